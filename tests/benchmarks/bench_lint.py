@@ -15,9 +15,9 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.projects import generate, sample_folder, write
-from playbind.cli.commands.lint import find_unknown
 from playbind.files import Edits
 from playbind.files.overlay import Overlay
+from playbind.integrations.unknown import find_unknown
 from playbind.lint.run import Linter
 from playbind.workspace.workspace import Workspace
 

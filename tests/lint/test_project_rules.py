@@ -1,5 +1,7 @@
 """The rules that read front matter, the graph and the files around it."""
 
+import os
+
 import pytest
 
 from support.lint import lint, marked
@@ -58,6 +60,12 @@ def test_links_that_work(linked, target):
         ("/docs/Guide%20one.md#set", 'docs/Guide one.md has no heading for "#set"', 'did you mean "#setup"?'),
         ("../../../a.md", '"../../../a.md" leads outside the project', "link to a file inside it"),
         ("other.md/x", 'there is no "content/rules/other.md/x"', "write the path"),
+        pytest.param(
+            "a%00b",
+            '"a\0b" leads outside the project',
+            "link to a file inside it",
+            marks=pytest.mark.skipif(os.name == "nt", reason="Windows resolves a name that holds a NUL"),
+        ),
     ],
 )
 def test_links_that_do_not(linked, target, message, help):

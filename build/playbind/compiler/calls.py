@@ -1,6 +1,6 @@
 """What a call really gets of a bundle, by the same rule that answers agents."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from playbind.compiler.graph import Graph
 from playbind.render.reach import Facts, Paths, without_paths
@@ -28,6 +28,6 @@ def own_paths(graph: Graph, entry: DocumentInfo | None) -> Paths | None:
     return Paths(globs=tuple(one if isinstance(one, str) else one["path"] for one in writable))
 
 
-def requirements_only(graph: Graph) -> dict[str, Facts]:
+def requirements_only(facts: Mapping[str, Facts]) -> dict[str, Facts]:
     """As if no document were `always`, which shows what an entry point itself brings."""
-    return {id: one._replace(always=False) for id, one in facts_of(graph, graph.index).items()}
+    return {id: one._replace(always=False) for id, one in facts.items()}

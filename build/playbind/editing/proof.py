@@ -66,7 +66,7 @@ def _delivered(graph: Graph) -> dict[str, set[Target]]:
     """What every call can get, under "", and what each entry point requires, by its id."""
     facts = facts_of(graph, graph.index)
     delivered = {"": set(_parts(graph, reach(facts)))}
-    facts = requirements_only(graph)
+    facts = requirements_only(facts)
     return delivered | {one.id: set(_parts(graph, reach(facts, [one.id]))) for one in graph.entries.values()}
 
 

@@ -76,7 +76,7 @@ def _who_gets(graph: Graph, target: Target) -> str:
 
     if gets():
         return "Every activity gets it, and so does a call by paths alone."
-    facts = requirements_only(graph)
+    facts = requirements_only(facts)
     names = [
         name if kind == "activity" else f"{name} ({kind})"
         for (kind, name), entry in graph.entries.items()

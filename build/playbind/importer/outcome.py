@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from playbind.agents.block import read_entry
@@ -51,11 +52,14 @@ class Project:
         ignored = self.ignored.after_writing(edits.files)
         used = {one.reader.name for one in self.finder.places}
         found = loads(files, instruction_files(files, self.finder.folders, ignored, used), ignored)
-        has_bundles = not bundles_are_ignored(self.settings)
         for tool in READERS:
-            if is_connected(files, tool, found.get(tool, ()), ignored, has_bundles=has_bundles):
+            if is_connected(files, tool, found.get(tool, ()), ignored, has_bundles=self._has_bundles):
                 found[tool] += self.server.loads(tool)
         return Outcome(removal, edits, files, found, diagnostics)
+
+    @cached_property
+    def _has_bundles(self) -> bool:
+        return not bundles_are_ignored(self.settings)
 
     def _with_exports(self, removal: Edits) -> tuple[Edits, list[Diagnostic]]:
         try:

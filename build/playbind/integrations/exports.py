@@ -30,7 +30,7 @@ from playbind.model.manifest import Manifest
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.workspace.build import plan_build
 from playbind.workspace.report import Report
-from playbind.workspace.workspace import Workspace
+from playbind.workspace.workspace import Workspace, is_package_warning
 
 _Planned = tuple[Edits, list[Diagnostic]]
 
@@ -58,11 +58,7 @@ def plan_exports(settings: Settings, project: Files, dist_files: Mapping[str, by
     plan = _plan(settings, project, dist_files)
     if not plan:
         return Edits(), []
-    # Nobody here can fix a package's file, so a warning there would fail `--strict` for ever.
-    copies = settings.package_folder("")
-    return plan.edits, [
-        one for one in plan.diagnostics if one.severity == "error" or not one.path.startswith(copies)
-    ]
+    return plan.edits, [one for one in plan.diagnostics if not is_package_warning(settings, one)]
 
 
 def plan_moved_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:

@@ -9,9 +9,11 @@ from playbind.agents.generated import PROVENANCE_KEY, generated_name
 from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Files, read_text
+from playbind.files.ignored import Ignored
 from playbind.integrations.discovery import instruction_files, project_folders
 from playbind.integrations.shipped import shipped_by
 from playbind.source.text import normal_form
+from playbind.workspace.workspace import Workspace
 
 
 def unknown_files(
@@ -39,6 +41,13 @@ def unknown_files(
         for path, tools in sorted(readers.items())
         if not path.startswith(f"{settings.content}/") and has_own_text(files, path)
     }
+
+
+def find_unknown(workspace: Workspace) -> dict[str, list[str]]:
+    """`unknown_files` for a whole project."""
+    documents = workspace.graph.index.values()
+    front_matters = (document.front_matter.values for document in documents)
+    return unknown_files(workspace.files, workspace.settings, front_matters, Ignored(workspace.files.root))
 
 
 def origins(front_matter: Mapping[str, Any]) -> Mapping[str, object]:

@@ -144,7 +144,6 @@ class Workspace:
     @property
     def graph_diagnostics(self) -> list[Diagnostic]:
         """Those of reading and linking. They leave out what is wrong with a bundle, such as its budget."""
-        # Nobody here can fix a package's file, so its warnings would only fail `--strict` for ever.
         return [found for found in self._linked[1] if not self._is_package_warning(found)]
 
     @property
@@ -248,7 +247,7 @@ class Workspace:
         return tokens | {key: one.tokens for key, one in self._encoded.items()}
 
     def _is_package_warning(self, found: Diagnostic) -> bool:
-        return found.severity == "warning" and found.path.startswith(self.settings.package_folder(""))
+        return is_package_warning(self.settings, found)
 
     def _forget(self, *stages: str) -> None:
         for name in stages:
@@ -262,3 +261,8 @@ def settings_among(files: Files) -> Settings:
         return files.read(path, MAX_FILE_BYTES + 1)
 
     return read_settings(files.root, read)
+
+
+def is_package_warning(settings: Settings, found: Diagnostic) -> bool:
+    """Nobody here can fix a package's file, so its warnings would only fail `--strict` for ever."""
+    return found.severity == "warning" and found.path.startswith(settings.package_folder(""))

@@ -1,16 +1,12 @@
 """`playbind lint`."""
 
 import gc
-from typing import TYPE_CHECKING
 
 import click
 
 from playbind.cli.options import diagnostic_options
 from playbind.cli.printing import counted, finish
 from playbind.cli.sources import current_workspace
-
-if TYPE_CHECKING:
-    from playbind.workspace.workspace import Workspace
 
 
 @click.command("lint")
@@ -22,6 +18,7 @@ def command(strict: bool) -> None:
     error, name it under [lint] in the settings. To silence it in one file, write
     <!-- playbind-disable RULE -->.
     """
+    from playbind.integrations.unknown import find_unknown
     from playbind.lint.run import Linter
     from playbind.workspace.report import Report
 
@@ -34,12 +31,3 @@ def command(strict: bool) -> None:
     found = counted(len(report.diagnostics), "warning") if report.diagnostics else "no problems"
     documents = counted(len(workspace.graph.index), "document")
     finish(report, workspace.settings.root, f"Linted {documents}: {found}.")
-
-
-def find_unknown(workspace: "Workspace") -> dict[str, list[str]]:
-    """What a `Linter` needs to know of the agent tools."""
-    from playbind.files.ignored import Ignored
-    from playbind.integrations.unknown import unknown_files
-
-    front_matters = (document.front_matter.values for document in workspace.graph.index.values())
-    return unknown_files(workspace.files, workspace.settings, front_matters, Ignored(workspace.files.root))

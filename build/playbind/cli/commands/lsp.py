@@ -2,8 +2,6 @@
 
 import click
 
-from playbind.cli.commands.lint import find_unknown
-
 
 @click.command("lsp")
 @click.option("--stdio", is_flag=True, expose_value=False, hidden=True)  # some editors always pass it
@@ -14,5 +12,6 @@ def command(ctx: click.Context) -> None:
     Your editor starts this command. It finds the project of each file that you open, and writes no files.
     """
     from playbind.editor.server import make_server
+    from playbind.integrations.unknown import find_unknown
 
     make_server(ctx.find_root().params.get("root"), find_unknown).start_io()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from playbind.compiler.calls import requirements_only
+from playbind.compiler.calls import facts_of, requirements_only
 from playbind.compiler.graph import REQUIRED_BY, Graph
 from playbind.diagnostics import PlaybindError
 from playbind.editing.links import Destination, link_changes, linking_to
@@ -135,7 +135,7 @@ class _Follower:
         # A part for some activities comes to them by itself, and so does a part of an activity.
         self._with_whole = [] if old.is_entry else [new.id for new in documents if not new.asked.required_by]
         workflows = [entry.id for entry in before.entries.values() if entry.kind == "workflow"]
-        facts = requirements_only(before)
+        facts = requirements_only(facts_of(before, before.index))
         self._in_workflows = reach(facts, workflows).ids
 
     def follow(self, origin: str, target: Target) -> list[Target]:
