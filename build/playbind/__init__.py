@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from playbind.runtime.playbook import Playbook
     from playbind.workspace.report import Report
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Diagnostic", "PlaybindError", "Playbook", "Report", "__version__", "build", "check"]
 
 _HOMES = {
