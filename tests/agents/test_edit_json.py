@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playbind.agents.edit_json import dump, load
+from playbind.integrations.config_files import dump_json, load_json
 
 TEXT = st.text('a"\\/*,:{}[] é', max_size=4)
 VALUES = st.recursive(
@@ -17,13 +17,13 @@ MAPPINGS = st.dictionaries(st.sampled_from("abcd") | TEXT, VALUES, max_size=4)
 
 @given(MAPPINGS, MAPPINGS, st.sampled_from([None, 2, "\t"]))
 def test_any_data_can_be_turned_into_any_other(found, wanted, indent):
-    assert json.loads(dump(json.dumps(found, indent=indent), wanted)) == wanted
+    assert json.loads(dump_json(json.dumps(found, indent=indent), wanted)) == wanted
 
 
 @given(MAPPINGS, MAPPINGS, st.sampled_from([" // note", " /* note */"]))
 def test_comments_on_every_line_never_break_an_edit(found, wanted, comment):
     text = "".join(f"{line}{comment}\n" for line in json.dumps(found, indent=2).split("\n"))
-    assert load(dump(text, wanted), comments=True) == wanted
+    assert load_json(dump_json(text, wanted), comments=True) == wanted
 
 
 @pytest.mark.parametrize(
@@ -39,14 +39,14 @@ def test_comments_on_every_line_never_break_an_edit(found, wanted, comment):
     ],
 )
 def test_only_what_must_change_does(text, expected):
-    assert dump(text, {"a": 1, "b": 2}) == expected
+    assert dump_json(text, {"a": 1, "b": 2}) == expected
 
 
 def test_slashes_in_a_string_are_no_comment():
-    assert load('{"url": "https://x/*y*/,]",}', comments=True) == {"url": "https://x/*y*/,]"}
+    assert load_json('{"url": "https://x/*y*/,]",}', comments=True) == {"url": "https://x/*y*/,]"}
 
 
 @pytest.mark.parametrize("text", ["{,}", "[1,,]", '{"a": 1 /* open', '{"a" 1}'])
 def test_what_no_tool_reads_is_refused(text):
     with pytest.raises(json.JSONDecodeError):
-        load(text, comments=True)
+        load_json(text, comments=True)

@@ -17,7 +17,7 @@ from statistics import median
 from benchmarks.projects import generate, sample_folder, write
 from playbind.files import Edits
 from playbind.files.overlay import Overlay
-from playbind.integrations.unknown import find_unknown
+from playbind.integrations.discovery import find_unknown
 from playbind.lint.run import Linter
 from playbind.workspace.workspace import Workspace
 

@@ -10,7 +10,7 @@ from playbind.files import Disk
 from playbind.files.git_tree import GitTree
 from playbind.files.ignored import Ignored
 from playbind.importer.convert import convert
-from playbind.integrations.unknown import unknown_files
+from playbind.integrations.discovery import unknown_files
 from support.importing import codes, received, run_import, skill
 from support.project import activity
 

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from playbind.agents.edit_json import load
+from playbind.integrations.config_files import load_json
 from support.project import activity
 
 URL = "https://playbind.example.com/mcp"
@@ -26,7 +26,9 @@ def connect(project, *arguments):
 def server(project, tool):
     path, key, _ = FILES[tool]
     text = project.read(path).lstrip("\ufeff")
-    return (tomllib.loads(text) if path.endswith(".toml") else load(text, comments=True))[key]["playbind"]
+    return (tomllib.loads(text) if path.endswith(".toml") else load_json(text, comments=True))[key][
+        "playbind"
+    ]
 
 
 def hook_commands(project):

@@ -24,14 +24,14 @@ from playbind.integrations.discovery import (
     Reached,
     broken_settings_files,
     files_below,
+    has_own_text,
     instruction_files,
     is_foreign,
     project_folders,
     reach,
+    shipped_by,
 )
-from playbind.integrations.shipped import shipped_by
 from playbind.integrations.tool_files import is_flattened_link
-from playbind.integrations.unknown import has_own_text
 
 _TOOL_FOLDERS = {source.folder.partition("/")[0] for source in SOURCES} - {""}
 

@@ -12,7 +12,7 @@ from playbind.importer.find import Finder, not_imported
 from playbind.importer.found import Found, is_text
 from playbind.importer.original import Original, read_bytes, read_original
 from playbind.importer.pointers import Pointer, find_pointers
-from playbind.integrations.unknown import origins
+from playbind.integrations.discovery import origins
 from playbind.model.vocabulary import MAX_FILE_BYTES
 from playbind.source.info import DocumentInfo
 

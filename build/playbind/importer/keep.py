@@ -16,7 +16,7 @@ from playbind.importer.gather import Gathered
 from playbind.importer.mentions import Mention, OldNames
 from playbind.importer.original import text_digest
 from playbind.importer.outside import is_within
-from playbind.integrations.unknown import own_text
+from playbind.integrations.discovery import own_text
 
 
 class Need(NamedTuple):

@@ -15,8 +15,7 @@ from playbind.importer.audience import policy_is_manual
 from playbind.importer.found import Found, from_places
 from playbind.importer.names import wanted_name
 from playbind.importer.original import read_bytes
-from playbind.integrations.discovery import Placed, files_below
-from playbind.integrations.unknown import own_text
+from playbind.integrations.discovery import Placed, files_below, own_text
 from playbind.source.front_matter.data import FrontMatter
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.mapping import read_mapping

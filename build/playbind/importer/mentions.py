@@ -12,7 +12,7 @@ from playbind.config.git import run_git
 from playbind.diagnostics import Diagnostic, Place, place_at
 from playbind.files import Files
 from playbind.importer.found import Found
-from playbind.integrations.unknown import own_text
+from playbind.integrations.discovery import own_text
 from playbind.model.vocabulary import SCOPE_FOLDER
 
 

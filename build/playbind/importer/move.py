@@ -13,9 +13,8 @@ from playbind.importer.keep import Need, needs, not_committed, not_safe, owned_f
 from playbind.importer.loads import Load, loads
 from playbind.importer.mentions import Mention, OldNames
 from playbind.importer.outcome import Outcome, Project
-from playbind.integrations.discovery import instruction_files
+from playbind.integrations.discovery import has_own_text, instruction_files
 from playbind.integrations.server_address import bundles_are_ignored, ignored_bundles_warning
-from playbind.integrations.unknown import has_own_text
 
 _Refused = Iterator[tuple[str, str]]
 

@@ -9,7 +9,7 @@ from playbind.diagnostics import Diagnostic, has_errors
 from playbind.files import Files
 from playbind.importer.applies import Use, applies, as_markdown, keys_like, value_of
 from playbind.importer.found import Found
-from playbind.integrations.unknown import own_text
+from playbind.integrations.discovery import own_text
 from playbind.source.document import Document
 from playbind.source.front_matter.mapping import read_mapping
 from playbind.source.markdown.marks import find_marks

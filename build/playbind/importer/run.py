@@ -20,8 +20,8 @@ from playbind.importer.outcome import Project
 from playbind.importer.outside import Named, is_within, open_named
 from playbind.importer.plan import Plan, documents_of, existing_errors, plan_import
 from playbind.importer.served import Server, is_connected
+from playbind.integrations.discovery import origins
 from playbind.integrations.exports import activity_bundles, plan_exports
-from playbind.integrations.unknown import origins
 from playbind.render.reach import without_paths
 from playbind.render.select import select
 from playbind.render.text import render

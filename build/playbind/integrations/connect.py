@@ -6,7 +6,6 @@ from contextlib import suppress
 from playbind.agents.block import CONNECT_TEXT, read_entry
 from playbind.agents.client import SERVER_NAME, Client, Config, Server
 from playbind.agents.clients import CLIENT_NAMES, client_named
-from playbind.agents.configs import load_config, updated_config
 from playbind.agents.events import Json
 from playbind.agents.reader import Reader
 from playbind.agents.tool import Tool
@@ -18,10 +17,10 @@ from playbind.files.ignored import Ignored
 from playbind.files.overlay import Overlay
 from playbind.files.protocol import read_regular
 from playbind.files.publish import publish
-from playbind.integrations.discovery import configured
+from playbind.integrations.config_files import load_config, updated_config
+from playbind.integrations.discovery import configured, unknown_files
 from playbind.integrations.server_address import server_warnings
 from playbind.integrations.tool_files import open_entry, read_shared, sharing_entry
-from playbind.integrations.unknown import unknown_files
 from playbind.workspace.report import Report
 from playbind.workspace.workspace import Workspace
 

@@ -1,27 +1,36 @@
-"""Find the instruction files of a project, as each agent tool finds them."""
+"""Find the instruction files of a project as each agent tool does, and those that playbind does not know."""
 
 import posixpath
 import tomllib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from playbind.agents import edit_json
+from playbind.agents.block import read_entry
+from playbind.agents.generated import PROVENANCE_KEY, generated_name
 from playbind.agents.reader import SKILL_FILE, Reader, Source
 from playbind.agents.tools import READERS
+from playbind.config import Settings
 from playbind.config.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
-from playbind.diagnostics import PlaybindError
+from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Files, Kind, read_text
+from playbind.files.ignored import Ignored
 from playbind.files.protocol import follow_links
 from playbind.files.recording import Recording
+from playbind.integrations.config_files import load_json
 from playbind.model.vocabulary import SCOPE_FOLDER
+from playbind.source.text import normal_form
+from playbind.workspace.workspace import Workspace
 
 _NEVER = (STATE_FOLDER, *INSTALLED_FOLDERS)
 _NOT_THE_PROJECTS = (SCOPE_FOLDER, "vendor", "third_party")
 _SOURCE_FOLDERS = tuple(
     {f"/{one.folder}" for reader in READERS.values() for one in reader.sources if not one.is_entry_file}
 )
+# Each manifest, with the keys of its list of what the package holds.
+_MANIFESTS = {"package.json": ("files",), "Cargo.toml": ("package", "include")}
 
 
 class Reached(NamedTuple):
@@ -157,7 +166,7 @@ def broken_settings_files(files: Files) -> list[str]:
 def _parsed(files: Files, path: str) -> Mapping[str, Any] | None:
     with suppress(PlaybindError, OSError, ValueError, RecursionError):
         text = read_text(files, path)
-        data = tomllib.loads(text) if path.endswith(".toml") else edit_json.load(text, comments=True)
+        data = tomllib.loads(text) if path.endswith(".toml") else load_json(text, comments=True)
         return data if isinstance(data, dict) else None
     return None
 
@@ -209,3 +218,97 @@ def _listing(files: Files, folder: str) -> Mapping[str, Kind]:
         return files.list(folder)
     except OSError:
         return {}
+
+
+def unknown_files(
+    files: Files, settings: Settings, front_matters: Iterable[Mapping[str, Any]], ignored: Container[str]
+) -> dict[str, list[str]]:
+    """By real path, the tools that read a file which playbind neither wrote nor imported.
+
+    `front_matters` are those of the project's documents. What git ignores is personal, and is left out.
+    """
+    imported = {path for values in front_matters for path in origins(values)}
+    own = (settings.content, settings.dist)
+    readers: dict[str, dict[str, None]] = {}
+    for one in instruction_files(files, project_folders(files, ignored, own), ignored):
+        real = one.file.real
+        if (
+            real
+            and one.is_read
+            and real not in imported
+            and real not in ignored
+            and not shipped_by(files, one)
+        ):
+            readers.setdefault(real, {})[one.reader.name] = None
+    return {
+        path: list(tools)
+        for path, tools in sorted(readers.items())
+        if not path.startswith(f"{settings.content}/") and has_own_text(files, path)
+    }
+
+
+def find_unknown(workspace: Workspace) -> dict[str, list[str]]:
+    """`unknown_files` for a whole project."""
+    documents = workspace.graph.index.values()
+    front_matters = (document.front_matter.values for document in documents)
+    return unknown_files(workspace.files, workspace.settings, front_matters, Ignored(workspace.files.root))
+
+
+def origins(front_matter: Mapping[str, Any]) -> Mapping[str, object]:
+    """The path of each file that became this document, with its digest at the time."""
+    found = front_matter.get(PROVENANCE_KEY)
+    return found if isinstance(found, dict) else {}
+
+
+def own_text(data: bytes, path: str) -> str | Diagnostic:
+    """The normal form, without anything that playbind wrote. Lines keep their numbers."""
+    text = normal_form(data, path)
+    if isinstance(text, Diagnostic):
+        return text
+    if generated_name(text):
+        return ""
+    try:
+        entry = read_entry(text, path)
+    except PlaybindError as problem:
+        return problem.diagnostic
+    if not entry.parts:
+        return text
+    gap = "\n" * text.count("\n", len(entry.before), len(text) - len(entry.after))
+    own = (entry.before + gap + entry.after).rstrip()
+    return own + "\n" if own else ""
+
+
+def has_own_text(files: Files, path: str) -> bool:
+    from playbind.source.front_matter.mapping import read_mapping  # YAML is slow to import
+
+    with suppress(PlaybindError, OSError):
+        if isinstance(text := own_text(read_text(files, path).encode(), path), str):
+            front_matter = read_mapping(text, path)[0]
+            return bool(text[len(front_matter.text) if front_matter else 0 :].strip())
+    return files.kind(path) == "file"
+
+
+def shipped_by(files: Files, placed: Placed) -> str | None:
+    """The folder of the package that ships this skill, which is "." for the root."""
+    if not (placed.source.is_skill and placed.file.real):
+        return None
+    file = PurePosixPath(placed.file.real)
+    # A skill's own folder may hold Python or a manifest too.
+    above = file.parents[1:]
+    return next((str(one) for one in above if _ships(files, one, file.relative_to(one).parts[0])), None)
+
+
+def _ships(files: Files, folder: PurePosixPath, top: str) -> bool:
+    """Whether a package in `folder` holds its subfolder `top`."""
+    if top == "skills" and files.kind(str(folder / ".claude-plugin/plugin.json")):
+        return True
+    if folder.parts and files.kind(str(folder / "__init__.py")):
+        return True
+    for name, keys in _MANIFESTS.items():
+        listed: object = read_settings_file(files, str(folder / name))
+        for key in keys:
+            listed = listed.get(key) if isinstance(listed, dict) else None
+        entries = map(str, listed) if isinstance(listed, list) else ()
+        if any(posixpath.normpath(one).strip("/").partition("/")[0] == top for one in entries):
+            return True
+    return False

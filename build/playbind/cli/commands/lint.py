@@ -18,7 +18,7 @@ def command(strict: bool) -> None:
     error, name it under [lint] in the settings. To silence it in one file, write
     <!-- playbind-disable RULE -->.
     """
-    from playbind.integrations.unknown import find_unknown
+    from playbind.integrations.discovery import find_unknown
     from playbind.lint.run import Linter
     from playbind.workspace.report import Report
 

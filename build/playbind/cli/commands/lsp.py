@@ -12,6 +12,6 @@ def command(ctx: click.Context) -> None:
     Your editor starts this command. It finds the project of each file that you open, and writes no files.
     """
     from playbind.editor.server import make_server
-    from playbind.integrations.unknown import find_unknown
+    from playbind.integrations.discovery import find_unknown
 
     make_server(ctx.find_root().params.get("root"), find_unknown).start_io()

@@ -43,7 +43,7 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
         _write(workspace, out, launch)
         return
 
-    from playbind.integrations.unknown import find_unknown
+    from playbind.integrations.discovery import find_unknown
     from playbind.preview.server import serve
 
     with suppress(KeyboardInterrupt), serve(workspace, port, find_unknown=find_unknown) as preview:
@@ -59,7 +59,7 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
 def _write(workspace: "Workspace", out: Path, launch: bool) -> None:
     from playbind.files import Edits
     from playbind.files.publish import publish
-    from playbind.integrations.unknown import find_unknown
+    from playbind.integrations.discovery import find_unknown
     from playbind.preview.page import page
     from playbind.preview.reader import Reader
 

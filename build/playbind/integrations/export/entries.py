@@ -1,30 +1,50 @@
-"""Put the `always` documents into entry files: the root's, and on demand those of folders below it."""
+"""Put the `always` documents into entry files, in the root and below it, and into path rules."""
 
+import hashlib
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from playbind.agents.block import EntryFile, read_entry
-from playbind.agents.catalog import held_by, without
-from playbind.agents.export import Readers, entry_text, guest_text, nested_text, routers
-from playbind.agents.reader import SHARED_FILE
-from playbind.agents.skills import File
+from playbind.agents.generated import generated_file
+from playbind.agents.reader import SHARED_FILE, SKILL_FILE
 from playbind.agents.tool import Tool
 from playbind.agents.tools import codex
 from playbind.diagnostics import Place, warning
-from playbind.integrations.export.folders import Folders
-from playbind.integrations.export.originals import not_in_original
-from playbind.integrations.export.plan import DISTINCT_TOOLS, Plan
-from playbind.integrations.export.rules import add_rules
+from playbind.files.protocol import locate
+from playbind.integrations.export.catalog import (
+    FROM_THE_ROOT,
+    Activity,
+    Catalog,
+    Readers,
+    Texts,
+    escaped,
+    held_by,
+    is_for,
+    without,
+)
+from playbind.integrations.export.origin import originals
+from playbind.integrations.export.plan import DISTINCT_TOOLS, RULE_PREFIX, File, Folders, Plan
 from playbind.integrations.tool_files import open_entry, read_shared
+from playbind.integrations.wording import first_lost_line, has_words
+from playbind.render import menu
+from playbind.render.globs import escape
 from playbind.render.menu import COMMAND_POINTER
-from playbind.render.select import Passage
-from playbind.render.text import join
+from playbind.render.select import Passage, Selection
+from playbind.render.shorten import shorten
+from playbind.render.text import closing_notes, join
 
 # Those that read an entry file in any folder.
 _NESTING_TOOLS = tuple(tool for tool in DISTINCT_TOOLS if "/" not in tool.entry_file)
+# By folder and then by tool, the scoped documents that go into the tool's entry file there.
+_Homes = Mapping[str, Mapping[Tool, Sequence[str]]]
+_LINKS_FROM_THE_ROOT = "Links below count from the project root."
+_FOLDERS_ROOM = 120  # characters, for naming the folders that have an entry file
+# Paths in code and addresses, which the comparison of words passes over. An import rewrites a link's label.
+_EXACT = re.compile(r"(?<![\[`])`[^`\s]++`(?!\])|\bhttps?://[^\s)>]++")
 
 
 class _Entry(NamedTuple):
@@ -32,10 +52,6 @@ class _Entry(NamedTuple):
     path: str
     readers: Readers
     passages: Sequence[Passage]
-
-
-# By folder and then by tool, the scoped documents that go into the tool's entry file there.
-_Homes = Mapping[str, Mapping[Tool, Sequence[str]]]
 
 
 def add_entries(plan: Plan, folders: Folders, earlier: Collection[str]) -> set[str]:
@@ -209,3 +225,145 @@ def _clear(plan: Plan, folders: Folders, folder: str) -> None:
                 plan.shared.add(path)
             else:
                 plan.ours.add(path)
+
+
+def entry_text(texts: Texts, prefix: Sequence[Passage], readers: Readers, folders: Collection[str]) -> str:
+    """The root's entry file, but for the activities. `folders` have an entry file of their own."""
+    catalog, names = texts.catalog, [tool.name for tool in readers.served]
+    everything = tuple(passage for name in names for passage in _everything(catalog, name))
+    others = {
+        other
+        for document in catalog.documents.values()
+        if not any(is_for(document, name) for name in names)
+        for other in document.agent_tools
+    }
+    selection = Selection(everything, other_tools=tuple(sorted(others)))
+    notes = closing_notes(selection, catalog.settings.precedence)
+    if folders:
+        files = " or ".join(f"`{tool.entry_file}`" for tool in readers.served if not tool.rules)
+        globs = shorten([f"{escape(folder)}/**" for folder in sorted(folders)], _FOLDERS_ROOM)
+        note = f"Before you touch a file, read the {files} in each folder above it. More applies to {globs}."
+        notes.append(_as_text(note, readers))
+    # On demand every byte counts towards a limit, and a file in the root need not say where paths start.
+    is_evident = catalog.on_demand and "/" not in readers.served[0].entry_file
+    opening = [FROM_THE_ROOT] if prefix and not is_evident else []
+    return join([*opening, *texts.in_entry(prefix, readers.all), *notes])
+
+
+def guest_text(texts: Texts, passages: Sequence[Passage], readers: Readers) -> str:
+    """The entry file of a tool that also reads the shared one."""
+    note = f"The project's other instructions are in `{SHARED_FILE}`.\n"
+    return join([FROM_THE_ROOT, *texts.in_entry(passages, readers.all), note]) if passages else note
+
+
+def routers(catalog: Catalog, readers: Readers) -> list[str]:
+    """Ways to tell an agent of the activities, from the fullest to the shortest."""
+    offered = [activity for activity in catalog.activities if not activity.route.on_request]
+    path = f"{readers.served[0].skills_folder}/NAME/{SKILL_FILE}"
+    if not offered:
+        return ["Only a person starts this project's activities.\n" if catalog.activities else ""]
+    if catalog.on_demand:  # each tool lists its skills itself
+        return [f"Use each skill that fits your work, or read its `{path}`.\n"]
+    opening = (
+        "## Activities\n\n"
+        "Before you start any work here, use the skill of each activity that fits it (the closest one, "
+        f"if none does), or read `{path}`. It holds all else that the work needs.\n\n"
+    )
+    pointer = f"{opening}{menu.COMMAND_POINTER}\n"
+    names = ", ".join(activity.name for activity in offered)
+    listing = _as_text("".join(map(_menu_line, offered)), readers)
+    limit = catalog.settings.router_limit or menu.DEFAULT_ROUTER_LIMIT
+    return [
+        *[opening + listing] * (len(listing.encode()) <= limit),
+        *[f"{pointer}\nThe activities: {names}.\n"] * (len(names) <= limit),
+        pointer,
+    ]
+
+
+def nested_text(texts: Texts, passages: Iterable[Passage], readers: Readers, folder: str) -> str:
+    """A document for the whole folder needs no globs: the file's place says it."""
+    whole = {f"{start}{escape(folder)}/**{end}" for start in ("", "/", "./") for end in ("", "/*")}
+    bare = (replace(one, applies_to=()) if whole.issuperset(one.applies_to) else one for one in passages)
+    text = join(texts.in_entry(bare, readers.all))
+    return join([_LINKS_FROM_THE_ROOT, text]) if re.search(r"\][(:] ?<?(?!\w+:|#)", text) else text
+
+
+def rule_files(
+    texts: Texts, tool: Tool, rules: Iterable[tuple[str, Sequence[str], Sequence[Passage]]]
+) -> Iterator[tuple[str, str]]:
+    """Each path with its text. A rule is a document's id, its globs, and what goes into the file."""
+    assert tool.rules
+    taken = set()
+    for id, globs, passages in rules:
+        name = RULE_PREFIX + re.sub(r"\W+", "-", id.removeprefix("rules/").lower()).strip("-")[:60]
+        if name in taken:
+            name += "-" + hashlib.sha256(id.encode()).hexdigest()[:8]
+        taken.add(name)
+        text = join([FROM_THE_ROOT, *texts.in_entry(passages, [tool])])
+        path = f"{tool.rules.folder}/{name}{tool.rules.suffix}"
+        yield path, generated_file(name, tool.rules.front_matter(globs), text)
+
+
+def _everything(catalog: Catalog, tool: str) -> Iterator[Passage]:
+    yield from catalog.prefix(tool)
+    for id in catalog.scoped(tool):
+        yield from catalog.rule(id, tool)
+    for activity in catalog.activities:
+        yield from catalog.own(activity, tool)
+
+
+def _menu_line(activity: Activity) -> str:
+    return f"- `{activity.name}`{menu.entry(activity.route).removeprefix(activity.name)}\n"
+
+
+def _as_text(text: str, readers: Readers) -> str:
+    return escaped(text, dict.fromkeys(one for tool in readers.all for one in tool.entry_escapes))
+
+
+def add_rules(plan: Plan, tool: Tool, in_root: Sequence[Passage], nested: Sequence[Passage]) -> None:
+    """`in_root` and `nested` are in the entry files that the tool reads, some perhaps through links."""
+    for path, text in rule_files(plan.texts, tool, _rules(plan, tool, in_root, nested)):
+        if plan.claim(path := locate(plan.project, path)):
+            plan.write(path, text)
+
+
+def _rules(
+    plan: Plan, tool: Tool, in_root: Sequence[Passage], nested: Sequence[Passage]
+) -> Iterator[tuple[str, Sequence[str], Sequence[Passage]]]:
+    catalog, at_start, below = plan.catalog, held_by(in_root), held_by(nested)
+    for passage in without(catalog.prefix(tool.name), at_start):
+        yield passage.id, (), [passage]
+    for id, globs in catalog.scoped(tool.name).items():
+        passages = without(catalog.rule(id, tool.name), at_start)
+        if id in below and not without(passages, below):
+            continue
+        if passages:
+            yield id, globs, catalog.always.merged(passages)
+            if excluded := next((glob[1:] for glob in globs if glob.startswith("!")), None):
+                message = f"{tool.name} cannot exclude paths, so it also loads this for {excluded}"
+                remedy = "the rule's first line states the exclusion; to be exact, list the paths to include"
+                place = Place(catalog.documents[id].source, width=0)
+                plan.advice.append(warning("glob-widened", place, message, remedy))
+
+
+def not_in_original(
+    plan: Plan, path: str, own_text: str, passages: Sequence[Passage]
+) -> tuple[Sequence[Passage], list[str]]:
+    """The sections that the file at `path` does not say already, and a note on the others."""
+    if not plan.catalog.on_demand or not own_text.strip():
+        return passages, []
+    held: dict[str, frozenset[str | None]] = {}
+    for passage in passages:
+        if path in map(plan.project.resolve, originals(plan.catalog.documents[passage.id])):
+            slugs = frozenset(part.slug for part in passage.parts if _says(own_text, "".join(part.texts)))
+            held |= {passage.id: slugs} if slugs else {}
+    sources = ", ".join(f"`{one.source}`" for one in passages if one.id in held)
+    notes = [f"Text that stands outside this block is not repeated from {sources}."] if held else []
+    return without(passages, held), notes
+
+
+def _says(original: str, text: str) -> bool:
+    """Anything that a writer has changed since the import must still be exported."""
+    if not has_words(text) or first_lost_line(text, [original]) is not None:
+        return False
+    return all(exact in original for exact in _EXACT.findall(text))

@@ -1,28 +1,46 @@
-"""What the steps of an export share, and add to."""
+"""What the steps of an export share: the files to write, where they may go, and what was written before."""
 
-from collections.abc import Collection, Mapping, Sequence
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from playbind.agents.catalog import Catalog
-from playbind.agents.export import Texts
-from playbind.agents.origin import originals
-from playbind.agents.reader import SHARED_FILE, Reader
-from playbind.agents.skills import File
+from playbind.agents.attributes import ATTRIBUTES_FILE, is_recorded, recorded_folders
+from playbind.agents.generated import FILE_LIST, generated_name
+from playbind.agents.reader import SHARED_FILE, SKILL_FILE, Reader
 from playbind.agents.tool import Tool
 from playbind.agents.tools import TOOLS
 from playbind.config import Settings
-from playbind.diagnostics import Diagnostic, Place, error, warning
-from playbind.files import Edits, Files, read_regular
+from playbind.config.paths import STATE_FOLDER
+from playbind.config.settings import SETTINGS_FILE
+from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.files import Edits, Files, read_regular, read_text, real_path
 from playbind.files.edits import is_current
 from playbind.files.ignored import Ignored
 from playbind.integrations.discovery import configured
+from playbind.integrations.export.catalog import Catalog, Texts
+from playbind.integrations.export.origin import originals
+from playbind.integrations.tool_files import read_shared
+from playbind.model.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
+from playbind.render.globs import common_folder
 
 # `agents` names the same files as `codex`. They are written in one way, so that neither undoes the other.
 ALIASES = {"agents": "codex"}
 DISTINCT_TOOLS = tuple(tool for tool in TOOLS.values() if tool.name not in ALIASES)
+# In these a new Markdown file would be taken for a rule, a command or a document, or would be git's own.
+_RESERVED_NAMES = {".git", STATE_FOLDER, SCOPE_FOLDER, *(tool.folder for tool in TOOLS.values())}
+_UNPORTABLE_NAME = re.compile(r'[\x00-\x1f<>:"|?*\\]|[. ]$|^$')
+_EXPORT_PART = "\n<!-- playbind:export"
+RULE_PREFIX = "playbind-"
+
+
+class File(NamedTuple):
+    data: bytes
+    executable: bool | None = None  # None leaves it as it is
 
 
 class Overflow(NamedTuple):
@@ -133,3 +151,151 @@ class Plan:
     def _originals(self) -> set[str | None]:
         documents = self.catalog.documents.values()
         return {self.project.resolve(path) for document in documents for path in originals(document)}
+
+
+class Folders:
+    def __init__(self, project: Files, settings: Settings) -> None:
+        self._project = project
+        self._reserved = {settings.content, settings.dist, *_submodules(project)}
+        self._usable = {"": True}
+
+    def home(self, globs: Sequence[str], tool: Tool) -> str:
+        """The deepest folder that holds all the matches and can take an entry file; "" is the root.
+
+        The folder need not exist, or the export would differ between a clean checkout and a used one.
+        """
+        folder = common_folder(globs)
+        while folder and not self.entry_file(folder, tool):
+            folder = posixpath.dirname(folder)
+        return folder
+
+    def entry_file(self, folder: str, tool: Tool) -> str | None:
+        """Its real path, unless playbind must not write there or a link leads to another folder."""
+        if not self.is_usable(folder):
+            return None
+        path = posixpath.join(folder, tool.entry_file)
+        real = self._project.resolve(path) if self._project.kind(path) == "link" else path
+        is_beside = real and posixpath.dirname(real) == folder and real.lower().endswith(MARKDOWN_SUFFIXES)
+        return real if is_beside else None
+
+    def is_usable(self, folder: str) -> bool:
+        """Whether it is a plain folder of this project's code, or would be once it is made."""
+        if folder not in self._usable:
+            above, name = posixpath.split(folder)
+            self._usable[folder] = (
+                above != folder
+                and self.is_usable(above)
+                and folder not in self._reserved
+                and not _is_reserved(above, name)
+                and self._project.kind(folder) in (None, "folder")
+                and not self._project.kind(f"{folder}/{SETTINGS_FILE}")  # another project
+            )
+        return self._usable[folder]
+
+
+def _is_reserved(above: str, name: str) -> bool:
+    if name == ".github":  # it holds much besides Copilot's files
+        return False
+    is_copilots = posixpath.basename(above) == ".github" and name in (
+        "agents",
+        "instructions",
+        "prompts",
+        "skills",
+    )
+    return is_copilots or name.lower() in _RESERVED_NAMES or bool(_UNPORTABLE_NAME.search(name))
+
+
+def _submodules(project: Files) -> list[str]:
+    with suppress(PlaybindError):
+        return re.findall(r'(?m)^\s*path\s*=\s*"?(.*?)/?"?\s*$', read_text(project, ".gitmodules"))
+    return []
+
+
+def tools_to_export(project: Files, named: Collection[str]) -> list[Tool]:
+    """Those named and those exported before, so that no file is left stale, and what shares their files."""
+    entries = {tool: project.resolve(tool.entry_file) for tool in DISTINCT_TOOLS}
+    exported = {entries[tool] for tool in entries if _was_exported(project, tool)}
+    wanted = exported | {entries[tool] for tool in entries if tool.name in named}
+
+    def is_wanted(tool: Tool) -> bool:
+        if tool.name in named or entries[tool] not in wanted - {None}:
+            return tool.name in named
+        # A tool whose entry file is a link to another's may have nothing else, or files of its own.
+        first = next(other for other in entries if entries[other] == entries[tool])
+        return tool is first or not tool.rules or _has_files(project, tool, first)
+
+    return list(filter(is_wanted, DISTINCT_TOOLS))
+
+
+def generated_files(project: Files, tool: Tool, homes: Collection[str] = ()) -> Iterator[str]:
+    """The real paths of this tool's files that playbind wrote whole. `homes` may have skills of their own."""
+    for home in ("", *homes):
+        for name, folder in skill_folders(project, posixpath.join(home, tool.skills_folder)).items():
+            if folder is not None:
+                yield from _skill_files(project, name, folder)
+    yield from _rules_and_commands(project, tool)
+
+
+def skill_folders(project: Files, skills: str) -> dict[str, str | None]:
+    """By name, where each folder in `skills` really is; None if that is outside the project."""
+    top = project.resolve(skills)
+    if top is None or project.kind(top) != "folder":
+        return {}
+    return {
+        name: project.resolve(f"{top}/{name}") if kind == "link" else f"{top}/{name}"
+        for name, kind in project.list(top).items()
+    }
+
+
+def _was_exported(project: Files, tool: Tool) -> bool:
+    """A skill alone is no sign of that: it may be a copy from another project."""
+    with suppress(PlaybindError):
+        has_part = _EXPORT_PART in (read_shared(project, tool.entry_file)[1] or "")
+        return has_part or any(_rules_and_commands(project, tool)) or _has_recorded_skill(project, tool)
+    return False
+
+
+def _has_recorded_skill(project: Files, tool: Tool) -> bool:
+    """A tool that falls back on another's entry files may have been given nothing else."""
+    if not tool.fallback_file:
+        return False
+    attributes = read_shared(project, ATTRIBUTES_FILE)[1] or ""
+    return any(
+        is_recorded(attributes, path) and f"/{tool.skills_folder}/" in f"/{path}"
+        for path in (generated_files(project, tool, recorded_folders(attributes)) if attributes else ())
+    )
+
+
+def _has_files(project: Files, tool: Tool, other: Tool) -> bool:
+    with suppress(PlaybindError):
+        return bool(set(generated_files(project, tool)).difference(generated_files(project, other)))
+    return False
+
+
+def _skill_files(project: Files, name: str, folder: str) -> Iterator[str]:
+    if _is_marked(project, f"{folder}/{SKILL_FILE}", name):
+        yield f"{folder}/{SKILL_FILE}"
+    elif project.kind(f"{folder}/{SKILL_FILE}"):
+        return  # someone has made this skill their own
+    if _is_marked(project, listing := f"{folder}/{FILE_LIST}", name):
+        yield listing
+        for line in project.read(listing).decode(errors="replace").replace("\r\n", "\n").split("\n")[1:]:
+            # Anyone can edit the list, so it counts only for plain files inside the folder.
+            if project.kind(path := f"{folder}/{line}") == "file" and project.resolve(path) == path:
+                yield path
+
+
+def _rules_and_commands(project: Files, tool: Tool) -> Iterator[str]:
+    for place, start in ((tool.rules, RULE_PREFIX), (tool.commands, "")):
+        if place and project.kind(folder := real_path(project, place.folder)) == "folder":
+            for name in project.list(folder):
+                path = posixpath.join(folder, name)
+                is_named_so = name.startswith(start) and name.endswith(place.suffix)
+                if is_named_so and _is_marked(project, path, name.removesuffix(place.suffix)):
+                    yield path
+
+
+def _is_marked(project: Files, path: str, name: str) -> bool:
+    return (
+        project.kind(path) == "file" and generated_name(project.read(path).decode(errors="replace")) == name
+    )

@@ -6,14 +6,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from playbind.agents.escapes import Escape
+from playbind.agents.tool import Tool
+from playbind.integrations.export.origin import written_for
 from playbind.model import plain
 from playbind.model.manifest import Manifest, Route
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.reach import Paths, split_reference
-from playbind.render.select import Passage, select
+from playbind.render.select import Part, Passage, select
+from playbind.render.text import body, heading_line, trimmed
 
 # By id, the slugs of the sections that an agent has from another file.
 Held = Mapping[str, frozenset[str | None]]
+FROM_THE_ROOT = "Paths and links below count from the project root."
 
 
 class Contents:
@@ -174,3 +179,45 @@ def without(passages: Iterable[Passage], held: Held) -> list[Passage]:
         elif parts := tuple(part for part in passage.parts if part.slug not in held[passage.id]):
             rest.append(replace(passage, parts=parts, continued=True))
     return rest
+
+
+class Readers(NamedTuple):
+    """The tools that read one file, by its name or through a link."""
+
+    served: tuple[Tool, ...]  # those that are exported to, which must find all their text in it
+    all: tuple[Tool, ...]
+
+
+class Texts:
+    """Passages as Markdown. One may go into hundreds of skills, so each is worked out once."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._bodies: dict[tuple[Part, ...], str] = {}
+        self._made: dict[tuple[Passage, tuple[str, ...], tuple[Escape, ...]], str] = {}
+
+    def in_entry(self, passages: Iterable[Passage], tools: Sequence[Tool]) -> list[str]:
+        return [self.text(one, tools, self._entry_escapes(one, tools)) for one in passages]
+
+    def text(self, passage: Passage, tools: Sequence[Tool], escapes: Iterable[Escape]) -> str:
+        """Where `tools` share the file and the document is not for all of them, its first line says so."""
+        document = self.catalog.documents[passage.id]
+        only = () if all(is_for(document, tool.name) for tool in tools) else document.agent_tools
+        key = passage, only, tuple(dict.fromkeys(escapes))
+        if (text := self._made.get(key)) is None:
+            remarks = [f"only for {', '.join(only)}"] if only else []
+            if (lines := self._bodies.get(passage.parts)) is None:
+                self._bodies[passage.parts] = lines = "".join(body(passage))
+            text = trimmed(f"{heading_line(passage, *remarks)}\n\n{lines}")
+            self._made[key] = text = escaped(text, key[2])
+        return text
+
+    def _entry_escapes(self, passage: Passage, tools: Sequence[Tool]) -> list[Escape]:
+        meant = written_for(self.catalog.documents[passage.id])
+        return [one for tool in tools if tool.name not in meant for one in tool.entry_escapes]
+
+
+def escaped(text: str, escapes: Iterable[Escape]) -> str:
+    for one in escapes:
+        text = one.apply(text)
+    return text
