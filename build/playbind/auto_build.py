@@ -50,7 +50,7 @@ def _look_at(root: Path, paths: Sequence[bytes]) -> tuple[bytes, int]:
 def _build(root: Path) -> list[str]:
     """The paths that it read. Older bundles could give instructions that are gone, so an error raises."""
     from playbind.files import Disk
-    from playbind.files.recording import Recording
+    from playbind.files.overlay import Recording
     from playbind.integrations.exports import plan_exports
     from playbind.workspace.build import build
     from playbind.workspace.workspace import Workspace

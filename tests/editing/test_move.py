@@ -4,8 +4,7 @@ import os
 import pytest
 
 from playbind.diagnostics import PlaybindError
-from playbind.editing.heading import rename_heading
-from playbind.editing.move import move
+from playbind.editing.move import move, rename_heading
 from playbind.files import Edits
 from playbind.files.publish import publish
 from playbind.workspace.workspace import Workspace

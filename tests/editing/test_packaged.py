@@ -1,7 +1,7 @@
 import pytest
 
 from playbind.diagnostics import PlaybindError
-from playbind.editing.heading import rename_heading
+from playbind.editing.move import rename_heading
 from playbind.workspace.workspace import Workspace
 from support.project import Project, activity, document
 

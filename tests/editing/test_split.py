@@ -9,9 +9,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from playbind.editing.split.audience import narrowed
-from playbind.editing.split.carry_out import split as carry_out
-from playbind.editing.split.plan import read_plan, write_plan
+from playbind.editing.split import split as carry_out
+from playbind.editing.split_plan import narrowed, read_plan, write_plan
 from playbind.files import Edits
 from playbind.workspace.workspace import Workspace
 from support.project import CHECKOUT, Project, activity, document

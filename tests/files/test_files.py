@@ -7,9 +7,8 @@ import pytest
 
 from playbind.files import Disk, Edits, walk
 from playbind.files.git_tree import GitTree
-from playbind.files.overlay import Overlay
+from playbind.files.overlay import Overlay, Recording, observe, still_hold
 from playbind.files.publish import publish
-from playbind.files.recording import Recording, observe, still_hold
 
 needs_links = pytest.mark.skipif(os.name == "nt", reason="needs symbolic links and run bits")
 

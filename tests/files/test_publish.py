@@ -6,8 +6,7 @@ import pytest
 
 from playbind import PlaybindError
 from playbind.files import Edits
-from playbind.files.lock import build_lock
-from playbind.files.publish import publish
+from playbind.files.publish import build_lock, publish
 
 
 def test_only_files_that_differ_are_written(project):

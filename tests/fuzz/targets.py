@@ -15,7 +15,7 @@ from playbind.compiler.order import Inclusion
 from playbind.config import Settings
 from playbind.config.load import read_settings
 from playbind.diagnostics import Diagnostic, PlaybindError
-from playbind.editing.split.plan import Home, Proposal, read_plan, write_plan
+from playbind.editing.split_plan import Home, Proposal, read_plan, write_plan
 from playbind.model import plain
 from playbind.model.encoding import to_json
 from playbind.model.files import MODEL_OF_PLAIN

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from playbind.files.lock import build_lock
+from playbind.files.publish import build_lock
 from support.hooks import Hooks, a_moment_later, rule, with_rules
 from support.project import document
 

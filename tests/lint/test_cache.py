@@ -6,7 +6,7 @@ import random
 import pytest
 
 from playbind.files import Disk, Edits
-from playbind.files.recording import Recording
+from playbind.files.overlay import Recording
 from playbind.lint.run import Linter
 from playbind.workspace.workspace import Workspace
 from support.lint import TODAY

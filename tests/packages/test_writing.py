@@ -9,8 +9,8 @@ import playbind
 from playbind.diagnostics import PlaybindError
 from playbind.files import Disk
 from playbind.packages import commands
+from playbind.packages.plan import write_plan
 from playbind.packages.settings_file import with_package
-from playbind.packages.write import write_plan
 from playbind.workspace.workspace import Workspace
 from support.packages import codes, committable, package, refusal
 from support.project import Project, activity

@@ -12,7 +12,7 @@ import playbind
 from playbind.api import exporter
 from playbind.config import load_settings
 from playbind.files import Disk
-from playbind.files.lock import build_lock
+from playbind.files.publish import build_lock
 from playbind.model.encoding import to_json
 from playbind.workspace import cache
 from playbind.workspace.build import build
@@ -102,7 +102,7 @@ def test_a_build_with_no_change_waits_for_one_that_is_under_way(built):
 def test_a_build_with_no_change_tidies_up_after_a_killed_one(built):
     stray = "dist/activities/.go.json.1.playbind-tmp"
     script = (
-        "import os, pathlib, sys; from playbind.files.lock import build_lock\n"
+        "import os, pathlib, sys; from playbind.files.publish import build_lock\n"
         "with build_lock(pathlib.Path(sys.argv[1])): os._exit(1)"
     )
     subprocess.run([sys.executable, "-c", script, built.root])

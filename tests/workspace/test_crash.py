@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 
 import playbind
-from playbind.files.lock import build_lock
+from playbind.files.publish import build_lock
 from playbind.runtime.live import LivePlaybook
 from support.project import activity
 

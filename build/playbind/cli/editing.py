@@ -11,7 +11,7 @@ from playbind.config import Settings
 from playbind.model.vocabulary import SCOPE_FOLDER
 
 if TYPE_CHECKING:
-    from playbind.editing.proof import Proven
+    from playbind.editing.revision import Proven
 
 
 def editing_options(command: Command) -> Command:

@@ -13,9 +13,7 @@ from playbind.explain.diff import Difference, compare
 from playbind.explain.diff_report import as_markdown, as_text
 from playbind.lint.page import Page
 from playbind.lint.rules import hidden_text, secret
-from playbind.packages.plan import Plan
-from playbind.packages.summary import Summary, summarise
-from playbind.packages.write import write_plan
+from playbind.packages.plan import Plan, Summary, summarise, write_plan
 from playbind.render.text import code_span
 from playbind.source.document import Document
 from playbind.source.front_matter.data import FrontMatter

@@ -1,36 +1,52 @@
-"""`mv`: rename a document or a folder, and make every reference and link follow."""
+"""Rename a document, a folder or a heading, and make every reference and link follow."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
 from playbind.compiler.graph import Graph
 from playbind.compiler.references import without_suffix
+from playbind.config.values import TASK_HEADINGS
 from playbind.diagnostics import Place, PlaybindError, nearest
-from playbind.editing.links import link_changes, linking_to
-from playbind.editing.listing import project_files
 from playbind.editing.places import (
+    CONTROL,
     check_free,
     check_names,
     document_folders,
     locate_new,
     moved_path,
     path_of,
+    project_files,
     refuse_packaged,
 )
-from playbind.editing.proof import Proven, prove, refuse_new_errors, require_sound
-from playbind.editing.relocation import Relocation, Target
-from playbind.editing.rescope import audience_note, scope_changes
-from playbind.editing.revision import Revision
+from playbind.editing.references import (
+    Destination,
+    Relocation,
+    Target,
+    add_keys,
+    link_changes,
+    linking_to,
+    typed_lists,
+)
+from playbind.editing.revision import Proven, Revision, prove, refuse_new_errors, require_sound
 from playbind.files import walk
 from playbind.model.vocabulary import SCOPE_FOLDER
+from playbind.render.globs import escape, with_slashes, within
+from playbind.source.document import Document
+from playbind.source.front_matter.keys import canonical
+from playbind.source.front_matter.mapping import read_mapping
+from playbind.source.info import DocumentInfo
 from playbind.source.markdown.rewrite import Edit
+from playbind.source.markdown.slug import slugify
 from playbind.source.skill_files import named_folder
 from playbind.workspace.workspace import Workspace
 
 # Errors that come of a file's new name alone. Any other may yet be mended by the references following.
 _OF_NAMES = ("duplicate-id", "duplicate-name", "invalid-name", "broken-symlink", "too-deep")
+_WITH_HASHES = re.compile(r"\s*#{1,6}(?:[ \t]+|$)(?P<title>.*?)(?:[ \t]+#+)?[ \t]*$", re.MULTILINE)
+_UNDERLINED = re.compile(r"\s*(?P<title>.*?)[ \t]*\n[ \t]*(?:=+|-+)\s*\Z", re.DOTALL)
 
 
 def move(workspace: Workspace, old: str, new: str) -> Proven:
@@ -188,3 +204,104 @@ def _notes(before: Graph, after: Graph, ids: Mapping[str, str]) -> Iterator[str]
         origin = ids.get(id, id)
         if gained := sorted({one.id for one in after.requires[origin]} - had):
             yield f"A glob in the `requires` of {origin} now also matches {', '.join(gained)}."
+
+
+def scope_changes(document: Document, scope: str) -> Iterator[Edit]:
+    """What keeps its globs on the same files, and an `always` document in every call, in the new scope."""
+    if document.kind in ("task", "workflow"):
+        return
+    keys: dict[str, object] = {}
+    typed = read_mapping(document.text, document.source)[0]
+    assert typed, "it was read as a document"
+    if document.always and not scope and "always" not in map(canonical, typed.values):
+        keys["always"] = True
+    globs = next((one for one in typed_lists(document) if one.key == "applies_to"), None)
+    if globs and globs.entries:
+        was = [entry.text for entry in globs.entries]
+        from_root = within(document.scope, was) if document.scope else was
+        new = {at: [_rebased(document, was[at], from_root[at], scope)] for at in range(len(was))}
+        if not scope:
+            new[len(was) - 1] += from_root[len(was) :]
+        yield from globs.rewrite({at: texts for at, texts in new.items() if texts != [was[at]]})
+    elif not scope:
+        keys["applies_to"] = within(document.scope, ())
+    if keys:
+        yield add_keys(document, keys)
+
+
+def from_scope(glob: str, scope: str) -> str | None:
+    """A glob that counts from the root, rewritten to count from a scope. None if it starts elsewhere."""
+    if not scope:
+        return glob
+    sign, path = "!" * glob.startswith("!"), with_slashes(glob.removeprefix("!"))
+    if ("/" not in path.rstrip("/") and path.rstrip("/") != scope) or path.startswith("**/"):
+        return glob  # it matches in any folder
+    path = path.removeprefix("./").strip("/") + "/"
+    for start in (f"{escape(scope)}/", f"{scope}/"):
+        if path.startswith(start):
+            rest = path.removeprefix(start).rstrip("/") or "**"
+            return sign + (rest if "/" in rest or rest == "**" else f"/{rest}")
+    return None
+
+
+def audience_note(old: DocumentInfo, new: DocumentInfo) -> str | None:
+    if new.is_entry or (old.always, old.applies_to) == (new.always, new.applies_to):
+        return None
+    note = f"{new.id} now applies to {', '.join(new.applies_to)}"
+    if new.always and not old.always:
+        return f"{note}, in every activity. To have it come only where it is required, add `always: false`."
+    return f"{note}."
+
+
+def _rebased(document: Document, typed: str, from_root: str, scope: str) -> str:
+    if (glob := from_scope(from_root, scope)) is not None:
+        return glob
+    if document.scope:  # as when a package's rules go to its successor
+        return typed
+    raise PlaybindError(
+        "cannot-move",
+        f'"{typed}" names files outside {scope}/, where a document of that scope does not apply',
+        "take that glob out first, or leave the document where it is",
+        document.front_matter.place("applies_to"),
+    )
+
+
+def title_bounds(document: Document, slug: str) -> tuple[int, int]:
+    """Where a heading's title was typed, without its hashes or its underline."""
+    block = document.blocks[document.headings[slug]]
+    bounds = document.text, block.start, block.end
+    found = _WITH_HASHES.match(*bounds) or _UNDERLINED.match(*bounds)
+    return found.span("title") if found else (block.start, block.start)
+
+
+def rename_heading(workspace: Workspace, id: str, slug: str, title: str) -> Proven:
+    require_sound(workspace)
+    old, title = workspace.graph.documents[id], title.strip()
+    refuse_packaged(old.source)
+    if old.kind == "task" and slug in (
+        slugify(workspace.settings.task_heading(one)) for one in TASK_HEADINGS
+    ):
+        remedy = "to call it something else in every task, use the `task_headings` setting"
+        raise PlaybindError("cannot-rename", "playbind finds this section of a task by its title", remedy)
+    own = Edit(*title_bounds(old, slug), title)
+    placed = workspace.with_edits(Revision({id: [own]}).edits(workspace)).graph
+    new = placed.index.get(id)
+    if not slugify(title) or CONTROL.search(title) or not new or len(new.headings) != len(old.headings):
+        remedy = "write one line with at least one letter or digit"
+        raise PlaybindError("cannot-rename", f'"{title}" cannot be the title of this heading', remedy)
+    # Headings with the same title are numbered, so others may change too.
+    slugs = dict(zip(old.headings, new.headings, strict=True))
+
+    def follow(target: Target) -> Target:
+        return Target(id, slugs[target.slug]) if target.id == id and target.slug is not None else target
+
+    def follow_link(link: Destination) -> Destination:
+        moved = slugs.get(link.anchor, link.anchor) if link.path == old.source else link.anchor
+        return link._replace(anchor=moved)
+
+    relocation = Relocation(workspace.graph, placed, lambda _, target: [follow(target)])
+    changes: dict[str, list[Edit]] = defaultdict(list, relocation.reference_changes())
+    for document in linking_to(workspace, [old.source]):
+        changes[document.id] += link_changes(document, document.source, follow_link)
+    changes[id] = [own, *(edit for edit in changes[id] if not own.start <= edit.start < own.end)]
+    return prove(workspace, Revision({id: sorted(edits) for id, edits in changes.items() if edits}), follow)

@@ -1,9 +1,10 @@
-"""`new`: start a document from a template."""
+"""`init` and `new`: start a project or a document from templates."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from string import Template
 from typing import NamedTuple
 from unicodedata import normalize
@@ -13,11 +14,12 @@ from playbind.config import Settings
 from playbind.config.values import TASK_HEADINGS
 from playbind.diagnostics import Place, PlaybindError
 from playbind.editing.places import CONTROL, is_portable
-from playbind.files import Edits
+from playbind.files import Disk, Edits
 from playbind.files.protocol import locate
 from playbind.model.vocabulary import ENTRY_FOLDERS, MAX_NAME_LENGTH
 from playbind.source.front_matter.name import name_from
 from playbind.workspace.discover import SourceFile, discover
+from playbind.workspace.new_project import set_up
 from playbind.workspace.workspace import Workspace
 
 _FOLDERS = {"rule": "rules", "tool": "tools", "note": "notes", **ENTRY_FOLDERS}
@@ -25,6 +27,23 @@ _FOLDERS = {"rule": "rules", "tool": "tools", "note": "notes", **ENTRY_FOLDERS}
 _PUNCTUATION = re.compile(r"""[?!"'`‘’“”:,;]""")
 # What needs no quotes in YAML, and stays a string.
 _PLAIN = re.compile(r"[^\W\d_][\w,.'()/-]*(?: [\w,.'()/-]+)+")
+
+
+def init(settings: Settings) -> tuple[Settings, Edits]:
+    """The new project's settings, and its files. For a project that is set up already, there are none."""
+    settings, edits = set_up(settings)
+    workspace = Workspace(Disk(settings.root), settings=settings)
+    if not workspace.has_content or not (workspace.scan.sources or workspace.scan.unreadable):
+        edits = Edits(dict(_files_under(files("playbind.editing") / "starter", settings.content))) | edits
+    return settings, edits
+
+
+def _files_under(folder: Traversable, path: str) -> Iterator[tuple[str, bytes]]:
+    for child in sorted(folder.iterdir(), key=lambda child: child.name):
+        if child.is_dir():
+            yield from _files_under(child, f"{path}/{child.name}")
+        else:
+            yield f"{path}/{child.name}", child.read_bytes()
 
 
 class Created(NamedTuple):

@@ -1,13 +1,18 @@
 """Where a document with some id lies, and where one may be put."""
 
+import os
 import posixpath
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from unicodedata import normalize
 
 from playbind.config import Settings
+from playbind.config.git import run_git
+from playbind.config.paths import INSTALLED_FOLDERS
 from playbind.config.settings import PACKAGES_FOLDER
 from playbind.diagnostics import Place, PlaybindError
+from playbind.files import Files, walk
 from playbind.model.vocabulary import SCOPE_FOLDER
 from playbind.workspace.scopes import find_scopes
 from playbind.workspace.workspace import Workspace
@@ -103,3 +108,13 @@ def moved_path(moves: Mapping[str, str], path: str) -> str:
     while folder.strip("/") and folder not in moves:
         folder = posixpath.dirname(folder)
     return moves[folder] + path[len(folder) :] if folder in moves else path
+
+
+def project_files(files: Files) -> list[str]:
+    """Those that git tracks or would track; outside a repository, all but hidden and installed ones."""
+    with suppress(PlaybindError):
+        listed = run_git(files.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
+        if listed:
+            return sorted(set(os.fsdecode(listed).split("\0")[:-1]))
+    found = walk(files, "", lambda name: name.startswith(".") or name in INSTALLED_FOLDERS)
+    return [path for path, kind in found if kind in ("file", "link")]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from playbind.compiler.graph import Graph
-from playbind.editing.relocation import resolver_for
+from playbind.editing.references import resolver_for
 from playbind.model.front_matter import FrontMatterModel
 from playbind.model.vocabulary import AGENT_TOOLS, DEFAULT_KIND, KINDS, LAYERS
 from playbind.source.front_matter.keys import KEYS, OPTIONAL_KEYS, canonical

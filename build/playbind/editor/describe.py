@@ -7,10 +7,9 @@ from lsprotocol import types
 from playbind.compiler.calls import facts_of, requirements_only
 from playbind.compiler.graph import Graph
 from playbind.compiler.order import Inclusion
-from playbind.editing.heading import title_bounds
-from playbind.editing.proof import parts_of
-from playbind.editing.relocation import Target
-from playbind.editing.tokens import CallTokens
+from playbind.editing.move import title_bounds
+from playbind.editing.references import Target
+from playbind.editing.revision import CallTokens, parts_of
 from playbind.editor.positions import Text
 from playbind.render.reach import reach
 from playbind.render.tokens import estimate_tokens

@@ -8,10 +8,9 @@ from functools import cache, cached_property
 from lsprotocol import types
 
 from playbind.diagnostics import PlaybindError
-from playbind.editing.heading import rename_heading, title_bounds
-from playbind.editing.move import move
+from playbind.editing.move import move, rename_heading, title_bounds
 from playbind.editing.places import refuse_packaged
-from playbind.editing.relocation import Target
+from playbind.editing.references import Target
 from playbind.editing.revision import Revision
 from playbind.editor.completion import complete, describe_key
 from playbind.editor.describe import hover_text, outline

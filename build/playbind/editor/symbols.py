@@ -5,11 +5,19 @@ from typing import NamedTuple
 
 from playbind.compiler.graph import REQUIRED_BY, Graph
 from playbind.compiler.references import Resolver
-from playbind.editing.heading import title_bounds
-from playbind.editing.links import linking_to, links_of
-from playbind.editing.lists import Entry, typed_lists
-from playbind.editing.proof import parts_of
-from playbind.editing.relocation import Target, activities_of, activity_of, resolver_for, targets_of
+from playbind.editing.move import title_bounds
+from playbind.editing.references import (
+    Entry,
+    Target,
+    activities_of,
+    activity_of,
+    linking_to,
+    links_of,
+    resolver_for,
+    targets_of,
+    typed_lists,
+)
+from playbind.editing.revision import parts_of
 from playbind.source.document import Document
 from playbind.workspace.workspace import Workspace
 

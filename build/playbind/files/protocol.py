@@ -1,19 +1,26 @@
-"""What every source of files can do, and the ways of reading that are built on it."""
+"""What every source of files can do, the files on the disk, and changes to files as data."""
 
+# Disk joins paths as text, since pathlib would double the cost of a scan.
+# ruff: noqa: PTH116, PTH123
 import errno
 import os
 import posixpath
+import stat
+import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from playbind.config.paths import is_git_folder, resolved, text_of, unsafe_path
+from playbind.config.fingerprint import stamp
+from playbind.config.paths import is_git_folder, resolve_inside, resolved, text_of, unsafe_path
 from playbind.diagnostics import Place
 from playbind.model.vocabulary import MAX_FILE_BYTES
 
 Kind = Literal["file", "folder", "link", "other"]
 
 _MOST_LINKS = 40  # as in Linux
+_JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
 
 
 class Files(Protocol):
@@ -119,3 +126,86 @@ def _steps(files: Files, path: str, done: list[str]) -> list[str]:
 
 def not_found(path: str) -> OSError:
     return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+
+class Disk:
+    def __init__(self, root: Path, *, clock: Callable[[], int] = time.time_ns) -> None:
+        """`root` is resolved. The clock says which files are too new for their times to be trusted."""
+        self._clock = clock
+        self.root = root
+        self._prefix = f"{root}{os.sep}"
+
+    def resolve(self, path: str) -> str | None:
+        real = resolve_inside(self.root, path)
+        return None if real is None else "/".join(real.relative_to(self.root).parts)
+
+    def kind(self, path: str) -> Kind | None:
+        try:
+            return _kind(os.lstat(self._prefix + path))
+        except (OSError, ValueError):
+            return None
+
+    def list(self, folder: str) -> Mapping[str, Kind]:
+        with os.scandir(self._prefix + folder) as listing:
+            return {
+                entry.name: "file" if entry.is_file(follow_symlinks=False) else self._kind_of(entry)
+                for entry in listing
+            }
+
+    def read(self, path: str, limit: int | None = None) -> bytes:
+        found = os.stat(self._prefix + path)
+        if not stat.S_ISREG(found.st_mode):  # opening a named pipe would wait for ever
+            raise OSError(0, "it is not a regular file", path)
+        with open(self._prefix + path, "rb") as file:
+            # Asking for the limit would allocate all of it, for every file.
+            return file.read()[:limit] if limit is None or found.st_size < limit else file.read(limit)
+
+    def link_target(self, path: str) -> str:
+        return (self.root / path).readlink().as_posix()
+
+    def is_executable(self, path: str) -> bool:
+        return os.name != "nt" and bool(os.stat(self._prefix + path).st_mode & stat.S_IXUSR)
+
+    def stamp(self, path: str) -> str | None:
+        return stamp(self._prefix + path, clock=self._clock)
+
+    @staticmethod
+    def _kind_of(entry: os.DirEntry[str]) -> Kind:
+        try:
+            return _kind(entry.stat(follow_symlinks=False))
+        except OSError:  # it has gone since the folder was listed
+            return "other"
+
+
+def _kind(found: os.stat_result) -> Kind:
+    is_folder = stat.S_ISDIR(found.st_mode)
+    # Windows links folders with junctions, which do not count as symbolic links.
+    if stat.S_ISLNK(found.st_mode) or (is_folder and getattr(found, "st_reparse_tag", 0) == _JUNCTION):
+        return "link"
+    return "folder" if is_folder else "file" if stat.S_ISREG(found.st_mode) else "other"
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Paths count from the root. `files` are written in their order, and then `removed` are deleted."""
+
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    removed: tuple[str, ...] = ()
+    # For some of `files`, whether they may be run. Any other keeps the permissions that it has.
+    executable: Mapping[str, bool] = field(default_factory=dict)
+
+    def __or__(self, later: "Edits") -> "Edits":
+        gone = set(later.removed)
+        return Edits(
+            {path: data for path, data in self.files.items() if path not in gone} | dict(later.files),
+            (
+                *(path for path in self.removed if path not in later.files and path not in gone),
+                *later.removed,
+            ),
+            {**self.executable, **later.executable},
+        )
+
+
+def is_current(found: bytes | None, wanted: bytes) -> bool:
+    """Line ends aside, since git may check a file out with CRLF."""
+    return found is not None and (found == wanted or found.replace(b"\r\n", b"\n") == wanted)

@@ -3,23 +3,25 @@
 import os
 import re
 import stat
+import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from playbind.config.fingerprint import backdate, stamp_of_own_write
-from playbind.config.paths import confine
+from playbind.config.paths import STATE_FOLDER, confine, state_path
 from playbind.diagnostics import Place, PlaybindError
-from playbind.files.edits import Edits
+from playbind.files.protocol import Edits
 
 _STAGING_SUFFIX = ".playbind-tmp"
 _STAGED = re.compile(rf"\.(?P<name>.+)\.\d+{re.escape(_STAGING_SUFFIX)}")
 # Windows will not replace or delete a file while a reader or a virus scanner has it open.
 _RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0) if os.name == "nt" else ()
+_QUIET_SECONDS, _POLL_SECONDS = 0.5, 0.01
 
 
 class Published(NamedTuple):
@@ -137,3 +139,46 @@ def _remove_empty_folders(root: Path, removed: Iterable[str]) -> None:
         with suppress(OSError):
             for folder in Path(path).parents[:-1]:
                 (root / folder).rmdir()
+
+
+@contextmanager
+def build_lock(root: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Taken before the sources are read, so that an older reading is never published over a newer one.
+
+    The system frees it when its holder dies. `waiting` is called if another build keeps it for a while.
+    """
+    with ExitStack() as held:
+        try:
+            file, polls = state_path(root, "build.lock"), 0
+            while not _try_lock(file, held):
+                polls += 1
+                if polls == round(_QUIET_SECONDS / _POLL_SECONDS):
+                    waiting()
+                time.sleep(_POLL_SECONDS)
+        except OSError as problem:
+            raise cannot_write(STATE_FOLDER, problem) from None
+        yield
+
+
+def _try_lock(file: Path, held: ExitStack) -> bool:
+    if sys.platform == "win32":
+        from filelock import FileLock, Timeout
+
+        try:
+            held.enter_context(FileLock(file).acquire(blocking=False))
+        except Timeout:
+            return False
+        return True
+    # The very call that filelock makes here. Importing that would be a fifth of a small build.
+    import fcntl
+
+    # Where nothing may be written, a build that has nothing to do still works.
+    read_only = file.exists() and not os.access(file, os.W_OK)
+    descriptor = os.open(file, os.O_RDONLY if read_only else os.O_CREAT | os.O_RDWR, 0o666)
+    held.callback(os.close, descriptor)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        held.close()
+        return False
+    return True

@@ -14,9 +14,8 @@ from playbind.config.fingerprint import digest
 from playbind.config.git import run_git
 from playbind.diagnostics import PlaybindError
 from playbind.files import Disk, Edits, Files
-from playbind.files.lock import build_lock
 from playbind.files.protocol import locate
-from playbind.files.publish import cannot_write, publish
+from playbind.files.publish import build_lock, cannot_write, publish
 
 
 def carry_out(root: Path, edits: Edits, relied_on: Iterable[str]) -> None:

@@ -17,8 +17,8 @@ from playbind.config.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Files, Kind, read_text
 from playbind.files.ignored import Ignored
+from playbind.files.overlay import Recording
 from playbind.files.protocol import follow_links
-from playbind.files.recording import Recording
 from playbind.integrations.config_files import load_json
 from playbind.model.vocabulary import SCOPE_FOLDER
 from playbind.source.text import normal_form

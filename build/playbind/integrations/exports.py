@@ -15,9 +15,8 @@ from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.files import Disk, Edits, Files, read_regular, real_path
 from playbind.files.ignored import Ignored
-from playbind.files.lock import build_lock
 from playbind.files.overlay import Overlay
-from playbind.files.publish import publish
+from playbind.files.publish import build_lock, publish
 from playbind.integrations.export.catalog import Catalog
 from playbind.integrations.export.entries import add_entries
 from playbind.integrations.export.plan import (

@@ -1,30 +1,35 @@
-"""Turn fetched packages into edits, and prove in memory that the project builds after them."""
+"""Turn fetched packages into edits, prove in memory that the project still builds, and sum them up."""
 
 import os
+import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from playbind.config.packages import public_url
 from playbind.config.paths import STATE_FOLDER
 from playbind.config.settings import LOCK_FILE, Package, Settings
-from playbind.diagnostics import Diagnostic, Place, has_errors, warning
-from playbind.files import Edits, Files, real_path, walk
-from playbind.files.edits import is_current
+from playbind.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
+from playbind.files import Edits, Files, read_regular, real_path, walk
 from playbind.files.ignored import Ignored
 from playbind.files.overlay import Overlay
-from playbind.packages.copy import Copy, chosen, every_document
+from playbind.files.protocol import is_current
+from playbind.files.publish import build_lock, publish
 from playbind.packages.limits import Limits
-from playbind.packages.offer import Offer
+from playbind.packages.offer import Copy, Offer, chosen, every_document
+from playbind.source.info import DocumentInfo
 from playbind.workspace.discover import copy_folder, is_litter
 from playbind.workspace.lock import Lock, Locked, content_hash, write_lock
 from playbind.workspace.packages import package_at
+from playbind.workspace.scan import Source
 from playbind.workspace.workspace import Workspace
 
 # Where an update keeps what someone had changed in a copy.
 EDITED_FOLDER = f"{STATE_FOLDER}/edited"
 _NO_RUN_BITS = os.name == "nt"
+_POWERS = ("allowed-tools", "hooks")
+_COMMAND = re.compile(rb"(?<![^\s])![`{]|```!")
 
 
 class Fetched(NamedTuple):
@@ -194,3 +199,116 @@ def _ignored(files: Files, edits: Edits) -> Iterator[Diagnostic]:
         yield warning(
             "ignored-by-git", Place(""), message, "change .gitignore, or add them with `git add --force`"
         )
+
+
+def write_plan(plan: Plan) -> None:
+    workspace, edits = plan.start.workspace, plan.edits
+    root = workspace.files.root
+    if not (edits.files or edits.removed):
+        return
+    with build_lock(root, lambda: workspace.progress("Waiting for a build", 0, 0)):
+        for path, data in plan.start.read.items():
+            if read_regular(workspace.files, path) != data:
+                message = f"{path} changed while the package was being fetched"
+                raise PlaybindError("file-changed", message, "run the command again")
+        publish(root, plan.rescued)
+        # Deleting comes first, since a new file may differ from an old one only in case, or be its folder.
+        publish(root, Edits(removed=edits.removed))
+        publish(root, replace(edits, removed=()))
+
+
+class Notable(NamedTuple):
+    """A document that has a reach or a power that it did not have before."""
+
+    id: str
+    reasons: tuple[str, ...]
+
+
+class ChangedOriginal(NamedTuple):
+    id: str
+    source: str
+    replaced_by: str  # the source of the project's own document
+
+
+class Summary(NamedTuple):
+    name: str
+    status: Literal["added", "updated", "unchanged", "restored", "removed"]
+    git: str = ""
+    ref: str = ""
+    before: str | None = None  # commits
+    after: str | None = None
+    documents: int = 0
+    left_out: int = 0
+    notable: tuple[Notable, ...] = ()
+    changed_originals: tuple[ChangedOriginal, ...] = ()
+
+
+def summarise(plan: Plan) -> Iterator[Summary]:
+    for name in plan.names:
+        old, new = plan.start.lock.get(name), plan.lock.get(name)
+        if new is None:
+            yield Summary(name, "removed", *((old.git, old.ref, old.commit) if old else ()))
+            continue
+        old = old if name in plan.start.settings.packages else None  # as after an `add` that was killed
+        folder, graph = f"{plan.after.settings.package_folder(name)}/", plan.after.graph
+        documents = [one for one in graph.index.values() if one.package == name]
+        originals = (
+            ChangedOriginal(id, source.file.source, graph.index[ours].source)
+            for id, ours in graph.packages.replaced.items()
+            if old and (source := plan.after.scan.sources.get(id)) and source.file.package == name
+            for path in [source.file.source.removeprefix(folder)]
+            if old.files.get(path) not in (None, new.files[path])
+        )
+        is_touched = any(path.startswith(folder) for path in (*plan.edits.files, *plan.edits.removed))
+        yield Summary(
+            name,
+            "added"
+            if old is None
+            else "updated"
+            if old != new
+            else "restored"
+            if is_touched
+            else "unchanged",
+            new.git,
+            new.ref,
+            old.commit if old else None,
+            new.commit,
+            len(documents),
+            len(new.left_out),
+            () if old == new else tuple(_notable(plan, documents, folder, old)),
+            tuple(originals),
+        )
+
+
+def _notable(plan: Plan, documents: list[DocumentInfo], folder: str, old: Locked | None) -> Iterator[Notable]:
+    for document in documents:
+        if not (reasons := _reasons(plan.after.scan.sources[document.id])):
+            continue
+        source = plan.start.workspace.scan.sources.get(document.id) if old else None
+        # The copy speaks for the past only where it is as the old lock has it.
+        if (
+            old
+            and source
+            and old.files.get(source.file.source.removeprefix(folder)) == content_hash(source.data)
+        ):
+            was = _reasons(source)
+            reasons = [reason for reason in reasons if reason not in was]
+        if reasons:
+            yield Notable(document.id, tuple(reasons))
+
+
+def _reasons(source: Source) -> list[str]:
+    if (document := source.indexed[0]) is None:
+        return []
+    reasons = ["system layer"] if document.layer == "system" else []
+    if document.always:
+        reasons.append(f"always, for {', '.join(document.applies_to)}" if document.applies_to else "always")
+    if document.required_by:
+        reasons.append(f"adds itself to {', '.join(document.required_by)}")
+    if document.kind in ("task", "workflow"):
+        reasons.append(f"a {document.kind}, which can run code")
+    if document.kind == "activity":  # an exported skill keeps these, and its agent tool acts on them
+        keys = {key.lower().replace("_", "-") for key in document.front_matter.values}
+        reasons += [f"has {key}, for an exported skill" for key in _POWERS if key in keys]
+        reasons += ["has a command that an exported skill runs"] if _COMMAND.search(source.data) else []
+    return reasons

@@ -12,9 +12,8 @@ from playbind.config.fingerprint import digest
 from playbind.config.paths import STATE_FOLDER
 from playbind.diagnostics import Diagnostic, has_errors
 from playbind.files import Edits, Files
-from playbind.files.lock import build_lock
-from playbind.files.publish import Published, publish, remove_strays
-from playbind.files.recording import Observations, Recording, observe, still_hold
+from playbind.files.overlay import Observations, Recording, observe, still_hold
+from playbind.files.publish import Published, build_lock, publish, remove_strays
 from playbind.workspace.cache import Built, LastBuild
 from playbind.workspace.dist import dist_folders, left_over_bundles
 from playbind.workspace.report import Report

@@ -21,7 +21,7 @@ from playbind.config.paths import STATE_FOLDER, state_path
 from playbind.config.state import local_stamp
 from playbind.diagnostics import Diagnostic, PlaybindError, from_cache, to_cache
 from playbind.files import Edits, Files
-from playbind.files.recording import Observations
+from playbind.files.overlay import Observations
 from playbind.workspace.discover import SourceFile
 from playbind.workspace.scan import Source
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from playbind.compiler.bundle import bundle_path
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
 from playbind.files import Edits, Files, read_regular, real_path
-from playbind.files.edits import is_current
+from playbind.files.protocol import is_current
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.source.text import normal_form
 from playbind.workspace.build import Exporter, plan_build

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from playbind.diagnostics import Place, PlaybindError, error
-from playbind.files.recording import Observations, observe, still_hold
+from playbind.files.overlay import Observations, observe, still_hold
 from playbind.model.vocabulary import ALWAYS_FILE, ENTRY_FOLDERS
 from playbind.workspace.build import Exporter, build
 from playbind.workspace.cache import Built

@@ -18,7 +18,7 @@ def command(ctx: click.Context) -> None:
     playbind.toml. Nothing is overwritten.
     """
     from playbind.config import load_settings
-    from playbind.editing.init import init
+    from playbind.editing.new import init
     from playbind.files.publish import publish
 
     root = ctx.find_root().params["root"] or Path.cwd()

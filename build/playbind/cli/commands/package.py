@@ -10,7 +10,7 @@ from playbind.cli.sources import current_workspace
 from playbind.diagnostics import Place, warning
 
 if TYPE_CHECKING:
-    from playbind.packages.outdated import Standing
+    from playbind.packages.commands import Standing
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
 _format = format_option("markdown", help="How to print the result; markdown suits a pull request.")
@@ -93,7 +93,7 @@ def update(
 @json_option
 def outdated(names: tuple[str, ...]) -> None:
     """Show which packages have newer commits or tags. Nothing is changed."""
-    from playbind.packages.outdated import outdated
+    from playbind.packages.commands import outdated
 
     workspace = current_workspace()
     standings, errors = outdated(workspace, names)

@@ -15,7 +15,7 @@ from playbind.config.paths import text_of
 from playbind.model.vocabulary import MAX_FILE_BYTES
 
 if TYPE_CHECKING:
-    from playbind.editing.split.report import Call
+    from playbind.editing.split import Call
 
 
 @click.command("split")
@@ -28,11 +28,9 @@ def command(id: str, plan_file: str | None, dry_run: bool) -> None:
     Prints a plan in TOML, which lists the sections and suggests where some should go. Save it, edit it, and
     give it back with --plan. With --dry-run alone, it shows what the proposed plan would do.
     """
-    from playbind.editing.listing import project_files
-    from playbind.editing.split.carry_out import split
-    from playbind.editing.split.plan import read_plan, write_plan
-    from playbind.editing.split.propose import propose
-    from playbind.editing.split.report import compare
+    from playbind.editing.places import project_files
+    from playbind.editing.split import compare, split
+    from playbind.editing.split_plan import propose, read_plan, write_plan
     from playbind.explain.lookup import find_document
 
     workspace = sound_workspace()

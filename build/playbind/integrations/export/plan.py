@@ -19,8 +19,8 @@ from playbind.config.paths import STATE_FOLDER
 from playbind.config.settings import SETTINGS_FILE
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.files import Edits, Files, read_regular, read_text, real_path
-from playbind.files.edits import is_current
 from playbind.files.ignored import Ignored
+from playbind.files.protocol import is_current
 from playbind.integrations.discovery import configured
 from playbind.integrations.export.catalog import Catalog, Texts
 from playbind.integrations.export.origin import originals
