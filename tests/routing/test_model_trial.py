@@ -7,8 +7,8 @@ import pytest
 
 from playbind.llm.api import ToolDefinition
 from playbind.llm.client import connect
+from playbind.routing.examples import Agent
 from playbind.routing.index import Index
-from playbind.routing.model_trial import Agent
 from support.model_server import Raw, Use, model_server
 from support.project import activity
 from support.routing import EXAMPLES, team

@@ -10,8 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server.subscriptions import ToolsListChanged
 from starlette.datastructures import Headers
 
-from playbind.server.access import access_for, listen
-from playbind.server.http import MAX_REQUEST_BYTES
+from playbind.server.http import MAX_REQUEST_BYTES, access_for, listen
 from support.mcp_client import REVISIONS, connected, eventually, handle_in, more_in, over_http
 from support.mcp_project import LONG_RULES, built
 from support.project import Project, activity

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from playbind.diagnostics import PlaybindError
+from playbind.llm.api import closed
 from playbind.llm.client import connect
-from playbind.llm.schemas import closed
 from playbind.store import open_store
 from playbind.workflows import models
 from playbind.workflows.runner import Runner

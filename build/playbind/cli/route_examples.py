@@ -12,11 +12,20 @@ from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.cli.sources import current_graph
 from playbind.compiler.manifest import manifest_json
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
+from playbind.llm.api import ToolDefinition
 from playbind.model.encoding import to_json
 from playbind.model.manifest import Manifest
 from playbind.render import menu
-from playbind.routing import gate
-from playbind.routing.gate import Example
+from playbind.routing.examples import (
+    Agent,
+    Example,
+    check_example,
+    confusions,
+    diagnose_ranking,
+    diagnose_trial,
+    examples_of,
+    run_trials,
+)
 from playbind.routing.index import Index
 from playbind.runtime.playbook import Playbook
 from playbind.source.front_matter.keys import canonical
@@ -42,8 +51,8 @@ class _Suite:
 def check_ranking(*, strict: bool) -> None:
     suite = _load()
     index = Index(suite.playbook.activities)
-    failures = [failure for example in suite.examples if (failure := gate.check(index, example))]
-    diagnostics = suite.warnings + [gate.diagnose(one, suite.place(one.example)) for one in failures]
+    failures = [failure for example in suite.examples if (failure := check_example(index, example))]
+    diagnostics = suite.warnings + [diagnose_ranking(one, suite.place(one.example)) for one in failures]
     total, passed = len(suite.examples), len(suite.examples) - len(failures)
     details = [
         _as_json(one.example) | {"rank": one.rank, "winner": one.winner, "words": one.words}
@@ -56,8 +65,6 @@ def check_ranking(*, strict: bool) -> None:
 
 
 def check_model(client: "Client", concurrency: int, min_accuracy: float, *, strict: bool) -> None:
-    from playbind.llm.api import ToolDefinition
-    from playbind.routing import model_trial
     from playbind.server.instructions_tool import tools
     from playbind.server.tool import Options
 
@@ -67,12 +74,12 @@ def check_model(client: "Client", concurrency: int, min_accuracy: float, *, stri
     offered = [
         ToolDefinition(one.name, one.description, one.schema) for one in tools(suite.playbook, Options())
     ]
-    agent = model_trial.Agent(client, offered, Index(suite.playbook.activities))
-    running, total = model_trial.run_trials(agent, suite.examples, concurrency), len(suite.examples)
+    agent = Agent(client, offered, Index(suite.playbook.activities))
+    running, total = run_trials(agent, suite.examples, concurrency), len(suite.examples)
     with click.progressbar(running, total, label="Asking the model", show_pos=True, file=sys.stderr) as bar:
         by_example = {trial.example: trial for trial in bar}
     wrong = [by_example[example] for example in suite.examples if not by_example[example].is_right]
-    passed, pairs = total - len(wrong), model_trial.confusions(wrong)
+    passed, pairs = total - len(wrong), confusions(wrong)
     summary = [f"The model was right for {passed:,} of {counted(total, 'example')} ({passed / total:.1%})."]
     if unanswered := sum(bool(trial.error) for trial in wrong):
         summary += [f"It gave no answer for {unanswered:,}, which count as wrong."]
@@ -81,7 +88,7 @@ def check_model(client: "Client", concurrency: int, min_accuracy: float, *, stri
         summary += [f"{count:5}  {meant} -> {chosen}" for meant, chosen, count in pairs[:_PAIRS_SHOWN]]
     _print(
         suite,
-        suite.warnings + [model_trial.diagnose(trial, suite.place(trial.example)) for trial in wrong],
+        suite.warnings + [diagnose_trial(trial, suite.place(trial.example)) for trial in wrong],
         summary,
         examples=total,
         passed=passed,
@@ -100,7 +107,7 @@ def _load() -> _Suite:
     manifest = Manifest.model_validate_json(to_json(manifest_json(graph)))
     playbook = Playbook(graph.settings.dist_folder, graph.settings.root, manifest)
     sources = {name: document for (kind, name), document in graph.entries.items() if kind == "activity"}
-    examples = list(gate.examples_of(menu.offered(playbook.activities)))
+    examples = list(examples_of(menu.offered(playbook.activities)))
     warnings = [found for document in sources.values() for found in _untested(document)]
     if not examples:
         remedy = "add `choose_for`, a list of requests that it suits, to each activity's front matter"

@@ -1,7 +1,6 @@
 """Anthropic's Messages API."""
 
-from playbind.llm.api import Answer, Api, Json, Request, ToolCall, cut_short, refused
-from playbind.llm.schemas import closed, parts
+from playbind.llm.api import Answer, Api, Json, Request, ToolCall, closed, cut_short, parts, refused
 
 # Anthropic keeps each version as it was, and this is the one that other servers copy.
 _VERSION = "2023-06-01"

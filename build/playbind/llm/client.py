@@ -7,12 +7,13 @@ import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from email.utils import mktime_tz, parsedate_tz
 
 import httpx2
 
 from playbind.diagnostics import PlaybindError
-from playbind.llm import anthropic, failures, openai
-from playbind.llm.api import Answer, Api, Json, NoAnswer, Question, Request
+from playbind.llm import anthropic, openai
+from playbind.llm.api import Answer, Api, Feature, Json, NoAnswer, Question, Request
 from playbind.model.vocabulary import MAX_FILE_BYTES
 
 APIS = {"openai": openai.API, "anthropic": anthropic.API}
@@ -74,7 +75,7 @@ class Client:
             if reply.is_success:
                 return self._answer(reply, text, request)
             # The model has not run, so a request without what was rejected goes at once. Each part goes once.
-            rejected = failures.rejected_features(reply.status_code, text)
+            rejected = rejected_features(reply.status_code, text)
             request = replace(request, without=request.without | rejected)
             if self.api.body(request) == body:
                 raise self._failure(reply, text)
@@ -112,20 +113,20 @@ class Client:
     def _failure(self, reply: httpx2.Response, text: str) -> NoAnswer | PlaybindError:
         self._require_quota(reply, text)
         message = f"{self._server} answered {reply.status_code}: {_gist(text)}"
-        if failures.should_retry(reply.status_code, reply.headers):
-            return NoAnswer(message, failures.retry_after(reply.headers))
+        if should_retry(reply.status_code, reply.headers):
+            return NoAnswer(message, retry_after(reply.headers))
         if reply.status_code in (401, 403):
             remedy = f"check {self.api.variables}_API_KEY"
-        elif "large-output" in failures.rejected_features(reply.status_code, text):
+        elif "large-output" in rejected_features(reply.status_code, text):
             remedy = "give a --max-tokens that this model allows"
-        elif failures.should_retry(reply.status_code, {}):
+        elif should_retry(reply.status_code, {}):
             remedy = "the server says that asking again will not help; check its status or its log"
         else:
             remedy = "check --model and --base-url"
         return PlaybindError("model-refused", message, remedy)
 
     def _require_quota(self, reply: httpx2.Response, error: str) -> None:
-        if failures.is_out_of_quota(reply.status_code, error):
+        if is_out_of_quota(reply.status_code, error):
             message = f"the account at {self._server} has no quota or credit left: {_gist(error)}"
             raise PlaybindError("no-quota", message, "add credit or raise the account's spending limit")
 
@@ -151,3 +152,45 @@ def _endpoint(api: Api, base_url: str) -> httpx2.URL:
 
 def _gist(text: str) -> str:
     return " ".join(text[:300].split()) or "(nothing)"
+
+
+_RETRIED = (408, 409, 429)
+_NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]+)?")
+# The word "quota" alone would not do: some servers use it for a limit per minute.
+_NO_QUOTA = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|billing_(error|hard_limit)"
+    r"|(spend|usage)_limit_(exceeded|reached)|credit balance is too low"
+)
+_NAMES: Mapping[Feature, re.Pattern[str]] = {
+    "schema": re.compile(r"schema|grammar|response_format|output_(config|format)", re.IGNORECASE),
+    "large-output": re.compile(r"max_(completion_)?tokens"),
+    "required-call": re.compile(r"tool.choice"),
+}
+
+
+def is_out_of_quota(status: int, text: str) -> bool:
+    return status == 402 or _NO_QUOTA.search(text) is not None
+
+
+def should_retry(status: int, headers: Mapping[str, str]) -> bool:
+    verdict = headers.get("x-should-retry", "").lower()
+    return verdict == "true" or (verdict != "false" and (status in _RETRIED or status >= 500))
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """In seconds; 0 if the server does not say."""
+    milliseconds, after = headers.get("retry-after-ms", ""), headers.get("retry-after", "")
+    if _NUMBER.fullmatch(milliseconds):
+        return float(milliseconds) / 1000
+    if _NUMBER.fullmatch(after):
+        return float(after)
+    try:
+        date = parsedate_tz(after)
+        return max(0, mktime_tz(date) - time.time()) if date else 0
+    except (ValueError, OverflowError):
+        return 0
+
+
+def rejected_features(status: int, text: str) -> frozenset[Feature]:
+    """The APIs have limits that they do not publish, and each model and compatible server has its own."""
+    return frozenset(name for name, words in _NAMES.items() if status in (400, 422) and words.search(text))

@@ -4,8 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from playbind.llm.api import Answer, Api, Json, NoAnswer, Request, ToolCall, cut_short, refused
-from playbind.llm.schemas import closed, parts
+from playbind.llm.api import Answer, Api, Json, NoAnswer, Request, ToolCall, closed, cut_short, parts, refused
 
 _WRAPPED = re.compile(r'\s*\{\s*"answer"\s*:(.*)\}\s*', re.DOTALL)
 # OpenAI says "stop", and compatible servers these. Any other reason, such as "abort", is a broken answer.

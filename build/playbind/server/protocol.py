@@ -1,5 +1,7 @@
-"""The service as an MCP server, in both revisions of the protocol, for any transport."""
+"""The service as an MCP server, in both revisions of the protocol, and its stdio transport."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -8,8 +10,9 @@ from typing import Any
 import anyio
 from anyio.to_thread import run_sync
 from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
+from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.session import ServerSession
+from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import (
     InMemorySubscriptionBus,
     ListenHandler,
@@ -25,7 +28,6 @@ from playbind.diagnostics import PlaybindError
 from playbind.model.vocabulary import ENTRY_FOLDERS, PLAYBOOK_FILE
 from playbind.runtime.live import Build
 from playbind.server.clients import TOOL_META, Client
-from playbind.server.resources import resource_text
 from playbind.server.service import Service
 
 Context = ServerRequestContext[Any]
@@ -200,3 +202,35 @@ def _is_older(ctx: Context) -> bool:
 
 def _text(text: str) -> types.TextContent:
     return types.TextContent(type="text", text=text)
+
+
+def serve_stdio(service: Service) -> None:
+    """Until the input ends. Meanwhile the SDK sends any stray output, even a child's, to stderr."""
+    server = mcp_server(service)
+    changes = NotificationOptions(prompts_changed=True, resources_changed=True, tools_changed=True)
+
+    async def serve() -> None:
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options(changes))
+
+    anyio.run(serve)
+
+
+# Front matter keeps its keys as they were typed.
+_EXAMPLES_KEY = re.compile(r"(?:choose|not)[-_]for", re.IGNORECASE)
+
+
+def resource_text(data: bytes) -> str:
+    """A file that has no examples is given as it is."""
+    text = data.decode("utf-8-sig")
+    file = json.loads(text)
+    entry = file["documents"][-1] if file.get("kind") == "activity" else {}
+    holders = [*file.get("activities", ()), entry.get("front_matter", {})]
+    examples = [(holder, key) for holder in holders for key in holder if _EXAMPLES_KEY.fullmatch(key.strip())]
+    if not examples:
+        return text
+    for holder, key in examples:
+        del holder[key]
+    if entry:
+        entry["front_matter_text"] = ""
+    return json.dumps(file, ensure_ascii=False, indent=2) + "\n"

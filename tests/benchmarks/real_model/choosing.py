@@ -8,8 +8,8 @@ import yaml
 
 from playbind.llm.api import NoAnswer, ToolDefinition
 from playbind.render import menu
+from playbind.routing.examples import Agent
 from playbind.routing.index import Index
-from playbind.routing.model_trial import Agent
 from playbind.server.instructions_tool import tools
 from playbind.server.tool import Options
 from support.project import Project, activity

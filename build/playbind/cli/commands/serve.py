@@ -100,7 +100,7 @@ def _build(settings: Settings) -> None:
 
 
 def _serve_stdio(service: "Service") -> None:
-    from playbind.server.stdio import serve_stdio
+    from playbind.server.protocol import serve_stdio
 
     if sys.stdin.isatty():
         click.echo("Waiting for an MCP client on stdio; `playbind connect` sets one up.", err=True)
@@ -110,8 +110,7 @@ def _serve_stdio(service: "Service") -> None:
 
 
 def _serve_http(service: "Service", address: str, hosts: tuple[str, ...]) -> None:
-    from playbind.server.access import access_for, listen
-    from playbind.server.http import mcp_url, serve_http
+    from playbind.server.http import access_for, listen, mcp_url, serve_http
 
     # Taken out of the environment, which a task's checks would inherit.
     access = access_for(address, os.environ.pop(TOKEN_VARIABLE, None), hosts)

@@ -1,17 +1,92 @@
-"""Put each example request to a model, with the tools that an agent would see, and count its choices."""
+"""Test each activity's example requests: against the ranking, or by asking a model."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
-from playbind.diagnostics import Diagnostic, Place, PlaybindError, warning
+from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.llm.api import Answer, NoAnswer, Question, ToolCall, ToolDefinition
-from playbind.llm.client import Client
+from playbind.model.manifest import Route
 from playbind.render import menu
-from playbind.routing.gate import Example, quoted
-from playbind.routing.index import Index, LeftOut
+from playbind.routing.index import Index, LeftOut, Match
+
+if TYPE_CHECKING:
+    from playbind.llm.client import Client
+
+# A `choose_for` example passes if its activity is ranked this high.
+TOP = 3
+_WORDS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Example:
+    activity: str
+    key: Literal["choose_for", "not_for"]
+    position: int  # in that key's list
+    request: str
+
+    @property
+    def left_out(self) -> LeftOut | None:
+        """An example in the index would always find its own activity."""
+        return LeftOut(self.activity, self.request) if self.key == "choose_for" else None
+
+
+@dataclass(frozen=True)
+class Failure:
+    example: Example
+    rank: int | None  # of the example's own activity, from 1; None if no word matches it
+    winner: str | None
+    words: list[str]  # those that did most for the winner
+
+
+def examples_of(routes: Iterable[Route]) -> Iterator[Example]:
+    for route in routes:
+        yield from (Example(route.name, "choose_for", *one) for one in enumerate(route.choose_for))
+        yield from (Example(route.name, "not_for", *one) for one in enumerate(route.not_for))
+
+
+def check_example(index: Index, example: Example) -> Failure | None:
+    matches = index.search(example.request, without=example.left_out)
+    rank = _rank(example.activity, matches)
+    passes = rank != 1 if example.key == "not_for" else rank is not None and rank <= TOP
+    if passes:
+        return None
+    if not matches:
+        return Failure(example, None, None, [])
+    winner = matches[0].route.name
+    words = index.matched_words(example.request, winner, without=example.left_out)
+    return Failure(example, rank, winner, words[:_WORDS_SHOWN])
+
+
+def diagnose_ranking(failure: Failure, place: Place) -> Diagnostic:
+    request, name = quoted(failure.example.request), failure.example.activity
+    words = ", ".join(map(quoted, failure.words))
+    if failure.example.key == "not_for":
+        message = f"{request} is not for {name}, but ranks it first, by the words {words}"
+        remedy = f"add such requests to the right activity's `choose_for`, or take those words out of {name}"
+        return error("misrouted-example", place, message, remedy)
+    message = (
+        f"{request} ranks {name} at number {failure.rank}, outside the top {TOP}"
+        if failure.rank
+        else f"{request} shares no word with {name}"
+    )
+    if failure.winner:
+        message += f"; {failure.winner} wins by the words {words}"
+    remedy = "an example is not tested against itself, so use its words in the description or another example"
+    return error("misrouted-example", place, message, remedy)
+
+
+def quoted(text: str) -> str:
+    line = " ".join(text.split())
+    return f'"{line}"' if len(line) <= 120 else f'"{line[:120]}…"'
+
+
+def _rank(name: str, matches: list[Match]) -> int | None:
+    return next((rank for rank, match in enumerate(matches, 1) if match.route.name == name), None)
+
 
 NOTHING = "(nothing)"
 
@@ -38,7 +113,7 @@ class Trial:
 class Agent:
     """A model with the server's tools. It chooses activities, and does no work."""
 
-    client: Client
+    client: "Client"
     tools: Sequence[ToolDefinition]
     index: Index
     timeout: float = 120
@@ -115,7 +190,7 @@ def confusions(trials: Iterable[Trial]) -> list[tuple[str, str, int]]:
     return sorted(((*pair, count) for pair, count in pairs.items()), key=lambda row: (-row[2], row))
 
 
-def diagnose(trial: Trial, place: Place) -> Diagnostic:
+def diagnose_trial(trial: Trial, place: Place) -> Diagnostic:
     request, name = quoted(trial.example.request), trial.example.activity
     if trial.error:
         message = f"the model gave no answer for {request}: {trial.error}"
