@@ -2,13 +2,24 @@ import sys
 
 import pytest
 
-from release.layout import fill_postgres, lay_out, recorded
+from release.layout import FIRST, SECOND, fill_postgres, lay_out, recorded
+
+
+@pytest.fixture(params=[FIRST, SECOND])
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def released(project, monkeypatch):
+def facts(release):
+    """What the release printed, and the names that it gave out."""
+    return recorded(release, "facts")
+
+
+@pytest.fixture
+def released(release, project, monkeypatch):
     """The sample project, as the release left it."""
-    lay_out(project.root)
+    lay_out(release, project.root)
     monkeypatch.chdir(project.root)
     # A run imports the workflow's code into this process, and the next test has its own copy of that code.
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -17,10 +28,10 @@ def released(project, monkeypatch):
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def store(request):
+def store(request, release, facts):
     """What the release left in one store, with the `flags` that choose that store."""
     if request.param == "sqlite":
-        return recorded("facts")["sqlite"] | {"flags": []}
+        return facts["sqlite"] | {"flags": []}
     url = request.getfixturevalue("postgres_url")
-    fill_postgres(url)
-    return recorded("facts")["postgres"] | {"flags": ["--store", url]}
+    fill_postgres(release, url)
+    return facts["postgres"] | {"flags": ["--store", url]}

@@ -1,8 +1,8 @@
-"""Use the first release of playbind on the sample project, and keep all that it stored in fixture/.
+"""Use a release of playbind on the sample project, and keep all that it stored in fixture/COMMIT/.
 
-    git worktree add ../released 6014439
+    git worktree add ../released 28c659c
     make -C ../released .venv/.dev
-    PYTHONPATH=tests .venv/bin/python -m release.make_fixture ../released/.venv/bin/playbind
+    PYTHONPATH=tests .venv/bin/python -m release.make_fixture 28c659c ../released/.venv/bin/playbind
 
 It needs PostgreSQL's programs. Run it to record more of the release, and never to make a test pass.
 """
@@ -20,9 +20,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from release import interface, sample
+from release import sample
 from release.clients import claude_key, serving
-from release.layout import FIXTURE, commit, write
+from release.layout import FIRST, FIXTURE, KEY, commit, publish_package, write
 from support.postgres import postgres_server
 
 
@@ -92,15 +92,30 @@ def use_task(project):
     }
 
 
-def describe(project, waiting_run):
-    with serving(project) as server:
-        found = {"mcp": interface.mcp(server), "routes": interface.routes(server)}
-    found["preview"] = interface.preview_routes(project)
-    line = [project.program.with_name("python"), "-m", "release.interface", project.root]
-    found |= json.loads(subprocess.check_output(line, cwd=Path(__file__).parents[1]))
-    empty = Released(project.program, project.root.with_name("empty"))
-    empty.root.mkdir()
-    return found | {"json": interface.json_output(project, empty, waiting_run)}
+def answer_one_question(project, *store):
+    run = json.loads(project.output("run", "order", *store))["run"]
+    return json.loads(project.output("run", "--resume", run, "--answer", "Sold out.", *store))
+
+
+def use_hook(project):
+    refusal = project.run("hook", "claude", "--enforce", input=json.dumps(sample.EDIT_EVENT))
+    assert "a way back" in refusal.stdout, refusal
+
+
+def set_up(release, project, settings):
+    """Return the files that the project's team would commit."""
+    project.write(sample.FILES | {"playbind.toml": settings})
+    if release == FIRST:
+        project.output("build")
+        project.output("connect", *sample.CONNECTED_TOOLS)
+    else:
+        project.write(sample.SECOND_FILES)
+        project.output("package", "add", "company", "../company")
+        project.output("build")
+        project.output("connect", *sample.CONNECTED_TOOLS, "--enforce")
+        project.output("connect", "claude", "--verify")
+    project.output("check")
+    return files_in(project.root, lambda path: not path.startswith(".playbind/"))
 
 
 def files_in(root, wanted):
@@ -116,8 +131,7 @@ def files_in(root, wanted):
     return found
 
 
-def dump_sqlite(root, name):
-    [file] = root.glob(f".playbind/{name}-*.sqlite")
+def dump_sqlite(file):
     with closing(sqlite3.connect(file)) as database:
         return "\n".join(database.iterdump())
 
@@ -129,38 +143,46 @@ def dump_postgres(url):
     return "\n".join(line for line in dump.splitlines() if line and not line.startswith(skipped))
 
 
-def keep(name, value):
-    text = value if isinstance(value, str) else json.dumps(value, indent=1, ensure_ascii=False)
-    write(FIXTURE, {name: text + "\n"})
+def main(release, program, scratch, server_url):
+    def keep(name, value):
+        text = value if isinstance(value, str) else json.dumps(value, indent=1, ensure_ascii=False)
+        write(FIXTURE / release, {name: text.replace(str(root), "/shop") + "\n"})
 
-
-def main(program, scratch, server_url):
     project = Released(program, scratch / "shop")
     root, url = project.root, f"{server_url}/postgres"
-    project.write(sample.FILES)
-    project.output("build")
-    project.output("connect", *sample.CONNECTED_TOOLS)
-    project.output("check")
-    keep("project.json", files_in(root, lambda path: not path.startswith(".playbind/")))
+    write(scratch, {"playbind/key": KEY})
+    publish_package(root)
+    keep("project.json", set_up(release, project, sample.SETTINGS))
     commit(root)
+    if release != FIRST:
+        use_hook(project)
     facts = {
         "task": use_task(project),
         "sqlite": use_store(project),
         "postgres": use_store(project, "--store", url),
         "instructions": {name: project.output("get", name) for name in ("review", "implement", "deploy")},
     }
+    if release != FIRST:
+        facts["sqlite"]["second_question"] = answer_one_question(project)
+        facts["postgres"]["second_question"] = answer_one_question(project, "--store", url)
+        settings = sample.SETTINGS + 'scoped_rules = "on-demand"\n'
+        keep("on-demand.json", set_up(release, Released(program, scratch / "on-demand"), settings))
+        keep(
+            "backup.json",
+            files_in(next(scratch.glob("playbind/spares/*")), lambda path: ".sqlite" not in path),
+        )
+    for file in root.glob(".playbind/*.sqlite"):
+        name, facts["stamp"] = file.stem.split("-")
+        keep(f"sqlite-{name}.sql", dump_sqlite(file))
     keep("facts.json", facts | {"made_at": time.time()})
     keep("state.json", files_in(root, lambda path: path.startswith(".playbind/") and ".sqlite" not in path))
-    keep("sqlite-store.sql", dump_sqlite(root, "store"))
-    keep("sqlite-runs.sql", dump_sqlite(root, "runs"))
     keep("postgres.sql", dump_postgres(url))
-    keep("interface.json", describe(project, facts["sqlite"]["waiting"]["run"]))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 3:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder, postgres_server() as address:
         # The task's baseline holds git's ignore rules, which must not be this user's.
-        os.environ |= {"HOME": folder, "XDG_CONFIG_HOME": folder}
-        main(Path(sys.argv[1]).absolute(), Path(folder).resolve(), address)
+        os.environ |= {"HOME": folder, "XDG_CONFIG_HOME": folder, "XDG_STATE_HOME": folder}
+        main(sys.argv[1], Path(sys.argv[2]).absolute(), Path(folder).resolve(), address)

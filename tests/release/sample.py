@@ -148,3 +148,41 @@ CONNECTED_TOOLS = ("claude", "codex", "copilot", "cursor", "gemini")
 # Only the task's stored baseline tells these two apart: neither is committed.
 BEFORE_THE_TASK = {"notes.txt": "Out of scope, but here before the task began.\n"}
 DURING_THE_TASK = {"src/receipt.txt": "tea\ntotal\n", "specs/prices.txt": "tea 4\n"}
+
+# What follows was added for the second release.
+
+PACKAGE = {
+    "content/rules/money.md": "---\nalways: true\n---\n# Money\n\nKeep money in whole cents.\n",
+    "content/activities/audit.md": "---\nkind: activity\ndescription: Audit the books.\n---\nCount twice.\n",
+}
+
+TWO_QUESTIONS = """---
+kind: workflow
+description: Place an order.
+steps:
+  stock: {human: true, next: budget}
+  budget: {human: true, uses: [stock]}
+---
+
+## Stock
+
+Is it out of stock?
+
+## Budget
+
+Can we afford it?
+"""
+
+SECOND_FILES = {
+    "content/workflows/order.md": TWO_QUESTIONS,
+    "content/rules/web.md": '---\nalways: true\napplies_to: ["web/**"]\n---\n# Web\n\nLabel every field.\n',
+    "web/index.html": "<p>Tea</p>\n",
+    ".claude/settings.json": '{"permissions": {"allow": ["Bash(make test)"]}}\n',
+}
+
+EDIT_EVENT = {
+    "hook_event_name": "PreToolUse",
+    "session_id": "wednesday",
+    "tool_name": "Edit",
+    "tool_input": {"file_path": "src/orders.sql"},
+}

@@ -1,4 +1,4 @@
-"""The release kept every run for ever, so only its owner removes one."""
+"""The first release kept every run for ever, so only its owner removes one."""
 
 import time
 
@@ -8,8 +8,10 @@ from playbind import PlaybindError
 from playbind.store import open_store
 from playbind.workflows.runner import Runner
 from playbind.workflows.turns import Answer
+from release.layout import FIRST
 
 
+@pytest.mark.parametrize("release", [FIRST])
 def test_a_run_of_the_release_never_expires_but_can_be_deleted(released, store):
     waiting, finished = store["waiting"]["run"], store["finished"]["run"]
     with open_store(released.root, *store["flags"][1:]) as opened:

@@ -1,20 +1,26 @@
-"""Everything that the release stored opens with today's code, and work goes on from there."""
+"""Everything that a release stored opens with today's code, and work goes on from there."""
 
 import json
 import re
+import shlex
+import shutil
 
 import pytest
 
 from release.clients import claude_key, fetch, serving
-from release.layout import recorded, recorded_files
-from release.sample import CONNECTED_TOOLS
+from release.layout import FIRST, KEY, SECOND, backup_folder, lay_out, publish_package, recorded_files, write
+from release.sample import CONNECTED_TOOLS, EDIT_EVENT, SECOND_FILES
+from support.project import Project
 
-FACTS = recorded("facts")
-FILES = recorded_files("project")
-BUNDLES = {path: data for path, data in FILES.items() if path.startswith("dist/")}
+since_the_second = pytest.mark.parametrize("release", [SECOND])
 # One sentence from each part that the conversations hold or lack.
 HELD = ("Never print a customer's address.", "Test one thing at a time.")
 NOT_HELD = ("before a merge", "Write the smallest change that works.")
+
+
+@pytest.fixture
+def bundles(released):
+    return released.files()
 
 
 def printed(project, *arguments, exit_code=0):
@@ -48,20 +54,20 @@ def assert_sends_only_what_is_new(reply):
     assert [text for text in (*HELD, *NOT_HELD) if text in reply] == list(NOT_HELD)
 
 
-@pytest.mark.parametrize("activity", FACTS["instructions"])
-def test_bundles_give_every_instruction_without_a_rebuild(released, activity):
-    released.write({path: None for path in FILES if path.startswith("content/")})
+@pytest.mark.parametrize("activity", ["review", "implement", "deploy"])
+def test_bundles_give_every_instruction_without_a_rebuild(released, facts, bundles, activity):
+    released.write(dict.fromkeys(released.files("content")))
     # The lines that name a source, and the notices at the end, may be reworded.
-    instructions = re.sub(r"(?m)^(===|Precedence:) .*", "", FACTS["instructions"][activity])
+    instructions = re.sub(r"(?m)^(===|Precedence:) .*", "", facts["instructions"][activity])
     for reply in (printed(released, "get", activity), released.playbook().instructions([activity])):
         lines = iter(reply.splitlines())
         assert [line for line in instructions.splitlines() if line and line not in lines] == []
-    assert released.files() == BUNDLES
+    assert released.files() == bundles
 
 
-def test_a_rebuild_only_adds_to_the_bundles(released):
+def test_a_rebuild_only_adds_to_the_bundles(released, bundles):
     released.build(strict=True)
-    for path, data in BUNDLES.items():
+    for path, data in bundles.items():
         assert_same(json.loads(released.read(path)), json.loads(data))
     printed(released, "check", "--schemas")
 
@@ -76,12 +82,18 @@ def test_the_cache_does_not_hide_an_edit(released):
     assert released.files() == warm
 
 
-def test_export_updates_and_removes_what_the_release_wrote(released):
+@pytest.mark.parametrize(
+    ("release", "layout"), [(FIRST, "project"), (SECOND, "project"), (SECOND, "on-demand")]
+)
+def test_export_updates_and_removes_what_the_release_wrote(project, release, layout):
+    released = project.write(recorded_files(release, layout)).commit()
+
     def files_with(text):
         files = released.files(".").items()
         return [path for path, data in files if text in data and not path.startswith((".git/", ".playbind/"))]
 
-    assert {".claude/skills/deploy/SKILL.md", "AGENTS.md"} <= set(files_with(b"Ship to production."))
+    assert ".claude/skills/deploy/SKILL.md" in files_with(b"Ship to production.")
+    assert "AGENTS.md" in files_with(b"customer's address")
     edits = {"content/activities/deploy.md": None}
     for name, old in (("safety", "address"), ("migrations", "a way back")):
         path = f"content/rules/{name}.md"
@@ -127,11 +139,11 @@ def test_statistics_are_kept_and_go_on(released, store):
     assert stats["repeats_stopped"] == store["stats"]["repeats_stopped"] + 1
 
 
-def test_a_task_keeps_its_status_and_log(released):
-    assert FACTS["task"]["status"]["retry_budget_left"] == 1
-    assert_same(result_of(released, "task", "start", "add-total"), FACTS["task"]["status"])
+def test_a_task_keeps_its_status_and_log(released, facts):
+    assert facts["task"]["status"]["retry_budget_left"] == 1
+    assert_same(result_of(released, "task", "start", "add-total"), facts["task"]["status"])
     log = printed(released, "task", "log", "add-total", "--json")
-    assert_same(json_lines(log), json_lines(FACTS["task"]["log"]))
+    assert_same(json_lines(log), json_lines(facts["task"]["log"]))
 
 
 def test_a_task_keeps_its_baseline_and_spent_retry(released):
@@ -168,9 +180,9 @@ def test_a_finished_run_keeps_its_result_and_log(released, store):
     assert_same(log, json.loads(store["finished_log"]))
 
 
-def test_an_agent_goes_on_over_mcp(released, store):
+def test_an_agent_goes_on_over_mcp(released, bundles, store):
     with serving(released, *store["flags"]) as server:
-        for path, data in BUNDLES.items():
+        for path, data in bundles.items():
             assert fetch(server.address + path.removeprefix("dist"))[2] == data
         for conversation in ({"conversation": store["handle"]}, {"client_key": claude_key(released)}):
             reply = server.call("getInstructions", activities=["implement"], **conversation)
@@ -183,4 +195,84 @@ def test_an_agent_goes_on_over_mcp(released, store):
         server.call("submitStep", run=run, step="reply", answer="Paid.")
     done = result_of(released, "run", "--resume", run, *store["flags"])
     assert (done["status"], done["state"]["pay"]) == ("done", {"paid": 40})
-    assert released.files() == BUNDLES
+    assert released.files() == bundles
+
+
+@since_the_second
+def test_a_run_waits_at_its_second_question(released, store):
+    waiting = store["second_question"]
+    resume = ["run", "--resume", waiting["run"], *store["flags"]]
+    assert_same(result_of(released, *resume), waiting)
+    late = released.run(*resume, "--step", "stock", "--turn", "1", "--answer", "In stock.")
+    assert late.exit_code != 0
+    done = result_of(released, *resume, "--step", "budget", "--turn", "1", "--answer", "Yes.")
+    assert done["status"] == "done"
+    assert (done["state"]["stock"], done["state"]["budget"]) == ("Sold out.", "Yes.")
+
+
+@since_the_second
+def test_the_lock_guards_restores_and_updates_its_package(released):
+    path = "content/.packages/company/rules/money.md"
+    original, lock = released.read(path), released.read("playbind.lock")
+    assert released.write({path: "Edited.\n"}).errors()
+    publish_package(released.root)
+    printed(released, "package", "update", "company", "--locked")
+    assert (released.read(path), released.read("playbind.lock")) == (original, lock)
+
+    company = Project(released.root.with_name("company"))
+    company.content({"rules/money.md": original.replace("cents", "pence")}).commit()
+    printed(released, "package", "update", "company")
+    released.build()
+    assert "whole pence" in printed(released, "get", "audit")
+
+
+def installed_hook(project, event):
+    """Run the command that the release wrote into Claude Code's settings."""
+    [group] = json.loads(project.read(".claude/settings.json"))["hooks"][event["hook_event_name"]]
+    _, *arguments = shlex.split(group["hooks"][0]["command"].removesuffix("|| exit 1"))
+    result = project.run(*arguments, input=json.dumps(event))
+    assert result.exit_code == 0, result.stderr
+    return result.stdout
+
+
+@since_the_second
+def test_an_installed_hook_remembers_its_session_and_guards_the_task(released):
+    assert "deny" not in installed_hook(released, EDIT_EVENT)
+    out_of_scope = EDIT_EVENT | {"tool_input": {"file_path": "specs/prices.txt"}}
+    assert "deny" in installed_hook(released, out_of_scope)
+
+
+@since_the_second
+def test_disconnect_leaves_only_the_users_settings(released):
+    printed(released, "disconnect", *CONNECTED_TOOLS)
+    assert json.loads(released.read(".claude/settings.json")) == json.loads(
+        SECOND_FILES[".claude/settings.json"]
+    )
+    for path, data in released.files(".").items():
+        assert path.startswith(".git/") or b"playbind hook" not in data, path
+
+
+@since_the_second
+def test_a_copy_that_its_user_signed_opens(release, facts, project, tmp_path, monkeypatch):
+    write(tmp_path, {"state/playbind/key": KEY})
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    lay_out(release, project.root, facts["stamp"])
+    assert_same(result_of(project, "task", "status", "add-total"), facts["task"]["status"])
+    waiting = facts["sqlite"]["second_question"]
+    assert_same(result_of(project, "run", "--resume", waiting["run"]), waiting)
+
+
+@since_the_second
+def test_a_task_comes_back_from_its_backup(release, facts, released, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    write(tmp_path / "state" / backup_folder(released.root), recorded_files(release, "backup"))
+    shutil.rmtree(released.root / ".playbind")
+    assert_same(result_of(released, "task", "status", "add-total"), facts["task"]["status"])
+
+
+def test_required_version_tells_today_from_the_releases(released):
+    """Both releases called themselves 0.1.0."""
+    settings = released.read("playbind.toml")
+    released.write({"playbind.toml": 'required_version = "0.1"\n' + settings})
+    assert "requires playbind 0.1" in released.run("build").stderr
+    released.write({"playbind.toml": 'required_version = ">=0.3"\n' + settings}).build()
