@@ -86,7 +86,15 @@ def test_a_url_replaces_the_command_and_only_names_the_token(project, monkeypatc
 
 @pytest.mark.parametrize(
     "url",
-    ["example.com/mcp", "https://me:hunter2@example.com/mcp", f"{URL}?t=hunter2", f"{URL}x", "http://[", ""],
+    [
+        "example.com/mcp",
+        "https://me:hunter2@example.com/mcp",
+        f"{URL}?t=hunter2",
+        f"{URL}x",
+        "http://[",
+        "",
+        "http://playbind.invalid/mcp",
+    ],
 )
 def test_a_bad_url_is_refused_and_never_repeated(project, url):
     result = project.run("connect", "claude", "--url", url)

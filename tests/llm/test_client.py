@@ -1,6 +1,7 @@
 """What counts as an answer, what is sent, and what is worth another call. Only loopback is contacted."""
 
 import json
+import os
 import time
 from email.utils import formatdate
 
@@ -9,7 +10,7 @@ import pytest
 from playbind.diagnostics import PlaybindError
 from playbind.llm.api import NoAnswer, Question, ToolCall, ToolDefinition
 from playbind.llm.client import connect
-from support.model_server import Raw, Use
+from support.model_server import Raw, Use, model_server
 
 MAKERS = ["openai", "anthropic"]
 TEXT = {"type": "string"}
@@ -224,3 +225,111 @@ def test_tools_and_their_results_travel_in_each_format(model, maker):
         assert second["tools"][0]["input_schema"] == TOOL.schema
         assert use["content"][0]["input"] == {"name": "a"}
         assert result["content"][0]["tool_use_id"] == use["content"][0]["id"]
+
+
+NO_TOOLS = Raw(400, "Function tools with reasoning_effort are not supported. Use /v1/responses or 'none'.")
+NO_SWITCH = Raw(400, "Unsupported value: 'reasoning_effort' does not support 'none' with this model.")
+RESPONSES_ONLY = Raw(404, "This model is only supported in v1/responses and not in v1/chat/completions.")
+
+
+def test_reasoning_is_turned_off_only_for_a_model_that_asks_and_then_stays_off(model):
+    model.script(NO_TOOLS, Use("pick", {}))
+    client = connect("openai:m", model.url, {})
+    for _ in range(2):
+        assert client.ask(Question(system="", messages=[], tools=[TOOL]), 60).calls == [ToolCall("pick", {})]
+
+    assert [request.body.get("reasoning_effort") for request in model.requests] == [None, "none", "none"]
+
+
+def test_a_model_that_must_reason_gets_its_tools_through_the_responses_api(model):
+    model.script(NO_TOOLS, NO_SWITCH, Use("pick", {"name": "ї"}))
+    answer = ask(model, max_tokens=99, tools=[TOOL], results=[(ToolCall("pick", {"name": "a"}), "No.")])
+    assert answer.calls == [ToolCall("pick", {"name": "ї"})]
+    assert [request.path for request in model.requests] == [*["/v1/chat/completions"] * 2, "/v1/responses"]
+    function = {"name": "pick", "description": "Pick one.", "parameters": TOOL.schema}
+    assert model.requests[-1].body == {
+        "model": "tiny",
+        "instructions": "Go.",
+        "input": [
+            {"role": "user", "content": "Hi"},
+            {"type": "function_call", "call_id": "call00000", "name": "pick", "arguments": '{"name": "a"}'},
+            {"type": "function_call_output", "call_id": "call00000", "output": "No."},
+        ],
+        "store": False,
+        "tools": [{"type": "function", "strict": False, **function}],
+        "tool_choice": "required",
+        "max_output_tokens": 99,
+    }
+
+
+def test_a_model_with_no_chat_endpoint_answers_by_a_schema(model):
+    model.script(RESPONSES_ONLY, '{"answer": ["a"]}')
+    assert ask(model, schema={"type": "array", "items": TEXT}).text == '["a"]'
+    assert model.requests[-1].body["text"]["format"]["strict"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ({"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}, "--max-tokens"),
+        ({"status": "cancelled"}, "cancelled"),
+        ({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}, ": No."),
+    ],
+)
+def test_a_response_that_did_not_finish_is_no_answer(model, reply, reason):
+    model.script(RESPONSES_ONLY, Raw(200, {"status": "completed"} | reply))
+    with pytest.raises(NoAnswer, match=reason):
+        ask(model)
+
+
+def test_a_server_that_refuses_every_way_to_call_tools_is_given_up(model):
+    model.script(NO_TOOLS)
+    with pytest.raises(PlaybindError, match="Function tools"):
+        ask(model, tools=[TOOL])
+    assert len(model.requests) == 3
+
+
+KEY = "a-key-for-tests-0001"
+KEYS = {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
+HELLO = Question(system="Go.", messages=[])
+
+
+@pytest.fixture
+def proxy(model, monkeypatch):
+    """The scripted server stands in for the proxy, so it gets what would have left this machine."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("http_proxy", model.url)
+    return model
+
+
+@pytest.mark.parametrize("maker", MAKERS)
+@pytest.mark.parametrize("host", ["models.invalid", "localhost.invalid", "127.0.0.1.invalid"])
+def test_another_machine_is_asked_over_plain_http_without_the_key(proxy, maker, host):
+    proxy.script("Hello.", Raw(401))
+    client = connect(f"{maker}:m", f"http://{host}/v1", KEYS)
+    assert client.ask(HELLO, 60).text == "Hello."
+    with pytest.raises(PlaybindError, match=r"never sent to another machine over http; use https"):
+        client.ask(HELLO, 60)
+    assert KEY not in str(proxy.requests)
+
+
+def test_a_login_in_a_plain_http_url_is_refused():
+    with pytest.raises(PlaybindError, match="unencrypted") as raised:
+        connect("openai:m", "http://me:hunter2@models.invalid", {})
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_key_for_this_machine_goes_through_no_proxy(proxy):
+    with model_server() as local:
+        local.script("Hello.")
+        connect("openai:m", local.url, KEYS).ask(HELLO, 60)
+    assert (proxy.requests, local.requests[0].headers["authorization"]) == ([], f"Bearer {KEY}")
+
+
+@pytest.mark.parametrize("maker", MAKERS)
+def test_a_key_follows_no_redirect(model, maker):
+    model.script(Raw(307, headers={"location": f"{model.url}/elsewhere"}))
+    with pytest.raises(PlaybindError, match="follows no redirect"):
+        connect(f"{maker}:m", model.url, KEYS).ask(HELLO, 60)
+    assert len(model.requests) == 1

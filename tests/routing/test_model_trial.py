@@ -123,3 +123,13 @@ def test_retries_wait_as_the_server_asks(model):
     model.script(Raw(429, headers={"retry-after": "7"}), Raw(500), choose("a"))
     agent = Agent(connect("openai:m", model.url, {}), [tool], Index([]), sleep=pauses.append)
     assert (agent.choose("x"), pauses) == (("a",), [7, 1])
+
+
+def test_a_reasoning_model_is_refused_once_and_then_tested(project, model):
+    def respond(request):
+        if request.body.get("reasoning_effort") != "none":
+            return Raw(400, "Function tools with reasoning_effort are not supported")
+        return choose(LABELS[asked(request)])
+
+    model.respond = respond
+    assert (run(team(project), model)[0].exit_code, len(model.requests)) == (0, 1 + 15)

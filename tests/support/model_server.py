@@ -64,12 +64,20 @@ class ModelServer:
 
 
 def envelope(path, answer):
+    if path.endswith("/responses"):
+        return {"status": "completed", "error": None, "output": [{"type": "reasoning"}, _output_item(answer)]}
     if isinstance(answer, Use):
         return _tool_envelope(path, answer)
     text = answer if isinstance(answer, str) else json.dumps(answer)
     if path.endswith("/messages"):
         return {"type": "message", "content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
     return {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]}
+
+
+def _output_item(answer):
+    if isinstance(answer, Use):
+        return {"type": "function_call", "name": answer.name, "arguments": json.dumps(answer.arguments)}
+    return {"type": "message", "content": [{"type": "output_text", "text": answer}]}
 
 
 def _tool_envelope(path, use):

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from playbind.agents.client import Server
 from playbind.config import Settings
+from playbind.config.hosts import is_loopback
 from playbind.config.paths import read_text
 from playbind.config.programs import find_program
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, warning
@@ -18,12 +19,13 @@ from playbind.model.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
 
 # A lock file that lists playbind, and the command that finds its environment on any machine.
 _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.lock": ("pdm", "run")}
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def find_server(root: Path, command: str | None = None, url: str | None = None, token: bool = True) -> Server:
     words = _team_command(root) if command is None else _split(command)
-    return Server(words, None if url is None else _checked_url(url), token, chosen=command is not None)
+    if url is not None:
+        url = _checked_url(url, token)
+    return Server(words, url, token, chosen=command is not None)
 
 
 def _team_command(root: Path) -> tuple[str, ...]:
@@ -53,7 +55,7 @@ def _split(command: str) -> tuple[str, ...]:
     return (words[0].replace("\\", "/"), *words[1:])
 
 
-def _checked_url(url: str) -> str:
+def _checked_url(url: str, token: bool) -> str:
     """The messages never repeat the URL, since it may hold a token."""
     example = "give it as in --url https://playbind.example.com/mcp"
     try:
@@ -69,16 +71,18 @@ def _checked_url(url: str) -> str:
     path = parts.path.rstrip("/") or "/mcp"
     if not path.endswith("/mcp"):
         raise PlaybindError("bad-url", "--url does not end in /mcp", example)
+    if token and parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+        message = f"agent tools would send {TOKEN_VARIABLE} to another machine unencrypted"
+        raise PlaybindError(
+            "bad-url", message, "put the server behind a TLS proxy, and give its https address"
+        )
     return parts._replace(path=path).geturl()
 
 
 def server_warnings(settings: Settings, server: Server) -> Iterator[Diagnostic]:
     nowhere, program = Place(""), server.command[0]
-    if server.url:
-        if server.token and server.url.startswith("http:") and urlsplit(server.url).hostname not in _LOOPBACK:
-            yield warning("plain-http", nowhere, "over http the token travels unencrypted", "use https")
-        if not server.hook_flags:  # hooks run here, and read this checkout's bundles
-            return
+    if server.url and not server.hook_flags:  # hooks run here, and read this checkout's bundles
+        return
     if not find_program(program, settings.root):
         message = f"the agent tool will run `{program}`, which is not on the PATH"
         remedy = 'install it there, or say how to run playbind, as in --command "uv run playbind"'

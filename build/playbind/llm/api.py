@@ -4,9 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+# The keywords of a schema that structured output accepts as they are, and the most subschemas that we send.
+_KEPT = ("type", "description", "enum", "const")
+_MAX_PARTS = 1000
+
 Json = dict[str, Any]
 # Parts of a request that some models or servers reject, and that a question can do without.
-Feature = Literal["schema", "large-output", "required-call"]
+Feature = Literal["schema", "large-output", "required-call", "reasoning", "chat-endpoint"]
 
 
 @dataclass(frozen=True)
@@ -63,19 +67,21 @@ class Api:
     body: Callable[[Request], Json]
     # The answer in a reply. Raises `NoAnswer`, or a LookupError or the like if the reply has another shape.
     answer: Callable[[Json, Request], Answer]
+    # The path for one request, from the usual one.
+    reroute: Callable[[str, Request], str] = lambda path, request: path
 
 
 def cut_short(reason: object, *, at_limit: bool) -> NoAnswer:
-    remedy = "; --max-tokens sets the limit" if at_limit else ""
-    return NoAnswer(f"the answer was cut short ({str(reason)[:100]}){remedy}")
+    message = f"the answer was cut short ({str(reason)[:100]})"
+    if at_limit:
+        message += "; --max-tokens sets the limit"
+    return NoAnswer(message)
 
 
 def refused(explanation: object) -> NoAnswer:
-    return NoAnswer(f"the model refused: {str(explanation)[:300]}" if explanation else "the model refused")
-
-
-_KEPT = ("type", "description", "enum", "const")
-_MAX_PARTS = 1000
+    if explanation:
+        return NoAnswer(f"the model refused: {str(explanation)[:300]}")
+    return NoAnswer("the model refused")
 
 
 class _Inexpressible(Exception):
@@ -83,7 +89,10 @@ class _Inexpressible(Exception):
 
 
 def closed(schema: Json, *, all_required: bool = False) -> Json | None:
-    """With no open object, reference or limit on a value. None if the schema cannot be put that way."""
+    """A schema cut down for structured output: no open object, reference or limit on a value.
+
+    None if it cannot be put that way.
+    """
     count = 0
 
     def cut(part: Any) -> Json:
@@ -109,7 +118,8 @@ def closed(schema: Json, *, all_required: bool = False) -> Json | None:
             kept["items"] = cut(part.get("items"))
         if types:
             return kept
-        if options := part.get("anyOf") or part.get("oneOf"):
+        options = part.get("anyOf") or part.get("oneOf")
+        if options:
             return kept | {"anyOf": [cut(option) for option in options]}
         if all(isinstance(value, str) for value in part.get("enum", [part.get("const")])):
             return kept | {"type": "string"}

@@ -1,10 +1,26 @@
-"""OpenAI's Chat Completions API, which most local servers also speak."""
+"""OpenAI's Chat Completions API, which most local servers also speak, and its Responses API.
+
+Newer reasoning models take tools in Chat Completions only with reasoning off, and some cannot turn it off.
+Other servers reject the switch, so the server's own errors decide what is sent, and never a model's name.
+"""
 
 import json
 import re
 from contextlib import suppress
 
-from playbind.llm.api import Answer, Api, Json, NoAnswer, Request, ToolCall, closed, cut_short, parts, refused
+from playbind.llm.api import (
+    Answer,
+    Api,
+    Json,
+    NoAnswer,
+    Request,
+    ToolCall,
+    ToolDefinition,
+    closed,
+    cut_short,
+    parts,
+    refused,
+)
 
 _WRAPPED = re.compile(r'\s*\{\s*"answer"\s*:(.*)\}\s*', re.DOTALL)
 # OpenAI says "stop", and compatible servers these. Any other reason, such as "abort", is a broken answer.
@@ -18,6 +34,8 @@ _LARGE_ENUM, _MAX_LARGE_ENUM_CHARACTERS = 250, 15_000
 
 
 def _body(request: Request) -> Json:
+    if "chat-endpoint" in request.without:
+        return _responses_body(request)
     question = request.question
     messages: list[Json] = [{"role": "system", "content": question.system}, *question.messages]
     for number, (call, result) in enumerate(question.results):
@@ -31,16 +49,50 @@ def _body(request: Request) -> Json:
     body: Json = {"model": request.model, "messages": messages}
     if request.max_tokens:
         body["max_completion_tokens"] = request.max_tokens
-    if format := _format(request):
+    format = _format(request)
+    if format:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", **format}}
     if question.tools:
-        functions = (
-            {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-            for tool in question.tools
-        )
-        body["tools"] = [{"type": "function", "function": function} for function in functions]
-        body["tool_choice"] = "auto" if "required-call" in request.without else "required"
+        body["tools"] = [{"type": "function", "function": _function(tool)} for tool in question.tools]
+        body["tool_choice"] = _tool_choice(request)
+        if "reasoning" in request.without:
+            body["reasoning_effort"] = "none"
     return body
+
+
+def _responses_body(request: Request) -> Json:
+    question = request.question
+    items: list[Json] = [*question.messages]
+    for number, (call, result) in enumerate(question.results):
+        id = f"call{number:05}"
+        arguments = json.dumps(call.arguments, ensure_ascii=False)
+        items.append({"type": "function_call", "call_id": id, "name": call.name, "arguments": arguments})
+        items.append({"type": "function_call_output", "call_id": id, "output": result})
+    # Unless told otherwise, this API stores the conversation and makes every argument of a tool required.
+    body: Json = {"model": request.model, "instructions": question.system, "input": items, "store": False}
+    if question.tools:
+        body["tools"] = [{"type": "function", "strict": False, **_function(tool)} for tool in question.tools]
+        body["tool_choice"] = _tool_choice(request)
+    if request.max_tokens:
+        body["max_output_tokens"] = request.max_tokens
+    format = _format(request)
+    if format:
+        body["text"] = {"format": {"type": "json_schema", "name": "answer", **format}}
+    return body
+
+
+def _reroute(path: str, request: Request) -> str:
+    if "chat-endpoint" in request.without:
+        return path.removesuffix("chat/completions") + "responses"
+    return path
+
+
+def _function(tool: ToolDefinition) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+
+
+def _tool_choice(request: Request) -> str:
+    return "auto" if "required-call" in request.without else "required"
 
 
 def _format(request: Request) -> Json | None:
@@ -54,7 +106,9 @@ def _format(request: Request) -> Json | None:
         strict = {"type": "object", **wrapper}
     if strict and _is_within_limits(strict):
         return {"schema": strict, "strict": True}
-    return None if _needs_wrapper(request) else {"schema": schema, "strict": False}
+    if _needs_wrapper(request):
+        return None
+    return {"schema": schema, "strict": False}
 
 
 def _needs_wrapper(request: Request) -> bool:
@@ -76,6 +130,32 @@ def _is_within_limits(schema: Json) -> bool:
 
 
 def _answer(reply: Json, request: Request) -> Answer:
+    if "chat-endpoint" in request.without:
+        answer = _responses_answer(reply)
+    else:
+        answer = _chat_answer(reply, request)
+    if _needs_wrapper(request) and _format(request):
+        return Answer(_unwrapped(answer.text), answer.calls)
+    return answer
+
+
+def _responses_answer(reply: Json) -> Answer:
+    if reply["status"] != "completed":
+        reason = (reply.get("incomplete_details") or {}).get("reason") or reply["status"]
+        raise cut_short(reason, at_limit=reason == "max_output_tokens")
+    text, calls = "", []
+    for item in reply["output"]:
+        if item["type"] == "function_call":
+            calls.append(_call(item))
+        elif item["type"] == "message":
+            for part in item["content"]:
+                if part["type"] == "refusal":
+                    raise refused(part["refusal"])
+                text += part["text"]
+    return Answer(text, calls)
+
+
+def _chat_answer(reply: Json, request: Request) -> Answer:
     choice = reply["choices"][0]
     message, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
     if message.get("refusal"):
@@ -85,8 +165,6 @@ def _answer(reply: Json, request: Request) -> Answer:
     if reason not in _FINISHED and not (reason == "tool_calls" and request.question.tools):
         raise cut_short(reason, at_limit=reason == "length")
     text = "" + (choice["message"].get("content") or "")
-    if _needs_wrapper(request) and _format(request):
-        text = _unwrapped(text)
     return Answer(text, [_call(call["function"]) for call in message.get("tool_calls") or ()])
 
 
@@ -95,7 +173,8 @@ def _unwrapped(text: str) -> str:
 
     A server that ignores the format answers by the prompt, without the wrapper.
     """
-    if wrapped := _WRAPPED.fullmatch(text):
+    wrapped = _WRAPPED.fullmatch(text)
+    if wrapped:
         with suppress(ValueError):
             json.loads(wrapped[1])
             return wrapped[1].strip()
@@ -116,4 +195,5 @@ API = Api(
     headers=lambda key: {"authorization": f"Bearer {key}"} if key else {},
     body=_body,
     answer=_answer,
+    reroute=_reroute,
 )
