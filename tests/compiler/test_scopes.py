@@ -141,14 +141,13 @@ def test_a_scope_outside_the_root_is_refused(mono, scope):
         {"agent_tools": ["claude", "ruff"]},
         {"Agent-Tools": {"lint": "ruff"}},
         {"replaces": "the old wiki page"},
+        {"replaces": "absent:rules/a"},
         {"on_request": True},
     ],
 )
-def test_a_teams_own_use_of_a_new_key_is_kept_with_a_warning_and_no_effect(mono, keys):
+def test_a_key_that_would_have_no_effect_fails_the_build(mono, keys):
     mono.content({"first.md": document(body="FIRST\n", **keys)})
-    assert [severity for severity, _ in codes(mono)] == ["warning"]
-    assert held(mono, "first")["front_matter"] == keys
-    assert "FIRST" in text(mono, activities="review", tool="codex")
+    assert [severity for severity, _ in codes(mono)] == ["error"]
 
 
 @pytest.mark.parametrize("keys", [{"on_request": "yes"}, {"disable-model-invocation": True}])

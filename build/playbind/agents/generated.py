@@ -3,10 +3,6 @@
 import json
 import re
 
-# In an imported document's front matter: the files that it came from, each with a digest of its text.
-PROVENANCE_KEY = "imported_from"
-# The tools whose keys and placeholders the document's author meant.
-WRITTEN_FOR_KEY = "written_for"
 # In an exported skill: the list of the files beside SKILL.md that playbind wrote, which can hold no mark.
 FILE_LIST = ".playbind-files"
 

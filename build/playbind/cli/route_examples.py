@@ -28,7 +28,6 @@ from playbind.routing.examples import (
 )
 from playbind.routing.index import Index
 from playbind.runtime.playbook import Playbook
-from playbind.source.front_matter.keys import canonical
 from playbind.source.info import DocumentInfo
 
 if TYPE_CHECKING:
@@ -117,17 +116,11 @@ def _load() -> _Suite:
 
 def _untested(activity: DocumentInfo) -> Iterator[Diagnostic]:
     front_matter = activity.front_matter
-    for typed, value in front_matter.values.items():
-        if (key := canonical(typed)) not in ("choose_for", "not_for") or not value:
-            continue
-        if activity.on_request:
-            cause, remedy = "an `on_request` activity is never ranked", "remove them, or `on_request`"
-        elif key not in front_matter.optional:
-            cause, remedy = f"`{typed}` is not a list of texts", "put each request in quotes, after a dash"
-        else:
-            continue
-        message = f"these examples are not tested, because {cause}"
-        yield warning("untested-examples", front_matter.key_place(typed), message, remedy)
+    for key in ("choose_for", "not_for"):
+        if activity.on_request and key in front_matter.values:
+            message = "these examples are not tested, because an `on_request` activity is never ranked"
+            remedy = "remove them, or `on_request`"
+            yield warning("untested-examples", front_matter.key_place(key), message, remedy)
 
 
 def _print(suite: _Suite, diagnostics: Sequence[Diagnostic], summary: list[str], **fields: object) -> None:

@@ -11,10 +11,7 @@ from playbind.source.info import DocumentInfo
 
 def path_globs(document: DocumentInfo, key: str) -> Iterator[tuple[str, Pointer]]:
     """The globs of `applies_to`, `writable` or `read_only` that have an effect, and where each stands."""
-    if key == "applies_to":
-        entries = document.applies_to or document.front_matter.optional.get(key, ())
-    else:
-        entries = document.front_matter.values.get(key, ()) if document.kind == "task" else ()
+    entries = document.front_matter.values.get(key, ())
     for index, entry in enumerate(entries):
         yield entry if isinstance(entry, str) else entry["path"], (key, index, "path")
 

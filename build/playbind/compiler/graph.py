@@ -51,7 +51,7 @@ def link(
         front_matter = document.front_matter
         if "(" in front_matter.text or ".." in front_matter.text:
             diagnostics += glob_diagnostics(document)
-        if "replaces" in front_matter.optional and not document.package:
+        if "replaces" in front_matter.values and not document.package:
             diagnostics += _without_package(document, settings)
         if not (document.is_entry or front_matter.near_requires or "requires" in front_matter.values):
             requires[id] = ()  # most documents
@@ -113,15 +113,14 @@ def _name_entries(
 
 
 def _without_package(document: DocumentInfo, settings: Settings) -> Iterator[Diagnostic]:
-    """Only a warning, since a team may have used this key for something else."""
-    name = document.front_matter.optional["replaces"].partition(":")[0]
+    name = document.front_matter.values["replaces"].partition(":")[0]
     if name not in settings.packages:
-        message = f'this project has no package "{name}", so `replaces` has no effect'
+        message = f'this project has no package "{name}"'
         near = nearest(name, settings.packages)
         remedy = (
             f'did you mean "{near}"?' if near else "add it with `playbind package add`, or remove this key"
         )
-        yield warning("unknown-package", document.front_matter.place("replaces"), message, remedy)
+        yield error("unknown-package", document.front_matter.place("replaces"), message, remedy)
 
 
 def _task_activities(
@@ -168,9 +167,11 @@ def _required_by(
                 near = nearest(typed.lower(), activities)
                 remedy = f'did you mean "{near}"?' if near else "name an activity, or write `always: true`"
                 place = document.front_matter.place("required_by", index)
-                message = f'no activity is called "{typed}", so this entry has no effect'
+                message = f'no activity is called "{typed}"'
                 fix = document.front_matter.respell(place, typed, near) if near else None
-                diagnostics.append(warning("unknown-activity", place, message, remedy, fix))
+                # A package cannot know which activities a project has.
+                report = warning if document.package else error
+                diagnostics.append(report("unknown-activity", place, message, remedy, fix))
         for id in ids:
             added.setdefault(id, []).append(Requirement(document.id, None, REQUIRED_BY))
     return added

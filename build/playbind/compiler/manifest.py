@@ -5,6 +5,7 @@ from playbind.compiler.graph import Graph
 from playbind.compiler.tree import Json
 from playbind.diagnostics import Diagnostic, Place, warning
 from playbind.model.vocabulary import ALWAYS_FILE, ENTRY_FOLDERS, FORMAT, GENERATOR
+from playbind.source.front_matter.keys import bundle_fields
 
 _RUNTIME_SETTINGS = (
     "dist",
@@ -15,15 +16,13 @@ _RUNTIME_SETTINGS = (
     "run_days",
     "router_limit",
 )
-_ROUTE_KEYS = ("applies_to", "on_request", "choose_for", "not_for")
 
 
 def manifest_json(graph: Graph) -> Json:
     routes: dict[str, list[Json]] = {folder: [] for folder in ENTRY_FOLDERS.values()}
     for (kind, name), entry in graph.entries.items():
         route: Json = {"name": name, "description": entry.description, "path": bundle_path(entry)}
-        optional = entry.front_matter.optional | {"on_request": entry.on_request}
-        route |= {key: optional[key] for key in _ROUTE_KEYS if optional.get(key)}
+        route |= bundle_fields(entry.front_matter.values | {"on_request": entry.on_request}, "route")
         routes[ENTRY_FOLDERS[kind]].append(route)
     settings = {
         key: value for key in _RUNTIME_SETTINGS if (value := getattr(graph.settings, key)) is not None

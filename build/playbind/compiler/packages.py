@@ -16,6 +16,7 @@ from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, error, nearest, warning
 from playbind.model.vocabulary import DEFAULT_KIND, ENTRY_FOLDERS, MARKDOWN_SUFFIXES
 from playbind.render.globs import BadGlob, id_matcher
+from playbind.source.front_matter.keys import KEYS
 from playbind.source.front_matter.name import name_from
 from playbind.source.info import DocumentInfo
 
@@ -84,22 +85,24 @@ def in_package(document: Info) -> Info:
 
 def inheriting(document: Info, inherited: str) -> Info:
     """A replacement, with the keys that give it the place of its original. Those come as JSON."""
-    name, values, optional = json.loads(inherited)
+    name, values = json.loads(inherited)
     front = document.front_matter
-    front = replace(front, values=front.values | values, optional=front.optional | optional)
+    front = replace(front, values=front.values | values)
     return replace(document, name=name or document.name, front_matter=front)
 
 
 def _to_inherit(original: DocumentInfo, ours: DocumentInfo) -> str:
     """Who gets a document, and when. A key that the replacement has itself wins."""
-    theirs, own = original.front_matter, ours.front_matter
-    keys: tuple[str, ...] = () if ours.is_entry else ("always", "applies_to", "layer")
-    values = {key: theirs.values[key] for key in keys if key in theirs.values and key not in own.values}
-    offered = theirs.optional | ({"on_request": True} if original.on_request else {})
-    keys = ("applies_to", "on_request") if ours.is_entry else ("required_by", "agent_tools")
-    optional = {key: offered[key] for key in keys if key in offered and key not in own.optional}
-    name = "" if "name" in own.values else original.name
-    return json.dumps([name, values, optional]) if name or values or optional else ""
+    offered, own = dict(original.front_matter.values), ours.front_matter.values
+    if original.on_request:
+        offered["on_request"] = True
+    values = {
+        name: offered[name]
+        for name, key in KEYS.items()
+        if key.audience and ours.kind in key.kinds and name in offered and name not in own
+    }
+    name = "" if "name" in own else original.name
+    return json.dumps([name, values]) if name or values else ""
 
 
 def _by_settings(
@@ -197,7 +200,7 @@ def _replacements(
 ) -> dict[str, str]:
     replaced: dict[str, str] = {}
     for ours in index.values():
-        typed = "" if ours.package else ours.front_matter.optional.get("replaces", "")
+        typed = "" if ours.package else ours.front_matter.values.get("replaces", "")
         if (name := typed.partition(":")[0]) not in settings.packages:
             continue
         id = typed if typed in ids else without_suffix(typed.replace("\\", "/"))

@@ -4,17 +4,15 @@ from dataclasses import replace
 
 from playbind.render.globs import within
 from playbind.source.document import Document
+from playbind.source.front_matter.keys import KEYS
 
 
 def in_scope(document: Document, scope: str) -> Document:
     """Its keys are rewritten to count from the root, so that no later stage or reader need know of scopes."""
     front_matter = document.front_matter
-    values, optional = dict(front_matter.values), dict(front_matter.optional)
-    if document.kind == "activity":
-        optional["applies_to"] = list(within(scope, optional.get("applies_to", ())))
-    elif not document.is_entry:
-        values["applies_to"] = list(within(scope, document.applies_to))
+    values = dict(front_matter.values)
+    if document.kind in KEYS["applies_to"].kinds:
+        values["applies_to"] = list(within(scope, values.get("applies_to", ())))
+    if not document.is_entry:
         values.setdefault("always", not document.required_by)
-    return replace(
-        document, scope=scope, front_matter=replace(front_matter, values=values, optional=optional)
-    )
+    return replace(document, scope=scope, front_matter=replace(front_matter, values=values))

@@ -6,6 +6,7 @@ from typing import Any
 from playbind.compiler.links import link_edits
 from playbind.render.tokens import estimate_tokens
 from playbind.source.document import Document
+from playbind.source.front_matter.keys import bundle_fields
 from playbind.source.markdown.nodes import Block
 from playbind.source.markdown.rewrite import apply_edits
 
@@ -64,7 +65,7 @@ def document_json(
         "source": document.source,
         **({"scope": document.scope} if document.scope else {}),
         **({"package": document.package} if document.package else {}),
-        **({"agent_tools": document.agent_tools} if document.agent_tools else {}),
+        **bundle_fields(document.front_matter.values, "document"),
         "hash": document.hash,
         "tokens": estimate_tokens("".join(delivered)),
         "excerpt": slugs is not None,

@@ -50,7 +50,7 @@ from playbind.render.globs import BadGlob, path_matches, within
 from playbind.render.reach import reach
 from playbind.source.document import Document
 from playbind.source.front_matter.globs import glob_problem
-from playbind.source.front_matter.keys import KEYS, OPTIONAL_KEYS, canonical
+from playbind.source.front_matter.keys import KEYS, canonical
 from playbind.source.info import DocumentInfo
 from playbind.source.markdown.marks import code_ranges, unclosed_fences
 from playbind.source.markdown.rewrite import Edit
@@ -209,7 +209,7 @@ def front_matter(
     for key, value in typed.items():
         name = canonical(key)
         # A rule has no use for an activity's other keys, unless the team's schema asks for them.
-        for_schema = has_schema and name not in KEYS and name not in OPTIONAL_KEYS
+        for_schema = has_schema and name not in KEYS
         if name not in _NOT_COPIED and (not old.is_entry or name in ("layer", "reviewed") or for_schema):
             keys[key] = value
     return keys

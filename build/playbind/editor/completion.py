@@ -8,9 +8,8 @@ from urllib.parse import quote, unquote
 
 from playbind.compiler.graph import Graph
 from playbind.editing.references import resolver_for
-from playbind.model.front_matter import FrontMatterModel
-from playbind.model.vocabulary import AGENT_TOOLS, DEFAULT_KIND, KINDS, LAYERS
-from playbind.source.front_matter.keys import KEYS, OPTIONAL_KEYS, canonical
+from playbind.model.vocabulary import DEFAULT_KIND, KINDS
+from playbind.source.front_matter.keys import KEYS, key_name
 from playbind.source.info import DocumentInfo
 from playbind.source.parse import parse_document
 from playbind.source.relative import relative_path
@@ -23,14 +22,6 @@ _TOP_KEY = re.compile(r"""^([\w-]+)[ \t]*:[ \t]*["']?([\w-]*)""", re.MULTILINE)
 _BEFORE_ENTRY = re.compile(r"""(?s:.*[,\[\n])?[ \t]*(?:-[ \t]+)?["']?""")
 _REST_OF_ENTRY = re.compile(r"""[^\s,\]})"'>]*""")
 _LINK = re.compile(r"(?:\]\(|^ {0,3}\[[^\]]+\]:[ \t]+)<?([^\s()<>]*)\Z")
-_YES_OR_NO = ("true", "false")
-_WORDS = {
-    "kind": KINDS,
-    "layer": LAYERS,
-    "agent_tools": AGENT_TOOLS,
-    "always": _YES_OR_NO,
-    "on_request": _YES_OR_NO,
-}
 
 
 class Choice(NamedTuple):
@@ -61,12 +52,12 @@ def complete(graph: Graph, file: SourceFile, text: str, offset: int) -> Completi
     if key is None:
         return None
     start = next(_BEFORE_ENTRY.finditer(text, key.end(), offset)).end()
-    return Completion(start, end, list(_values(graph, origin, canonical(key[1]), text[start:offset])))
+    return Completion(start, end, list(_values(graph, origin, key_name(key[1]), text[start:offset])))
 
 
-def describe_key(name: str) -> str:
-    field = FrontMatterModel.model_fields.get(name)
-    return (field.description or "") if field else ""
+def describe_key(typed: str) -> str:
+    name = key_name(typed)
+    return KEYS[name].help if name else ""
 
 
 def _stand_in(file: SourceFile) -> DocumentInfo:
@@ -77,14 +68,16 @@ def _stand_in(file: SourceFile) -> DocumentInfo:
 
 
 def _keys(front: str) -> Iterator[Choice]:
-    typed = {canonical(key): value.lower() for key, value in _TOP_KEY.findall(front)}
+    typed = {key_name(key): value.lower() for key, value in _TOP_KEY.findall(front)}
     kind = typed["kind"] if typed.get("kind") in KINDS else DEFAULT_KIND
-    for name, key in (*KEYS.items(), *OPTIONAL_KEYS.items()):
-        if kind in key.kinds and name not in typed and (detail := describe_key(name)):
-            yield Choice(name, detail)
+    for name, key in KEYS.items():
+        if kind in key.kinds and name not in typed:
+            yield Choice(name, key.help)
 
 
-def _values(graph: Graph, origin: DocumentInfo, key: str, typed: str) -> Iterable[Choice]:
+def _values(graph: Graph, origin: DocumentInfo, key: str | None, typed: str) -> Iterable[Choice]:
+    if key is None:
+        return ()
     documents = graph.index.values()
     if key == "requires":
         return _references(graph, origin, typed)
@@ -94,7 +87,7 @@ def _values(graph: Graph, origin: DocumentInfo, key: str, typed: str) -> Iterabl
         return (Choice(one.id, one.description) for one in documents if one.package and one.layer != "system")
     if key in ("domain", "domains"):
         return map(Choice, sorted({one.domain for one in documents if one.domain and one is not origin}))
-    return map(Choice, _WORDS.get(key, ()))
+    return map(Choice, KEYS[key].type.choices)
 
 
 def _references(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Choice]:

@@ -17,7 +17,6 @@ from playbind.editor.describe import hover_text, outline
 from playbind.editor.positions import Text
 from playbind.editor.project import Project
 from playbind.editor.symbols import Symbol, Use, declaration, symbol_at, uses
-from playbind.source.front_matter.keys import canonical
 from playbind.workspace.discover import SourceFile
 
 _KEY = re.compile(r"([\w-]+)[ \t]*:")
@@ -94,7 +93,7 @@ def hover(at: Cursor) -> types.Hover | None:
         return None
     start, end, text = symbol.start, symbol.end, ""
     key = _KEY.match(at.text.text, start) if symbol.targets == (Target(at.file.id),) else None
-    if key and at.offset < key.end() and (text := describe_key(canonical(key[1]))):
+    if key and at.offset < key.end() and (text := describe_key(key[1])):
         end = key.end(1)
     text = text or hover_text(at.project.workspace, symbol.targets)
     return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), at.text.span(start, end))

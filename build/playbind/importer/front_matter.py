@@ -6,9 +6,8 @@ from typing import Any
 
 import yaml
 
-from playbind.agents.generated import PROVENANCE_KEY, WRITTEN_FOR_KEY
 from playbind.agents.tools import READERS
-from playbind.diagnostics import Diagnostic, Place, warning
+from playbind.diagnostics import Diagnostic, Place, has_errors, warning
 from playbind.importer.applies import ALWAYS_KEYS, GLOB_KEYS, keys_like
 from playbind.importer.arrange import Planned
 from playbind.importer.original import Original
@@ -16,18 +15,17 @@ from playbind.importer.pointers import covers
 from playbind.model.vocabulary import ENTRY_FOLDERS
 from playbind.render.globs import within
 from playbind.source.front_matter.data import as_list
-from playbind.source.front_matter.keys import KNOWN_ON, OPTIONAL_KEYS, canonical, one_slip_apart
+from playbind.source.front_matter.keys import canonical, key_name, one_slip_apart
 from playbind.source.front_matter.read import read_front_matter
 from playbind.source.markdown.outline import outline
 from playbind.source.relative import relative_path
-from playbind.source.skill_files import SKILL_FILES_KEY
 
 # Keys that change what an agent tool does, and that no MCP server can pass on.
 _STEERING_KEYS = ("agent", "allowed_tools", "context", "excludeagent", "hooks", "mode", "model", "tools")
 # Kept as typed, these would change who gets the document.
 _RESERVED_KEYS = (
     *("requires", "required_by", "replaces", "always", "applies_to", "budget", "domains"),
-    *(PROVENANCE_KEY, SKILL_FILES_KEY, WRITTEN_FOR_KEY),
+    *("imported_from", "skill_files", "written_for"),
 )
 _LONGEST_SUMMARY = 200
 _MARKUP = re.compile(r"<!--.*?-->|\]\([^)]*\)|[\[*`]", re.DOTALL)
@@ -55,14 +53,14 @@ def front_matter_text(planned: Planned, body: str) -> tuple[str, list[Diagnostic
         values = {"always": not planned.scope, "applies_to": [*globs], "agent_tools": [*planned.agent_tools]}
     values |= {"description": description, "requires": planned.requires}
     if original.use == "activity":
-        values[WRITTEN_FOR_KEY] = sorted({tool for one in planned.originals for tool in one.found.tools})
+        values["written_for"] = sorted({tool for one in planned.originals for tool in one.found.tools})
     if planned.skill_files:
-        values[SKILL_FILES_KEY] = relative_path(planned.skill_files, planned.path)
+        values["skill_files"] = relative_path(planned.skill_files, planned.path)
     values = {key: value for key, value in values.items() if value}
     text = dump(values)
     if not planned.front:
         text += "".join(_kept_keys(planned, values, diagnostics))
-        text += dump({PROVENANCE_KEY: {one.path: one.document.hash for one in planned.originals}})
+        text += dump({"imported_from": {one.path: one.document.hash for one in planned.originals}})
     return f"---\n{text}---\n\n", diagnostics
 
 
@@ -169,10 +167,10 @@ def _is_carried_over(name: str, value: object, planned: Planned) -> bool:
 def _would_mislead(name: str, value: object, kind: str) -> bool:
     if name in _RESERVED_KEYS or one_slip_apart(name, "requires"):
         return True
-    if name not in KNOWN_ON[kind] and name not in OPTIONAL_KEYS:
-        return False
     if kind == "activity" and name in ("kind", "name"):
         return True
     lead = "kind: activity\ndescription: x\n" if kind == "activity" else ""
     read, diagnostics = read_front_matter(f"---\n{lead}{dump({name: value})}---\n", "")
+    if key_name(name) is None:
+        return has_errors(diagnostics)
     return bool(diagnostics) or read is None or (name == "kind" and read.values.get(name) in ENTRY_FOLDERS)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from playbind.agents.block import read_entry
-from playbind.agents.generated import PROVENANCE_KEY, generated_name
+from playbind.agents.generated import generated_name
 from playbind.agents.reader import SKILL_FILE, Reader, Source
 from playbind.agents.tools import READERS
 from playbind.config import Settings
@@ -256,7 +256,7 @@ def find_unknown(workspace: Workspace) -> dict[str, list[str]]:
 
 def origins(front_matter: Mapping[str, Any]) -> Mapping[str, object]:
     """The path of each file that became this document, with its digest at the time."""
-    found = front_matter.get(PROVENANCE_KEY)
+    found = front_matter.get("imported_from")
     return found if isinstance(found, dict) else {}
 
 

@@ -23,11 +23,8 @@ MODEL_OF_PLAIN: dict[type[plain.Generated], type[Generated]] = {
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:
-    """By name: the front matter, the playbook, and each kind of bundle."""
-    from playbind.model.front_matter import FrontMatterModel
-
+    """By name: the playbook, and each kind of bundle."""
     models: dict[str, type[BaseModel]] = {
-        "front-matter": FrontMatterModel,
         "playbook": Manifest,
         "always": AlwaysBundle,
         **BUNDLE_MODELS,

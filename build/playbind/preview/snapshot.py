@@ -84,7 +84,7 @@ def _document(graph: Graph, document: DocumentInfo) -> Json:
         "layer": document.layer,
         "description": document.description,
         "always": document.always,
-        "applies_to": document.applies_to or document.front_matter.optional.get("applies_to", ()),
+        "applies_to": document.front_matter.values.get("applies_to", ()),
         "agent_tools": document.agent_tools,
         "required_by": document.required_by,
         "on_request": document.on_request,

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from playbind.model.vocabulary import DEFAULT_KIND, DEFAULT_LAYER, ENTRY_FOLDERS, Kind, Layer
 from playbind.source.front_matter.data import FrontMatter
@@ -57,28 +56,31 @@ class DocumentInfo(ABC):
 
     @cached_property
     def always(self) -> bool:
-        return self._non_entry_value("always") is True
+        return self.front_matter.values.get("always") is True
 
     @property
     def applies_to(self) -> tuple[str, ...]:
-        return tuple(self._non_entry_value("applies_to") or ())
+        """The paths that limit who gets it. Those of an activity limit nothing."""
+        if self.is_entry:
+            return ()
+        return tuple(self.front_matter.values.get("applies_to", ()))
 
     @property
     def agent_tools(self) -> tuple[str, ...]:
-        return tuple(self.front_matter.optional.get("agent_tools", ()))
+        return tuple(self.front_matter.values.get("agent_tools", ()))
 
     @property
     def required_by(self) -> tuple[str, ...]:
-        return tuple(self.front_matter.optional.get("required_by", ()))
+        return tuple(self.front_matter.values.get("required_by", ()))
 
     @property
     def on_request(self) -> bool:
-        optional = self.front_matter.optional
-        return bool(optional.get("on_request") or optional.get("disable_model_invocation"))
+        values = self.front_matter.values
+        return self.is_entry and bool(values.get("on_request") or values.get("disable-model-invocation"))
 
     @property
     def domain(self) -> str | None:
-        domain: str | None = self._non_entry_value("domain")
+        domain: str | None = self.front_matter.values.get("domain")
         return domain
 
     @cached_property
@@ -88,6 +90,3 @@ class DocumentInfo(ABC):
 
     def section(self, slug: str) -> range:
         return self.sections[slug]
-
-    def _non_entry_value(self, key: str) -> Any:
-        return None if self.is_entry else self.front_matter.values.get(key)

@@ -35,7 +35,7 @@ def write_entry(document: DocumentInfo | None, diagnostics: list[Diagnostic]) ->
         front = document.front_matter
         outline = " ".join(f"{slug} {span.start} {span.stop}" for slug, span in document.sections.items())
         row += [document.hash, document.name, document.linked_sources, outline]
-        row += [front.text, front.values, _rows(front.spots), front.near_requires, front.optional]
+        row += [front.text, front.values, _rows(front.spots), front.near_requires]
     return json.dumps(row, separators=(",", ":")).encode()
 
 
@@ -44,14 +44,14 @@ def read_entry(file: SourceFile, line: bytes) -> tuple[IndexEntry | None, list[D
     diagnostics = list(map(from_cache, found))
     if not rest:
         return None, diagnostics
-    hash, name, links, outline, text, values, spots, near_requires, optional = rest
+    hash, name, links, outline, text, values, spots, near_requires = rest
     entry = IndexEntry(
         id=file.id,
         source=file.source,
         scope=file.scope,
         hash=hash,
         name=name,
-        front_matter=FrontMatter(text, values, file.source, _spots(spots), tuple(near_requires), optional),
+        front_matter=FrontMatter(text, values, file.source, _spots(spots), tuple(near_requires)),
         links=tuple(links),
         outline=outline,
     )

@@ -5,6 +5,7 @@ from playbind.files import Disk, Edits, read_regular
 from playbind.files.publish import publish
 from playbind.model.encoding import to_json
 from playbind.model.files import json_schemas
+from playbind.source.front_matter.keys import front_matter_schema
 from playbind.workspace.check import file_drift
 from playbind.workspace.report import Report
 
@@ -24,4 +25,5 @@ def check_schemas(settings: Settings, folder: str) -> Report:
 
 
 def _files(folder: str) -> dict[str, bytes]:
-    return {f"{folder}/{name}.schema.json": to_json(schema) for name, schema in json_schemas().items()}
+    schemas = {"front-matter": front_matter_schema(), **json_schemas()}
+    return {f"{folder}/{name}.schema.json": to_json(schema) for name, schema in schemas.items()}

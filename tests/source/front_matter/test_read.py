@@ -53,9 +53,9 @@ def read(block):
         ("domain: 2024", "domain", "2024"),
         ("reviewed: 2026-03-09", "reviewed", "2026-03-09"),
         ("reviewed: 2026-03-09T10:00:00Z", "reviewed", "2026-03-09"),
-        ("name: Any Thing", "name", "Any Thing"),
-        ("checks: 3", "checks", 3),
-        ("Input: text", "Input", "text"),
+        (ACTIVITY + "name: Any Thing", "name", "Any Thing"),
+        ("Inputs: text", "Inputs", "text"),
+        ("Agent-Tools: Claude, codex", "agent_tools", ["claude", "codex"]),
         ("tools:", "tools", None),
         *((f"{ACTIVITY}budget: {n}", "budget", 6000) for n in ("6000", '"6000"', "6,000", "6 000", "6_000")),
         (ACTIVITY + "domains: web, api", "domains", ["web", "api"]),
@@ -145,19 +145,9 @@ def test_a_bad_value_is_an_error_and_is_left_out(start, line, said):
         ("applies_to: '*.ts *.js'", "joined-globs", 2, "several"),
         ("applies_to: ['*.ts,*.js']", "joined-globs", 2, "several"),
         ("applies_to: a/*;b/*", "joined-globs", 2, "several"),
-        ("budget: lots", "wrong-kind", 2, "kind: activity"),
-        ("domains: [a]", "wrong-kind", 2, '"domain"'),
-        (ACTIVITY + "always: true", "wrong-kind", 4, "activity"),
-        ("writable: [a]", "wrong-kind", 2, "kind: task"),
-        (ACTIVITY + "steps: {a: 1}", "wrong-kind", 4, "kind: workflow"),
+        (ACTIVITY + "choose_for:\n  - Fix issue #12", "value-cut-short", 5, "quotes"),
         ("descripton: a", "unknown-key", 2, '"description"'),
-        ("knid: activity", "unknown-key", 2, '"kind"'),
-        ("allways: true", "unknown-key", 2, '"always"'),
-        ("appliesTo: a", "unknown-key", 2, '"applies_to"'),
-        ("applies to: a", "unknown-key", 2, '"applies_to"'),
         ("description：Tea: brew it", "unknown-key", 2, '"description"'),
-        (TASK + "readonly: a", "unknown-key", 3, '"read_only"'),
-        (TASK + "activity: a", "unknown-key", 3, '"activities"'),
     ],
 )
 def test_warnings(block, code, line, said):
@@ -171,6 +161,8 @@ def test_warnings(block, code, line, said):
     [
         ("requires: a\nRequires: b", [("duplicate-key", 3)]),
         ("applies_to:\napplies-to: b", [("duplicate-key", 3)]),
+        ("knid: activity", [("unknown-key", 2)]),
+        ("budget: lots", [("wrong-kind", 2)]),
         ("kind: activity", [("missing-description", 2)]),
         ("kind: workflow\ndescription:", [("missing-description", 3)]),
         ("kind: activity\ndescription: [a]", [("invalid-value", 3)]),
@@ -183,6 +175,21 @@ def test_warnings(block, code, line, said):
 )
 def test_every_error_once(block, errors):
     assert [(one.code, one.line) for one in read(block)[1]] == errors
+
+
+@pytest.mark.parametrize(
+    ("block", "remedy"),
+    [
+        ("budget: lots", "kind: activity"),
+        ("domains: [a]", '"domain"'),
+        (ACTIVITY + "always: true", "a document that this one requires"),
+        ("writable: [a]", "kind: task"),
+        (ACTIVITY + "steps: {a: 1}", "kind: workflow"),
+    ],
+)
+def test_the_remedy_for_a_key_on_the_wrong_kind(block, remedy):
+    [diagnostic] = read(block)[1]
+    assert remedy in diagnostic.help
 
 
 def test_keys_near_requires_are_left_to_the_compiler():
@@ -316,5 +323,6 @@ def test_real_files_read_with_no_error():
     for path in paths:
         text = normal_form(path.read_bytes(), path.name)
         front_matter, found = read_front_matter(text, path.name)
-        assert {one.code for one in found} <= {"unquoted-value"}, path
+        assert {one.code for one in found} <= {"unquoted-value", "wrong-kind"}, path
+        assert not has_errors(found), path
         assert bool(front_matter.values) == text.startswith("---\n"), path

@@ -3,29 +3,25 @@
 import posixpath
 from typing import Any
 
-from playbind.agents.generated import PROVENANCE_KEY, WRITTEN_FOR_KEY
 from playbind.agents.reader import SKILL_FILE
 from playbind.agents.tools import TOOLS
 from playbind.model.plain import Document
-from playbind.source.front_matter.data import as_list
-from playbind.source.front_matter.keys import KNOWN_ON, OPTIONAL_KEYS, canonical
-from playbind.source.skill_files import SKILL_FILES_KEY
+from playbind.source.front_matter.keys import key_name
 
-_OURS = {*KNOWN_ON["activity"], *OPTIONAL_KEYS, PROVENANCE_KEY, SKILL_FILES_KEY, WRITTEN_FOR_KEY}
 _RENAMED = "original_"  # before a key to which playbind gives another meaning
 _CALLED_BY_NAME = {"skills", "commands", "prompts"}
 
 
 def originals(document: Document) -> list[str]:
     """The paths that it was imported from."""
-    found = document.front_matter.get(PROVENANCE_KEY)
+    found = document.front_matter.get("imported_from")
     return list(found) if isinstance(found, dict) else []
 
 
 def written_for(document: Document, *, as_skill: bool = False) -> set[str]:
     """The tools whose syntax its author meant. A tool fills in more in a skill than in its other files."""
-    if (named := typed_value(document, WRITTEN_FOR_KEY)) is not None:
-        return {str(name).strip().lower() for name in as_list(named)}
+    if "written_for" in document.front_matter:
+        return set(document.front_matter["written_for"])
     paths = [path.split("/") for path in originals(document)]
     return {
         tool.name
@@ -41,17 +37,13 @@ def own_keys(activity: Document) -> dict[str, Any]:
     return {
         key.removeprefix(_RENAMED): value
         for key, value in activity.front_matter.items()
-        if canonical(key) not in _OURS
+        if key_name(key) is None
     }
 
 
 def usual_files_folder(activity: Document) -> str | None:
     """Where an imported skill's own files lie if its import wrote neither of the keys that say more."""
-    if typed_value(activity, WRITTEN_FOR_KEY) is not None:
+    if "written_for" in activity.front_matter:
         return None
     was_skill = any(posixpath.basename(path) == SKILL_FILE for path in originals(activity))
     return posixpath.splitext(activity.source)[0] if was_skill else None
-
-
-def typed_value(document: Document, key: str) -> object:
-    return next((value for typed, value in document.front_matter.items() if canonical(typed) == key), None)

@@ -21,7 +21,6 @@ from playbind.integrations.export.catalog import FROM_THE_ROOT, Activity, Reader
 from playbind.integrations.export.origin import (
     originals,
     own_keys,
-    typed_value,
     usual_files_folder,
     written_for,
 )
@@ -29,7 +28,7 @@ from playbind.integrations.export.plan import DISTINCT_TOOLS, File, Folders, Pla
 from playbind.render import menu
 from playbind.render.select import Passage
 from playbind.render.text import join
-from playbind.source.skill_files import SKILL_FILES_KEY, named_folder
+from playbind.source.skill_files import named_folder
 
 # Running a script or opening a folder leaves these behind, on one machine and not on another.
 _LITTER = {".git", "__pycache__", "node_modules", ".DS_Store", "Thumbs.db"}
@@ -140,13 +139,13 @@ def _may_copy(plan: Plan, path: str, file: File) -> bool:
 
 def _own_files(plan: Plan, activity: Activity) -> OwnFiles | None:
     project, source = plan.project, activity.entry.source
-    named, beside = typed_value(activity.entry, SKILL_FILES_KEY), posixpath.dirname(source)
+    named, beside = activity.entry.front_matter.get("skill_files"), posixpath.dirname(source)
     folder = named_folder(source, activity.entry.front_matter) or usual_files_folder(activity.entry)
     real = project.resolve(folder) if folder and folder.startswith(f"{beside}/") else None
     if not folder or not real or project.kind(real) != "folder":
         if named is not None:
-            message = f'"{SKILL_FILES_KEY}" names no folder below {beside}/, so the skill gets no files'
-            remedy = f"name the folder from this document's own, as in {SKILL_FILES_KEY}: .{activity.name}"
+            message = f'"skill_files" names no folder below {beside}/, so the skill gets no files'
+            remedy = f"name the folder from this document's own, as in skill_files: .{activity.name}"
             plan.diagnostics.append(warning("no-skill-files", Place(source, width=0), message, remedy))
         return None
     return OwnFiles(folder, dict(_files_below(plan, real)))

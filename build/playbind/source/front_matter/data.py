@@ -28,8 +28,6 @@ class FrontMatter:
     spots: Spots = field(default_factory=dict, repr=False)
     # Keys, as typed, one slip away from `requires`. Only the compiler can tell if they name documents.
     near_requires: tuple[str, ...] = ()
-    # What the optional keys mean, by their normal spelling. `values` keeps them as they were typed.
-    optional: dict[str, Any] = field(default_factory=dict)
 
     def place(self, *pointer: str | int) -> Place:
         """Where the value at `pointer` is, or else its nearest parent, or else line 1."""

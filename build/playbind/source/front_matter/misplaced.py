@@ -4,10 +4,19 @@ import re
 
 from playbind.diagnostics import Diagnostic, place_at, warning
 from playbind.model.vocabulary import KINDS, LAYERS
+from playbind.source.front_matter.keys import KEYS
 from playbind.source.patterns import lazy_pattern
 
 _HEAD = 4096
-_NAMING_KEYS = "requires|required[_-]by|replaces|applies[_-]to|agent[_-]tools"
+# Keys that decide what an agent receives, and that are too rare in other YAML to need a look at their values.
+_NAMING_KEYS = "|".join(
+    ["requires", "replaces"]
+    + [
+        name.replace("_", "[_-]")
+        for name, key in KEYS.items()
+        if key.audience and name not in ("always", "layer")
+    ]
+)
 # One of the keys that decide what an agent receives, then what may be more YAML, then something like a fence.
 _STRAY_KEYS = lazy_pattern(
     rf"^[ \t]*+(?:kind|always|layer|{_NAMING_KEYS}) ?[:=].*+\n(?:.++\n){{0,20}}?"
