@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from playbind.model.manifest import Route
-from playbind.render.reach import Paths
+from playbind.render.paths import Paths
 from playbind.routing.index import Index
 from support.corpus import CORPUS
 from support.project import CHECKOUT

@@ -17,7 +17,7 @@ import anyio
 import pytest
 from mcp import Client
 
-from playbind.render.reach import split_reference
+from playbind.render.select import split_reference
 from playbind.render.tokens import estimate_tokens
 from support.mcp_client import REVISIONS, handle_in, more_in, over_http, over_stdio
 from support.postgres import postgres_server

@@ -16,12 +16,11 @@ from playbind.config import Settings
 from playbind.config.load import read_settings
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.editing.split_plan import Home, Proposal, read_plan, write_plan
+from playbind.globs import BadGlob, could_match_in, could_overlap, escape, id_matcher, path_matches, within
 from playbind.model import plain
 from playbind.model.encoding import to_json
 from playbind.model.files import MODEL_OF_PLAIN
 from playbind.model.manifest import Route
-from playbind.render.globs import BadGlob, escape, id_matcher, path_matches, within
-from playbind.render.overlap import could_match_in, could_overlap
 from playbind.render.paths import read_paths
 from playbind.routing.index import Index
 from playbind.runtime.files import parse, parse_plain

@@ -264,8 +264,8 @@ RULES = st.tuples(
 
 def test_the_chain_above_a_file_holds_all_that_a_call_for_that_file_gets(project):
     from playbind.model.bundle import AlwaysBundle
-    from playbind.render.reach import Paths
-    from playbind.render.select import select
+    from playbind.render.paths import Paths
+    from playbind.render.select import Context, select_text
 
     project.write({"playbind.toml": ON_DEMAND + 'exports = ["codex"]\n'})
 
@@ -287,7 +287,9 @@ def test_the_chain_above_a_file_holds_all_that_a_call_for_that_file_gets(project
         for path in (folder + name for folder in FOLDERS for name in ("x.py", "y.ts")):
             chain = b"".join(files.get(str(one / "AGENTS.md"), b"") for one in PurePosixPath(path).parents)
             found = re.findall(r"(r\d)-RULE", chain.decode())
-            wanted = {one.id for one in select([bundle], Paths((path,)), tool="codex").passages}
+            wanted = {
+                one.id for one in select_text([bundle], Context(paths=Paths((path,)), tool="codex")).passages
+            }
             assert len(found) == len(set(found))
             assert wanted - {"base"} <= set(found)
 

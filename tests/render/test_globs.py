@@ -3,16 +3,17 @@ from random import Random
 import pytest
 from wcmatch import glob as wcglob
 
-from playbind.render.globs import (
+from playbind.globs import (
     BadGlob,
     common_folder,
+    could_match_in,
+    could_overlap,
     escape,
     id_matcher,
     path_matches,
     unsupported,
     within,
 )
-from playbind.render.overlap import could_match_in, could_overlap
 from support.globs import FILES, some_glob, some_globs
 
 FLAGS = wcglob.GLOBSTAR | wcglob.DOTGLOB | wcglob.FORCEUNIX | wcglob.BRACE
@@ -84,7 +85,7 @@ def test_a_glob_over_ids_agrees_with_wcmatch():
     random = Random(4)
     for _ in range(300):
         glob = some_glob(random)
-        matcher = wcglob.compile(glob, flags=FLAGS)
+        matcher = wcglob.compile([glob, glob.replace("[", "\\[")], flags=FLAGS)
         assert all(id_matcher(glob)(id) == matcher.match(id) for id in random.sample(FILES, 40)), glob
     assert id_matcher("Rev*", ignore_case=True)("review")
     assert not id_matcher("Rev*")("review")

@@ -7,9 +7,9 @@ from random import Random
 import bracex
 import pytest
 
-from playbind.render.globs import path_matches
-from playbind.render.select import select
-from playbind.render.shorten import shorten
+from playbind.globs import path_matches
+from playbind.render.notices import shorten
+from playbind.render.select import Context, select_text
 from support.globs import FILES, some_glob, some_globs
 from support.project import Project, activity, document
 
@@ -156,7 +156,7 @@ def test_every_command_reads_a_path_as_get_does(project, monkeypatch):
 )
 def test_a_task_touches_what_it_may_write(on_demand, writable, expected):
     playbook = on_demand.playbook()
-    selection = select([playbook.bundle("go")], playbook.writable_paths(writable))
+    selection = select_text([playbook.bundle("go")], Context(paths=playbook.writable_paths(writable)))
     assert {passage.id.upper() for passage in selection.passages} == {"BASE", "GO", *expected.split()}
 
 

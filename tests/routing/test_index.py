@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playbind.model.manifest import Route
-from playbind.render.reach import Paths
+from playbind.render.paths import Paths
 from playbind.routing.index import Index, LeftOut
 from support.corpus import CORPUS
 

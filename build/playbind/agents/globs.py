@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from playbind.render.patterns import alternatives, with_slashes
+from playbind.globs import alternatives, with_slashes
 
 # Web frameworks name files and folders [id], [...path] or [[...path]].
 _ROUTE_NAME = re.compile(r"(?<![^/])\[+\.{0,3}\w{2}[\w=-]*\]+(?![^/.])")

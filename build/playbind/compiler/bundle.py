@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from playbind.compiler.calls import domain_diagnostics
 from playbind.compiler.encoding import DocumentSpec
 from playbind.compiler.graph import Graph
-from playbind.compiler.limits import domain_diagnostics
 from playbind.compiler.links import Links
 from playbind.compiler.order import Inclusion, plan_bundle, plan_head
 from playbind.compiler.tree import Json, document_json
@@ -46,7 +46,7 @@ class Bundler:
         if entry:
             contract, found = self.contract(entry)
             fields |= {"kind": entry.kind, "name": entry.name, "description": entry.description, **contract}
-            diagnostics = [*found, *domain_diagnostics(self.graph, self.head, entry, plan)]
+            diagnostics = [*found, *domain_diagnostics(self.graph, entry, plan)]
         requires = self.graph.requires
         fields["prefix"] = len(self.head.prefix)
         fields["requires"] = {

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from playbind.compiler.references import Pointer
 from playbind.diagnostics import Diagnostic, warning
-from playbind.render.globs import BadGlob, unsupported, with_slashes
-from playbind.render.patterns import parse
+from playbind.globs import BadGlob, parse, unsupported, with_slashes
 from playbind.source.info import DocumentInfo
 
 

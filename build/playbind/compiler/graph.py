@@ -9,7 +9,7 @@ from playbind.compiler.globs import glob_diagnostics
 from playbind.compiler.references import NO_PACKAGES, Packages, Pointer, Requirement, Resolver, without_suffix
 from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, error, nearest, warning
-from playbind.render.globs import BadGlob, id_matcher
+from playbind.globs import BadGlob, id_matcher
 from playbind.source.front_matter.data import as_list
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.name import name_from

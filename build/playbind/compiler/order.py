@@ -1,6 +1,5 @@
 """Which documents go into a bundle, how much of each, and in what order."""
 
-from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -64,32 +63,10 @@ def gather(graph: Graph, roots: Iterable[Requirement]) -> tuple[Inclusion, ...]:
             stack.append((id, iter(graph.requires[id])))
         else:
             order.append(id)
-    return tuple(_merge(graph.index[id], wanted[id]) for id in order[:-1])
+    return tuple(inclusion_of(graph.index[id], wanted[id]) for id in order[:-1])
 
 
-def chain_to(graph: Graph, head: Head, entry: DocumentInfo | None, id: str) -> list[Requirement]:
-    """A shortest chain that brings `id` in, from the entry point or else from an `always` document."""
-    always = [Requirement(inclusion.id) for inclusion in head.prefix if graph.index[inclusion.id].always]
-    for roots in ([Requirement(entry.id)] if entry else [], [*always, *head.scoped]):
-        parents: dict[str, tuple[Requirement, str | None]] = {root.id: (root, None) for root in roots}
-        queue = deque(parents)
-        while queue and id not in parents:
-            parent = queue.popleft()
-            for requirement in graph.requires[parent]:
-                if requirement.id not in parents:
-                    parents[requirement.id] = (requirement, parent)
-                    queue.append(requirement.id)
-        chain = []
-        at = id if id in parents else None
-        while at is not None:
-            requirement, at = parents[at]
-            chain.append(requirement)
-        if chain:
-            return chain[::-1]
-    return []
-
-
-def _merge(document: DocumentInfo, slugs: set[str | None]) -> Inclusion:
+def inclusion_of(document: DocumentInfo, slugs: set[str | None]) -> Inclusion:
     if None in slugs:
         return Inclusion(document.id)
     outermost, end = [], 0

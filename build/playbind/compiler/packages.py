@@ -14,8 +14,8 @@ from playbind.compiler.graph import activities_named, references
 from playbind.compiler.references import Packages, Resolver, without_suffix
 from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, error, nearest, warning
+from playbind.globs import BadGlob, id_matcher
 from playbind.model.vocabulary import DEFAULT_KIND, ENTRY_FOLDERS, MARKDOWN_SUFFIXES
-from playbind.render.globs import BadGlob, id_matcher
 from playbind.source.front_matter.keys import KEYS
 from playbind.source.front_matter.name import name_from
 from playbind.source.info import DocumentInfo

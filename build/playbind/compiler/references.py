@@ -12,8 +12,8 @@ from unicodedata import normalize
 
 from playbind.config.settings import PACKAGES_FOLDER
 from playbind.diagnostics import Diagnostic, error, warning
+from playbind.globs import BadGlob, id_matcher
 from playbind.model.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
-from playbind.render.globs import BadGlob, id_matcher
 from playbind.source.info import DocumentInfo
 from playbind.source.markdown.slug import slugify
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from playbind.render.globs import within
+from playbind.globs import within
 from playbind.source.document import Document
 from playbind.source.front_matter.keys import KEYS
 

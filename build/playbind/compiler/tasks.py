@@ -7,7 +7,7 @@ from unicodedata import normalize
 from playbind.compiler.graph import Graph
 from playbind.compiler.tree import Json
 from playbind.diagnostics import Diagnostic, error
-from playbind.render.globs import BadGlob, path_matches
+from playbind.globs import BadGlob, path_matches
 from playbind.source.document import Document
 from playbind.source.markdown.slug import slugify
 

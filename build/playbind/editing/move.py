@@ -32,8 +32,8 @@ from playbind.editing.references import (
 )
 from playbind.editing.revision import Proven, Revision, prove, refuse_new_errors, require_sound
 from playbind.files import walk
+from playbind.globs import escape, with_slashes, within
 from playbind.model.vocabulary import SCOPE_FOLDER
-from playbind.render.globs import escape, with_slashes, within
 from playbind.source.document import Document
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.mapping import read_mapping

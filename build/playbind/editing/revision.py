@@ -9,14 +9,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from playbind.compiler.calls import facts_of, requirements_only
+from playbind.compiler.calls import inclusions_of, select_in
 from playbind.compiler.graph import Graph
-from playbind.compiler.order import gather
-from playbind.compiler.references import Requirement
 from playbind.diagnostics import Diagnostic, Place, PlaybindError
 from playbind.editing.references import Target
 from playbind.files import Edits
-from playbind.render.reach import Paths, Reach, reach, without_paths
+from playbind.render.paths import Paths, without_paths
+from playbind.render.select import Choice, Context
 from playbind.source.markdown.rewrite import Edit
 from playbind.workspace.workspace import Workspace
 
@@ -137,14 +136,14 @@ def prove(
 
 def _delivered(graph: Graph) -> dict[str, set[Target]]:
     """What every call can get, under "", and what each entry point requires, by its id."""
-    facts = facts_of(graph, graph.index)
-    delivered = {"": set(_parts(graph, reach(facts)))}
-    facts = requirements_only(facts)
-    return delivered | {one.id: set(_parts(graph, reach(facts, [one.id]))) for one in graph.entries.values()}
+    contexts = {"": Context()}
+    for entry in graph.entries.values():
+        contexts[entry.id] = Context([entry.id], required_only=True)
+    return {id: set(_parts(graph, select_in(graph, context))) for id, context in contexts.items()}
 
 
-def _parts(graph: Graph, found: Reach) -> Iterator[Target]:
-    for id, slugs in (*found.prefix.items(), *found.rest.items()):
+def _parts(graph: Graph, choice: Choice) -> Iterator[Target]:
+    for id, slugs in (*choice.prefix.items(), *choice.rest.items()):
         for slug in slugs:
             yield from parts_of(graph, Target(id, slug))
 
@@ -167,14 +166,10 @@ class CallTokens:
 
     def __init__(self, workspace: Workspace) -> None:
         self._graph = workspace.graph
-        self._facts = facts_of(self._graph, self._graph.index)
         self._count = cache(workspace.bundler.tokens)
 
     def of(self, entry: str | None, path: str | None = None) -> int:
         """For the entry point with this id, or for none."""
         paths = Paths(files=(path,)) if path else without_paths(self._graph.settings.scoped_rules)
-        found = reach(self._facts, [entry] if entry else [], paths)
-        slugs = {id: found.prefix.get(id, set()) | found.rest.get(id, set()) for id in found.ids}
-        # `gather` merges a document's sections, and puts it after what it requires.
-        merged = (gather(self._graph, [Requirement(id, slug) for slug in slugs[id]])[-1] for id in slugs)
-        return sum(map(self._count, merged))
+        choice = select_in(self._graph, Context([entry] if entry else [], paths))
+        return sum(map(self._count, inclusions_of(self._graph, choice)))

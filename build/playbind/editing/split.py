@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mistune.util import unikey
 
-from playbind.compiler.calls import facts_of, requirements_only
+from playbind.compiler.calls import select_in
 from playbind.compiler.graph import REQUIRED_BY, Graph
 from playbind.compiler.references import without_suffix
 from playbind.diagnostics import PlaybindError, nearest
@@ -45,9 +45,9 @@ from playbind.editing.revision import (
     require_sound,
 )
 from playbind.editing.split_plan import Home, Plan, narrowed, parts
+from playbind.globs import BadGlob, path_matches, within
 from playbind.model.vocabulary import AGENT_TOOLS
-from playbind.render.globs import BadGlob, path_matches, within
-from playbind.render.reach import reach
+from playbind.render.select import Context
 from playbind.source.document import Document
 from playbind.source.front_matter.globs import glob_problem
 from playbind.source.front_matter.keys import KEYS, canonical
@@ -182,8 +182,7 @@ def in_every_call(graph: Graph, document: Document) -> bool:
     """Whether it is `always`, or is required by the prefix of each of its tools."""
     if document.always or document.is_entry:
         return document.always
-    facts = facts_of(graph, graph.index)
-    prefixes = (reach(facts, tool=tool).prefix for tool in document.agent_tools or AGENT_TOOLS)
+    prefixes = (select_in(graph, Context(tool=tool)).prefix for tool in document.agent_tools or AGENT_TOOLS)
     return not document.applies_to and all(None in prefix.get(document.id, ()) for prefix in prefixes)
 
 
@@ -417,8 +416,7 @@ class _Follower:
         # A part for some activities comes to them by itself, and so does a part of an activity.
         self._with_whole = [] if old.is_entry else [new.id for new in documents if not new.asked.required_by]
         workflows = [entry.id for entry in before.entries.values() if entry.kind == "workflow"]
-        facts = requirements_only(facts_of(before, before.index))
-        self._in_workflows = reach(facts, workflows).ids
+        self._in_workflows = select_in(before, Context(workflows, required_only=True)).ids
 
     def follow(self, origin: str, target: Target) -> list[Target]:
         if target.id != self._old.id:

@@ -9,15 +9,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from playbind.compiler.calls import facts_of
+from playbind.compiler.calls import select_in
 from playbind.compiler.graph import Graph
 from playbind.config.toml import BadToml, key_lines, parse_toml
 from playbind.diagnostics import Place, PlaybindError, nearest
 from playbind.editing.places import refuse_packaged
 from playbind.editing.references import links_of
-from playbind.render.globs import BadGlob, common_folder, escape, path_matches, within
-from playbind.render.overlap import could_overlap
-from playbind.render.reach import reach
+from playbind.globs import BadGlob, common_folder, could_overlap, escape, path_matches, within
+from playbind.render.select import Context
 from playbind.render.tokens import estimate_tokens
 from playbind.source.document import Document
 from playbind.source.front_matter.data import as_list
@@ -311,9 +310,12 @@ def _activities(graph: Graph, document: Document) -> list[str]:
     """The names of those that get the document today."""
     if document.is_entry:
         return []
-    facts = facts_of(graph, graph.index)
     activities = [entry for entry in graph.entries.values() if entry.kind == "activity"]
-    return [one.name for one in activities if document.always or document.id in reach(facts, [one.id]).ids]
+    return [
+        one.name
+        for one in activities
+        if document.always or document.id in select_in(graph, Context([one.id])).ids
+    ]
 
 
 def _by_title(title: str, activities: Sequence[str]) -> tuple[Home, str] | None:

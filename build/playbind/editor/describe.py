@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from playbind.compiler.calls import facts_of, requirements_only
+from playbind.compiler.calls import select_in
 from playbind.compiler.graph import Graph
 from playbind.compiler.order import Inclusion
 from playbind.editing.move import title_bounds
 from playbind.editing.references import Target
 from playbind.editing.revision import CallTokens, parts_of
 from playbind.editor.positions import Text
-from playbind.render.reach import reach
+from playbind.render.select import Context
 from playbind.render.tokens import estimate_tokens
 from playbind.source.document import Document
 from playbind.workspace.workspace import Workspace
@@ -66,20 +66,16 @@ def _tokens(workspace: Workspace, target: Target) -> int:
 
 
 def _who_gets(graph: Graph, target: Target) -> str:
-    facts = facts_of(graph, graph.index)
-
-    def gets(*references: str) -> bool:
-        found = reach(facts, references)
-        slugs = found.prefix.get(target.id, set()) | found.rest.get(target.id, set())
+    def gets(context: Context) -> bool:
+        slugs = select_in(graph, context).slugs(target.id)
         return any(target.slug is None or target in parts_of(graph, Target(target.id, one)) for one in slugs)
 
-    if gets():
+    if gets(Context()):
         return "Every activity gets it, and so does a call by paths alone."
-    facts = requirements_only(facts)
     names = [
         name if kind == "activity" else f"{name} ({kind})"
         for (kind, name), entry in graph.entries.items()
-        if gets(entry.id)
+        if gets(Context([entry.id], required_only=True))
     ]
     return f"Activities that get it: {_some(names)}" if names else "No activity gets it."
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from playbind.compiler.bundle import Bundler
+from playbind.compiler.calls import budgeted
 from playbind.compiler.graph import Graph
-from playbind.compiler.limits import budgeted
 from playbind.compiler.references import Origin
 from playbind.explain.conditions import Conditions, conditions
 from playbind.explain.passages import Passages
@@ -99,9 +99,10 @@ def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str,
     entries: dict[tuple[str, str], DocumentInfo | None] = {_ALWAYS: None} if alone else {}
     for name, entry in (entries | dict(graph.entries)).items():
         documents: dict[str, _Held] = {}
-        layers = set()
+        layers, sizes = set(), {}
         when = conditions(passages.bundler, entry)
         for _, inclusion, tokens, _, passage in passages.of_bundle(entry):
+            sizes[inclusion] = tokens
             held = documents.get(inclusion.id, _Held())
             text: tuple[str, ...] = (
                 (heading_line(passage), "".join(body(passage)).strip("\n")) if passage else ()
@@ -117,7 +118,7 @@ def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str,
         precedence = tuple(layer for layer in graph.settings.precedence if layer in layers)
         over = 0
         if entry and (budget := values.get("budget")):
-            over = sum(documents[id].tokens for id in budgeted(graph, entry, documents)) - budget
+            over = sum(budgeted(graph, entry, sizes, passages.bundler.tokens).values()) - budget
         yield name, _State(documents, keys, precedence, max(over, 0))
 
 

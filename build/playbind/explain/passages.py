@@ -8,8 +8,7 @@ from playbind.compiler.bundle import Bundler
 from playbind.compiler.encoding import DocumentSpec
 from playbind.compiler.order import Inclusion
 from playbind.model import bundle as formats
-from playbind.model.vocabulary import FORMAT, GENERATOR
-from playbind.render.select import Passage, select
+from playbind.render.select import Passage, continuation, passage_of
 from playbind.source.info import DocumentInfo
 
 
@@ -44,16 +43,9 @@ class Passages:
     def _deliver(self, specs: tuple[DocumentSpec, ...], inclusions: tuple[Inclusion, ...]) -> Delivered:
         encoded = [pydantic_core.to_json(self.bundler.document(inclusion)) for inclusion in inclusions]
         documents = tuple(map(formats.Document.model_validate_json, encoded))
-        # A bundle of this inclusion alone, so that the text comes from the code that serves agents.
-        bundle = formats.Bundle(
-            generator=GENERATOR,
-            format=FORMAT,
-            kind="activity",
-            name="inclusion",
-            description="",
-            prefix=len(documents) - 1,
-            requires={},
-            documents=documents,
+        passage = passage_of(documents[-1], {None}, in_prefix=False)
+        if len(documents) > 1:
+            passage = continuation(passage, passage_of(documents[0], {None}, in_prefix=True))
+        return Delivered(
+            specs, inclusions[-1], documents[-1].tokens, encoded[-1], passage if passage.has_text else None
         )
-        passage = next((found for found in select([bundle]).passages if not found.in_prefix), None)
-        return Delivered(specs, inclusions[-1], documents[-1].tokens, encoded[-1], passage)

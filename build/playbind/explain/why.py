@@ -1,15 +1,15 @@
 """What brings a document into a call, and what it costs there."""
 
-from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from playbind.compiler.bundle import Bundler
-from playbind.compiler.calls import facts_of
+from playbind.compiler.calls import chain_to, inclusions_of, select_in
 from playbind.compiler.graph import REQUIRED_BY, Graph
-from playbind.compiler.order import Head, Inclusion, chain_to, gather
+from playbind.compiler.order import inclusion_of
 from playbind.compiler.references import Origin, Requirement
-from playbind.render.reach import Paths, reach
+from playbind.render.select import Choice, Context
 from playbind.source.info import DocumentInfo
 
 
@@ -46,62 +46,58 @@ class Reason:
     replaces: str | None = None  # the package's document in whose place it stands
 
 
-def why(
-    bundler: Bundler,
-    entry: DocumentInfo | None,
-    document: DocumentInfo,
-    paths: Paths | None = None,
-    tool: str | None = None,
-) -> Reason:
-    """With no entry point, for a call that names no activity. With `paths` None, they leave nothing out."""
-    graph = bundler.graph
-    roots = [Requirement(entry.id)] if entry else []
-    # A workflow's steps get only what they require.
-    gets_always = entry is None or entry.kind != "workflow"
-    head, plan = (bundler.head, bundler.plan(entry)) if gets_always else (Head((), ()), gather(graph, roots))
-    facts = facts_of(graph, (id for id, _ in plan), entry)
-    wanted = [root.id for root in roots]
-    delivered = reach(facts, wanted, paths, tool).ids
+def why(bundler: Bundler, entry: DocumentInfo | None, document: DocumentInfo, context: Context) -> Reason:
+    """`context` is a call for `entry`, or for no activity."""
+    graph, id = bundler.graph, document.id
 
-    def tokens(inclusions: Iterable[Inclusion], among: Container[str] = facts) -> int:
-        return sum(bundler.tokens(one) for one in inclusions if one.id in among)
+    def tokens(choice: Choice) -> dict[str, int]:
+        return {inclusion.id: bundler.tokens(inclusion) for inclusion in inclusions_of(graph, choice)}
 
-    own = [inclusion for inclusion in plan if inclusion.id == document.id]
-    budget = entry.front_matter.values.get("budget") if entry else None
-    kind, name = (entry.kind, entry.name) if entry else ("always", "")
-    reason = Reason(kind, name, document.id, bool(own), tokens(plan, delivered), budget)
-    packages = graph.packages
-    reason = replace(
-        reason, origin=packages.origins.get(document.package), replaces=packages.original_of(document.id)
+    choice = select_in(graph, context)
+    reason = Reason(
+        kind=entry.kind if entry else "always",
+        name=entry.name if entry else "",
+        id=id,
+        included=False,
+        bundle_estimated_tokens=sum(tokens(choice).values()),
+        budget=entry.front_matter.values.get("budget") if entry else None,
+        origin=graph.packages.origins.get(document.package),
+        replaces=graph.packages.original_of(id),
     )
-    if not own:
+    # A document that this call does not get is described in the nearest call that does.
+    left_out_by: Literal["paths", "tool"] | None = None
+    if id not in choice.reasons:
+        context, left_out_by = context._replace(paths=None), "paths"
+        choice = select_in(graph, context)
+    if id not in choice.reasons:
+        context, left_out_by = context._replace(tool=None), "tool"
+        choice = select_in(graph, context)
+    if id not in choice.reasons:
         return reason
 
-    root, *rest = chain_to(graph, head, entry, document.id)
-    chain = [] if root in roots else [_always(graph.index[root.id])]
-    chain += [_link(graph, by.id, requirement) for by, requirement in zip([root, *rest], rest, strict=False)]
-    links = [_always(document)] if facts[document.id].always else []
-    links += [
-        _link(graph, inclusion.id, requirement)
-        for inclusion in plan
-        for requirement in graph.requires[inclusion.id]
-        if requirement.id == document.id
-    ]
-    staying = reach(facts | {document.id: facts[document.id]._replace(requires=())}, wanted).ids
-    brought = [inclusion for inclusion in plan if inclusion.id not in staying]
-    whole = any(inclusion.slugs is None for inclusion in own)
-    for_tool = document.id in reach(facts, wanted, None, tool).ids
+    requirements = chain_to(graph, context, id)
+    chain = [_link(graph, by.id, requirement) for by, requirement in pairwise(requirements)]
+    if requirements[0].id not in context.required:
+        chain.insert(0, _always(graph.index[requirements[0].id]))
+    links = [_always(document)] if document.always and not context.required_only else []
+    for by in choice.reasons:
+        links += [_link(graph, by, required) for required in graph.requires[by] if required.id == id]
+    sizes = tokens(choice)
+    staying = select_in(replace(graph, requires={**graph.requires, id: ()}), context).reasons
+    brought = [other for other, _ in bundler.plan(entry) if other in sizes and other not in staying]
+    brings = tuple(dict.fromkeys(brought))
     return replace(
         reason,
+        included=True,
         chain=tuple(chain),
         other_links=tuple(link for link in dict.fromkeys(links) if link not in chain),
-        sections=() if whole else tuple(slug for inclusion in own for slug in inclusion.slugs or ()),
+        sections=inclusion_of(document, choice.slugs(id)).slugs or (),
         applies_to=document.applies_to,
         agent_tools=document.agent_tools,
-        estimated_tokens=tokens(own),
-        brings=tuple(dict.fromkeys(inclusion.id for inclusion in brought)),
-        brings_estimated_tokens=tokens(brought),
-        left_out_by=None if document.id in delivered else "paths" if for_tool else "tool",
+        estimated_tokens=sizes[id],
+        brings=brings,
+        brings_estimated_tokens=sum(sizes[other] for other in brings),
+        left_out_by=left_out_by,
     )
 
 

@@ -17,8 +17,8 @@ from playbind.agents.tool import Tool
 from playbind.agents.tools import TOOLS
 from playbind.config.paths import read_text, resolve_inside
 from playbind.diagnostics import PlaybindError
+from playbind.globs import common_folder
 from playbind.hooks.sources import Fingerprint, fingerprint
-from playbind.render.globs import common_folder
 from playbind.render.select import Passage
 from playbind.render.text import body, heading_line
 

@@ -19,14 +19,15 @@ from playbind.config import Settings
 from playbind.config.home import write_private
 from playbind.config.paths import state_path
 from playbind.config.state import local_stamp
+from playbind.globs import path_keys
 from playbind.hooks.sources import if_unchanged
 from playbind.model import plain
-from playbind.render.reach import Paths
+from playbind.render.paths import Paths
 
 if TYPE_CHECKING:
     from playbind.render.select import Selection
 
-_LAYOUT = 3
+_LAYOUT = 4
 
 
 class Index:
@@ -43,11 +44,9 @@ class Index:
 
     def numbers(self, files: Sequence[str]) -> list[int]:
         """The documents that these files bring. Equal lists mean equal selections."""
-        text, paths = "\0".join(files), Paths(tuple(files))
-        # A document can apply only to a path that holds one of its words.
-        pending = [
-            number for word, numbers in self._head["words"].items() if word in text for number in numbers
-        ]
+        paths = Paths(tuple(files))
+        keys = {key for file in files for key in path_keys(file)}
+        pending = [number for key in keys for number in self._head["keys"].get(key, ())]
         applies: dict[int, bool] = {}
         while pending:
             if (number := pending.pop()) not in applies:
@@ -58,14 +57,14 @@ class Index:
 
     def select(self, files: Sequence[str]) -> "Selection":
         """The prefix and the `always` documents for these files, as a call with their paths would get."""
-        return self._select(self.numbers(files), Paths(tuple(files), on_demand=True))
+        return self._select(self.numbers(files), Paths(tuple(files)))
 
     def select_ids(self, ids: Iterable[str]) -> "Selection":
         """The prefix and these exported documents, whatever their globs."""
         return self._select([self._head["exported"][id] for id in ids], None)
 
     def _select(self, numbers: Sequence[int], paths: Paths | None) -> "Selection":
-        from playbind.render.select import select
+        from playbind.render.select import Context, select_text
 
         bundle, documents = plain.AlwaysBundle(), []
         bundle.prefix, bundle.requires = self._head["prefix"], {}
@@ -74,7 +73,7 @@ class Index:
             documents.append(plain.read(plain.Document, json.loads(self._body.readline())))
             bundle.requires[documents[-1].id] = facts["requires"]
         bundle.documents = tuple(documents)
-        return select([bundle], paths, tool=self._tool)
+        return select_text([bundle], Context(paths=paths, tool=self._tool))
 
     def _seek(self, number: int) -> BinaryIO:
         self._body.seek(self._start + self._head["offsets"][number])

@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from playbind.config import Settings
+from playbind.globs import BadGlob, glob_keys
 from playbind.hooks.exported import exported_rules
 from playbind.hooks.sources import fingerprint
 from playbind.model.vocabulary import ALWAYS_FILE, PLAYBOOK_FILE
-from playbind.render.patterns import BadGlob, Pattern, parse
-from playbind.render.reach import split_reference
-from playbind.render.select import ALWAYS
+from playbind.render.select import ALWAYS, split_reference
 from playbind.runtime.playbook import Playbook
 
 if TYPE_CHECKING:
@@ -29,10 +28,8 @@ def make_index(settings: Settings, tool: str) -> tuple[dict[str, Any], bytes]:
     bundle = playbook.always()
     documents: Sequence[AnyDocument] = bundle.documents
     numbers = {document.id: number for number, document in enumerate(documents)}
-    words, records = defaultdict(list), []
-    for number, document in enumerate(documents):
-        for word in _words(document.applies_to) if document.always else ():
-            words[word].append(number)
+    records = []
+    for document in documents:
         requires = bundle.requires.get(document.id, ())
         needed = (split_reference(reference, numbers)[0] for reference in requires)
         facts: dict[str, Any] = {"applies_to": document.applies_to, "requires": requires}
@@ -46,26 +43,24 @@ def make_index(settings: Settings, tool: str) -> tuple[dict[str, Any], bytes]:
         "sources": sources | exported["sources"],
         "settings": json.loads(json.dumps(playbook.settings, default=vars)),
         "prefix": bundle.prefix,
-        "words": words,
+        "keys": _numbers_by_key(documents),
         "offsets": [0, *accumulate(map(len, records))],
     }
     return head, b"".join(records)
 
 
-def _words(globs: Sequence[str]) -> set[str]:
-    """Texts of which every path that the globs match holds at least one. "" is in every path."""
-    try:
-        patterns = [pattern for glob in globs if not glob.startswith("!") for pattern in parse(glob)]
-    except BadGlob:
-        return {""}
-    return {_longest_text(pattern) for pattern in patterns} or {""}
-
-
-def _longest_text(pattern: Pattern) -> str:
-    texts = [""]
-    for segment in pattern:
-        if segment.middle:
-            texts += [segment.head, segment.tail, ""]
-        else:  # plain names that follow one another do so in the path too
-            texts[-1] += f"/{segment.head}" if texts[-1] else segment.head
-    return max(texts, key=len)
+def _numbers_by_key(documents: Sequence["AnyDocument"]) -> dict[str, list[int]]:
+    """Each `always` document under its rarest keys. A path brings it only if it has one of those."""
+    choices = []
+    for number, document in enumerate(documents):
+        if document.always:
+            try:
+                lists = glob_keys(document.applies_to or ["**"])
+            except BadGlob:
+                lists = [[""]]
+            choices += [(number, keys) for keys in lists]
+    counts = Counter(key for _, keys in choices for key in keys)
+    numbers = defaultdict(list)
+    for number, keys in choices:
+        numbers[min(keys, key=counts.__getitem__)].append(number)
+    return numbers

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from playbind.agents.events import Event
 from playbind.hooks.index import Index
 from playbind.hooks.sessions import Agent
-from playbind.render.reach import Paths
+from playbind.render.paths import Paths
 from playbind.render.select import Passage, Selection
 from playbind.render.text import join, passage_text
 from playbind.runtime.guard import Guard

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from playbind.config.toml import BadToml, parse_toml
 from playbind.diagnostics import Diagnostic, Place, error, warning
+from playbind.globs import unsupported, within
 from playbind.importer.found import Found
-from playbind.render.globs import unsupported, within
 from playbind.source.front_matter.data import FrontMatter, as_list
 from playbind.source.front_matter.globs import glob_problem
 from playbind.source.front_matter.keys import canonical

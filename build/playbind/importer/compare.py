@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from playbind.globs import alternatives, from_root, path_matches
 from playbind.importer.loads import Load
 from playbind.integrations.wording import first_lost_line, has_words
-from playbind.render.globs import path_matches
-from playbind.render.patterns import alternatives, from_root
 from playbind.render.tokens import estimate_tokens
 
 PAST_THE_LIMIT = "falls past its size limit"

@@ -8,12 +8,12 @@ import yaml
 
 from playbind.agents.tools import READERS
 from playbind.diagnostics import Diagnostic, Place, has_errors, warning
+from playbind.globs import within
 from playbind.importer.applies import ALWAYS_KEYS, GLOB_KEYS, keys_like
 from playbind.importer.arrange import Planned
 from playbind.importer.original import Original
 from playbind.importer.pointers import covers
 from playbind.model.vocabulary import ENTRY_FOLDERS
-from playbind.render.globs import within
 from playbind.source.front_matter.data import as_list
 from playbind.source.front_matter.keys import canonical, key_name, one_slip_apart
 from playbind.source.front_matter.read import read_front_matter

@@ -22,8 +22,8 @@ from playbind.importer.plan import Plan, documents_of, existing_errors, plan_imp
 from playbind.importer.served import Server, is_connected
 from playbind.integrations.discovery import origins
 from playbind.integrations.exports import activity_bundles, plan_exports
-from playbind.render.reach import without_paths
-from playbind.render.select import select
+from playbind.render.paths import without_paths
+from playbind.render.select import Context, select_text
 from playbind.render.text import render
 from playbind.render.tokens import estimate_tokens
 from playbind.source.info import DocumentInfo
@@ -150,5 +150,7 @@ def _write(root: Path, plan: Plan, move: Move, *, is_stale: bool) -> list[Diagno
 
 def _sizes(settings: Settings, bundles: Mapping[str, bytes]) -> Iterator[Size]:
     for bundle in activity_bundles(bundles) if bundles else ():
-        text = render(select([bundle], without_paths(settings.scoped_rules)), settings.precedence)
+        text = render(
+            select_text([bundle], Context(paths=without_paths(settings.scoped_rules))), settings.precedence
+        )
         yield Size(bundle.name, estimate_tokens(text), len(text.encode()))

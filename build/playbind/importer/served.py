@@ -13,7 +13,7 @@ from playbind.integrations.discovery import read_settings_file
 from playbind.model.bundle import ActivityBundle, AlwaysBundle, Bundle
 from playbind.model.manifest import Manifest
 from playbind.model.vocabulary import PLAYBOOK_FILE
-from playbind.render.select import select
+from playbind.render.select import Context, select_text
 from playbind.render.text import body
 from playbind.source.skill_files import named_folder
 
@@ -79,4 +79,5 @@ class Server:
 
 def _texts(bundle: Bundle | AlwaysBundle, id: str, tool: str) -> dict[str, str]:
     """A document and what it requires."""
-    return {one.source: "".join(body(one)) for one in select([bundle], tool=tool, required=[id]).passages}
+    selection = select_text([bundle], Context([id], tool=tool, required_only=True))
+    return {passage.source: "".join(body(passage)) for passage in selection.passages}

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
 
-from playbind.compiler.calls import facts_of
+from playbind.compiler.calls import select_in
 from playbind.compiler.graph import Graph
 from playbind.compiler.order import Head, Inclusion
 from playbind.compiler.tree import document_json
@@ -15,7 +15,7 @@ from playbind.config.fingerprint import digest
 from playbind.lint.cache import LintCache
 from playbind.lint.page import Page
 from playbind.lint.tree import Tree
-from playbind.render.reach import Wanted, reach
+from playbind.render.select import Context
 from playbind.source.info import DocumentInfo
 from playbind.workspace.scan import Source
 from playbind.workspace.workers import map_sources
@@ -56,14 +56,14 @@ class Project:
         return {document.source: document for document in self.documents}
 
     @cached_property
-    def reached(self) -> Wanted:
+    def reached(self) -> dict[str, set[str | None]]:
         """All that any call can get: one may name every path, and come from a tool that gets everything."""
         roots = [document.id for document in self.documents if document.is_entry or document.always]
         # Most edits change no requirement.
         inputs, wanted = self.cache.unsaved.get("reached", (None, {}))
         if inputs != (roots, self.graph.requires):
-            found = reach(facts_of(self.graph, self.graph.index), roots)
-            wanted = {id: {*found.prefix.get(id, ()), *found.rest.get(id, ())} for id in found.ids}
+            choice = select_in(self.graph, Context(roots))
+            wanted = {id: choice.slugs(id) for id in choice.reasons}
             self.cache.unsaved["reached"] = (roots, self.graph.requires), wanted
         return dict(wanted)
 

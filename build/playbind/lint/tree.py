@@ -7,8 +7,7 @@ from unicodedata import normalize
 
 from playbind.config.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
 from playbind.files import Files
-from playbind.render.globs import BadGlob, path_matches
-from playbind.render.patterns import Pattern, parse
+from playbind.globs import BadGlob, Pattern, parse, path_matches
 
 
 class Tree:

@@ -1,7 +1,7 @@
 """What the page asks for only when it needs it. A saved page has no server, so it holds some answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from playbind.compiler.tree import Json
@@ -12,7 +12,7 @@ from playbind.model.bundle import Document
 from playbind.preview.calls import Calls
 from playbind.preview.folders import group_by_rules, repository_files
 from playbind.preview.rendered import rendered
-from playbind.render.reach import Paths
+from playbind.render.paths import Paths
 from playbind.render.text import render
 from playbind.render.tokens import estimate_tokens
 
@@ -29,13 +29,13 @@ class Answers:
     def call(self, activity: str = "", typed: Sequence[str] = (), tool: str | None = None) -> Json:
         """`paths` says how the typed ones were read. It is None where they rule nothing out."""
         paths = self.calls.paths(typed)
-        return self.calls.reply(activity, paths, tool) | {"paths": paths and paths._asdict()}
+        return self.calls.reply(activity, paths, tool) | {"paths": paths and asdict(paths)}
 
     def folders(self, activity: str = "", tool: str | None = None) -> Json:
         """The repository's files, grouped by the reply that a call for one of them gets."""
         groups = []
         for files in group_by_rules(repository_files(self.files), self.calls.globs(activity)):
-            selection = self.calls.select(activity, self._only(files[0]), tool)
+            selection = self.calls.select(activity, Paths((files[0],)), tool)
             tokens = estimate_tokens(render(selection, self.calls.settings.precedence))
             scoped = dict.fromkeys(one.id for one in selection.passages if one.applies_to)
             groups.append({"files": files, "tokens": tokens, "documents": list(scoped)})
@@ -58,8 +58,7 @@ class Answers:
             "activities": [[name, shared(self.call(name))] for name in self.calls.activities],
             "folders": folders,
             "files": [
-                shared(self.calls.reply("", self._only(group["files"][0]), None))
-                for group in folders["groups"]
+                shared(self.calls.reply("", Paths((group["files"][0],)), None)) for group in folders["groups"]
             ],
             "rendered": [[id, self.rendered(id)] for id in self._rendered_when_saved()],
             "texts": list(texts),
@@ -70,9 +69,6 @@ class Answers:
         for id, one in sorted(self.documents.items(), key=lambda pair: pair[1].tokens):
             if (room := room - one.tokens) >= 0:
                 yield id
-
-    def _only(self, file: str) -> Paths:
-        return Paths((file,), on_demand=self.calls.settings.scoped_rules == "on-demand")
 
     @cached_property
     def _ids(self) -> dict[str, str]:

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
-from playbind.compiler.calls import facts_of, own_paths
+from playbind.compiler.calls import context_of, select_in
 from playbind.compiler.order import Inclusion, gather
 from playbind.compiler.references import Requirement
 from playbind.compiler.tree import Json
 from playbind.explain.passages import Passages
 from playbind.explain.steps import Step, steps_of
-from playbind.render.reach import reach
 from playbind.source.info import DocumentInfo
 
 # The id of the bundle that a call with no activity gets. No document can have it.
@@ -55,8 +54,8 @@ def _rows(
 ) -> list[Json]:
     """`comes` is false for a document that only a call with matching paths gets."""
     graph = passages.bundler.graph
-    facts = facts_of(graph, (id for id, _ in plan), entry)
-    delivered = reach(facts, references, own_paths(graph, entry)).ids
+    context = context_of(graph, entry)._replace(required=list(references))
+    delivered = select_in(graph, context, (id for id, _ in plan)).ids
     prefix = 0 if entry and entry.kind == "workflow" else len(passages.bundler.head.prefix)
     return [
         {

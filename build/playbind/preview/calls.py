@@ -5,24 +5,20 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from playbind.compiler.calls import facts_of
 from playbind.compiler.tree import Json
 from playbind.diagnostics import PlaybindError
 from playbind.explain.passages import Delivered, Passages
 from playbind.model import bundle as formats
-from playbind.render.paths import read_paths
-from playbind.render.reach import Facts, Paths, reach, without_paths
-from playbind.render.select import PassageCache, Selection, select
+from playbind.render.paths import Paths, read_paths, without_paths
+from playbind.render.select import Choice, Context, PassageCache, Selection, select_text
 from playbind.render.text import body, render
 from playbind.render.tokens import estimate_tokens
 from playbind.source.info import DocumentInfo
 
 
 class _Plan(NamedTuple):
-    references: list[str]
     fields: Json
     deliveries: list[Delivered]
-    facts: dict[str, Facts]
 
 
 class Calls:
@@ -47,7 +43,7 @@ class Calls:
 
     def globs(self, activity: str) -> set[tuple[str, ...]]:
         """Each `applies_to` that decides what a call for this activity gets."""
-        return {tuple(one.applies_to) for one in self._plan(activity).facts.values() if one.applies_to}
+        return {document.applies_to for document in self._bundle(activity).documents if document.applies_to}
 
     def paths(self, typed: Sequence[str]) -> Paths | None:
         if not typed:
@@ -55,7 +51,7 @@ class Calls:
         return read_paths(self.settings.root, typed, on_demand=self.settings.scoped_rules == "on-demand")
 
     def select(self, activity: str, paths: Paths | None, tool: str | None) -> Selection:
-        return select([self._bundle(activity)], paths, self._passages, tool=tool)
+        return select_text([self._bundle(activity)], Context(paths=paths, tool=tool), self._passages)
 
     def reply(self, activity: str, paths: Paths | None, tool: str | None) -> Json:
         """`text` is cut before each document, so that a saved page can hold each piece once."""
@@ -63,30 +59,27 @@ class Calls:
         text = render(selection, self.settings.precedence)
         inclusions = [
             {
-                "id": one.id,
-                "slugs": [part.slug for part in one.parts if part.slug] if one.excerpt else None,
-                "tokens": estimate_tokens("".join(body(one))),
-                "prefix": one.in_prefix,
+                "id": passage.id,
+                "slugs": [part.slug for part in passage.parts if part.slug] if passage.excerpt else None,
+                "tokens": estimate_tokens("".join(body(passage))),
+                "prefix": passage.in_prefix,
             }
-            for one in selection.passages
+            for passage in selection.passages
         ]
         return {
             "text": list(filter(None, re.split(r"(?m)^(?==== )", text))),
             "tokens": estimate_tokens(text),
             "inclusions": inclusions,
-            "left_out": self._left_out(activity, paths, tool),
+            "left_out": self._left_out(activity, selection.choice),
         }
 
-    def _left_out(self, activity: str, paths: Paths | None, tool: str | None) -> list[Json]:
-        plan = self._plan(activity)
-        found = reach(plan.facts, plan.references, paths, tool)
-        causes = dict.fromkeys(found.left_out, "paths") | dict.fromkeys(found.for_other_tools, "tool")
-        delivered = found.ids
-        return [
-            {**one.inclusion._asdict(), "tokens": one.tokens, "cause": causes.get(id, "requirer")}
-            for one in plan.deliveries
-            if (id := one.inclusion.id) not in delivered
-        ]
+    def _left_out(self, activity: str, choice: Choice) -> list[Json]:
+        rows = []
+        for _, (id, slugs), tokens, _, _ in self._plan(activity).deliveries:
+            if id not in choice.reasons:
+                cause = choice.left_out.get(id, "requirer")
+                rows.append({"id": id, "slugs": slugs, "tokens": tokens, "cause": cause})
+        return rows
 
     def _plan(self, activity: str) -> _Plan:
         if activity not in self._plans:
@@ -95,7 +88,7 @@ class Calls:
 
     def _assemble(self, activity: str) -> formats.Bundle | formats.AlwaysBundle:
         plan = self._plan(activity)
-        documents = tuple(self._document(one.json) for one in plan.deliveries)
+        documents = tuple(self._document(delivered.json) for delivered in plan.deliveries)
         model = formats.Bundle if activity else formats.AlwaysBundle
         # Unchecked, since the page also shows content with errors.
         return model.model_construct(**plan.fields, documents=documents)
@@ -103,10 +96,4 @@ class Calls:
 
 def _plan(passages: Passages, entry: DocumentInfo | None) -> _Plan:
     bundler = passages.bundler
-    inclusions = bundler.plan(entry)
-    return _Plan(
-        [entry.id] if entry else [],
-        bundler.fields(entry, inclusions)[0],
-        passages.of_bundle(entry),
-        facts_of(bundler.graph, (id for id, _ in inclusions)),
-    )
+    return _Plan(bundler.fields(entry, bundler.plan(entry))[0], passages.of_bundle(entry))

@@ -1,6 +1,5 @@
 """What a call costs for each file of the repository."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,9 +7,8 @@ from functools import lru_cache
 
 from playbind.files import Files
 from playbind.files.ignored import Ignored
+from playbind.globs import BadGlob, FileIndex
 from playbind.lint.tree import Tree
-from playbind.render.globs import BadGlob, common_folder, escape
-from playbind.render.reach import Paths
 
 
 def repository_files(files: Files) -> tuple[str, ...]:
@@ -31,21 +29,12 @@ def group_by_rules(paths: Sequence[str], globs: Iterable[tuple[str, ...]]) -> li
 @lru_cache(maxsize=4)  # most saves change neither
 def _groups(paths: tuple[str, ...], globs: frozenset[tuple[str, ...]]) -> list[list[str]]:
     matched: dict[str, list[int]] = {path: [] for path in paths}
+    index = FileIndex(paths)
     for number, applies_to in enumerate(globs):
-        for path in _matching(paths, applies_to):
-            matched[path].append(number)
+        with suppress(BadGlob):  # such a document comes for every file, so it tells none apart
+            for path in index.matching(applies_to):
+                matched[path].append(number)
     groups = defaultdict(list)
     for path, numbers in matched.items():
         groups[tuple(numbers)].append(path)
     return list(groups.values())
-
-
-def _matching(paths: Sequence[str], globs: tuple[str, ...]) -> Sequence[str]:
-    """Most rules are for one folder, whose files stand together, and most of those are for all of it."""
-    with suppress(BadGlob):
-        if folder := common_folder(globs):
-            end = bisect_left(paths, f"{folder}0")  # "0" is the character after "/"
-            paths = paths[bisect_left(paths, f"{folder}/") : end]
-            if globs == (f"{escape(folder)}/**",):
-                return paths
-    return [path for path in paths if Paths((path,)).touch(globs)]

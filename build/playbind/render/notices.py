@@ -1,6 +1,7 @@
 """What playbind itself says to an agent, around the instructions."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 
 from playbind.config.text import encodable, json_line
@@ -26,6 +27,9 @@ OPENINGS = (
 
 _MOST_QUOTED = 5
 _LONGEST_QUOTE = 100
+_DEEPEST_FOLDER = 8
+
+_NameTree = dict[str, "_NameTree"]  # the key "" marks where a glob ends
 
 # Text leaves a context with no event to tell of it, so the agent's word is taken, whatever the cause.
 _IF_MISSING = (
@@ -63,9 +67,22 @@ def edited(source: str) -> str:
     return f"{source} (edited: if you still need it, ask again with its activity or paths)"
 
 
-def left_out(globs: str) -> str:
+def left_out(documents: Sequence[Sequence[str]], limit: int) -> str:
+    """`documents` has the globs of each. An exclusion is named only with the globs that it narrows."""
+    exceptions: dict[str, list[str]] = {}
+    for globs in documents:
+        excluded = [glob[1:] for glob in globs if glob.startswith("!")]
+        for glob in [glob for glob in globs if not glob.startswith("!")] or ["**"]:
+            # Where documents share a glob, a file is excepted only if all of them except it.
+            exceptions[glob] = [path for path in exceptions.get(glob, excluded) if path in excluded]
+    names = []
+    for glob, excluded in exceptions.items():
+        names.append(f"{glob} (except {' and '.join(excluded)})" if excluded else glob)
+    listed = ", ".join(names)
+    if len(listed) > limit:
+        listed = shorten(list(exceptions), limit)
     remedy = "Before you touch such files, call again with their paths."
-    return f"Left out: instructions for {one_line(globs)}. {remedy}"
+    return f"Left out: instructions for {one_line(listed)}. {remedy}"
 
 
 def outside(paths: Sequence[str]) -> str:
@@ -89,3 +106,70 @@ def handle_line(handle: str) -> str:
 def more(arguments: Mapping[str, object]) -> str:
     line = encodable(json_line(arguments))
     return f"There is more. Before you start work, call again with exactly these arguments.\nmore: {line}"
+
+
+def shorten(globs: Sequence[str], limit: int) -> str:
+    """The globs as typed if they fit, else joined with braces, else the folders that hold them."""
+    text = ", ".join(globs)
+    if len(text) <= limit:
+        return text
+    text = _with_braces(globs, limit)
+    if text:
+        return text
+    for depth in range(1, _DEEPEST_FOLDER + 1):
+        folders = [_cut(glob, depth) for glob in globs if not glob.startswith("!")]
+        deeper = _with_braces(folders, limit - len("some of "))
+        if not deeper:
+            break
+        text = f"some of {deeper}"
+    if text:
+        return text
+    # With hundreds of folders or endings, any list would cost more than the rules that it stands for.
+    count = next(count for count in range(len(globs)) if len(", ".join(globs[: count + 1])) > limit)
+    unnamed = "globs that may cover any other file (`playbind get --json` lists them)"
+    if not count:
+        return f"{len(globs):,} {unnamed}"
+    return f"{', '.join(globs[:count])} and {len(globs) - count:,} more {unnamed}"
+
+
+def _cut(glob: str, depth: int) -> str:
+    names = glob.split("/")
+    kept = "/".join(names[:depth])
+    if len(names) > depth and kept.count("{") == kept.count("}"):
+        return f"{kept}/**"
+    return glob
+
+
+def _with_braces(globs: Sequence[str], limit: int) -> str:
+    """`a/b/**` and `a/c/**` become `a/{b,c}/**`. Empty if the result would not fit."""
+    if len(set(globs)) > limit:
+        return ""
+    whole_folders: _NameTree = {}
+    others: _NameTree = {}
+    apart = []  # these would mean something else between braces
+    for glob in dict.fromkeys(globs):
+        names = glob.split("/")
+        if re.search(r"^!|[{},]", glob) or not 1 < len(names) < 100 or "" in names:
+            apart.append(glob)
+            continue
+        tree = others
+        if names[-1] == "**":
+            tree, names = whole_folders, names[:-1]
+        for name in (*names, ""):
+            tree = tree.setdefault(name, {})
+    folders = [f"{glob}/**" for glob in _branches(whole_folders)]
+    text = ", ".join([*folders, *_branches(others), *apart])
+    return text if len(text) <= limit else ""
+
+
+def _branches(tree: _NameTree) -> list[str]:
+    globs = []
+    for name, below in tree.items():
+        if "" in below:
+            globs.append(name)
+        inner = _branches(below)
+        if len(inner) == 1:
+            globs.append(f"{name}/{inner[0]}")
+        elif inner:
+            globs.append(f"{name}/{{{','.join(inner)}}}")
+    return globs

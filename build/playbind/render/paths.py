@@ -3,16 +3,24 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
 
 from playbind.diagnostics import PlaybindError
+from playbind.globs import (
+    BadGlob,
+    FileIndex,
+    alternatives,
+    could_match_in,
+    could_overlap,
+    escape,
+    path_matches,
+)
 from playbind.model.vocabulary import MAX_GLOB_EXPANSIONS
-from playbind.render.globs import escape
-from playbind.render.patterns import BadGlob, alternatives
-from playbind.render.reach import Paths
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "<": ">", "\u201c": "\u201d", "\u2018": "\u2019"}
 # As in a.py:12:3, a.py:12-20, a.py#L3-L9, a.py(12,3) and a.py::test_one.
@@ -21,7 +29,54 @@ _POSITION = r"(?::\d++(?:[-:]\d++){0,3}:?|#L?\d++(?:C\d++)?(?:-L?\d++(?:C\d++)?)
 _BEFORE_REMARK = r"[@`'\"(]*+([^*?{}\[\]:#`'\"]*?\.\w++)(?:[:#(),;\s`'\"]|\.$)"
 _WILDCARD = r"[*?]|\{[^{}]*,|@\([^()]*\|"
 _LONGEST_PATH = 4096
+_FEW_FILES = 8
 _SIMPLER = "name the files, or a glob that covers them, such as src/**"
+
+
+@dataclass(frozen=True)
+class Paths:
+    """What a call says that it touches, from the root. `Paths()` touches nothing."""
+
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()  # each stands for the files directly in it; "" is the root
+    globs: tuple[str, ...] = ()  # one list, with its exclusions, anchored as a task's `writable` is
+    outside: tuple[str, ...] = ()  # named, but not in the project
+
+    def touch(self, applies_to: Sequence[str]) -> bool:
+        """Whether a document with these globs comes."""
+        try:
+            # To parse every rule's globs for the index would cost more than trying a few files.
+            if len(self.files) <= _FEW_FILES:
+                files: Iterable[str] = (file for file in self.files if path_matches(applies_to, file))
+            else:
+                files = self._index.matching(applies_to)
+            if any(files) or any(could_match_in(applies_to, folder) for folder in self.folders):
+                return True
+            return bool(self.globs) and could_overlap(
+                applies_to, self.globs, anchored=True, trust_extensions=True
+            )
+        except BadGlob:
+            return True  # to send it is the lesser harm
+
+    @cached_property
+    def _index(self) -> FileIndex:
+        return FileIndex(self.files)
+
+    def union(self, other: "Paths | None") -> "Paths":
+        if other is None:
+            return self
+        globs = self.globs + other.globs
+        if self.globs and other.globs:
+            # In one list, the exclusions of each would narrow the other.
+            wanted = ([glob for glob in paths.globs if not glob.startswith("!")] for paths in (self, other))
+            globs = tuple(glob for some in wanted for glob in some or ["**"])
+        files, folders = self.files + other.files, self.folders + other.folders
+        return replace(other, files=files, folders=folders, globs=globs)
+
+
+def without_paths(scoped_rules: str) -> Paths | None:
+    """What a call that names no paths touches, under this value of the setting."""
+    return Paths() if scoped_rules == "on-demand" else None
 
 
 def read_paths(root: Path, typed: Iterable[str], *, on_demand: bool, remote: bool = False) -> Paths | None:
@@ -29,18 +84,19 @@ def read_paths(root: Path, typed: Iterable[str], *, on_demand: bool, remote: boo
 
     `remote` says that the agent's files may not be those on this disk.
     """
-    found: dict[str, dict[str, None]] = {"files": {}, "folders": {}, "globs": {}, "outside": {}}
-    for one in typed:
-        for spelling in spellings(root, one):
+    by_kind: dict[str, dict[str, None]] = {"files": {}, "folders": {}, "globs": {}, "outside": {}}
+    for text in typed:
+        for spelling in spellings(root, text):
             if not on_demand and (not spelling or spelling.startswith(("~", "../")) or "://" in spelling):
                 return None
-            for kind, path in _meanings(root, spelling, remote) if spelling else ():
-                found[kind][path] = None
-    files, folders, globs, outside = map(tuple, found.values())
-    if on_demand:
-        _check_globs(globs)
-        return Paths(files, folders, globs, outside, on_demand=True)
-    return Paths(files) if files and not (folders or globs or outside) else None
+            if spelling:
+                for kind, path in _meanings(root, spelling, remote):
+                    by_kind[kind][path] = None
+    files, folders, globs, outside = map(tuple, by_kind.values())
+    if not on_demand and (folders or globs or outside or not files):
+        return None
+    _check_globs(globs)
+    return Paths(files, folders, globs, outside)
 
 
 def _check_globs(globs: Iterable[str]) -> None:
@@ -71,16 +127,17 @@ def read_writable(root: Path, globs: Iterable[str]) -> Paths:
     # Exclusions alone would mean all other files.
     if files and all(glob.startswith("!") for glob in others):
         others = []
-    return Paths(tuple(files), globs=tuple(others), on_demand=True)
+    return Paths(tuple(files), globs=tuple(others))
 
 
 def spellings(root: Path, typed: str) -> list[str]:
     """Without the quotes, line number or `@` that an agent puts around a path, unless a file is so called."""
     path = typed.strip().replace("\\", "/")
     while 1 < len(path) <= _LONGEST_PATH and not _on_disk(root, path):
+        position = re.search(_POSITION, path)
         if _QUOTES.get(path[0]) == path[-1]:
             path = path[1:-1].strip()
-        elif position := re.search(_POSITION, path):
+        elif position:
             path = path[: position.start()]
         elif path[0] == "@" and path[1] != "(" and not _on_disk(root, path.split("/")[0]):
             # @types/ may also be a folder that is yet to be made.

@@ -1,16 +1,21 @@
-"""Choose what one call delivers: merge the bundles, narrow them by path, and repeat nothing."""
+"""The one selection: which documents come in a context, why each does, and what is left out.
+
+`select` decides, from front matter alone, so it serves sources and bundles alike. `select_text` then cuts
+the chosen sections out of bundles.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from playbind.model import plain
 from playbind.model.plain import walk
 from playbind.model.vocabulary import AGENT_TOOLS, Layer
-from playbind.render.reach import Facts, Paths, Reach, reach
+from playbind.render.paths import Paths
 
 if TYPE_CHECKING:
     from playbind.model import bundle as models
@@ -24,6 +29,137 @@ ALWAYS = "always"
 CACHED_PASSAGES = 4096
 
 _OPENING_FENCE = r"(?>[ \t]*+\n)*+ {0,3}(`{3,}|~{3,})"
+
+
+class Context(NamedTuple):
+    """What is happening."""
+
+    required: Sequence[str] = ()  # the ids of the activities or the task, or a step's references
+    paths: Paths | None = None  # None where any file may be meant
+    tool: str | None = None  # a tool that is not known gets every tool's documents
+    required_only: bool = False  # no prefix and no trigger, as in a workflow's step
+
+
+class Candidate(Protocol):
+    """What `select` reads of a document."""
+
+    @property
+    def always(self) -> bool: ...
+    @property
+    def applies_to(self) -> Sequence[str]: ...
+    @property
+    def agent_tools(self) -> Sequence[str]: ...
+
+
+def _is_for_tool(document: Candidate, context: Context) -> bool:
+    return not document.agent_tools or context.tool not in AGENT_TOOLS or context.tool in document.agent_tools
+
+
+def _is_for_paths(document: Candidate, context: Context) -> bool:
+    return not document.applies_to or context.paths is None or context.paths.touch(document.applies_to)
+
+
+class Trigger(NamedTuple):
+    """A way in which a document comes without being required."""
+
+    name: str  # the reason when it fires, and the cause of leaving the document out when it does not
+    is_set: Callable[[Candidate], bool]
+    fires: Callable[[Candidate, Context], bool]
+
+
+TRIGGERS = (Trigger("paths", lambda document: document.always and bool(document.applies_to), _is_for_paths),)
+
+
+class Cause(NamedTuple):
+    """Why a document comes."""
+
+    kind: str  # "always", "required", or a trigger's name
+    by: str | None = None  # the document that requires it; None where the context does
+
+
+@dataclass
+class Choice:
+    """`prefix` and `rest` hold, by id, the slugs of the sections wanted, with None for the whole document."""
+
+    prefix: dict[str, set[str | None]] = field(default_factory=dict)  # the same in every call of one tool
+    rest: dict[str, set[str | None]] = field(default_factory=dict)
+    reasons: dict[str, Cause] = field(default_factory=dict)  # for every document that comes
+    left_out: dict[str, str] = field(default_factory=dict)  # by id: "tool", "paths", or a trigger's name
+
+    @property
+    def ids(self) -> set[str]:
+        return set(self.reasons)
+
+    def slugs(self, id: str) -> set[str | None]:
+        return self.prefix.get(id, set()) | self.rest.get(id, set())
+
+    def chain(self, id: str) -> list[str]:
+        """The ids that lead to a document that comes, each requiring the next."""
+        chain = []
+        current: str | None = id
+        while current is not None:
+            chain.append(current)
+            current = self.reasons[current].by
+        return chain[::-1]
+
+
+def select(
+    documents: Mapping[str, Candidate], requires: Callable[[str], Iterable[str]], context: Context
+) -> Choice:
+    """`requires` gives a document's references: ids, with `#slug` for a section."""
+    choice = Choice()
+    always, fired = [], []
+    if not context.required_only:
+        for id, document in documents.items():
+            if document.always and not document.applies_to:
+                always.append((id, Cause("always")))
+            for trigger in TRIGGERS:
+                if not trigger.is_set(document):
+                    continue
+                if not _is_for_tool(document, context):
+                    choice.left_out[id] = "tool"
+                elif trigger.fires(document, context):
+                    fired.append((id, Cause(trigger.name)))
+                else:
+                    choice.left_out.setdefault(id, trigger.name)
+
+    def follow(starts: Iterable[tuple[str, Cause]], wanted: dict[str, set[str | None]]) -> None:
+        """Breadth first, so that the reasons make a shortest chain."""
+        queue = deque(starts)
+        while queue:
+            reference, cause = queue.popleft()
+            id, slug = split_reference(reference, documents)
+            if id not in documents or not choice.prefix.get(id, set()).isdisjoint((None, slug)):
+                continue
+            if id not in wanted:
+                # No path changes the prefix, so what it requires comes whatever its own globs say.
+                paths_count = wanted is choice.rest and cause.kind == "required"
+                if not _is_for_tool(documents[id], context):
+                    choice.left_out[id] = "tool"
+                    continue
+                if paths_count and not _is_for_paths(documents[id], context):
+                    choice.left_out[id] = "paths"
+                    continue
+                choice.reasons.setdefault(id, cause)
+                queue.extend((required, Cause("required", id)) for required in requires(id))
+            wanted.setdefault(id, set()).add(slug)
+
+    follow(always, choice.prefix)
+    follow([(reference, Cause("required")) for reference in context.required] + fired, choice.rest)
+    for id in choice.rest:
+        choice.left_out.pop(id, None)
+    for id, slugs in choice.prefix.items():
+        if None in slugs:
+            choice.left_out.pop(id, None)
+    return choice
+
+
+def split_reference(reference: str, ids: Container[str]) -> tuple[str, str | None]:
+    """An entry of a bundle's `requires`, as id and slug. An id may itself hold "#"."""
+    if reference in ids:
+        return reference, None
+    id, _, slug = reference.rpartition("#")
+    return id, slug
 
 
 class Part(NamedTuple):
@@ -50,6 +186,10 @@ class Passage:
     replaces: Literal["this document", "these sections"] | None = None  # of what a conversation holds
     from_bundle: bool = False  # and not made for the occasion, as a task's contract is
 
+    @property
+    def has_text(self) -> bool:
+        return any(text.strip() for part in self.parts for text in part.texts)
+
     def __hash__(self) -> int:
         """Quick, since what is worked out from a passage is cached under it."""
         return hash((self.id, self.hash, len(self.parts)))
@@ -57,73 +197,83 @@ class Passage:
 
 @dataclass(frozen=True)
 class Selection:
+    """The text that a call gets."""
+
     passages: tuple[Passage, ...]
-    left_out: tuple[str, ...] = ()  # the globs of the documents that the paths ruled out
-    on_demand: bool = False  # the project's `scoped_rules`, under which many globs are named in short
+    other_files: tuple[tuple[str, ...], ...] = ()  # the globs of each document that the paths ruled out
     outside: tuple[str, ...] = ()  # the paths named that are not in the project
     other_tools: tuple[str, ...] = ()  # those for which documents were left out
     bundles: tuple[str, ...] = ()  # what it was drawn from, by `bundle_key`
     tool: str | None = None
+    choice: Choice = field(default_factory=Choice, compare=False)
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """All the globs of `other_files`."""
+        return tuple(dict.fromkeys(glob for globs in self.other_files for glob in globs))
 
 
 # By the bundle's key, the document's place in it, the slugs wanted, and whether that is for the prefix.
 PassageCache = dict[tuple[str, int, frozenset[str | None], bool], Passage]
 
 
-def select(
-    bundles: Sequence[AnyBundle],
-    paths: Paths | None = None,
-    cache: PassageCache | None = None,
-    *,
-    tool: str | None = None,
-    required: Sequence[str] | None = None,
+def select_text(
+    bundles: Sequence[AnyBundle], context: Context, cache: PassageCache | None = None
 ) -> Selection:
-    """`bundles` come from one build. With `paths` None, no document is left out for its globs.
+    """`bundles` come from one build, and their entry points count as required unless `required_only`.
 
-    Given `required`, only those references come, with what they require. A caller that asks often of one
-    build keeps a `cache` for it.
+    A caller that asks often of one build keeps a `cache` for it.
     """
-    made = {} if cache is None else cache
+    if cache is None:
+        cache = {}
+    documents: dict[str, AnyDocument] = {}
+    requires: dict[str, tuple[str, ...]] = {}
+    required = list(context.required)
+    for bundle in bundles:
+        documents.update((document.id, document) for document in bundle.documents)
+        requires.update(bundle.requires)
+        if not context.required_only and bundle_key(bundle) != ALWAYS:
+            required.append(bundle.documents[-1].id)
+    choice = select(documents, lambda id: requires.get(id, ()), context._replace(required=required))
+    other_files, other_tools = [], set[str]()
+    for id, document in documents.items():
+        if choice.left_out.get(id) == "paths":
+            other_files.append(document.applies_to)
+        elif choice.left_out.get(id) == "tool":
+            other_tools.update(document.agent_tools)
+    # The compiler leaves out of the rest whatever the prefix holds, but this call may not get all of that.
+    has_whole_prefix = not context.required_only and not other_tools
     prefix: dict[str, Passage] = {}
     rest: dict[str, Passage] = {}
-    left_out: dict[str, None] = {}
-    other_tools: set[str] = set()
     for bundle in bundles:
-        key, found = bundle_key(bundle), _reach(bundle, paths, tool, required)
-        # Whatever the compiler left out of the rest, as being in the prefix, may not be in this call's.
-        whole_prefix = required is None and not found.for_other_tools
-        documents: Sequence[AnyDocument] = bundle.documents
-        for index, document in enumerate(documents):
-            if index < bundle.prefix and bundle is bundles[0] and document.id in found.prefix:
-                slugs = {None} if whole_prefix else found.prefix[document.id]
-                prefix[document.id] = _cached(made, (key, index, frozenset(slugs), True), document)
-            if index < bundle.prefix and whole_prefix:
-                continue
-            if slugs := found.rest.get(document.id, set()):
-                passage = _cached(made, (key, index, frozenset(slugs), False), document)
-                rest[document.id] = _merge(rest.get(document.id, passage), passage)
-            elif document.id in found.left_out:
-                # Exclusions alone stand for all other files, and a shortened list drops them.
-                if paths and paths.on_demand and {glob[:1] for glob in document.applies_to} == {"!"}:
-                    left_out["**"] = None
-                left_out |= dict.fromkeys(document.applies_to)
-            elif document.id in found.for_other_tools:
-                other_tools.update(document.agent_tools)
-    for held in prefix.values():
-        if more := rest.get(held.id):
-            slugs = {part.slug for part in held.parts}
-            parts = tuple(part for part in more.parts if part.slug not in slugs)
-            rest[held.id] = replace(more, parts=parts, continued=True)
+        key = bundle_key(bundle)
+        listed: Sequence[AnyDocument] = bundle.documents
+        for index, document in enumerate(listed):
+            id = document.id
+            if index < bundle.prefix and id in choice.prefix and id not in prefix:
+                prefix[id] = _cached(cache, (key, index, frozenset(choice.prefix[id]), True), document)
+            if id in choice.rest and not (index < bundle.prefix and has_whole_prefix):
+                passage = _cached(cache, (key, index, frozenset(choice.rest[id]), False), document)
+                rest[id] = merge_passages(rest.get(id, passage), passage)
+    for id in prefix.keys() & rest.keys():
+        rest[id] = continuation(rest[id], prefix[id])
     return Selection(
         # A heading line with nothing under it would only tempt the agent to open the file.
-        tuple(filter(_has_text, (*prefix.values(), *rest.values()))),
-        tuple(left_out),
-        on_demand=bool(paths and paths.on_demand),
-        outside=paths.outside if paths else (),
+        tuple(passage for passage in (*prefix.values(), *rest.values()) if passage.has_text),
+        other_files=tuple(dict.fromkeys(other_files)),
+        outside=context.paths.outside if context.paths else (),
         other_tools=tuple(sorted(other_tools)),
         bundles=tuple(map(bundle_key, bundles)),
-        tool=tool,
+        tool=context.tool,
+        choice=choice,
     )
+
+
+def continuation(passage: Passage, earlier: Passage) -> Passage:
+    """What `passage` adds to an earlier one of the same document."""
+    slugs = {part.slug for part in earlier.parts}
+    parts = tuple(part for part in passage.parts if part.slug not in slugs)
+    return replace(passage, parts=parts, continued=True)
 
 
 def bundle_key(bundle: AnyBundle) -> str:
@@ -133,7 +283,9 @@ def bundle_key(bundle: AnyBundle) -> str:
 
 
 def prefix_of(bundle: AnyBundle) -> tuple[Passage, ...]:
-    return tuple(_passage(one, {None}, in_prefix=True) for one in bundle.documents[: bundle.prefix])
+    return tuple(
+        passage_of(document, {None}, in_prefix=True) for document in bundle.documents[: bundle.prefix]
+    )
 
 
 def always_part(bundle: AnyBundle | None) -> AnyBundle:
@@ -141,42 +293,22 @@ def always_part(bundle: AnyBundle | None) -> AnyBundle:
     part = plain.AlwaysBundle()
     vars(part).update(prefix=0, requires={}, documents=())
     if bundle:
-        ids = reach(_facts(bundle, with_always=True)).ids
-        documents = tuple(one for one in bundle.documents if one.id in ids)
+        by_id: dict[str, AnyDocument] = {document.id: document for document in bundle.documents}
+        ids = select(by_id, lambda id: bundle.requires.get(id, ()), Context()).ids
+        documents = tuple(document for document in bundle.documents if document.id in ids)
         vars(part).update(prefix=bundle.prefix, requires=bundle.requires, documents=documents)
     return part
 
 
-def _reach(bundle: AnyBundle, paths: Paths | None, tool: str | None, required: Iterable[str] | None) -> Reach:
-    documents, references = bundle.documents, required
-    if required is None:
-        has_entry = bundle_key(bundle) != ALWAYS
-        for_tool = tool in AGENT_TOOLS and any(one.agent_tools for one in documents)
-        if has_entry and paths is None and not for_tool:
-            prefix, rest = documents[: bundle.prefix], documents[bundle.prefix :]
-            return Reach({one.id: {None} for one in prefix}, {one.id: {None} for one in rest}, set(), set())
-        references = [documents[-1].id] if has_entry else []
-    return reach(_facts(bundle, with_always=required is None), references or (), paths, tool)
-
-
-def _facts(bundle: AnyBundle, *, with_always: bool) -> dict[str, Facts]:
-    return {
-        one.id: Facts(
-            bundle.requires.get(one.id, ()), one.always and with_always, one.applies_to, one.agent_tools
-        )
-        for one in bundle.documents
-    }
-
-
 def _cached(
-    made: PassageCache, key: tuple[str, int, frozenset[str | None], bool], document: AnyDocument
+    cache: PassageCache, key: tuple[str, int, frozenset[str | None], bool], document: AnyDocument
 ) -> Passage:
-    if key not in made:
-        made[key] = _passage(document, set(key[2]), in_prefix=key[3])
-    return made[key]
+    if key not in cache:
+        cache[key] = passage_of(document, set(key[2]), in_prefix=key[3])
+    return cache[key]
 
 
-def _passage(document: AnyDocument, slugs: set[str | None], *, in_prefix: bool) -> Passage:
+def passage_of(document: AnyDocument, slugs: set[str | None], *, in_prefix: bool) -> Passage:
     return Passage(
         id=document.id,
         source=document.source,
@@ -222,14 +354,10 @@ def _missing_fence(node: AnyNode) -> str:
     return "" if closer.search(node.delivered, opening.end()) else f"{fence}\n"
 
 
-def _merge(first: Passage, second: Passage) -> Passage:
+def merge_passages(first: Passage, second: Passage) -> Passage:
     if first is second:
         return first
     # A whole document's parts win over an excerpt's, which may spell out a link's definition.
     weaker, stronger = (first, second) if first.excerpt else (second, first)
     parts = {part.slug: part for part in (*weaker.parts, *stronger.parts)}
     return replace(stronger, parts=tuple(sorted(parts.values(), key=lambda part: part.lines.start)))
-
-
-def _has_text(passage: Passage) -> bool:
-    return any(text.strip() for part in passage.parts for text in part.texts)

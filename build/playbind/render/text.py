@@ -6,10 +6,9 @@ from unicodedata import category, normalize
 
 from playbind.render import notices
 from playbind.render.select import ALWAYS, Passage, Selection
-from playbind.render.shorten import shorten
 
 # The list of globs left out may be this share of a reply's length, or this many characters.
-_GLOBS_SHARE, _LEAST_GLOBS_ROOM = 0.07, 300
+_GLOBS_SHARE, _LEAST_GLOBS_LENGTH = 0.07, 300
 # In a line that starts with "==": a document's layer, or the name of one of a workflow's blocks.
 _HEADER = r"(?i)\( ?\w+ layer\b|^=+ ?(?:status ?=|state ?\()"
 # Most lines start with one of these, and need no closer look.
@@ -101,15 +100,17 @@ def closing_notes(selection: Selection, precedence: Sequence[str]) -> list[str]:
 
 def omissions(selection: Selection) -> list[str]:
     """The notes on what a call did not get."""
-    notes = [notices.other_tools(selection.other_tools)] if selection.other_tools else []
+    notes = []
+    if selection.other_tools:
+        notes.append(notices.other_tools(selection.other_tools))
     if selection.outside:
         notes.append(notices.outside(selection.outside))
-    if selection.left_out:
-        globs = ", ".join(selection.left_out)
-        if selection.on_demand:
-            size = sum(len(text) for one in selection.passages for part in one.parts for text in part.texts)
-            globs = shorten(selection.left_out, max(_LEAST_GLOBS_ROOM, int(size * _GLOBS_SHARE)))
-        notes.append(notices.left_out(globs))
+    if selection.other_files:
+        parts = (part for passage in selection.passages for part in passage.parts)
+        size = sum(len(text) for part in parts for text in part.texts)
+        notes.append(
+            notices.left_out(selection.other_files, max(_LEAST_GLOBS_LENGTH, int(size * _GLOBS_SHARE)))
+        )
     return notes
 
 

@@ -18,7 +18,7 @@ import regex
 
 from playbind.model.manifest import Route
 from playbind.render.menu import offered
-from playbind.render.reach import Paths
+from playbind.render.paths import Paths
 
 # A term is its kind, then its text. A pair is two words in a row, and a fragment is part of a word.
 WORD, PAIR, FRAGMENT = "w", "p", "f"

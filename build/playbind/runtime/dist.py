@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from playbind.diagnostics import PlaybindError, nearest
 from playbind.model import plain
 from playbind.model.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS, PLAYBOOK_FILE
-from playbind.render.select import ALWAYS, Passage, PassageCache, always_part, select
+from playbind.render.select import ALWAYS, Context, Passage, PassageCache, always_part, select_text
 from playbind.runtime.builds import PAUSES, require_one_build, when_settled
 from playbind.runtime.files import REBUILD, parse, parse_plain, read_bytes
 
@@ -74,7 +74,9 @@ class Dist:
             return ()
         tool = tool if tool in AGENT_TOOLS else None
         if (key, tool) not in self._offers:
-            self._offers[key, tool] = select([self._source(key)], None, self._passages, tool=tool).passages
+            self._offers[key, tool] = select_text(
+                [self._source(key)], Context(tool=tool), self._passages
+            ).passages
         return self._offers[key, tool]
 
     def bundle(self, name: str, kind: str = "activity") -> Bundle:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from playbind.diagnostics import PlaybindError
 from playbind.model.vocabulary import PLAYBOOK_FILE
-from playbind.render.reach import Paths, without_paths
-from playbind.render.select import ALWAYS, Selection, select
+from playbind.render.paths import Paths, read_paths, read_writable, without_paths
+from playbind.render.select import ALWAYS, Context, Selection, select_text
 from playbind.render.text import render
 from playbind.runtime.dist import Dist
 from playbind.runtime.files import read_bytes
@@ -119,22 +119,19 @@ class Playbook(Dist):
     ) -> Selection:
         """With no activity, the `always` documents. `remote`: the agent's files may not be on this disk."""
         keys = [f"activity {name}" for name in _listed(activities)] or [ALWAYS]
-        return select(self._one_build(keys), self.paths(paths, remote=remote), self._passages, tool=tool)
+        context = Context(paths=self.paths(paths, remote=remote), tool=tool)
+        return select_text(self._one_build(keys), context, self._passages)
 
     def paths(self, typed: Iterable[StrPath] | None, *, remote: bool = False) -> Paths | None:
         """What a call that names these paths touches, by the project's `scoped_rules`."""
         if not (listed := _listed(typed)):
             return without_paths(self.settings.scoped_rules)
-        from playbind.render.paths import read_paths
-
         return read_paths(
             self.root, listed, on_demand=self.settings.scoped_rules == "on-demand", remote=remote
         )
 
     def writable_paths(self, globs: Iterable[str]) -> Paths | None:
         """The same for a task, from its `writable`."""
-        from playbind.render.paths import read_writable
-
         return read_writable(self.root, globs) if self.settings.scoped_rules == "on-demand" else None
 
 

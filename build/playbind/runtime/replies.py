@@ -117,7 +117,9 @@ class Pager:
         if plan.unasked:
             notes += closing_notes(Selection(selection.passages), self.precedence) if sent else []
         elif skipped and not sent and not notes:
-            notes = [notices.REPEAT, *omissions(replace(selection, left_out=plan.untold, other_tools=()))]
+            untold = set(plan.untold)
+            other_files = tuple(globs for globs in selection.other_files if not untold.isdisjoint(globs))
+            notes = [notices.REPEAT, *omissions(replace(selection, other_files=other_files, other_tools=()))]
         else:
             names = {one.source + " (some sections)" * (one.id in documents): None for one in skipped}
             notes += [notices.skipped(list(names))] if names else []

@@ -6,8 +6,8 @@ from dataclasses import replace
 from playbind.config.fingerprint import digest
 from playbind.model.bundle import leaves, walk
 from playbind.model.task import Contract, ScopeEntry, TaskBundle
-from playbind.render.reach import Paths
-from playbind.render.select import Part, Passage, Selection, select
+from playbind.render.paths import Paths
+from playbind.render.select import Context, Part, Passage, Selection, select_text
 from playbind.render.text import code_span
 from playbind.runtime.playbook import Playbook
 from playbind.tasks.status import Status
@@ -54,17 +54,8 @@ def select_pack(
         in_prefix=False,
     )
     paths = playbook.writable_paths(entry.path for entry in contract.writable)
-    selection = select([bundle], _union(paths, also) if paths and also else paths, tool=tool)
+    selection = select_text([bundle], Context(paths=paths and paths.union(also), tool=tool))
     return replace(selection, passages=(*selection.passages, passage))
-
-
-def _union(one: Paths, other: Paths) -> Paths:
-    globs = one.globs + other.globs
-    if one.globs and other.globs:
-        # In one list, the exclusions of each would narrow the other.
-        wanted = ([glob for glob in paths.globs if not glob.startswith("!")] for paths in (one, other))
-        globs = tuple(glob for some in wanted for glob in some or ["**"])
-    return other._replace(files=one.files + other.files, folders=one.folders + other.folders, globs=globs)
 
 
 def escalation_rules(bundle: TaskBundle) -> str:

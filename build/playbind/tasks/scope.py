@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 from unicodedata import normalize
 
-from playbind.render.globs import escape, path_matches, with_slashes
+from playbind.globs import escape, path_matches, with_slashes
 
 if TYPE_CHECKING:
     from playbind.model.task import Contract
@@ -49,7 +49,7 @@ class Scope:
         return bases
 
     def may_hold_read_only(self, folder: str) -> bool:
-        from playbind.render.overlap import could_overlap
+        from playbind.globs import could_overlap
 
         inside = f"{folder}/"
         if not inside.startswith(self.folder):

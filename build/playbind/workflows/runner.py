@@ -16,7 +16,7 @@ from playbind.config.state import untrusted_state
 from playbind.diagnostics import PlaybindError
 from playbind.model.json_schema import schema_problems
 from playbind.model.workflow import Step, WorkflowBundle
-from playbind.render.select import Selection, select
+from playbind.render.select import Context, Selection, select_text
 from playbind.runtime.files import REBUILD
 from playbind.runtime.playbook import Playbook
 from playbind.store import Store
@@ -131,7 +131,7 @@ class Runner:
 
         def documents(run: Run, step: Step) -> Selection:
             paths = self.playbook.paths(run.paths, remote=self.remote)
-            return select([workflow], paths, tool=self.tool, required=step.requires)
+            return select_text([workflow], Context(step.requires, paths, self.tool, required_only=True))
 
         root = self.playbook.root
         loaded = load_code(workflow, root)

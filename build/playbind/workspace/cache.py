@@ -42,7 +42,6 @@ _LIBRARIES = (
     "pydantic",
     "regex",
     "simpleeval",
-    "wcmatch",
     "yaml",
 )
 

@@ -160,7 +160,8 @@ class Workspace:
     @cached_property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """All that a build would report of the sources, sorted. Only a bundle with a budget is encoded."""
-        from playbind.compiler.limits import budget_diagnostics
+        from playbind.compiler.calls import budget_diagnostics, budgeted
+        from playbind.compiler.order import Inclusion
 
         plans, found = self._planned if "_planned" in vars(self) else self._plan(checked_only=True)
         limited = [
@@ -170,8 +171,10 @@ class Workspace:
         found = [*self.graph_diagnostics, *(one for one in found if not self._is_package_warning(one))]
         for plan in limited:
             assert plan.entry
-            sizes = [(spec.id, tokens[key]) for key, spec in plan.specs.items()]
-            found += budget_diagnostics(self.graph, plan.entry, sizes)
+            sizes = {Inclusion(spec.id, spec.slugs): tokens[key] for key, spec in plan.specs.items()}
+            found += budget_diagnostics(
+                plan.entry, budgeted(self.graph, plan.entry, sizes, self.bundler.tokens)
+            )
         return tuple(sorted(set(found)))
 
     @cached_property

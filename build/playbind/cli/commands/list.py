@@ -1,5 +1,6 @@
 """`playbind list`."""
 
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -47,14 +48,17 @@ def command() -> None:
 def _tokens(playbook: "Playbook", name: str, kind: str) -> int:
     """Of what a call with no paths gets, as a budget counts it."""
     from playbind.model.task import TaskBundle
-    from playbind.render.select import select
+    from playbind.render.select import Context, select_text
+    from playbind.render.tokens import estimate_tokens
 
     bundle, paths = playbook.bundle(name, kind), playbook.paths(())
     if isinstance(bundle, TaskBundle):
         paths = playbook.writable_paths(entry.path for entry in bundle.contract.writable)
-    required = [bundle.documents[-1].id] if kind == "workflow" else None
-    delivered = {passage.id for passage in select([bundle], paths, required=required).passages}
-    return sum(document.tokens for document in bundle.documents if document.id in delivered)
+    context = Context([bundle.documents[-1].id], paths, required_only=kind == "workflow")
+    texts: dict[str, str] = defaultdict(str)
+    for passage in select_text([bundle], context).passages:
+        texts[passage.id] += "".join(text for part in passage.parts for text in part.texts)
+    return sum(map(estimate_tokens, texts.values()))
 
 
 def _description(row: dict[str, Any]) -> str:

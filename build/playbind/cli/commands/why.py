@@ -30,17 +30,23 @@ def command(activity: str, id: str | None, paths: tuple[str, ...], tool: str | N
     ACTIVITY may also be a task or a workflow. Leave it out to ask about a call that names only paths. ID may
     be the path of a file.
     """
-    from playbind.compiler.calls import own_paths
+    from playbind.compiler.calls import context_of, writable_globs
     from playbind.explain.lookup import find_document, find_entry
     from playbind.explain.why import why
-    from playbind.render.paths import read_paths
+    from playbind.render.paths import read_paths, read_writable
 
     workspace = sound_workspace()
     graph, settings = workspace.graph, workspace.settings
     entry = find_entry(graph, activity) if id else None
     typed, on_demand = also_from_here(settings.root, paths), settings.scoped_rules == "on-demand"
-    touched = read_paths(settings.root, typed, on_demand=on_demand) if paths else own_paths(graph, entry)
-    reason = why(workspace.bundler, entry, find_document(graph, id or activity), touched, tool)
+    context = context_of(graph, entry)._replace(tool=tool)
+    if paths:
+        context = context._replace(paths=read_paths(settings.root, typed, on_demand=on_demand))
+    if entry and entry.kind == "task":  # as `pack` reads them
+        writable = read_writable(settings.root, writable_globs(entry))
+        named = context.paths if paths else None
+        context = context._replace(paths=writable.union(named) if on_demand else None)
+    reason = why(workspace.bundler, entry, find_document(graph, id or activity), context)
     if output_format() == "json":
         print_json(asdict(reason))
     else:

@@ -12,8 +12,8 @@ from playbind.integrations.export.origin import written_for
 from playbind.model import plain
 from playbind.model.manifest import Manifest, Route
 from playbind.model.vocabulary import PLAYBOOK_FILE
-from playbind.render.reach import Paths, split_reference
-from playbind.render.select import Part, Passage, select
+from playbind.render.paths import Paths
+from playbind.render.select import Context, Part, Passage, select_text, split_reference
 from playbind.render.text import body, heading_line, trimmed
 
 # By id, the slugs of the sections that an agent has from another file.
@@ -50,7 +50,7 @@ class Contents:
                     reached.add(id)
                     queue.append(id)
         piece = self.bundle(sorted(place for id in reached for place in self._places[id]))
-        return select([piece], tool=tool, required=starts).passages
+        return select_text([piece], Context(starts, tool=tool, required_only=True)).passages
 
     def merged(self, passages: Iterable[Passage]) -> list[Passage]:
         """One passage for each document, in reading order."""
@@ -137,7 +137,11 @@ class Catalog:
         tool = tool if self._tools_differ else ""
         if tool not in self._shares:
             bundle = self.always.bundle(range(len(self.always.documents)), self._prefix_length)
-            prefix = [one for one in select([bundle], Paths(), tool=tool).passages if one.in_prefix]
+            prefix = [
+                one
+                for one in select_text([bundle], Context(paths=Paths(), tool=tool)).passages
+                if one.in_prefix
+            ]
             whole = {passage.id for passage in prefix if not passage.excerpt}
             scoped = {
                 one.id: one.applies_to

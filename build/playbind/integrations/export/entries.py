@@ -15,6 +15,7 @@ from playbind.agents.tool import Tool
 from playbind.agents.tools import codex
 from playbind.diagnostics import Place, warning
 from playbind.files.protocol import locate
+from playbind.globs import escape
 from playbind.integrations.export.catalog import (
     FROM_THE_ROOT,
     Activity,
@@ -31,10 +32,9 @@ from playbind.integrations.export.plan import DISTINCT_TOOLS, RULE_PREFIX, File,
 from playbind.integrations.tool_files import open_entry, read_shared
 from playbind.integrations.wording import first_lost_line, has_words
 from playbind.render import menu
-from playbind.render.globs import escape
 from playbind.render.menu import COMMAND_POINTER
+from playbind.render.notices import shorten
 from playbind.render.select import Passage, Selection
-from playbind.render.shorten import shorten
 from playbind.render.text import closing_notes, join
 
 # Those that read an entry file in any folder.

@@ -21,12 +21,12 @@ from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warnin
 from playbind.files import Edits, Files, read_regular, read_text, real_path
 from playbind.files.ignored import Ignored
 from playbind.files.protocol import is_current
+from playbind.globs import common_folder
 from playbind.integrations.discovery import configured
 from playbind.integrations.export.catalog import Catalog, Texts
 from playbind.integrations.export.origin import originals
 from playbind.integrations.tool_files import read_shared
 from playbind.model.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
-from playbind.render.globs import common_folder
 
 # `agents` names the same files as `codex`. They are written in one way, so that neither undoes the other.
 ALIASES = {"agents": "codex"}

@@ -6,9 +6,9 @@ from functools import partial
 
 from playbind.compiler.globs import path_globs
 from playbind.diagnostics import Diagnostic, warning
+from playbind.globs import BadGlob
 from playbind.lint.project import Project
 from playbind.lint.words import words
-from playbind.render.globs import BadGlob
 from playbind.source.info import DocumentInfo
 from playbind.source.patterns import lazy_pattern
 
@@ -80,7 +80,7 @@ def _globs(entry: DocumentInfo) -> list[str]:
 
 def _places_differ(one: DocumentInfo, other: DocumentInfo) -> bool:
     """An agent is shown where each is of use, as with two teams' activities, and can choose by that."""
-    from playbind.render.overlap import could_overlap
+    from playbind.globs import could_overlap
 
     try:
         own, theirs = _globs(one), _globs(other)

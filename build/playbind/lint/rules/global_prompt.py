@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from playbind.compiler.calls import facts_of
+from playbind.compiler.calls import select_in
 from playbind.compiler.order import Inclusion, plan_bundle
 from playbind.diagnostics import Diagnostic, warning
 from playbind.lint.project import Project
 from playbind.model.vocabulary import AGENT_TOOLS
-from playbind.render.reach import reach
+from playbind.render.select import Context
 
 # Below this the prefix costs too little to matter, however short the activities are.
 MIN_TOKENS = 200
@@ -28,7 +28,7 @@ def _check_for(project: Project, tool: str | None, tokens: Callable[[Inclusion],
     graph = project.graph
 
     def delivered(plan: Sequence[Inclusion], *entries: str) -> list[Inclusion]:
-        ids = reach(facts_of(graph, (id for id, _ in plan)), entries, tool=tool).ids
+        ids = select_in(graph, Context(entries, tool=tool), (id for id, _ in plan)).ids
         return [inclusion for inclusion in plan if inclusion.id in ids]
 
     by_size = sorted(delivered(project.head.prefix), key=tokens, reverse=True)
