@@ -92,6 +92,34 @@ def test_a_command_stops_at_the_first_line_that_fails(project, command, code, ou
     assert run(project, command)[::2] == (code, output)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="written for sh")
+@pytest.mark.parametrize(
+    ("command", "code", "output"),
+    [
+        ("(exit 4) | cat", 4, ""),
+        ("echo a | (exit 4) | cat\necho on", 4, ""),
+        ('x="$(false | cat)"', 1, ""),
+        ("false | cat || echo caught", 0, "caught\n"),
+        ("seq 200000 | head -1", 0, "1\n"),
+        ("(seq 200000; exit 4) | head -1", 4, "1\n"),
+        ("! seq 200000 | grep -q 1", 1, ""),
+        ("yes | head -1", 0, "y\n"),
+        ("echo 'a|b' \"c|d\" e\\|f $((1|2)) | # g|h\n cat", 0, "a|b c|d e|f 3\n"),
+        ("cat <<END | cat\na|b\nEND", 0, "a|b\n"),
+        ("case b in a|b) echo c;; esac", 0, "c\n"),
+        ("set +o pipefail; false | cat", 0, ""),
+    ],
+)
+def test_a_pipeline_fails_if_any_of_its_commands_does(project, command, code, output):
+    assert run(project, command)[::2] == (code, output)
+
+
+@pytest.mark.skipif(os.name != "nt", reason="written for cmd")
+def test_cmd_runs_no_pipeline(project):
+    assert "hides failures inside a pipeline" in run(project, "exit 1 | more")[1]
+    assert run(project, 'echo "a|b" || exit 1')[0] == 0
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 @pytest.mark.parametrize("from_shell", [False, True])
 def test_a_child_that_leaves_its_session_and_its_parent_is_ended(project, from_shell):

@@ -1,17 +1,21 @@
 """Run a shell command within limits, so that nothing it starts outlives it, or outlives playbind."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
 _POLL_SECONDS = 0.1
+_PIPE = re.compile(r"(?<![|>\\])\|(?![|&])")
+_NO_PIPEFAIL = "{shell} hides failures inside a pipeline; write to a file and read that, or call a script"
 
 
 class Outcome(NamedTuple):
@@ -29,7 +33,7 @@ def run_command(
     stdin: bytes = b"",
     clock: Callable[[], float] = time.monotonic,
 ) -> Outcome:
-    """A command of several lines stops at the first line that fails.
+    """A command of several lines stops at the first that fails, and a pipeline fails if any part does.
 
     `output` takes both of its streams. It is a real file, since a child that is left running would hold a
     pipe open. Its size is polled, so it may grow past the limit before the command is ended.
@@ -40,30 +44,74 @@ def run_command(
             given.write(stdin)
             given.seek(0)
             options = {"cwd": folder, "stdin": given, "stdout": output, "stderr": output}
-            with _contained(_stopping_at_failure(command), options) as process:
+            with _contained(_strict(command), options) as process:
                 deadline = clock() + timeout
-                while (left := deadline - clock()) > 0:
+                while clock() < deadline:
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(min(left, _POLL_SECONDS))
+                        process.wait(min(timeout, _POLL_SECONDS))
                     if os.fstat(output.fileno()).st_size > max_output_bytes:
                         return Outcome(None, f"printed more than {max_output_bytes / 10**6:g} MB")
-                    if (code := process.returncode) is not None:
-                        failure = f"exit code {code}" if code > 0 else f"ended by signal {-code}"
-                        return Outcome(code, failure if code else None)
+                    if process.returncode is not None:
+                        return _outcome(process.returncode)
                 return Outcome(None, f"timed out after {timeout:g} s")
     except (OSError, ValueError) as problem:
         return Outcome(None, f"could not be run: {problem}")
 
 
+def _outcome(code: int) -> Outcome:
+    if code > 0:
+        return Outcome(code, f"exit code {code}")
+    if code < 0:
+        return Outcome(code, f"ended by signal {-code}")
+    return Outcome(0, None)
+
+
 if sys.platform == "win32":
     from playbind.config.windows_job import contained as _contained
 
-    def _stopping_at_failure(command: str) -> str:
-        """cmd would run the first line alone."""
+    def _strict(command: str) -> str:
+        """cmd would run the first line alone, and forget all but the last command of a pipeline."""
+        if _PIPE.search(re.sub(r'"[^"\n]*"|\^.', "", command)):
+            raise ValueError(_NO_PIPEFAIL.format(shell="cmd"))
         lines = [line for line in command.replace("^\n", "").split("\n") if line.strip()]
-        return " && ".join(f"({line})" for line in lines) if len(lines) > 1 else "".join(lines)
+        if len(lines) == 1:
+            return lines[0]
+        return " && ".join(f"({line})" for line in lines)
 
 else:
+    # A reader that leaves early, as `head` and `grep -q` do, would kill the writer before its result is
+    # known. So a relay in each pipe takes the rest, up to 100 MB. `yes` only ever ends by being cut off.
+    _PIPEFAIL = (
+        "set -o pipefail; "
+        "playbind_relay() { command -p cat || command -p head -c 100000000 >/dev/null; }; "
+        'yes() { command yes "$@" || :; }; '
+    )
+
+    def _strict(command: str) -> list[str]:
+        """The arguments of a shell that runs `command`, and passes over no failure."""
+        relayed = _with_relays(command)
+        script = _stopping_at_failure(relayed)
+        if relayed == command:
+            return ["/bin/sh", "-c", script]
+        return [*_pipefail_shell(), "-c", _PIPEFAIL + script]
+
+    def _with_relays(command: str) -> str:
+        """A bar is an operator, and not quoted text, if a second bar after it is a syntax error."""
+        bars = [match.end() for match in _PIPE.finditer(command)]
+        if bars and _is_complete(f"{command}\n"):
+            for end in reversed(bars):
+                if not _is_complete(f"{command[:end]} |{command[end:]}\n"):
+                    command = f"{command[:end]} playbind_relay |{command[end:]}"
+        return command
+
+    @cache
+    def _pipefail_shell() -> tuple[str, ...]:
+        """Debian's sh lacks the option. With these two, bash behaves like that sh."""
+        for shell in (("/bin/sh",), ("bash", "--posix", "-O", "xpg_echo")):
+            with suppress(OSError):
+                if subprocess.run([*shell, "-c", "set -o pipefail"], capture_output=True).returncode == 0:
+                    return shell
+        raise ValueError(_NO_PIPEFAIL.format(shell="without bash, this sh"))
 
     def _stopping_at_failure(command: str) -> str:
         """`set -e` alone passes over a failed `a && b` or `! a`, so each line's status is returned again."""
@@ -85,15 +133,13 @@ else:
     _WATCHDOG = ("/bin/sh", "-c", 'read -r group && { read -r _; kill -s KILL -- "-$group"; }')
 
     @contextmanager
-    def _contained(command: str, options: dict[str, Any]) -> Iterator[subprocess.Popen[bytes]]:
+    def _contained(command: list[str], options: dict[str, Any]) -> Iterator[subprocess.Popen[bytes]]:
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         # Children inherit this file, so it marks those that leave both their session and their parent.
         mark = options["stdin"].fileno()
         with (
             subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, start_new_session=True, **quiet) as watchdog,
-            subprocess.Popen(
-                command, shell=True, start_new_session=True, pass_fds=[mark], **options
-            ) as process,
+            subprocess.Popen(command, start_new_session=True, pass_fds=[mark], **options) as process,
         ):
             try:
                 assert watchdog.stdin
@@ -108,15 +154,17 @@ else:
     def _descendants(leader: int, mark: int) -> set[int]:
         """Also those that left the process group, as `timeout` does, or the session."""
         parents = _parents()
-        found = set()
+        family = set()
         for pid, parent in parents.items():
             with suppress(OSError):
                 # Another thread's new child holds our files for a moment.
                 if os.getsid(pid) == leader or (os.getpid() not in (pid, parent) and _holds(pid, mark)):
-                    found.add(pid)
-        while children := {pid for pid, parent in parents.items() if parent in found} - found:
-            found |= children
-        return found
+                    family.add(pid)
+        children = set(family)
+        while children:
+            children = {pid for pid, parent in parents.items() if parent in children} - family
+            family |= children
+        return family
 
     def _holds(pid: int, mark: int) -> bool:
         """Whether it has our file `mark` under that number or as its input. Only Linux can tell."""
@@ -124,7 +172,7 @@ else:
         links = (Path(f"/proc/{pid}/fd/{number}") for number in (0, mark))
         # Names first, since to look at a stranger's file could hang on a network disk.
         return any(
-            one.is_symlink() and one.readlink() == ours.readlink() and one.samefile(ours) for one in links
+            link.is_symlink() and link.readlink() == ours.readlink() and link.samefile(ours) for link in links
         )
 
     def _parents() -> dict[int, int]:
