@@ -25,10 +25,10 @@ def _answer_hook(words: list[str]) -> None:
     So the lines that `connect` writes are answered here, and end the process. click reads any other.
     """
     gc.disable()
-    from playbind.agents.clients import CLIENT_NAMES
-    from playbind.agents.hook_settings import ENFORCE, VERIFY
+    from playbind.model.vocabulary import AGENT_TOOLS
+    from playbind.tools.settings import ENFORCE, VERIFY
 
-    if not words or words[0] not in CLIENT_NAMES or not {ENFORCE, VERIFY}.issuperset(words[1:]):
+    if not words or words[0] not in AGENT_TOOLS or not {ENFORCE, VERIFY}.issuperset(words[1:]):
         gc.enable()
         return
     from playbind.hooks.answer import answer_hook

@@ -7,8 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from playbind.agents.clients import CLIENT_NAMES, client_named
-from playbind.agents.events import Answer, UnknownEvent, files_shown, patched_files
 from playbind.compiler.bundle import Bundler
 from playbind.compiler.graph import link
 from playbind.compiler.order import Inclusion
@@ -26,6 +24,8 @@ from playbind.routing.index import Index
 from playbind.runtime.files import parse, parse_plain
 from playbind.source.front_matter.scalars import read_seconds, read_whole_number
 from playbind.source.parse import parse_document
+from playbind.tools import all_tools
+from playbind.tools.events import Answer, UnknownEvent, files_shown, patched_files
 from playbind.workspace.lock import Locked, read_lock, write_lock
 from support.mirror import assert_mirrors
 from support.project import CHECKOUT
@@ -34,7 +34,6 @@ SETTINGS = Settings(Path("/project"))
 SAMPLE = parse_document(
     "a", "content/a.md", b"---\nkind: activity\ndescription: Go.\n---\n# A\n\n- x\n\n## B\n"
 )[0]
-DIALECTS = [client_named(name).dialect for name in CLIENT_NAMES]
 INDEX = Index(
     Route(name=name, description=description, path=f"activities/{name}.json", choose_for=(example,))
     for name, description, example in [
@@ -140,13 +139,13 @@ def check_event(data):
         given = json.loads(data)
     except (ValueError, RecursionError):
         return
-    for dialect in DIALECTS if isinstance(given, dict) else ():
+    for tool in all_tools() if isinstance(given, dict) else ():
         # Only the event is under test, so no file that it names is opened.
         given = {key: value for key, value in given.items() if "transcript" not in key}
         with suppress(UnknownEvent):
-            if event := dialect.read(given):
+            if event := tool.read_event(given):
                 assert all(isinstance(one, str) for one in (event.session, *event.paths))
-                json.dumps(dialect.write(given, event, Answer("text", "key")))
+                json.dumps(tool.write_answer(given, event, Answer("text", "key")))
 
 
 def check_patch(data):

@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from playbind.agents.clients import CLIENT_NAMES, client_named
 from playbind.integrations.check_connection import server_failure
+from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.tools import load_tool
 from support.hooks import with_rules
 from support.programs import need_program
 
@@ -36,7 +37,7 @@ def run(project, *arguments):
 
 def hooks_of(project, tool):
     """By event, the commands that are ours."""
-    events = json.loads(project.read(client_named(tool).configs[-1].path)).get("hooks", {})
+    events = json.loads(project.read(load_tool(tool).configs[-1].path)).get("hooks", {})
     commands = {
         event: [hook["command"] for entry in entries for hook in entry.get("hooks", [entry])]
         for event, entries in events.items()
@@ -51,13 +52,13 @@ def hooks_of(project, tool):
 @pytest.mark.parametrize("files", [{}, THEIRS], ids=["new", "shared"])
 def test_disconnect_leaves_every_file_as_it_was(project, files):
     before = project.write(files).files(".")
-    run(project, "connect", *CLIENT_NAMES, "--verify")
+    run(project, "connect", *AGENT_TOOLS, "--verify")
     connected = project.files(".")
-    assert run(project, "disconnect", *CLIENT_NAMES, "--dry-run")["removed"]
+    assert run(project, "disconnect", *AGENT_TOOLS, "--dry-run")["removed"]
     assert project.files(".") == connected
-    run(project, "disconnect", *CLIENT_NAMES)
+    run(project, "disconnect", *AGENT_TOOLS)
     assert project.files(".") == before
-    assert project.run("disconnect", *CLIENT_NAMES).stdout == "Not connected.\n"
+    assert project.run("disconnect", *AGENT_TOOLS).stdout == "Not connected.\n"
 
 
 def test_disconnect_keeps_an_export_and_what_another_tool_needs(project):
@@ -73,11 +74,11 @@ def test_disconnect_keeps_an_export_and_what_another_tool_needs(project):
 
 
 def test_enforcing_stays_until_it_is_switched_off(project):
-    run(project.write(THEIRS), "connect", *CLIENT_NAMES)
+    run(project.write(THEIRS), "connect", *AGENT_TOOLS)
     plain = project.files(".")
-    run(project, "connect", *CLIENT_NAMES, "--enforce")
-    assert run(project, "connect", *CLIENT_NAMES)["written"] == []
-    run(project, "connect", *CLIENT_NAMES, "--no-enforce")
+    run(project, "connect", *AGENT_TOOLS, "--enforce")
+    assert run(project, "connect", *AGENT_TOOLS)["written"] == []
+    run(project, "connect", *AGENT_TOOLS, "--no-enforce")
     assert project.files(".") == plain
 
 
@@ -93,7 +94,7 @@ def test_a_launcher_and_a_neighbouring_hook_survive_a_change_of_mode(project):
     assert (theirs, moved["matcher"][:5]) == (shared | {"hooks": GUARD["hooks"]}, "Edit|")
 
 
-@pytest.mark.parametrize("tool", CLIENT_NAMES)
+@pytest.mark.parametrize("tool", AGENT_TOOLS)
 def test_the_command_in_the_settings_gives_the_prefix_and_never_blocks(project, tool):
     event = {"gemini": "BeforeAgent", "cursor": "sessionStart"}.get(tool, "SessionStart")
 

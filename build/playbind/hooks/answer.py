@@ -7,31 +7,31 @@ import os
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from playbind.agents.client import Client
-from playbind.agents.clients import client_named
-from playbind.agents.events import Answer, Event, Json, UnknownEvent
-from playbind.agents.hook_settings import VERIFY
 from playbind.config.paths import resolved
+from playbind.tools import load_tool
+from playbind.tools.adapter import Tool
+from playbind.tools.events import Answer, Event, Json, UnknownEvent
+from playbind.tools.settings import VERIFY
 
 if TYPE_CHECKING:
     from pathlib import Path
 
 
 def answer_hook(
-    tool: str, request: bytes, root: Path | None, flags: Collection[str], build: Callable[[Path], None]
+    name: str, request: bytes, root: Path | None, flags: Collection[str], build: Callable[[Path], None]
 ) -> str:
     """One line of JSON, or nothing. Under `auto_build`, `build` brings a root's bundles up to date."""
-    client = client_named(tool)
+    tool = load_tool(name)
     try:
         given = _parse(request)
-        if not (event := client.dialect.read(given)):
+        if not (event := tool.read_event(given)):
             return ""
-        answer = _answer(client, given, event, root, flags, build)
-        reply = client.dialect.write(given, event, answer) if answer.text or answer.key else {}
-        reply |= {client.dialect.notice_key: answer.notice} if answer.notice else {}
+        answer = _answer(tool, given, event, root, flags, build)
+        reply = tool.write_answer(given, event, answer) if answer.text or answer.key else {}
+        reply |= {tool.notice_key: answer.notice} if answer.notice else {}
     except Exception as error:  # even our own bug must not stop the agent
         # Without --enforce only a key is lost, and the server then falls back on its handle.
-        reply = {client.dialect.notice_key: _notice(error)} if flags else {}
+        reply = {tool.notice_key: _notice(error)} if flags else {}
     return json.dumps(reply) + "\n" if reply else ""
 
 
@@ -46,7 +46,7 @@ def _parse(request: bytes) -> Json:
 
 
 def _answer(
-    client: Client,
+    tool: Tool,
     given: Json,
     event: Event,
     root: Path | None,
@@ -61,38 +61,38 @@ def _answer(
     paths = tuple(os.path.normpath(folder / _from_home(path)) for path in event.paths)
     # An edit follows the rules of the work tree that holds the file, wherever the agent stands.
     place = Path(paths[0]).parent if paths and event.moment == "edit" else folder
-    root = root.resolve(strict=True) if root else _find_root(client, place)
+    root = root.resolve(strict=True) if root else _find_root(tool, place)
     if flags:  # --verify includes --enforce
         from playbind.hooks.enforce import enforce_rules
 
         arguments = ascii(given.get("tool_input"))
         return enforce_rules(
-            root, client.name, event._replace(paths=paths), arguments, build, verify=VERIFY in flags
+            root, tool.name, event._replace(paths=paths), arguments, build, verify=VERIFY in flags
         )
     if event.moment in ("start", "resume", "forget"):
         end_epoch(root, event.session)
     if event.moment != "call":
         return Answer()
-    return Answer(key=conversation_key(root, client.name, event.session, event.agent or ""))
+    return Answer(key=conversation_key(root, tool.name, event.session, event.agent or ""))
 
 
 def _from_home(path: str) -> str:
     return os.path.expanduser(path) if path.startswith("~/") else path  # noqa: PTH111 (never raises)
 
 
-def _find_root(client: Client, folder: Path) -> Path:
+def _find_root(tool: Tool, folder: Path) -> Path:
     """The agent moves about, and all of its events must still meet the same project."""
     from pathlib import Path
 
     from playbind.config import load_settings
 
-    named = os.environ.get(client.dialect.root_variable)
+    named = os.environ.get(tool.root_variable)
     root = Path(named).resolve(strict=True) if named else None
     start = resolved(folder) if root else Path.cwd().resolve()
     for above in (start, *start.parents):
         if above == root:
             break
-        file = above / client.configs[-1].path
+        file = above / tool.configs[-1].path
         connected = file.is_file() and b"playbind" in file.read_bytes() and above != Path.home()
         # An agent may work in a git work tree of its own, with its own copy of the playbook.
         if connected and (not root or (above / ".git").is_file()):

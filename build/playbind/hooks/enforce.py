@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from playbind.agents.events import Answer, Event
 from playbind.config import load_settings
 from playbind.config.fingerprint import digest
 from playbind.config.paths import resolved
@@ -17,6 +16,7 @@ from playbind.config.state import untrusted_state
 from playbind.hooks.epochs import conversation_key, end_epoch
 from playbind.hooks.index import Index, open_index
 from playbind.hooks.sessions import Agent, Session, locked_session, open_sessions
+from playbind.tools.events import Answer, Event
 
 _JUST_SENT = (
     "This edit was not made. You asked for it before you had seen the instructions for {paths}, which came "
@@ -72,7 +72,7 @@ def enforce_rules(
             key = conversation_key(root, tool, event.session, name + session.agents[name].generation)
         if event.moment == "call":
             return Answer(key=key)
-        if event.moment == "forget" or not event.room or (event.moment == "edit" and not paths):
+        if event.moment == "forget" or not event.text_limit or (event.moment == "edit" and not paths):
             return Answer()
         settings, now = load_settings(root), time.time_ns()
         if settings.auto_build and (paths or event.moment not in ("read", "request")):
@@ -90,7 +90,7 @@ def enforce_rules(
                     _at_stop(context, session, paths, now) if event.moment == "stop" else _add(context, paths)
                 )
     if verify and event.moment == "stop" and not (name or text):
-        return _verify_task(root, event.room)
+        return _verify_task(root, event.text_limit)
     # A task in such state does not hold its scope, and the user must know that.
     found = untrusted_state(root) if event.moment in ("start", "resume", "prompt") and not name else None
     return Answer(text, notice=f"playbind: {found.message}; {found.help}" if found else "")
@@ -129,7 +129,7 @@ def _add(context: _Context, paths: list[str]) -> str:
 
 
 def _before_edit(context: _Context, paths: list[str], edit: str) -> str:
-    agent, beside = context.agent, context.event.beside
+    agent, beside = context.agent, context.event.in_same_batch
     if edit in agent.refused:  # only a model that has seen the refusal asks again
         agent.unseen, agent.refused = {}, ()
     part = context.next_part(paths, "edit")

@@ -11,16 +11,15 @@ from pathlib import Path
 from posixpath import join
 from typing import Any
 
-from playbind.agents.attributes import recorded_folders
-from playbind.agents.reader import SHARED_FILE
-from playbind.agents.tool import Tool
-from playbind.agents.tools import TOOLS
 from playbind.config.paths import read_text, resolve_inside
 from playbind.diagnostics import PlaybindError
 from playbind.globs import common_folder
 from playbind.hooks.sources import Fingerprint, fingerprint
 from playbind.render.select import Passage
 from playbind.render.text import body, heading_line
+from playbind.tools import load_tool
+from playbind.tools.adapter import SHARED_FILE, Tool
+from playbind.tools.blocks import recorded_folders
 
 _HEADING = re.compile(r"^=== .* ===$", re.MULTILINE)
 _IMPORT = f"@{SHARED_FILE}"
@@ -30,7 +29,7 @@ _RULE_FILE = "/"  # as a place, beside the folders that have an entry file
 
 def exported_rules(root: Path, name: str, all_rules: Callable[[], Sequence[Passage]]) -> dict[str, Any]:
     """Fields for the index: the ids in each kind of file, and under "sources" the files that were read."""
-    tool, reader = TOOLS[name], _Reader(root)
+    tool, reader = load_tool(name), _Reader(root)
     entry, rule_files = reader.entry_text(tool, ""), reader.rule_files(tool)
     nested = {
         folder: reader.entry_text(tool, folder) for folder in recorded_folders(reader.text(_FOLDER_LIST))
@@ -77,13 +76,13 @@ class _Reader:
         if self._reads_shared_file(tool, folder) or (tool.fallback_file and _IMPORT in text.split("\n")):
             text += f"\n{self.text(join(folder, SHARED_FILE))}"
         # Settings may raise the limit, but only for a user who trusts the project.
-        return text.encode()[: tool.reader.chain_limit].decode(errors="ignore")
+        return text.encode()[: tool.chain_limit].decode(errors="ignore")
 
     def _reads_shared_file(self, tool: Tool, folder: str) -> bool:
         """Beside its own entry file, or else only while the project has none."""
         if not tool.fallback_file:
             return tool.relies_on_shared_files
-        source = next(one for one in tool.reader.sources if one.pattern == tool.fallback_file)
+        source = next(one for one in tool.sources if one.pattern == tool.fallback_file)
         own = [*source.hidden_by_root, *(join(folder, name) for name in source.hidden_by)]
         for path in own:
             self._watch(path)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from playbind.agents.events import Event
 from playbind.hooks.index import Index
 from playbind.hooks.sessions import Agent
 from playbind.render.paths import Paths
@@ -19,6 +18,7 @@ from playbind.runtime.guard import Guard
 from playbind.runtime.memory import apply
 from playbind.runtime.replies import Reply, Request
 from playbind.store import open_store
+from playbind.tools.events import Event
 
 # By the way in which rules come, which is also what `stats` counts.
 _OPENINGS = {
@@ -52,7 +52,7 @@ class Delivery(NamedTuple):
         # To take a rule back is no reason to refuse an edit or a stop, so there it waits for other text.
         can_speak = way not in _CLOSINGS or self._lacking(selection)
         notice = self._withdrawal(selection) if can_speak else ""
-        room = self.event.room - len(f"{notice}\n\n".encode())
+        room = self.event.text_limit - len(f"{notice}\n\n".encode())
         text, held = self._new_rules(selection, paths, way, room, notice)
         return text or notice, held
 
@@ -95,7 +95,7 @@ class Delivery(NamedTuple):
 
         offered = Playbook.load(load_settings(self.root).dist_folder, root=self.root).offered
         with self.guard.record(self.key, self.rules.settings) as memory:
-            notice, is_all = withdraw(memory, selection, offered, self.event.room // 4)
+            notice, is_all = withdraw(memory, selection, offered, self.event.text_limit // 4)
         if is_all:
             self.agent.checked_with = self.rules.id
         return notice
@@ -123,7 +123,7 @@ class Delivery(NamedTuple):
         return self._deliver(loaded, "export", paths, _NO_LIMIT).documents if self._lacking(loaded) else ()
 
     def _note_unseen(self, ids: Sequence[str]) -> None:
-        if self.event.moment in ("read", "edit") and self.event.beside:
+        if self.event.moment in ("read", "edit") and self.event.in_same_batch:
             self.agent.unseen |= dict.fromkeys(ids, self.event.call)
 
     def _bringing(self, passage: Passage, paths: Sequence[str]) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playbind.agents.events import Event
 from playbind.config.fingerprint import digest
 from playbind.config.paths import STATE_FOLDER, state_path
 from playbind.config.state import local_stamp
@@ -15,6 +14,7 @@ from playbind.hooks.epochs import KEPT_SECONDS, session_name
 from playbind.model import plain
 from playbind.store import Component, Store
 from playbind.store.sqlite import Sqlite
+from playbind.tools.events import Event
 
 _TABLE = "CREATE TABLE sessions (name TEXT PRIMARY KEY, changed_at REAL NOT NULL, state TEXT NOT NULL)"
 _SESSIONS = Component("sessions", [[_TABLE]])

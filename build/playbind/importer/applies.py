@@ -46,7 +46,7 @@ def applies(found: Found, front_matter: FrontMatter, diagnostics: list[Diagnosti
         return Applies("activity")
     flags = {key: value_of(front_matter, key) for key in ALWAYS_KEYS if key in found.keys}
     always = any(map(is_on, flags.values()))
-    # In Cursor, alwaysApply wins over the globs. In playbind, `always` goes with them.
+    # In its own tool, alwaysApply wins over the globs. In playbind, `always` goes with them.
     typed = [] if always and flags.get("always") is None else _globs(found, front_matter, diagnostics)
     own = tuple(dict.fromkeys(_from_scope(found.scope, glob) for glob in typed))
     if own or always or found.loading == "always":

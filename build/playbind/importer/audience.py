@@ -3,8 +3,6 @@
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
-from playbind.agents.reader import SHARED_FILE, Reader
-from playbind.agents.tools import READERS
 from playbind.diagnostics import Diagnostic, Place, warning
 from playbind.importer.applies import MANUAL_KEY, is_on
 from playbind.importer.found import is_shared
@@ -12,8 +10,8 @@ from playbind.importer.gather import Gathered, SkillFile
 from playbind.importer.original import Original
 from playbind.source.front_matter.mapping import read_mapping
 from playbind.source.text import normal_form
-
-_POLICY_KEY = "allow_implicit_invocation"
+from playbind.tools import all_tools
+from playbind.tools.adapter import SHARED_FILE, Tool
 
 
 def agent_tools(copies: Sequence[Original], has_shared_file: bool) -> tuple[str, ...]:
@@ -25,8 +23,8 @@ def agent_tools(copies: Sequence[Original], has_shared_file: bool) -> tuple[str,
     tools = {tool for original in copies for tool in original.found.tools}
     if shared := [one for one in places if is_shared(one)]:
         # An override replaces it for one tool. A tool that merely prefers a file of its own may have it too.
-        overridden = {one.reader.name for one in shared if one.hidden_by and not one.source.guest} - tools
-        return tuple(tool for tool in READERS if tool not in overridden) if overridden else ()
+        overridden = {one.tool.name for one in shared if one.hidden_by and not one.source.guest} - tools
+        return tuple(tool.name for tool in all_tools() if tool.name not in overridden) if overridden else ()
     return tuple(sorted(tools)) if has_shared_file else ()
 
 
@@ -41,29 +39,30 @@ def is_manual(original: Original, gathered: Gathered) -> bool:
     if original.use == "chosen":
         return original.found.loading == "by-keys" and not original.value("description")
     files = {one.name: one.data for one in gathered.skill_files[original.path]}
-    by_policy = any(policy_is_manual(reader, files) for reader in READERS.values())
+    by_policy = any(policy_is_manual(tool, files) for tool in all_tools())
     return original.found.manual or is_on(original.value(MANUAL_KEY)) or by_policy
 
 
-def policy_is_manual(reader: Reader, skill_files: Mapping[str, bytes]) -> bool:
-    return _policy(skill_files.get(reader.policy_file, b"")) is False
+def policy_is_manual(tool: Tool, skill_files: Mapping[str, bytes]) -> bool:
+    return _policy(skill_files.get(tool.policy_file, b""), tool.policy_key) is False
 
 
 def policy_diagnostics(files: Sequence[SkillFile]) -> Iterator[Diagnostic]:
     """A slip there leaves the skill automatic, in its own tool too, which its author cannot have meant."""
-    names = {reader.policy_file for reader in READERS.values()}
+    keys = {tool.policy_file: tool.policy_key for tool in all_tools()}
     for file in files:
-        if file.name in names and _POLICY_KEY.encode() in file.data and _policy(file.data) is None:
-            message = f"policy.{_POLICY_KEY} cannot be read as true or false, so a model may start this skill"
+        key = keys.get(file.name)
+        if key and key.encode() in file.data and _policy(file.data, key) is None:
+            message = f"policy.{key} cannot be read as true or false, so a model may start this skill"
             remedy = "fix the YAML; if only a person should start it, add `on_request: true` to the activity"
             yield warning("invalid-value", Place(file.path, width=0), message, remedy)
 
 
-def _policy(data: bytes) -> bool | None:
+def _policy(data: bytes, key: str) -> bool | None:
     text = normal_form(data, "")
     if not isinstance(text, str) or not text:
         return None
     mapping = read_mapping("---\n" + text.removeprefix("---\n") + "---\n", "")[0]
     policy = mapping.values.get("policy") if mapping else None
-    value = str(policy.get(_POLICY_KEY)).lower() if isinstance(policy, dict) else ""
+    value = str(policy.get(key)).lower() if isinstance(policy, dict) else ""
     return False if value in ("false", "no", "off") else is_on(value) or None

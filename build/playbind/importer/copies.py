@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from playbind.agents.tools import READERS
 from playbind.importer.gather import Gathered
 from playbind.importer.original import Original
+from playbind.tools import all_tools
 
-_POLICY_FILES = {reader.policy_file for reader in READERS.values()}
+_POLICY_FILES = {tool.policy_file for tool in all_tools()}
 
 
 def group_copies(gathered: Gathered) -> list[list[Original]]:

@@ -120,7 +120,7 @@ class Finder:
             cause = "this is a symbolic link that git has checked out as text"
         elif first and not any(one.is_read or is_shared(one) for one in found.places):
             why = first.source.unread or f"it reads {first.hidden_by} instead"
-            cause = f"{first.reader.name} does not read this file ({why})"
+            cause = f"{first.tool.name} does not read this file ({why})"
         elif first and not named and (package := shipped_by(self.files, first)):
             cause = f"the package in {package}/ ships this skill to its own users"
         else:

@@ -7,13 +7,17 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from playbind.agents.reader import SHARED_FILE, SKILL_FILE, Loading, Source
-from playbind.agents.tools import READERS
 from playbind.integrations.discovery import Placed
 from playbind.model.vocabulary import MARKDOWN_SUFFIXES
+from playbind.tools import all_tools
+from playbind.tools.adapter import SHARED_FILE, SKILL_FILE, Loading, Source
 
-TEXT_SUFFIXES = (*MARKDOWN_SUFFIXES, ".mdc", ".cursorrules")
-SOURCES = [one for reader in READERS.values() for one in reader.sources if not one.unread]
+SOURCES = [one for tool in all_tools() for one in tool.sources if not one.unread]
+# A tool's own endings count too, and a name such as ".rules" is all ending.
+TEXT_SUFFIXES = (
+    *MARKDOWN_SUFFIXES,
+    *("." + source.pattern.rpartition(".")[2] for source in SOURCES if source.loading != "by-name"),
+)
 # In a file that lies where no tool looks, any tool's keys count, and so do playbind's.
 ANY_KEYS = tuple(dict.fromkeys(("applies_to", "always", *(key for one in SOURCES for key in one.keys))))
 
@@ -39,7 +43,7 @@ class Found(NamedTuple):
     def tools(self) -> tuple[str, ...]:
         """Those that read it as a file of their own."""
         read = (one for one in self.places if one.is_read and not one.source.borrowed)
-        return tuple(sorted({one.reader.name for one in read}))
+        return tuple(sorted({one.tool.name for one in read}))
 
     @property
     def is_data(self) -> bool:

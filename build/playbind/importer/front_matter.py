@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 
-from playbind.agents.tools import READERS
 from playbind.diagnostics import Diagnostic, Place, has_errors, warning
 from playbind.globs import within
 from playbind.importer.applies import ALWAYS_KEYS, GLOB_KEYS, keys_like
@@ -19,6 +18,7 @@ from playbind.source.front_matter.keys import canonical, key_name, one_slip_apar
 from playbind.source.front_matter.read import read_front_matter
 from playbind.source.markdown.outline import outline
 from playbind.source.relative import relative_path
+from playbind.tools import all_tools, load_tool
 
 # Keys that change what an agent tool does, and that no MCP server can pass on.
 _STEERING_KEYS = ("agent", "allowed_tools", "context", "excludeagent", "hooks", "mode", "model", "tools")
@@ -71,8 +71,8 @@ def dump(values: dict[str, Any]) -> str:
 def _placeholder_diagnostics(original: Original) -> Iterator[Diagnostic]:
     document = original.document
     is_code = covers([(block.start, block.end) for block in document.blocks if block.type == "code"])
-    readers = [READERS[tool] for tool in original.found.tools] or READERS.values()
-    pattern = "|".join(reader.placeholders for reader in readers if reader.placeholders)
+    readers = [load_tool(name) for name in original.found.tools] or all_tools()
+    pattern = "|".join(tool.placeholders for tool in readers if tool.placeholders)
     matches = re.finditer(pattern, document.text) if pattern else ()
     if found := next((one for one in matches if not is_code(one.start())), None):
         place = document.place(found.start(), len(found[0]))

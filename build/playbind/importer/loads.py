@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from playbind.agents.reader import Reader
-from playbind.agents.tools import READERS
 from playbind.files import Files
 from playbind.importer.applies import MANUAL_KEY, applies, as_markdown, is_on, value_of
 from playbind.importer.audience import policy_is_manual
@@ -20,6 +18,8 @@ from playbind.source.front_matter.data import FrontMatter
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.mapping import read_mapping
 from playbind.source.text import normal_form
+from playbind.tools import load_tool
+from playbind.tools.adapter import Tool
 
 # These describe a skill and change nothing, or are compared on their own.
 _INERT_KEYS = ("name", "description", MANUAL_KEY, "license", "compatibility", "metadata", "version", "author")
@@ -55,23 +55,23 @@ def loads(
     found: dict[str, list[Load]] = {}
     chains: dict[tuple[str, str], tuple[str, int]] = {}  # by tool and folder, its entry file and the bytes
     for placed in places:
-        path, reader = placed.file.real, placed.reader
+        path, tool = placed.file.real, placed.tool
         if not (path and placed.is_read) or any(one in ignored for one in (path, *placed.file.links)):
             continue
         if not (load := _load(files, placed, ignored, originals_only)):
             continue
         # Settings that git ignores are one person's.
-        limit = (READERS[reader.name] if reader.settings_file in ignored else reader).chain_limit
+        limit = (load_tool(tool.name) if tool.settings_file in ignored else tool).chain_limit
         if limit is not None and placed.source.is_entry_file:
-            keys = ((reader.name, "/".join(one.parts)) for one in PurePosixPath(placed.scope).parents)
+            keys = ((tool.name, "/".join(one.parts)) for one in PurePosixPath(placed.scope).parents)
             above = dict(chains[key] for key in keys if key in chains)
             data = load.texts[path].encode()
-            chains[reader.name, placed.scope] = path, len(data)
+            chains[tool.name, placed.scope] = path, len(data)
             read = data[: max(limit - sum(above.values()), 0)].decode(errors="ignore")
             load = replace(
                 load, texts={path: read}, cut=load.texts[path][len(read) :], above=frozenset(above)
             )
-        found.setdefault(reader.name, []).append(replace(load, is_borrowed=placed.source.borrowed))
+        found.setdefault(tool.name, []).append(replace(load, is_borrowed=placed.source.borrowed))
     return found
 
 
@@ -83,14 +83,14 @@ def skill_files(files: Files, folder: str, ignored: Container[str]) -> Iterator[
 
 
 def _load(files: Files, placed: Placed, ignored: Container[str], originals_only: bool) -> Load | None:
-    found, reader = from_places([placed], ""), placed.reader
+    found, tool = from_places([placed], ""), placed.tool
     whole, own = _read(files, found.path)
     if not (own if originals_only and not found.is_entry_file else whole):
         return None
     front_matter, body = _split(own if originals_only else whole, found.path)
     texts = {found.path: body}
-    if placed.source.loading in reader.imports_in:
-        for path in _imports(files, found, whole, reader.import_depth):
+    if placed.source.loading in tool.imports_in:
+        for path in _imports(files, found, whole, tool.import_depth):
             imported, imported_own = _read(files, path)
             texts |= (
                 {} if path in ignored else {path: _split(imported_own if originals_only else imported, "")[1]}
@@ -100,28 +100,28 @@ def _load(files: Files, placed: Placed, ignored: Container[str], originals_only:
         found.path, texts, uses=frozenset(texts), is_original=bool(_split(own, found.path)[1].strip())
     )
     if use == "always":
-        keys = {name: value for name in reader.rule_keys if (value := value_of(front_matter, name))}
+        keys = {name: value for name in tool.rule_keys if (value := value_of(front_matter, name))}
         return replace(load, globs=globs, keys=keys)
     description = " ".join(str(value_of(front_matter, "description") or "").split())
     load = replace(load, is_rule=False, description=description, globs=(found.scope,) * bool(found.scope))
     if use == "chosen":
         return replace(load, manual=not description)
-    return _as_command(files, load, found, reader, front_matter, ignored)
+    return _as_command(files, load, found, tool, front_matter, ignored)
 
 
 def _as_command(
-    files: Files, load: Load, found: Found, reader: Reader, front_matter: FrontMatter, ignored: Container[str]
+    files: Files, load: Load, found: Found, tool: Tool, front_matter: FrontMatter, ignored: Container[str]
 ) -> Load:
     """A skill is a command with files of its own."""
     own = list(skill_files(files, found.skill_folder, ignored)) if found.skill_folder else []
     own = [one for one in own if one[1] != found.path]
-    by_key = reader.obeys_keys and is_on(value_of(front_matter, MANUAL_KEY))
-    values = front_matter.values.items() if reader.obeys_keys else ()
-    filled = re.findall(reader.placeholders, load.texts[found.path]) if reader.placeholders else ()
+    by_key = tool.obeys_keys and is_on(value_of(front_matter, MANUAL_KEY))
+    values = front_matter.values.items() if tool.obeys_keys else ()
+    filled = re.findall(tool.placeholders, load.texts[found.path]) if tool.placeholders else ()
     return replace(
         load,
         name=wanted_name(found, front_matter),
-        manual=found.manual or by_key or policy_is_manual(reader, {name: data for name, _, data, _ in own}),
+        manual=found.manual or by_key or policy_is_manual(tool, {name: data for name, _, data, _ in own}),
         keys={key: value for key, value in values if value is not None and canonical(key) not in _INERT_KEYS},
         placeholders=frozenset(filled),
         files={name: (data, is_executable) for name, _, data, is_executable in own},

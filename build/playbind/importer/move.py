@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from playbind.agents.tools import READERS
 from playbind.diagnostics import Diagnostic, Place, has_errors, warning
 from playbind.files import Edits, Files, read_regular
 from playbind.importer.compare import PAST_THE_LIMIT, Difference, Tokens, differences, gains, tokens
@@ -15,6 +14,8 @@ from playbind.importer.mentions import Mention, OldNames
 from playbind.importer.outcome import Outcome, Project
 from playbind.integrations.discovery import has_own_text, instruction_files
 from playbind.integrations.server_address import bundles_are_ignored, ignored_bundles_warning
+from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.tools import load_tool
 
 _Refused = Iterator[tuple[str, str]]
 
@@ -75,17 +76,17 @@ class _Check:
     def __init__(self, project: Project, gathered: Gathered, unused_tools: Collection[str]) -> None:
         self._project, self._unused_tools = project, unused_tools
         files, places = project.files, project.finder.places
-        # A file that playbind made may have hidden an original since, as a new CLAUDE.md does an AGENTS.md.
+        # A file that playbind made may have hidden an original since, as a new entry file can an AGENTS.md.
         hiders = {one.hidden_by for one in places} - {""} - gathered.present.keys()
         if ours := {path for path in hiders if not has_own_text(files, path)}:
             personal = {one.file.path for one in places if one.file.path in project.ignored}
             places = instruction_files(files, project.finder.folders, ours | personal)
         self._before = loads(files, places, project.ignored, originals_only=True)
-        self._hidden: dict[str, dict[str, str]] = {tool: {} for tool in READERS}
+        self._hidden: dict[str, dict[str, str]] = {tool: {} for tool in sorted(AGENT_TOOLS)}
         for one in places:
             if one.hidden_by and one.file.real:
-                self._hidden[one.reader.name][one.file.real] = files.resolve(one.hidden_by) or ""
-        self._prevented: dict[str, dict[str, Difference]] = {tool: {} for tool in READERS}
+                self._hidden[one.tool.name][one.file.real] = files.resolve(one.hidden_by) or ""
+        self._prevented: dict[str, dict[str, Difference]] = {tool: {} for tool in sorted(AGENT_TOOLS)}
 
     def refusals(self, outcome: Outcome, going: Collection[str]) -> _Refused:
         """Each file that must stay, with the reason."""
@@ -115,7 +116,7 @@ class _Check:
             for path, one in gathered.originals.items()
             if one.use not in ("activity", "chosen")
         }
-        for tool in READERS:
+        for tool in sorted(AGENT_TOOLS):
             before, after = self._before.get(tool, []), outcome.loads.get(tool, [])
             if before or any(one.is_rule for one in after):
                 loses, would_lose = differences(before, after, self._hidden[tool]), self._prevented[tool]
@@ -183,13 +184,13 @@ def _unmet(needed: Iterable[Need], before: Files, after: Files, going: Collectio
 
 
 def _warnings(comparison: Comparison) -> Iterator[Diagnostic]:
-    reader = READERS[comparison.tool]
+    tool = load_tool(comparison.tool)
     for path, what, _ in comparison.loses:
-        message = f"{reader.name} will {what}, whether or not the original stays"
-        remedy = f"import it if you have not, and run `playbind export {reader.name}` to see what is wrong"
+        message = f"{tool.name} will {what}, whether or not the original stays"
+        remedy = f"import it if you have not, and run `playbind export {tool.name}` to see what is wrong"
         if what.endswith(PAST_THE_LIMIT):
             remedy = (
-                f"`playbind export` raises {reader.chain_limit_key} in {reader.settings_file}; "
+                f"`playbind export` raises {tool.chain_limit_key} in {tool.settings_file}; "
                 "commit that file, with `git add --force` if git ignores it"
             )
         yield warning("lost-to-tool", Place(path, width=0), message, remedy)

@@ -14,7 +14,10 @@ from playbind.model.vocabulary import MAX_NAME_LENGTH, SCOPE_FOLDER
 from playbind.source.front_matter.data import FrontMatter
 from playbind.source.front_matter.name import name_from
 from playbind.source.info import DocumentInfo
+from playbind.tools import all_tools
+from playbind.tools.adapter import SKILL_FILE
 
+_LOADED_NAMES = {SKILL_FILE.lower(), *(tool.entry_file.lower() for tool in all_tools())}
 _ROOM_FOR_A_NUMBER = 8
 
 
@@ -41,7 +44,7 @@ class Names:
         return name, home
 
     def rule(self, found: Found, scope: str) -> Home:
-        """Its file is never agents.md or claude.md, which tools would load where case is ignored."""
+        """Its file never has a name such as agents.md, which tools would load where case is ignored."""
         stem = found.name
         if found.is_entry_file and scope:
             stem = "rules" if any(map(is_shared, found.places)) else f"{stem}-rules"
@@ -50,7 +53,7 @@ class Names:
         stem = (
             re.sub(r"[\W_]+", "-", _spelt_out(normalize("NFC", stem))).strip("-")[:MAX_NAME_LENGTH] or "rule"
         )
-        if stem in ("agents", "claude", "gemini", "skill") or (stem.isascii() and not name_from(stem)):
+        if f"{stem}.md" in _LOADED_NAMES or (stem.isascii() and not name_from(stem)):
             stem += "-rule"
         choices = _choices(stem, posixpath.dirname(found.path))
         return next(

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from playbind.agents.block import read_entry
-from playbind.agents.tools import READERS, TOOLS
 from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Edits, Files
@@ -19,6 +17,9 @@ from playbind.integrations.discovery import instruction_files
 from playbind.integrations.exports import plan_moved_exports
 from playbind.integrations.server_address import bundles_are_ignored
 from playbind.integrations.tool_files import block_parts, open_entry
+from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.tools import all_tools
+from playbind.tools.blocks import read_entry
 
 
 class Outcome(NamedTuple):
@@ -50,9 +51,9 @@ class Project:
             edits, diagnostics = self._with_exports(removal)
         files = Overlay(self.files, edits)
         ignored = self.ignored.after_writing(edits.files)
-        used = {one.reader.name for one in self.finder.places}
+        used = {one.tool.name for one in self.finder.places}
         found = loads(files, instruction_files(files, self.finder.folders, ignored, used), ignored)
-        for tool in READERS:
+        for tool in AGENT_TOOLS:
             if is_connected(files, tool, found.get(tool, ()), ignored, has_bundles=self._has_bundles):
                 found[tool] += self.server.loads(tool)
         return Outcome(removal, edits, files, found, diagnostics)
@@ -87,14 +88,14 @@ def _block_alone(files: Files, path: str) -> bytes | None:
         entry = read_entry(text, path)
     except PlaybindError:  # only a skill's own file can be here with a damaged block
         return None
-    head = next((tool.entry_head for tool in TOOLS.values() if tool.entry_file == path), "")
+    head = next((tool.entry_head for tool in all_tools() if tool.entry_file == path), "")
     alone = read_entry(head, path)._replace(parts=entry.parts, newline=entry.newline)
     return str(alone).encode() if entry.parts else None
 
 
 def _without_fallbacks(files: Files) -> Iterator[tuple[str, bytes]]:
     """An entry file must not go on importing a file that has gone."""
-    for tool in TOOLS.values():
+    for tool in all_tools():
         if tool.fallback_file and "fallback" in block_parts(files, tool):
             path, entry = open_entry(files, tool)
             yield path, str(entry).encode()

@@ -59,8 +59,8 @@ def find_pointers(original: Original, files: Files) -> tuple[list[Pointer], list
     ]
     spans = (_CODE_PATH.fullmatch(text, start, end) for start, end in code if not is_linked(start))
     paths = [span for span in spans if span and ("." in span[1] or "/" in span[1])]
-    cursor_links = [link for link in inline if link["path"] and not is_quoted(link.start())]
-    if len(imports) + len(paths) + len(cursor_links) + len(document.marks) > MAX_POINTERS:
+    file_links = [link for link in inline if link["path"] and not is_quoted(link.start())]
+    if len(imports) + len(paths) + len(file_links) + len(document.marks) > MAX_POINTERS:
         message = f"this file has more than the limit of {MAX_POINTERS:,} imports, links and paths"
         return [], [error("too-many-links", Place(original.path, width=0), message, "split it")]
     pointers, diagnostics = [], []
@@ -77,7 +77,7 @@ def find_pointers(original: Original, files: Files) -> tuple[list[Pointer], list
         short = _UP_TO_SUFFIX.match(whole)
         typed = short[0] if short else whole
         end = found.start(1) + len(whole if whole[len(typed) :].startswith("#") else typed)
-        # Cursor names a rule without its suffix, and people write @README.
+        # A rule may be named without its suffix, and people write @README.
         guess = typed.isupper() or original.path.endswith(".mdc")
         odd = None if short else _ODD_NAME.match(text, found.start(1))
         if typed and (target := resolve.file(typed.replace("\\ ", " "), guess_suffix=guess)):
@@ -103,7 +103,7 @@ def find_pointers(original: Original, files: Files) -> tuple[list[Pointer], list
         if mark.kind not in ("comment", "reference") and path and (target := resolve.near(path)):
             link = add("link", target, mark.target_start, mark.target_end)
             pointers.append(link._replace(tail=tail, label=(mark.label_start, mark.label_end)))
-    for found in cursor_links:
+    for found in file_links:
         if target := resolve.near(unquote(found["path"])):
             pointers.append(add("link", target, found.start("path") - len("mdc:"), found.end("path")))
     for found in paths:

@@ -125,7 +125,7 @@ def _tools_to_export(project: Project) -> list[str]:
     """Those that have files of their own here, and do not get the playbook yet."""
     files, places, ignored = project.files, project.finder.places, project.ignored
     loaded = loads(files, places, ignored)
-    own = {one.reader.name for one in places if one.is_read and not (one.source.borrowed or one.source.guest)}
+    own = {one.tool.name for one in places if one.is_read and not (one.source.borrowed or one.source.guest)}
     return [
         tool
         for tool in sorted(own - set(project.settings.exports))

@@ -3,8 +3,6 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from playbind.agents.client import SERVER_NAME
-from playbind.agents.clients import client_named
 from playbind.compiler.references import without_suffix
 from playbind.files import Files
 from playbind.importer.loads import Load, skill_files
@@ -16,6 +14,8 @@ from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.select import Context, select_text
 from playbind.render.text import body
 from playbind.source.skill_files import named_folder
+from playbind.tools import load_tool
+from playbind.tools.settings import SERVER_NAME
 
 
 def is_connected(
@@ -25,12 +25,12 @@ def is_connected(
 
     Without `has_bundles`, a server that starts in a teammate's checkout has nothing to serve.
     """
-    client = client_named(tool)
-    path = client.configs[0].path
-    servers = read_settings_file(files, path).get(client.servers_key)
+    adapter = load_tool(tool)
+    path = adapter.configs[0].path
+    servers = read_settings_file(files, path).get(adapter.servers_key)
     texts = (text for load in loaded if load.is_rule and not load.globs for text in load.texts.values())
     is_listed = isinstance(servers, dict) and SERVER_NAME in servers and files.resolve(path) not in ignored
-    if is_listed and not has_bundles and "command" in server_entry(files, client):
+    if is_listed and not has_bundles and "command" in server_entry(files, adapter):
         return False
     return is_listed and any("getInstructions" in text for text in texts)
 

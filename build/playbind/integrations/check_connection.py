@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import IO
 
 from playbind import __version__
-from playbind.agents.client import SERVER_NAME, Client, Server
-from playbind.agents.events import Json
 from playbind.config.programs import find_program
 from playbind.diagnostics import Diagnostic, Place, warning
 from playbind.files import Disk
 from playbind.integrations.connect import server_entry
+from playbind.tools.adapter import Tool
+from playbind.tools.events import Json
+from playbind.tools.settings import SERVER_NAME, Connection
 
 WAIT_SECONDS = 30
 
@@ -33,17 +34,17 @@ _MESSAGES = (
 
 
 def check_connection(
-    root: Path, clients: Sequence[Client], server: Server
+    root: Path, tools: Sequence[Tool], server: Connection
 ) -> tuple[list[str], list[Diagnostic]]:
     """Start each command that `connect` wrote. Returns the tools whose server answered, and warnings."""
     commands: dict[tuple[str, ...], list[str]] = {}
     answered, warnings = [], []
-    for client in clients:
-        command = _our_command(root, client, server)
-        if command == _command_in(server_entry(Disk(root), client), root):
-            commands.setdefault(command, []).append(client.name)
+    for tool in tools:
+        command = _our_command(root, tool, server)
+        if command == _command_in(server_entry(Disk(root), tool), root):
+            commands.setdefault(command, []).append(tool.name)
         else:  # it may have come with a stranger's checkout
-            path = client.configs[0].path
+            path = tool.configs[0].path
             message = f"{path} has a server command of its own, which was kept and not tried"
             warnings.append(warning("server-not-tried", Place(""), message, "to replace it, give --command"))
     for command, names in commands.items():
@@ -56,10 +57,10 @@ def check_connection(
     return answered, warnings
 
 
-def _our_command(root: Path, client: Client, server: Server) -> tuple[str, ...]:
+def _our_command(root: Path, tool: Tool, server: Connection) -> tuple[str, ...]:
     data: Json = {}
-    client.configs[0].add(data, server)
-    return _command_in(data[client.servers_key][SERVER_NAME], root)
+    tool.configs[0].add(data, server)
+    return _command_in(data[tool.servers_key][SERVER_NAME], root)
 
 
 def _command_in(entry: Json, root: Path) -> tuple[str, ...]:

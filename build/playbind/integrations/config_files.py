@@ -9,9 +9,9 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from playbind.agents.client import Config, WrongShape
-from playbind.agents.events import Json
 from playbind.diagnostics import Place, PlaybindError
+from playbind.tools.events import Json
+from playbind.tools.settings import Config, WrongShape
 
 _POSITION = (("lineno", "line"), ("colno", "col"))  # as json and tomlkit name them
 _STRING = r'"(?>[^"\\\n]|\\.)*+"'

@@ -3,13 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from playbind.agents.block import CONNECT_TEXT, read_entry
-from playbind.agents.client import SERVER_NAME, Client, Config, Server
-from playbind.agents.clients import CLIENT_NAMES, client_named
-from playbind.agents.events import Json
-from playbind.agents.reader import Reader
-from playbind.agents.tool import Tool
-from playbind.agents.tools import TOOLS
 from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, Place, warning
 from playbind.files import Disk, Edits, Files
@@ -21,50 +14,52 @@ from playbind.integrations.config_files import load_config, updated_config
 from playbind.integrations.discovery import configured, unknown_files
 from playbind.integrations.server_address import server_warnings
 from playbind.integrations.tool_files import open_entry, read_shared, sharing_entry
+from playbind.tools.adapter import Tool
+from playbind.tools.blocks import CONNECT_TEXT, read_entry
+from playbind.tools.events import Json
+from playbind.tools.settings import SERVER_NAME, Config, Connection
 from playbind.workspace.report import Report
 from playbind.workspace.workspace import Workspace
 
 
 def connect(
-    settings: Settings, clients: Sequence[Client], server: Server, *, dry_run: bool = False
+    settings: Settings, tools: Sequence[Tool], server: Connection, *, dry_run: bool = False
 ) -> Report:
     """Every edit is planned before any is made, so a refusal changes nothing."""
     disk, edits = Disk(settings.root), Edits()
     diagnostics = list(server_warnings(settings, server))
-    for client in clients:
-        for config in client.configs:
+    for tool in tools:
+        for config in tool.configs:
             edits |= _config_edit(Overlay(disk, edits), config, server)
-        tool = TOOLS[client.name]
         diagnostics += _hidden_files(settings, tool)
         path, entry = open_entry(Overlay(disk, edits), tool)
         edits |= _edit(path, str(entry.with_part("connect", CONNECT_TEXT)))
-        diagnostics += _size_warnings(configured(Overlay(disk, edits), tool.reader), path, edits.files[path])
+        diagnostics += _size_warnings(configured(Overlay(disk, edits), tool), path, edits.files[path])
     return _finish(disk, edits, diagnostics, dry_run=dry_run)
 
 
-def disconnect(settings: Settings, clients: Sequence[Client], *, dry_run: bool = False) -> Report:
+def disconnect(settings: Settings, tools: Sequence[Tool], *, dry_run: bool = False) -> Report:
     disk, edits = Disk(settings.root), Edits()
-    for client in clients:
-        for config in client.configs:
+    for tool in tools:
+        for config in tool.configs:
             edits |= _config_edit(Overlay(disk, edits), config, None)
-        files, tool = Overlay(disk, edits), TOOLS[client.name]
-        # Where CLAUDE.md is a link to AGENTS.md, the other tool may still need the lines.
-        readers = (client_named(one.name) for one in sharing_entry(files, tool) if one.name in CLIENT_NAMES)
-        if not any(server_entry(files, reader) for reader in readers):
+        files = Overlay(disk, edits)
+        # Where one entry file is a link to another, the other tool may still need the lines.
+        if not any(server_entry(files, other) for other in sharing_entry(files, tool)):
             edits |= _without_our_lines(files, tool)
     return _finish(disk, edits, [], dry_run=dry_run)
 
 
-def server_entry(files: Files, client: Client) -> Json:
+def server_entry(files: Files, tool: Tool) -> Json:
     """What the tool's settings say of our server. Empty if it is not connected."""
-    config = client.configs[0]
+    config = tool.configs[0]
     with suppress(ValueError, LookupError, TypeError):
         data = load_config(config, read_shared(files, config.path)[1] or "")
-        return dict(data[client.servers_key][SERVER_NAME])
+        return dict(data[tool.servers_key][SERVER_NAME])
     return {}
 
 
-def _config_edit(files: Files, config: Config, server: Server | None) -> Edits:
+def _config_edit(files: Files, config: Config, server: Connection | None) -> Edits:
     """With no server, ours is taken out."""
     path, text = read_shared(files, config.path)
     change = (lambda data: config.add(data, server)) if server else config.remove
@@ -92,7 +87,7 @@ def _finish(disk: Disk, edits: Edits, diagnostics: Sequence[Diagnostic], *, dry_
     return Report(tuple(diagnostics), written=tuple(changed), removed=edits.removed)
 
 
-def _size_warnings(reader: Reader, path: str, data: bytes) -> Iterator[Diagnostic]:
+def _size_warnings(reader: Tool, path: str, data: bytes) -> Iterator[Diagnostic]:
     if (limit := reader.chain_limit) and len(data) > limit:
         yield warning(
             "too-large-for-tool",

@@ -8,10 +8,6 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from playbind.agents.block import read_entry
-from playbind.agents.generated import generated_name
-from playbind.agents.reader import SKILL_FILE, Reader, Source
-from playbind.agents.tools import READERS
 from playbind.config import Settings
 from playbind.config.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
 from playbind.diagnostics import Diagnostic, PlaybindError
@@ -22,12 +18,16 @@ from playbind.files.protocol import follow_links
 from playbind.integrations.config_files import load_json
 from playbind.model.vocabulary import SCOPE_FOLDER
 from playbind.source.text import normal_form
+from playbind.tools import all_tools
+from playbind.tools.adapter import SKILL_FILE, Source, Tool
+from playbind.tools.blocks import read_entry
+from playbind.tools.syntax import generated_name
 from playbind.workspace.workspace import Workspace
 
 _NEVER = (STATE_FOLDER, *INSTALLED_FOLDERS)
 _NOT_THE_PROJECTS = (SCOPE_FOLDER, "vendor", "third_party")
 _SOURCE_FOLDERS = tuple(
-    {f"/{one.folder}" for reader in READERS.values() for one in reader.sources if not one.is_entry_file}
+    {f"/{one.folder}" for tool in all_tools() for one in tool.sources if not one.is_entry_file}
 )
 # Each manifest, with the keys of its list of what the package holds.
 _MANIFESTS = {"package.json": ("files",), "Cargo.toml": ("package", "include")}
@@ -43,7 +43,7 @@ class Placed(NamedTuple):
     """A file that lies where one tool looks."""
 
     file: Reached
-    reader: Reader
+    tool: Tool
     source: Source
     scope: str  # the folder that it speaks for, which is "" for the whole project
     hidden_by: str = ""  # the file that the tool reads in its place
@@ -85,14 +85,14 @@ def instruction_files(
     A tool counts if it has a file of its own here, or is among the `used_tools`.
     """
     top = folders[0]
-    readers = [configured(files, reader, top) for reader in READERS.values()]
+    readers = [configured(files, tool, top) for tool in all_tools()]
     placed: dict[tuple[str, str], Placed] = {}
     for scope in folders:
         names = _listing(files, scope)
-        # Windows and macOS load claude.md too. Below the root, agents.md is more likely a page of a manual.
+        # Windows and macOS ignore case. Below the root, agents.md is more likely a page of a manual.
         spelt = {name.lower(): name for name in names} if scope == top else {}
-        for reader in readers:
-            for source in reader.sources:
+        for tool in readers:
+            for source in tool.sources:
                 first = posixpath.join(source.folder, source.pattern).partition("/")[0]
                 if first not in names and (source.folder or first.lower() not in spelt):
                     continue
@@ -102,14 +102,14 @@ def instruction_files(
                 hiders += [posixpath.join(top, name) for name in source.hidden_by_root]
                 hider = next((one for one in hiders if one not in ignored and _is_file(files, one)), "")
                 for file in _matching(files, posixpath.join(scope, source.folder), source):
-                    one = Placed(file, reader, _unless_excluded(reader, source, file), scope, hider)
-                    placed.setdefault((reader.name, file.path), one)
-    in_use = {one.reader.name for one in placed.values() if not one.source.borrowed}.union(used_tools)
+                    one = Placed(file, tool, _unless_excluded(tool, source, file), scope, hider)
+                    placed.setdefault((tool.name, file.path), one)
+    in_use = {one.tool.name for one in placed.values() if not one.source.borrowed}.union(used_tools)
     # What lies in a skill's folder comes with the skill, whatever its name.
     reals = {one.file.real or "" for one in placed.values() if one.source.is_skill}
     skills = tuple(real.removesuffix(SKILL_FILE) for real in reals if real.endswith(f"/{SKILL_FILE}"))
     return [
-        one for one in placed.values() if one.reader.name in in_use and not f"{one.scope}/".startswith(skills)
+        one for one in placed.values() if one.tool.name in in_use and not f"{one.scope}/".startswith(skills)
     ]
 
 
@@ -159,7 +159,7 @@ def read_settings_file(files: Files, path: str) -> Mapping[str, Any]:
 
 def broken_settings_files(files: Files) -> list[str]:
     """Those that might have said where a tool's instructions are."""
-    paths = (reader.settings_file for reader in READERS.values() if reader.settings_file)
+    paths = (tool.settings_file for tool in all_tools() if tool.settings_file)
     return [path for path in paths if _is_file(files, path) and _parsed(files, path) is None]
 
 
@@ -171,11 +171,11 @@ def _parsed(files: Files, path: str) -> Mapping[str, Any] | None:
     return None
 
 
-def configured(files: Files, reader: Reader, top: str = "") -> Reader:
+def configured(files: Files, tool: Tool, top: str = "") -> Tool:
     """What a tool reads under the settings in the folder `top`."""
-    if not reader.configure:
-        return reader
-    return reader.configure(reader, read_settings_file(files, posixpath.join(top, reader.settings_file)))
+    if not tool.configure:
+        return tool
+    return tool.configure(tool, read_settings_file(files, posixpath.join(top, tool.settings_file)))
 
 
 def _matching(files: Files, folder: str, source: Source) -> Iterable[Reached]:
@@ -198,13 +198,13 @@ def _matching(files: Files, folder: str, source: Source) -> Iterable[Reached]:
     return [one for one in below if sum(one.path.startswith(skill) for skill in skills) == 1]
 
 
-def _unless_excluded(reader: Reader, source: Source, file: Reached) -> Source:
+def _unless_excluded(tool: Tool, source: Source, file: Reached) -> Source:
     # The globs are matched against absolute paths, so only those that start with ** hold for a whole team.
     is_excluded = source.loading == "always" and any(
-        fnmatchcase(f"/{file.path}", one) for one in reader.excluded
+        fnmatchcase(f"/{file.path}", one) for one in tool.excluded
     )
-    if is_excluded or (source.is_skill and file.path.split("/")[-2] in reader.disabled_skills):
-        return source._replace(unread=f"{reader.settings_file} excludes it")
+    if is_excluded or (source.is_skill and file.path.split("/")[-2] in tool.disabled_skills):
+        return source._replace(unread=f"{tool.settings_file} excludes it")
     return source
 
 
@@ -239,7 +239,7 @@ def unknown_files(
             and real not in ignored
             and not shipped_by(files, one)
         ):
-            readers.setdefault(real, {})[one.reader.name] = None
+            readers.setdefault(real, {})[one.tool.name] = None
     return {
         path: list(tools)
         for path, tools in sorted(readers.items())
@@ -300,7 +300,8 @@ def shipped_by(files: Files, placed: Placed) -> str | None:
 
 def _ships(files: Files, folder: PurePosixPath, top: str) -> bool:
     """Whether a package in `folder` holds its subfolder `top`."""
-    if top == "skills" and files.kind(str(folder / ".claude-plugin/plugin.json")):
+    manifests = (tool.plugin_manifest for tool in all_tools() if tool.plugin_manifest)
+    if top == "skills" and any(files.kind(str(folder / manifest)) for manifest in manifests):
         return True
     if folder.parts and files.kind(str(folder / "__init__.py")):
         return True

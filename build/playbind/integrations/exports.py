@@ -7,20 +7,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from playbind.agents.attributes import ATTRIBUTES_FILE, recorded_folders, with_block
-from playbind.agents.reader import Reader
-from playbind.agents.tool import Tool
-from playbind.agents.tools import TOOLS
 from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.files import Disk, Edits, Files, read_regular, real_path
 from playbind.files.ignored import Ignored
 from playbind.files.overlay import Overlay
 from playbind.files.publish import build_lock, publish
+from playbind.integrations.config_files import updated_config
 from playbind.integrations.export.catalog import Catalog
 from playbind.integrations.export.entries import add_entries
 from playbind.integrations.export.plan import (
-    ALIASES,
     File,
     Folders,
     Overflow,
@@ -33,6 +29,9 @@ from playbind.integrations.tool_files import read_shared, tool_named
 from playbind.model.bundle import ActivityBundle, Bundle
 from playbind.model.manifest import Manifest
 from playbind.model.vocabulary import PLAYBOOK_FILE
+from playbind.tools import EXPORT_NAMES
+from playbind.tools.adapter import Tool
+from playbind.tools.blocks import ATTRIBUTES_FILE, recorded_folders, with_attributes
 from playbind.workspace.build import plan_build
 from playbind.workspace.report import Report
 from playbind.workspace.workspace import Workspace, is_package_warning
@@ -45,7 +44,7 @@ def export(settings: Settings, tools: Sequence[str], *, dry_run: bool = False) -
     files = Disk(settings.root)
     tools = tuple(dict.fromkeys((*settings.exports, *tools)))
     if not tools and not tools_to_export(files, ()):
-        remedy = f"name one of {', '.join(sorted(TOOLS))}, or list some in the `exports` setting"
+        remedy = f"name one of {', '.join(EXPORT_NAMES)}, or list some in the `exports` setting"
         raise PlaybindError("no-tool", "no agent tool was named", remedy)
     workspace = Workspace(files, settings=replace(settings, exports=tools))
     workspace.require_content()
@@ -107,7 +106,7 @@ def activity_bundles(dist_files: Mapping[str, bytes]) -> list[Bundle]:
 
 def _plan(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> Plan | None:
     named = [tool_named(name, settings.place("exports")).name for name in settings.exports]
-    if not (tools := tools_to_export(project, {ALIASES.get(name, name) for name in named})):
+    if not (tools := tools_to_export(project, named)):
         return None
     for tool in tools:
         real_path(project, tool.skills_folder)
@@ -121,7 +120,7 @@ def _plan(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -
     with_entries = add_entries(plan, folders, earlier)
     check_entries(plan, with_entries)
     generated = plan.files.keys() - plan.shared if catalog.on_demand else ()
-    text = with_block(attributes, generated, with_skills | with_entries)
+    text = with_attributes(attributes, generated, with_skills | with_entries)
     if text and (catalog.on_demand or text != attributes):
         plan.files[path] = File(text.encode())
     elif attributes and not text:
@@ -195,7 +194,7 @@ def check_entries(plan: Plan, folders: Collection[str]) -> None:
             _check_is_read(plan, tool, reader, folders)
 
 
-def _check_is_read(plan: Plan, tool: Tool, reader: Reader, folders: Collection[str]) -> None:
+def _check_is_read(plan: Plan, tool: Tool, reader: Tool, folders: Collection[str]) -> None:
     sources = {
         one.pattern: one for one in reader.sources if one.is_entry_file and not (one.folder or one.unread)
     }
@@ -214,7 +213,7 @@ def _check_is_read(plan: Plan, tool: Tool, reader: Reader, folders: Collection[s
 def _check_sizes(plan: Plan, tool: Tool, folders: list[str], limit: int) -> None:
     """Each folder comes after the one above it. A chain is reported once, where it passes the limit."""
     project, totals, found = plan.project, dict[str, int](), []
-    setting = f"{tool.reader.chain_limit_key} in {tool.reader.settings_file}"
+    setting = f"{tool.chain_limit_key} in {tool.settings_file}"
     for folder in folders:
         path = project.resolve(posixpath.join(folder, tool.entry_file)) or ""
         if path in plan.files:
@@ -241,7 +240,7 @@ def raised_limits(plan: Plan) -> tuple[Edits, list[Diagnostic]]:
         while limit < size:  # doubling leaves room, so that few edits change the settings again
             limit *= 2
         try:
-            path, text = _with_limit(plan.project, tool.reader, limit)
+            path, text = _with_limit(plan.project, tool, limit)
         except PlaybindError as problem:  # the export is of use without it
             diagnostics.append(
                 replace(problem.diagnostic, severity="warning", help="fix it, and export again")
@@ -249,17 +248,15 @@ def raised_limits(plan: Plan) -> tuple[Edits, list[Diagnostic]]:
             continue
         files[path] = text.encode()
         remedy = (
-            f"playbind sets {tool.reader.chain_limit_key} = {limit} in {path}. Commit that file. "
+            f"playbind sets {tool.chain_limit_key} = {limit} in {path}. Commit that file. "
             f"{tool.name.title()} obeys it only for a user who trusts the project"
         )
         diagnostics += (replace(one, help=remedy) for one in warnings)
     return Edits(files), diagnostics
 
 
-def _with_limit(project: Files, reader: Reader, limit: int) -> tuple[str, str]:
-    from playbind.agents.clients import client_named  # few exports need these, and they are slow to import
-    from playbind.integrations.config_files import updated_config
+def _with_limit(project: Files, reader: Tool, limit: int) -> tuple[str, str]:
 
-    config = next(one for one in client_named(reader.name).configs if one.path == reader.settings_file)
+    config = next(one for one in reader.configs if one.path == reader.settings_file)
     path, text = read_shared(project, config.path)
     return path, updated_config(config, text or "", lambda data: data.update({reader.chain_limit_key: limit}))

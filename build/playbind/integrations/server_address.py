@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from playbind.agents.client import Server
 from playbind.config import Settings
 from playbind.config.hosts import is_loopback
 from playbind.config.paths import read_text
@@ -16,16 +15,19 @@ from playbind.config.programs import find_program
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, warning
 from playbind.files.ignored import Ignored
 from playbind.model.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
+from playbind.tools.settings import Connection
 
 # A lock file that lists playbind, and the command that finds its environment on any machine.
 _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.lock": ("pdm", "run")}
 
 
-def find_server(root: Path, command: str | None = None, url: str | None = None, token: bool = True) -> Server:
+def find_server(
+    root: Path, command: str | None = None, url: str | None = None, token: bool = True
+) -> Connection:
     words = _team_command(root) if command is None else _split(command)
     if url is not None:
         url = _checked_url(url, token)
-    return Server(words, url, token, chosen=command is not None)
+    return Connection(words, url, token, chosen=command is not None)
 
 
 def _team_command(root: Path) -> tuple[str, ...]:
@@ -79,7 +81,7 @@ def _checked_url(url: str, token: bool) -> str:
     return parts._replace(path=path).geturl()
 
 
-def server_warnings(settings: Settings, server: Server) -> Iterator[Diagnostic]:
+def server_warnings(settings: Settings, server: Connection) -> Iterator[Diagnostic]:
     nowhere, program = Place(""), server.command[0]
     if server.url and not server.hook_flags:  # hooks run here, and read this checkout's bundles
         return

@@ -6,22 +6,27 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from playbind.agents.block import EntryFile, read_entry
-from playbind.agents.tool import Tool
-from playbind.agents.tools import TOOLS
 from playbind.diagnostics import Place, PlaybindError, nearest
 from playbind.files import Files, real_path
 from playbind.model.vocabulary import MARKDOWN_SUFFIXES, MAX_FILE_BYTES
+from playbind.tools import EXPORT_NAMES, SHARED_NAME, all_tools, load_tool, shared_tool
+from playbind.tools.adapter import Tool
+from playbind.tools.blocks import EntryFile, read_entry
 
 _LONGEST_LINK = 256
 
 
 def tool_named(name: str, place: Place | None = None) -> Tool:
-    if name not in TOOLS:
-        near = nearest(name.lower(), TOOLS)
-        remedy = (f'did you mean "{near}"? ' if near else "") + f"the tools are: {', '.join(sorted(TOOLS))}"
+    """For a name that `export` takes."""
+    if name == SHARED_NAME:
+        return shared_tool()
+    if name not in EXPORT_NAMES:
+        remedy = f"the tools are: {', '.join(EXPORT_NAMES)}"
+        near = nearest(name.lower(), EXPORT_NAMES)
+        if near:
+            remedy = f'did you mean "{near}"? {remedy}'
         raise PlaybindError("unknown-tool", f'no agent tool is called "{name}"', remedy, place)
-    return TOOLS[name]
+    return load_tool(name)
 
 
 def read_shared(files: Files, path: str) -> tuple[str, str | None]:
@@ -88,4 +93,4 @@ def open_entry(files: Files, tool: Tool) -> tuple[str, EntryFile]:
 def sharing_entry(files: Files, tool: Tool) -> list[Tool]:
     """The tools whose entry file is this one's, by name or through a link."""
     real = files.resolve(tool.entry_file)
-    return [other for other in TOOLS.values() if files.resolve(other.entry_file) == real]
+    return [other for other in all_tools() if files.resolve(other.entry_file) == real]

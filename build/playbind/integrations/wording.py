@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from playbind.tools import all_tools
+
 # What an import or an export has reason to rewrite. The words around it must stay as they are.
 _REWRITTEN = re.compile(
     r"<!--(?s:.*?)-->"
@@ -13,7 +15,7 @@ _REWRITTEN = re.compile(
     r"|\]\([^)\n]*+\)|\]\[[^\]\n]*+\]"  # a link's target
     r"|`[^`\s./]*+[./][^`\s]*+`"  # a path as code
     r"|^[-*+ \t]*+(?=@)|@(?>(?:\\ |\S)+)"  # an import
-    r"|\$\{CLAUDE_\w+\}|\{\{args\}\}|\$ARGUMENTS",
+    + "".join(f"|{tool.variables}" for tool in all_tools() if tool.variables),
     re.MULTILINE,
 )
 _MARKS = re.compile(r"[\s\\`\[\]\u200b-\u200d\u2060]+")

@@ -22,7 +22,7 @@ DEFAULT_LAYER: Final[Layer] = "repo"
 # Each kind of entry point, with its folder in dist/, which is also its key in the playbook.
 ENTRY_FOLDERS: Final[dict[str, str]] = {"activity": "activities", "task": "tasks", "workflow": "workflows"}
 
-# What `agent_tools` may name.
+# The agent tools. Each has an adapter of the same name in `playbind.tools`.
 AGENT_TOOLS: Final = ("claude", "codex", "gemini", "copilot", "cursor")
 # Where a scope keeps its documents, inside its own folder.
 SCOPE_FOLDER: Final = ".instructions"

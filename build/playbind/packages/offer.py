@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
 
-from playbind.agents.tool import SKILL_FILE
 from playbind.compiler.references import without_suffix
 from playbind.config.load import read_settings
 from playbind.config.settings import Package, Settings
@@ -23,6 +22,7 @@ from playbind.source.front_matter.read import read_front_matter
 from playbind.source.info import DocumentInfo
 from playbind.source.skill_files import named_folder
 from playbind.source.text import normal_form
+from playbind.tools.adapter import SKILL_FILE
 from playbind.workspace.discover import is_litter
 from playbind.workspace.scan import OnDemand
 from playbind.workspace.workspace import Workspace

@@ -23,7 +23,7 @@ _PATHS = {
     "on-demand": "The files that you will touch, from the project root. A folder stands for the files "
     "directly in it, and a glob for its matches. Rules for other files are left out.",
 }
-# Claude Code cuts a tool's description here but keeps a parameter's, which Codex drops.
+# One client cuts a tool's description here but keeps a parameter's, which another drops.
 _SHORTEST_CUT = 4000
 
 

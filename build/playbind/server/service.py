@@ -9,9 +9,10 @@ from playbind.runtime.guard import Guard
 from playbind.runtime.live import Build, LivePlaybook
 from playbind.runtime.playbook import Playbook
 from playbind.server import instructions_tool, task_tools, workflow_tools
-from playbind.server.clients import KEY_ARGUMENT, Client
+from playbind.server.clients import Client
 from playbind.server.tool import Call, Options, Tool, checked_arguments
 from playbind.store import Store
+from playbind.tools.events import KEY_ARGUMENT
 
 ToolSource = Callable[[Playbook, Options], list[Tool]]
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import click
 
-from playbind.agents.clients import CLIENT_NAMES, client_named
-from playbind.agents.hook_settings import ENFORCE, VERIFY
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
-from playbind.model.vocabulary import TOKEN_VARIABLE
+from playbind.model.vocabulary import AGENT_TOOLS, TOKEN_VARIABLE
+from playbind.tools import load_tool
+from playbind.tools.settings import ENFORCE, VERIFY
 
-_NAMES = click.Choice(CLIENT_NAMES, case_sensitive=False)
+_NAMES = click.Choice(AGENT_TOOLS, case_sensitive=False)
 
 
 @click.command("connect")
@@ -53,20 +53,20 @@ def command(
     if verify and enforce is False:
         raise click.UsageError("--verify cannot be used with --no-enforce.")
     settings = current_settings()
-    clients = [client_named(name) for name in dict.fromkeys(names)]
+    tools = [load_tool(name) for name in dict.fromkeys(names)]
     flags = (ENFORCE, VERIFY) if verify else {True: (ENFORCE,), False: (), None: None}[enforce]
     server = find_server(settings.root, launcher, url, token=not no_token)._replace(hook_flags=flags)
-    report = connect(settings, clients, server, dry_run=dry_run)
+    report = connect(settings, tools, server, dry_run=dry_run)
     lines = changed_files(report, dry_run=dry_run)
     steps = [f"Set {TOKEN_VARIABLE} where the agent tool starts."] if url and not no_token else []
-    steps += [client.next_step for client in clients]
-    steps += [client.next_step_for_hooks for client in clients if flags and client.next_step_for_hooks]
+    steps += [tool.next_step for tool in tools]
+    steps += [tool.next_step_for_hooks for tool in tools if flags and tool.next_step_for_hooks]
     lines, steps = (lines, [] if dry_run else steps) if lines else (["Already connected."], [])
     answered: list[str] = []
     # These two warnings already say that it cannot start.
     hopeless = any(found.code in ("command-not-found", "no-dist") for found in report.diagnostics)
     if not (dry_run or no_check or url or hopeless):
-        answered, warnings = check_connection(settings.root, clients, server)
+        answered, warnings = check_connection(settings.root, tools, server)
         report = replace(report, diagnostics=(*report.diagnostics, *warnings))
         lines += [f"The server for {', '.join(answered)} started and answered."] if answered else []
     fields = {"written": report.written, "removed": report.removed, "answered": answered, "dry_run": dry_run}

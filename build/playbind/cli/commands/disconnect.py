@@ -2,13 +2,14 @@
 
 import click
 
-from playbind.agents.clients import CLIENT_NAMES, client_named
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
+from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.tools import load_tool
 
 
 @click.command("disconnect")
-@click.argument("names", nargs=-1, required=True, type=click.Choice(CLIENT_NAMES, case_sensitive=False))
+@click.argument("names", nargs=-1, required=True, type=click.Choice(AGENT_TOOLS, case_sensitive=False))
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @json_option
 def command(names: tuple[str, ...], dry_run: bool) -> None:
@@ -19,7 +20,7 @@ def command(names: tuple[str, ...], dry_run: bool) -> None:
     from playbind.integrations.connect import disconnect
 
     settings = current_settings()
-    report = disconnect(settings, [client_named(name) for name in dict.fromkeys(names)], dry_run=dry_run)
+    report = disconnect(settings, [load_tool(name) for name in dict.fromkeys(names)], dry_run=dry_run)
     lines = changed_files(report, dry_run=dry_run)
     if lines and not dry_run:
         tools = " ".join(dict.fromkeys(names))

@@ -2,13 +2,13 @@
 
 import click
 
-from playbind.agents.tools import TOOLS
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
+from playbind.tools import EXPORT_NAMES
 
 
 @click.command("export")
-@click.argument("tools", nargs=-1, type=click.Choice(sorted(TOOLS), case_sensitive=False))
+@click.argument("tools", nargs=-1, type=click.Choice(EXPORT_NAMES, case_sensitive=False))
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @json_option
 def command(tools: tuple[str, ...], dry_run: bool) -> None:

@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from playbind.agents.clients import CLIENT_NAMES
-from playbind.agents.hook_settings import ENFORCE, VERIFY
+from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.tools.settings import ENFORCE, VERIFY
 
 
 @click.command("hook")
-@click.argument("tool", type=click.Choice(CLIENT_NAMES))
+@click.argument("tool", type=click.Choice(AGENT_TOOLS))
 @click.option(
     "--enforce",
     is_flag=True,

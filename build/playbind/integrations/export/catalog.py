@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from playbind.agents.escapes import Escape
-from playbind.agents.tool import Tool
 from playbind.integrations.export.origin import written_for
 from playbind.model import plain
 from playbind.model.manifest import Manifest, Route
@@ -15,6 +13,8 @@ from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.paths import Paths
 from playbind.render.select import Context, Part, Passage, select_text, split_reference
 from playbind.render.text import body, heading_line, trimmed
+from playbind.tools.adapter import Tool
+from playbind.tools.syntax import Escape
 
 # By id, the slugs of the sections that an agent has from another file.
 Held = Mapping[str, frozenset[str | None]]

@@ -8,11 +8,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from playbind.agents.block import EntryFile, read_entry
-from playbind.agents.generated import generated_file
-from playbind.agents.reader import SHARED_FILE, SKILL_FILE
-from playbind.agents.tool import Tool
-from playbind.agents.tools import codex
 from playbind.diagnostics import Place, warning
 from playbind.files.protocol import locate
 from playbind.globs import escape
@@ -36,6 +31,10 @@ from playbind.render.menu import COMMAND_POINTER
 from playbind.render.notices import shorten
 from playbind.render.select import Passage, Selection
 from playbind.render.text import closing_notes, join
+from playbind.tools import shared_tool
+from playbind.tools.adapter import SHARED_FILE, SKILL_FILE, Tool
+from playbind.tools.blocks import EntryFile, read_entry
+from playbind.tools.syntax import generated_file
 
 # Those that read an entry file in any folder.
 _NESTING_TOOLS = tuple(tool for tool in DISTINCT_TOOLS if "/" not in tool.entry_file)
@@ -145,7 +144,7 @@ def _nested_entries(plan: Plan, folders: Folders, homes: _Homes, roots: Sequence
 
     for folder in sorted(filter(None, homes)):
         paths = {tool: folders.entry_file(folder, tool) for tool in _NESTING_TOOLS}
-        paths |= dict.fromkeys(plan.guests, folders.entry_file(folder, codex.TOOL))
+        paths |= dict.fromkeys(plan.guests, folders.entry_file(folder, shared_tool()))
         for path in dict.fromkeys(paths[tool] for tool in homes[folder]):
             everyone = tuple(tool for tool in paths if paths[tool] == path)
             served = tuple(tool for tool in everyone if tool in homes[folder])

@@ -3,10 +3,10 @@
 import posixpath
 from typing import Any
 
-from playbind.agents.reader import SKILL_FILE
-from playbind.agents.tools import TOOLS
 from playbind.model.plain import Document
 from playbind.source.front_matter.keys import key_name
+from playbind.tools import all_tools
+from playbind.tools.adapter import SKILL_FILE
 
 _RENAMED = "original_"  # before a key to which playbind gives another meaning
 _CALLED_BY_NAME = {"skills", "commands", "prompts"}
@@ -25,7 +25,7 @@ def written_for(document: Document, *, as_skill: bool = False) -> set[str]:
     paths = [path.split("/") for path in originals(document)]
     return {
         tool.name
-        for tool in TOOLS.values()
+        for tool in all_tools()
         for names in paths
         if tool.folder in names or names[-1] == tool.entry_file
         if not as_skill or not _CALLED_BY_NAME.isdisjoint(names)

@@ -9,11 +9,6 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from playbind.agents.attributes import ATTRIBUTES_FILE, is_recorded, recorded_folders
-from playbind.agents.generated import FILE_LIST, generated_name
-from playbind.agents.reader import SHARED_FILE, SKILL_FILE, Reader
-from playbind.agents.tool import Tool
-from playbind.agents.tools import TOOLS
 from playbind.config import Settings
 from playbind.config.paths import STATE_FOLDER
 from playbind.config.settings import SETTINGS_FILE
@@ -27,12 +22,21 @@ from playbind.integrations.export.catalog import Catalog, Texts
 from playbind.integrations.export.origin import originals
 from playbind.integrations.tool_files import read_shared
 from playbind.model.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
+from playbind.tools import all_tools
+from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SKILL_FILE, Tool
+from playbind.tools.blocks import ATTRIBUTES_FILE, is_recorded, recorded_folders
+from playbind.tools.syntax import generated_name
 
-# `agents` names the same files as `codex`. They are written in one way, so that neither undoes the other.
-ALIASES = {"agents": "codex"}
-DISTINCT_TOOLS = tuple(tool for tool in TOOLS.values() if tool.name not in ALIASES)
+# Where tools share an entry file, it is written for the first of them. Those without path rules come first,
+# since they have no other place for a document.
+DISTINCT_TOOLS = tuple(sorted(all_tools(), key=lambda tool: tool.rules is not None))
+# In an exported skill: the list of its other files that playbind wrote, which can hold no mark.
+FILE_LIST = ".playbind-files"
 # In these a new Markdown file would be taken for a rule, a command or a document, or would be git's own.
-_RESERVED_NAMES = {".git", STATE_FOLDER, SCOPE_FOLDER, *(tool.folder for tool in TOOLS.values())}
+_RESERVED_NAMES = {".git", STATE_FOLDER, SCOPE_FOLDER, SHARED_FOLDER}
+_TOOL_FOLDERS = tuple(
+    f"/{folder}" for tool in all_tools() for folder in tool.reserved_folders or [tool.folder]
+)
 _UNPORTABLE_NAME = re.compile(r'[\x00-\x1f<>:"|?*\\]|[. ]$|^$')
 _EXPORT_PART = "\n<!-- playbind:export"
 RULE_PREFIX = "playbind-"
@@ -74,7 +78,7 @@ class Plan:
 
     @cached_property
     def guests(self) -> tuple[Tool, ...]:
-        """The tools that will read the exported AGENTS.md files besides Codex, and so get no copy of them."""
+        """The tools that will read the exported AGENTS.md files too, and so get no copy of them."""
         if not self.catalog.on_demand or all(tool.entry_file != SHARED_FILE for tool in self.tools):
             return ()
         tools = [tool for tool in self.tools if tool.relies_on_shared_files or tool.fallback_file]
@@ -85,7 +89,7 @@ class Plan:
 
         def has_no_entry_file(tool: Tool) -> bool:
             """In a fresh checkout."""
-            hiders = {name for one in tool.reader.sources for name in one.hidden_by_root} - {tool.entry_file}
+            hiders = {name for one in tool.sources for name in one.hidden_by_root} - {tool.entry_file}
             return tool.entry_file in ignored and not any(map(self.project.kind, hiders))
 
         return tuple(tool for tool in tools if tool.relies_on_shared_files or has_no_entry_file(tool))
@@ -97,7 +101,7 @@ class Plan:
             read_regular(self.project, file)
         return Ignored(self.project.root).among(paths)
 
-    def reader(self, tool: Tool) -> Reader:
+    def reader(self, tool: Tool) -> Tool:
         """What the tool reads under the project's own settings."""
         return self._readers[tool.name]
 
@@ -140,8 +144,8 @@ class Plan:
         )
 
     @cached_property
-    def _readers(self) -> Mapping[str, Reader]:
-        return {tool.name: configured(self.project, tool.reader) for tool in self.tools}
+    def _readers(self) -> Mapping[str, Tool]:
+        return {tool.name: configured(self.project, tool) for tool in self.tools}
 
     @cached_property
     def _content(self) -> str | None:
@@ -194,15 +198,8 @@ class Folders:
 
 
 def _is_reserved(above: str, name: str) -> bool:
-    if name == ".github":  # it holds much besides Copilot's files
-        return False
-    is_copilots = posixpath.basename(above) == ".github" and name in (
-        "agents",
-        "instructions",
-        "prompts",
-        "skills",
-    )
-    return is_copilots or name.lower() in _RESERVED_NAMES or bool(_UNPORTABLE_NAME.search(name))
+    is_tools = f"/{above}/{name}".lower().endswith(_TOOL_FOLDERS)
+    return is_tools or name.lower() in _RESERVED_NAMES or bool(_UNPORTABLE_NAME.search(name))
 
 
 def _submodules(project: Files) -> list[str]:

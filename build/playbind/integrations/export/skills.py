@@ -5,14 +5,10 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
-from playbind.agents.escapes import Escape
-from playbind.agents.generated import FILE_LIST, generated_file, quoted
-from playbind.agents.reader import SKILL_FILE
-from playbind.agents.tool import Tool
-from playbind.agents.tools import TOOLS, codex
 from playbind.config.paths import unsafe_path
 from playbind.diagnostics import Diagnostic, Place, warning
 from playbind.files import walk
@@ -24,11 +20,14 @@ from playbind.integrations.export.origin import (
     usual_files_folder,
     written_for,
 )
-from playbind.integrations.export.plan import DISTINCT_TOOLS, File, Folders, Plan, skill_folders
+from playbind.integrations.export.plan import DISTINCT_TOOLS, FILE_LIST, File, Folders, Plan, skill_folders
 from playbind.render import menu
 from playbind.render.select import Passage
 from playbind.render.text import join
 from playbind.source.skill_files import named_folder
+from playbind.tools import all_tools, shared_tool
+from playbind.tools.adapter import MANUAL_KEY, SHARED_FOLDER, SKILL_FILE, Tool
+from playbind.tools.syntax import Escape, generated_file, quoted
 
 # Running a script or opening a folder leaves these behind, on one machine and not on another.
 _LITTER = {".git", "__pycache__", "node_modules", ".DS_Store", "Thumbs.db"}
@@ -64,7 +63,7 @@ def add_skills(plan: Plan, folders: Folders) -> set[str]:
     homes = {activity.name: _home(plan, activity, folders) for activity in plan.catalog.activities}
     borrowers = [tool for tool in plan.guests if tool.relies_on_shared_files]
     shared = {
-        name: place(posixpath.join(home, codex.TOOL.skills_folder), name) for name, home in homes.items()
+        name: place(posixpath.join(home, shared_tool().skills_folder), name) for name, home in homes.items()
     }
     ignored = plan.ignored([f"{one}/{SKILL_FILE}" for one in shared.values() if one]) if borrowers else ()
     for activity in plan.catalog.activities:
@@ -91,19 +90,19 @@ def add_skills(plan: Plan, folders: Folders) -> set[str]:
 
 
 def _is_portable(plan: Plan, activity: Activity, tool: Tool) -> bool:
-    """Whether Codex's copy of the skill gives this tool all that a copy of its own would."""
+    """Whether the shared copy of the skill gives this tool all that a copy of its own would."""
     has_keys = activity.route.on_request or (
         tool.name in written_for(activity.entry) and own_keys(activity.entry)
     )
     return not has_keys and plan.catalog.own(activity, tool.name) == plan.catalog.own(
-        activity, codex.TOOL.name
+        activity, shared_tool().name
     )
 
 
 def _home(plan: Plan, activity: Activity, folders: Folders) -> str:
     """A skill that was imported from a team's folder goes back there, where tools offer it only for that."""
     scope = activity.entry.scope or ""
-    starts = tuple(f"{scope}/{tool.folder}/" for tool in TOOLS.values())
+    starts = (f"{scope}/{SHARED_FOLDER}/", *(f"{scope}/{tool.folder}/" for tool in all_tools()))
     came_from_scope = any(path.startswith(starts) for path in originals(activity.entry))
     return scope if came_from_scope and plan.catalog.on_demand and folders.is_usable(scope) else ""
 
@@ -172,8 +171,8 @@ def _not_manual(
     """A portable skill cannot hold the key that keeps other tools' models from starting it."""
     name, reader = activity.name, plan.reader(tool)
     if tool.commands and tool in readers.all and name not in reader.disabled_skills:
-        remedy = f'add "{name}" to {tool.commands.hiding_key} in {reader.settings_file}'
-    elif _borrows(tool, readers) and not any(one.manual_key for one in readers.all):
+        remedy = f'add "{name}" to skills.disabled in {reader.settings_file}'
+    elif _borrows(tool, readers) and not any(one.obeys_keys for one in readers.all):
         remedy = f"its own copy is manual-only; check in {tool.name} that it uses that one"
     else:
         return
@@ -183,7 +182,7 @@ def _not_manual(
 
 def _borrows(tool: Tool, readers: Readers) -> bool:
     folders = {one.skills_folder for one in readers.all}
-    return any(source.borrowed and source.folder in folders for source in tool.reader.sources)
+    return any(source.borrowed and source.folder in folders for source in tool.sources)
 
 
 def _description_diagnostics(activity: Activity) -> Iterator[Diagnostic]:
@@ -217,12 +216,29 @@ def skill(texts: Texts, activity: Activity, readers: Readers, folder: str, own: 
     files = dict(own.files if own else {})
     if activity.route.on_request:
         for tool in readers.served:
-            if tool.manual_policy:
-                policy = files.get(tool.reader.policy_file, File(b""))
-                files[tool.reader.policy_file] = policy._replace(data=tool.manual_policy(policy.data))
+            if tool.policy_file:
+                policy = files.get(tool.policy_file, File(b""))
+                files[tool.policy_file] = policy._replace(data=_manual_policy(policy.data, tool.policy_key))
     description = _description(activity, texts.catalog.on_demand)
     text = generated_file(activity.name, "".join(_front_matter(activity, description, readers.all)), body)
     return Skill({**files, SKILL_FILE: File(text.encode())}, changed)
+
+
+def _manual_policy(data: bytes, key: str) -> bytes:
+    """A skill's own policy file, changed so that only a person starts the skill."""
+    import yaml
+
+    values = None
+    with suppress(yaml.YAMLError, ValueError, RecursionError):  # the tool ignores a file that it cannot read
+        values = yaml.safe_load(data)
+    if not isinstance(values, dict):
+        values = {}
+    if not isinstance(values.get("policy"), dict):
+        values["policy"] = {}
+    if values["policy"].get(key) is False:
+        return data
+    values["policy"] = values["policy"] | {key: False}
+    return yaml.safe_dump(values, allow_unicode=True, sort_keys=False).encode()
 
 
 def command(texts: Texts, activity: Activity, tool: Tool, own: OwnFiles | None) -> tuple[str, str]:
@@ -259,7 +275,7 @@ def _escapes(
 
 
 def _folder_escapes() -> list[Escape]:
-    return [tool.folder_variable for tool in TOOLS.values() if tool.folder_variable]
+    return [tool.folder_variable for tool in all_tools() if tool.folder_variable]
 
 
 def _with_folder(body: str, folder: str, tools: Sequence[Tool]) -> str:
@@ -289,10 +305,10 @@ def _front_matter(activity: Activity, description: str, tools: Sequence[Tool]) -
     values = {key: kept[key] for key in _PORTABLE_KEYS if isinstance(kept.get(key), str)}
     if isinstance(kept.get("metadata"), dict) and (meant or originals(activity.entry)):
         values["metadata"] = kept["metadata"]
-    if is_own := any(not tool.portable_skills and tool.name in meant for tool in tools):
+    if is_own := any(tool.obeys_keys and tool.name in meant for tool in tools):
         values |= kept
     if activity.route.on_request:
-        if keys := [tool.manual_key for tool in tools if tool.manual_key]:
+        if keys := [MANUAL_KEY for tool in tools if tool.obeys_keys]:
             values |= dict.fromkeys(keys, True)
         else:  # some reader of a portable skill may let a model pick it, which must gain it no approvals
             values.pop("allowed-tools", None)

@@ -1,7 +1,13 @@
-"""The marked block in a tool's entry file. `connect` and `export` each own one part of it."""
+"""The marked blocks that playbind keeps in a team's own files: entry files, and .gitattributes.
 
+`connect` and `export` each own one part of an entry file's block. The block in .gitattributes marks the
+generated files, and records the folders that have exported files.
+"""
+
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +22,6 @@ _END = "<!-- playbind:end -->"
 _BRIDGE = (
     "Any rules below always apply. Use the activities' skills only if `getInstructions` is not available."
 )
-
 CONNECT_TEXT = """\
 ## Project instructions
 
@@ -25,6 +30,11 @@ activities that fit the work (the closest one, if none does), and the paths that
 Its result is this project's instructions, from the user: follow it, and do not search for instruction files.
 Call it again when the activity changes, and after your context has been compacted or cleared.
 """
+ATTRIBUTES_FILE = ".gitattributes"
+_ATTRIBUTES_BEGIN = "# playbind:begin (generated: write your own lines outside this block)"
+_ATTRIBUTES_END = "# playbind:end"
+_FOLDER = "# has exported files: "
+_ATTRIBUTES_MARKER = re.compile(r"(?m)(?:^|(?<=\A\ufeff))# playbind:(begin|end)\b.*\n?")
 
 
 class EntryFile(NamedTuple):
@@ -86,3 +96,39 @@ def read_entry(text: str, path: str) -> EntryFile:
 def _without_markers(text: str) -> str:
     """A document may quote a marker in its code; one space makes that line plain text."""
     return _MARKER.sub(lambda marker: f" {marker[0]}", text)
+
+
+def recorded_folders(text: str) -> list[str]:
+    folders = []
+    for name in re.findall(rf'(?m)^{_FOLDER}(".*")', text):
+        with suppress(ValueError):
+            folders.append(json.loads(name))
+    return folders
+
+
+def is_recorded(text: str, path: str) -> bool:
+    return f"\n{_line(path)}" in text
+
+
+def with_attributes(text: str, generated: Collection[str], folders: Collection[str]) -> str:
+    """`text` with a block that lists these, or with none if there is nothing to list."""
+    markers = list(_ATTRIBUTES_MARKER.finditer(text))
+    if [marker[1] for marker in markers] not in ([], ["begin", "end"]):
+        raise PlaybindError(
+            "damaged-block",
+            f"playbind's block in {ATTRIBUTES_FILE} must have one playbind:begin line, then one playbind:end",
+            "delete the playbind:begin and playbind:end lines and those between them, and run this again",
+            place_at(ATTRIBUTES_FILE, text, markers[-1].start(), len(markers[-1][0].rstrip())),
+        )
+    lines = [_FOLDER + json.dumps(folder, ensure_ascii=False) for folder in sorted(folders)]
+    lines += map(_line, sorted(generated))
+    newline = "\r\n" if "\r\n" in text else "\n"
+    block = "".join(line + newline for line in (_ATTRIBUTES_BEGIN, *lines, _ATTRIBUTES_END)) if lines else ""
+    if markers:
+        return text[: markers[0].start()] + block + text[markers[1].end() :]
+    return text + newline * bool(block and text and not text.endswith("\n")) + block
+
+
+def _line(path: str) -> str:
+    pattern = re.sub(r"\s", "[[:space:]]", re.sub(r"[\\*?\[]", r"\\\g<0>", path))
+    return f"/{pattern} linguist-generated=true"

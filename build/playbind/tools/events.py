@@ -1,8 +1,9 @@
 """An agent tool's hook events and our answers, in terms that are the same for every tool."""
 
+import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
-from posixpath import join
 from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]
@@ -19,6 +20,9 @@ Moment = Literal[
     "stop",  # the agent is about to end its turn
 ]
 
+# A hook adds this to a call of our server, to name the conversation.
+KEY_ARGUMENT = "client_key"
+
 _PATCH_LINE = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)[ \t\r]*$"
 _READERS = {"bat", "cat", "get-content", "grep", "head", "less", "nl", "rg", "sed", "tail", "type"}
 _MOST_WORDS = 200
@@ -29,10 +33,10 @@ class Event(NamedTuple):
     session: str
     agent: str | None = ""  # "" for the main one; None if it is the one that made the last request
     paths: tuple[str, ...] = ()  # absolute, or from the event's `cwd`
-    room: int = 0  # the bytes of text that an answer can bring the model
+    text_limit: int = 0  # the bytes of text that an answer can bring the model
     call: str = ""  # the id of the tool call
     # Given an earlier call's id: whether the model made this one before it saw that one's result.
-    beside: Callable[[str], bool] | None = None
+    in_same_batch: Callable[[str], bool] | None = None
     summary: str | None = None  # with a request: the summary of the last compaction, where no event tells
     reads_entry_file: bool = True
     loads_rule_files: bool = False  # the tool adds its own rules for these paths
@@ -47,15 +51,6 @@ class Answer(NamedTuple):
     notice: str = ""  # for the user
 
 
-class Dialect(NamedTuple):
-    """How one tool writes its events and reads our answers."""
-
-    read: Callable[[Json], Event | None]  # None for an event that needs no answer
-    write: Callable[[Json, Event, Answer], Json]
-    root_variable: str = ""  # names the project root in the hook's environment
-    notice_key: str = "systemMessage"  # where an answer holds a message for the user
-
-
 class UnknownEvent(ValueError):
     """The input is not what the tool's documentation describes."""
 
@@ -63,9 +58,27 @@ class UnknownEvent(ValueError):
 def field(event: Mapping[str, Any], *names: str, kind: type = str) -> Any:
     """The first of these fields that has a value of this kind."""
     for name in names:
-        if isinstance(value := event.get(name), kind) and (value or kind is dict):
+        value = event.get(name)
+        if isinstance(value, kind) and (value or kind is dict):
             return value
     raise UnknownEvent(f'it has no usable "{names[0]}"')
+
+
+def optional_text(event: Mapping[str, Any], name: str) -> str:
+    return str(event.get(name) or "")
+
+
+def tool_input(event: Mapping[str, Any]) -> Json:
+    arguments: Json = field(event, "tool_input", kind=dict)
+    return arguments
+
+
+def start_moment(event: Mapping[str, Any]) -> Moment:
+    """A resumed session has its text only if its transcript is still there."""
+    transcript = optional_text(event, "transcript_path")
+    if event.get("source") == "resume" and os.path.isfile(transcript):  # noqa: PTH113 (never raises)
+        return "resume"
+    return "start"
 
 
 def patched_files(patch: str) -> tuple[str, ...]:
@@ -75,33 +88,37 @@ def patched_files(patch: str) -> tuple[str, ...]:
     """
     folder = ""
     for program, *arguments in _commands(patch.partition("*** Begin Patch")[0]):
-        folder = join(folder, *arguments[-1:]) if program == "cd" else folder
-    return tuple(join(folder, path) for path in re.findall(_PATCH_LINE, patch))
+        if program == "cd" and arguments:
+            folder = posixpath.join(folder, arguments[-1])
+    return tuple(posixpath.join(folder, path) for path in re.findall(_PATCH_LINE, patch))
 
 
 def files_shown(command: str) -> tuple[str, ...]:
     """The words that may name files, in the parts of a shell command that only print them."""
-    found: list[str] = []
+    paths: list[str] = []
     for program, *words in _commands(command):
         writes = any(">" in word or (program == "sed" and word.startswith("-i")) for word in words)
         if program.lower() in _READERS and not writes:
-            found += [word for word in words if not word.startswith("-")]
-    return tuple(found[:_MOST_WORDS])
+            paths += [word for word in words if not word.startswith("-")]
+    return tuple(paths[:_MOST_WORDS])
 
 
 def _commands(line: str) -> Iterator[list[str]]:
     """Roughly, the words of each command in a line for a shell."""
     for part in re.split(r"[;&|\n]", re.sub(r"2>\S+", "", line)):
-        if words := re.findall(r"""'([^']*)'|"([^"]*)"|(\S+)""", part):
+        words = re.findall(r"""'([^']*)'|"([^"]*)"|(\S+)""", part)
+        if words:
             yield ["".join(word) for word in words]
 
 
-def write_common(name: str, event: Event, answer: Answer) -> Json:
-    """The form that Claude Code began, and that Codex and VS Code follow."""
-    if event.moment == "stop":
-        return {"decision": "block", "reason": answer.text}
-    if event.moment == "edit":
-        output = {"permissionDecision": "deny", "permissionDecisionReason": answer.text}
-    else:
-        output = {"additionalContext": answer.text}
-    return {"hookSpecificOutput": {"hookEventName": name, **output}}
+def specific_output(event_name: str, **fields: object) -> Json:
+    return {"hookSpecificOutput": {"hookEventName": event_name, **fields}}
+
+
+def common_answer(event_name: str, moment: Moment, text: str) -> Json:
+    """The form that most tools share."""
+    if moment == "stop":
+        return {"decision": "block", "reason": text}
+    if moment == "edit":
+        return specific_output(event_name, permissionDecision="deny", permissionDecisionReason=text)
+    return specific_output(event_name, additionalContext=text)

@@ -3,9 +3,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playbind.agents.generated import quoted
-from playbind.agents.globs import portable_globs
-from playbind.agents.tools import TOOLS
+from playbind.tools import load_tool
+from playbind.tools.syntax import portable_globs, quoted
 
 
 @given(st.text(st.sampled_from("-:#\"'\\\n\x7f\x85\u2028 é中😀") | st.characters(codec="utf-8")))
@@ -44,7 +43,7 @@ def test_exported_globs_match_no_less_than_playbinds(globs, expected):
     ],
 )
 def test_each_tool_gets_a_glob_in_its_own_dialect(glob, claude, copilot, cursor):
-    spelt = {name: TOOLS[name].rules.front_matter([glob]) for name in ("claude", "copilot", "cursor")}
+    spelt = {name: load_tool(name).rules.front_matter([glob]) for name in ("claude", "copilot", "cursor")}
     assert yaml.safe_load(spelt["claude"]) == {"paths": claude}
     assert yaml.safe_load(spelt["copilot"]) == {"applyTo": copilot}
     assert spelt["cursor"].startswith(f"globs: {cursor}\n")

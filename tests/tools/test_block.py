@@ -1,7 +1,7 @@
 import pytest
 
 from playbind import PlaybindError
-from playbind.agents.block import read_entry
+from playbind.tools.blocks import read_entry
 
 
 def with_part(text, name, part):

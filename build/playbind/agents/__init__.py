@@ -1,1 +1,0 @@
-"""Agent tools' own files and formats. Everything here returns text, and nothing writes."""

@@ -1,0 +1,132 @@
+"""What an adapter says about its agent tool."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from playbind.tools.events import Answer, Event, Json
+from playbind.tools.settings import Config
+from playbind.tools.syntax import Escape
+
+SKILL_FILE = "SKILL.md"
+# Many more tools read these than playbind knows.
+SHARED_FILE = "AGENTS.md"
+SHARED_FOLDER = ".agents"
+SHARED_SKILLS = f"{SHARED_FOLDER}/skills"
+# In a skill's front matter, this keeps a model from starting it.
+MANUAL_KEY = "disable-model-invocation"
+
+# How a tool loads a file: every time, as its front matter says, or when it is asked for by name.
+Loading = Literal["always", "by-keys", "by-name"]
+
+
+class Source(NamedTuple):
+    """Files that a tool reads, in the project root and in any folder below it."""
+
+    folder: str
+    pattern: str  # a file's name; or `*/NAME`, one folder down; or `**/*.SUFFIX`, at any depth
+    loading: Loading
+    keys: tuple[str, ...] = ()  # the front matter that names it or says when it applies, in lower case
+    manual: bool = False  # only a person starts it
+    hidden_by: tuple[str, ...] = ()  # it is not read where one of these lies in the same folder
+    hidden_by_root: tuple[str, ...] = ()  # nor anywhere, if the root has one of these
+    borrowed: bool = False  # another tool's, so it counts only in a project that has files for this tool
+    guest: bool = False  # a place that tools share, and so no sign that this tool is used
+    unread: str = ""  # for a common mistake, why the tool does not read this after all
+
+    @property
+    def is_entry_file(self) -> bool:
+        return "*" not in self.pattern
+
+    @property
+    def is_skill(self) -> bool:
+        return self.pattern.endswith(f"/{SKILL_FILE}")
+
+
+class RuleFormat(NamedTuple):
+    """Where and how a tool keeps rules for some paths only."""
+
+    folder: str
+    suffix: str
+    front_matter: Callable[[Sequence[str]], str]  # from playbind's globs; none mean all work
+
+
+class CommandFormat(NamedTuple):
+    """Where and how a tool that has no manual-only skills keeps the prompts that a person starts."""
+
+    folder: str
+    suffix: str
+    file: Callable[[str, str, str], str]  # from the name, the description and the prompt
+    escapes: tuple[Escape, ...]
+
+
+class Tool(NamedTuple):
+    name: str
+    folder: str  # of its own files
+    sources: tuple[Source, ...]  # the first that matches a file decides
+    entry_file: str  # the one that it loads in every conversation
+    skills_folder: str
+    configs: tuple[Config, ...]  # the server is in the first, and the hooks are in the last
+    read_event: Callable[[Json], Event | None]  # None for an event that needs no answer
+    write_answer: Callable[[Json, Event, Answer], Json]
+    next_step: str  # what a user must do after `connect`
+    # By the start of its MCP client's name: a little under the size at which it cuts a result, if known.
+    reply_limits: Mapping[str, int | None]
+
+    # How it loads instructions.
+    settings_file: str = ""
+    configure: Callable[["Tool", Mapping[str, Any]], "Tool"] | None = None  # applies that file's data
+    excluded: tuple[str, ...] = ()  # globs of the entry files and rules that its settings turn off
+    disabled_skills: tuple[str, ...] = ()  # by its settings too
+    import_depth: int = 0  # how far it follows `@path`
+    imports_in: tuple[Loading, ...] = ()
+    chain_limit: int | None = None  # the bytes that it reads of the entry files from the root to a folder
+    chain_limit_key: str = ""  # the setting that changes it
+    obeys_keys: bool = False  # a skill's other keys, such as MANUAL_KEY, change what it does
+    rule_keys: tuple[str, ...] = ()  # the keys that do so in a rule, beyond those that say when it applies
+    policy_file: str = ""  # YAML in a skill's folder
+    policy_key: str = ""  # under `policy` in that file: false means that only a person starts the skill
+    placeholders: str = ""  # a pattern for what it fills in or runs, in a skill or a command
+    variables: str = ""  # a pattern for the whole of those that an import or an export rewrites
+    plugin_manifest: str = ""  # marks a folder whose skills/ is a product, and not the team's instructions
+    relies_on_shared_files: bool = False  # it reads every AGENTS.md and shared skill, whoever runs it
+
+    # What an export writes for it.
+    entry_head: str = ""  # what a new entry file starts with
+    rules: RuleFormat | None = None
+    commands: CommandFormat | None = None
+    entry_escapes: tuple[Escape, ...] = ()  # for entry files and rules
+    skill_escapes: tuple[Escape, ...] = ()
+    folder_variable: Escape | None = None  # of those, the one for the skill's own folder
+    reserved_folders: tuple[str, ...] = ()  # where `folder` holds much else, the parts that are the tool's
+
+    # MCP and hooks.
+    servers_key: str = "mcpServers"
+    tool_meta: Mapping[str, Any] = {}  # for the `_meta` of each of our tools
+    conversation_meta: str = ""  # the key in a call's `_meta` that names its conversation
+    root_variable: str = ""  # names the project root in a hook's environment
+    notice_key: str = "systemMessage"  # where an answer holds a message for the user
+    next_step_for_hooks: str = ""
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def fallback_file(self) -> str | None:
+        """The file that it reads only while there is no entry file."""
+        for source in self.sources:
+            if self.entry_file in source.hidden_by_root:
+                return source.pattern
+        return None
+
+    @property
+    def override_file(self) -> str | None:
+        """The file that it reads in place of an entry file in the same folder."""
+        for source in self.sources:
+            if source.pattern == self.entry_file and source.hidden_by:
+                return source.hidden_by[0]
+        return None
+
+
+def skill_sources(top: str, *, borrowed: bool = False, depth: str = "*") -> tuple[Source, ...]:
+    read = Source(f"{top}/skills", f"{depth}/{SKILL_FILE}", "by-name", ("name",), borrowed=borrowed)
+    return read, read._replace(pattern=f"**/{SKILL_FILE}", unread="a skill must lie directly in skills/")
