@@ -117,10 +117,19 @@ def test_no_verb_shows_a_credential_that_a_message_or_a_line_quotes(project, key
         "AbstractSingletonProxyFactoryBean2 and internationalization",
         "/var/folders/zz/zyxvpxvq6csfxvn4n0000000000000/T/project",
         "https://user:$PASSWORD@example.com and rules/token-handling",
+        "rules/api-key-rotation2024#token-lifetime2025",
     ],
 )
 def test_names_hashes_and_folders_stay_readable(text):
     assert error("code", Place(""), text, "").message == text
+
+
+@pytest.mark.parametrize("id", ["api-key-rotation2024", "password-rotation2024", "oauth2authorizationflows"])
+def test_a_suggested_id_and_its_fix_are_not_hidden(project, id):
+    project.content({f"{id}.md": "Text.\n"})
+    [diagnostic] = diagnostics(project, f"requires: [{id[:2]}{id[3:]}]")
+    assert diagnostic.help == f'did you mean "{id}"?'
+    assert diagnostic.fix.edits[0].text == id
 
 
 @pytest.mark.parametrize(

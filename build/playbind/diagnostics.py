@@ -60,14 +60,19 @@ class Diagnostic:
     fix: Fix | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        from playbind.config.credentials import redacted  # most runs make no diagnostic
+        from playbind.config.credentials import redacted, suggested_name  # most runs make no diagnostic
 
         fields = vars(self)
-        fields.update(message=redacted(self.message), help=redacted(self.help))
+        # A file's name may look like a credential, and is of no use as advice once it is hidden.
+        name = suggested_name(self.help)
+        start = self.help.index(f'"{name}"') + len(name) + 1 if name else 0
+        fields.update(message=redacted(self.message), help=self.help[:start] + redacted(self.help[start:]))
         if self.end_line <= self.line or not self.width:
             fields.update(end_line=self.line, end_column=self.column + self.width)
         if self.fix:
-            texts = (self.fix.title, *(edit.text for edit in self.fix.edits))
+            texts = [
+                text.replace(name, "") for text in (self.fix.title, *(edit.text for edit in self.fix.edits))
+            ]
             if not self.width or any(redacted(text) != text for text in texts):
                 fields.update(fix=None)
 

@@ -45,7 +45,8 @@ def test_the_precedence_setting_orders_the_prefix(project):
 
 def test_always_on_an_activity_is_an_error(project):
     result = project.content({"go.md": activity(), "other.md": activity(always=True)}).run("build")
-    assert result.exit_code == 1 and "error[wrong-kind]" in result.output
+    assert result.exit_code == 1
+    assert "error[wrong-kind]" in result.output
 
 
 def test_an_excerpt_holds_a_section_with_its_subsections_and_its_documents_requirements(project):

@@ -127,6 +127,31 @@ def test_a_scope_that_matches_no_folder_changes_nothing(mono):
     assert (found.code, found.path, found.line, mono.files()) == ("unknown-scope", "playbind.toml", 2, before)
 
 
+@pytest.mark.parametrize("scopes", ['["{web,api}"]', '"{web,api}"', '["{w*,a?i}/.instructions"]'])
+def test_braces_in_scopes_are_choices(project, scopes):
+    project.write({"playbind.toml": f"scopes = {scopes}"})
+    project.write({f"{name}/.instructions/a.md": f"{name}-rule\n" for name in ("web", "api", "db")}).build()
+    given = project.run("get", "--path", "web/a", "--path", "api/a", "--path", "db/a").stdout
+    assert ("web-rule" in given, "api-rule" in given, "db-rule" in given) == (True, True, False)
+
+
+def test_a_choice_in_scopes_that_matches_no_folder_is_an_error(project):
+    project.write({"playbind.toml": 'scopes = ["{web,apl}"]', "web/.instructions/a.md": "Text.\n"})
+    assert [diagnostic.message for diagnostic in project.errors()] == ['the scope "apl" matches no folder']
+
+
+@pytest.mark.parametrize("settings", [{"shop/playbind.toml": ""}, {"shop/pyproject.toml": "[tool.playbind]"}])
+def test_a_project_inside_another_is_pointed_out(project, settings):
+    project.content({"a.md": document(always=True)}).write(settings | {"lib/pyproject.toml": ""}).build()
+    said = "shop/ is a playbind project of its own"
+    assert 'not given here: "shop"' in project.run("get", "--path", "shop/src/a.py").stdout
+    assert 'not given here: "shop"' in project.playbook().instructions(paths=["shop"], conversation="c")
+    assert "of its own" not in project.run("get", "--path", "lib/a.py").output
+    output = project.run("lint").output
+    assert said in output
+    assert output.count("[inner-project]") == 1
+
+
 @pytest.mark.parametrize("scope", ["..", "../x", "/etc", "."])
 def test_a_scope_outside_the_root_is_refused(mono, scope):
     with pytest.raises(playbind.PlaybindError, match="scopes"):

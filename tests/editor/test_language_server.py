@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -46,6 +47,31 @@ def test_diagnostics_of_build_and_lint_follow_unsaved_text(editor, project):
     assert 'did you mean "rules/tests"?' in found[0]["message"]
     assert editor.type(GO, FILES["go.md"]) == []
     assert not (project.root / ".playbind").exists()
+
+
+@pytest.mark.parametrize("params", [None, {}, [], {"textDocument": {"uri": 1}, "position": "top"}])
+def test_a_request_with_bad_params_gets_an_error(editor, params):
+    with pytest.raises(Refused, match="Invalid Params"):
+        editor.request("textDocument/hover", params)
+    assert editor.type(GO) == []
+
+
+def test_a_request_of_another_protocol_or_after_shutdown_gets_an_error():
+    editor = Editor()
+    with editor.process:
+        editor.notify("shutdown", None, id="old", jsonrpc="1.0")
+        assert editor.wait(lambda message: message.get("id") == "old")["error"]["code"] == -32600
+        editor.request("shutdown", None)
+        with pytest.raises(Refused, match="shut down"):
+            editor.request("shutdown", None)
+        editor.notify("exit", None)
+
+
+def test_without_its_extra_the_command_says_what_to_install(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygls", None)
+    result = project.run("lsp")
+    assert result.exit_code == 2
+    assert ".[lsp]" in result.output
 
 
 def test_a_change_shows_in_other_files_until_it_is_dropped(editor):
@@ -188,7 +214,7 @@ def test_hover_gives_tokens_and_activities(editor, project):
     )
     assert hover("web/.instructions/ui.md", "|UI").endswith("by paths alone.\nOnly for web/**")
     assert hover(GO, "|---").endswith(f"gets about {sum(tokens.values())} tokens.")
-    assert hover(GO, "requi|res").startswith("Documents that come with this one")
+    assert hover(GO, "requi|res").startswith("Documents that come with it")
 
 
 def test_the_outline_is_a_tree_of_headings(editor):

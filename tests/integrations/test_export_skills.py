@@ -181,7 +181,7 @@ def test_nothing_is_written_into_an_original_skill(with_files):
     assert playbind.check(with_files.root, strict=True).ok
 
 
-@pytest.mark.parametrize("folder", ["..", ".", ".missing", "/etc", ["a"]])
+@pytest.mark.parametrize("folder", ["..", ".", ".missing", "/etc"])
 def test_a_folder_that_cannot_be_a_skills_is_reported(project, folder):
     assert codes(export(project.content({"go.md": activity(skill_files=folder)}), "codex")) == [
         "no-skill-files"

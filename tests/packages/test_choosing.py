@@ -159,10 +159,9 @@ def test_a_scope_neither_replaces_nor_shares_a_name(project, company):
     assert codes(project.errors()) == ["bad-replacement", "duplicate-id"]
 
 
-def test_replaces_without_such_a_package_is_only_a_warning(project):
-    report = project.content({"go.md": activity("a"), "a.md": document(replaces="old:thing")}).build()
-    assert [(found.severity, found.code) for found in report.diagnostics] == [("warning", "unknown-package")]
-    assert project.order() == ["a", "go"]
+def test_replaces_without_such_a_package_is_an_error(project):
+    project.content({"go.md": activity("a"), "a.md": document(replaces="old:thing")})
+    assert codes(project.errors()) == ["unknown-package"]
 
 
 def test_a_package_that_needs_another_names_it_and_shares_the_projects_copy(project, kit):

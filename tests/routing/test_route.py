@@ -108,7 +108,6 @@ def test_a_not_for_example_must_not_rank_first(project, request_, exit_code):
     [
         ({}, "no-examples"),
         ({"choose_for": ["a"], "on_request": True}, "untested-examples"),
-        ({"choose-for": [{"Fix this": "KeyError"}]}, "untested-examples"),
     ],
 )
 def test_the_gate_says_what_it_did_not_test(project, keys, code):

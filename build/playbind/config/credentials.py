@@ -30,10 +30,10 @@ _MADE_UP = r"(?i)\Atest|pass|secret|abc123|12345|abcde|\.\.\.|\*\*\*|SflKxwRJSMe
 # A message may quote a credential without its label, cut short, or in lower case as part of a slug. To hide
 # too much costs little there, so these need less evidence. A folder's name and a commit's hash stay.
 _LONG_WORD = r"(?<![A-Za-z0-9])(?![0-9a-f]++\b)[A-Za-z0-9]{20,}+(?![\w.-]{0,80}+[/\\])"
-_PASSWORD = (
-    r"(?i)://[^\s/:@]{0,64}+:(?![$<{%])([^\s/]{1,500})@"
-    r"|(?:password|passwd|passphrase|secret|token|key)-++((?=[a-z]*+\d)(?=\d*+[a-z])[a-z\d]{10,}+)"
-)
+_URL_PASSWORD = r"://[^\s/:@]{0,64}+:(?![$<{%])([^\s/]{1,500})@"
+_IN_SLUG = r"(?i)(password|passwd|passphrase|secret|token|key)-++((?=[a-z]*+\d)(?=\d*+[a-z])[a-z\d]{10,}+)"
+# A name that the project has. A section's slug is not one, since it is made from the text of a heading.
+_SUGGESTED_NAME = r'did you mean "([^"#]+)"\?'
 # Without one of these or a long word, a text holds nothing to hide.
 _CLUES = ("://", "eyj", "bearer ", "basic ", "pass", "secret", "token", "key")
 
@@ -58,12 +58,23 @@ def redacted(text: str) -> str:
         return text
     spans = [(found.start, found.end) for found in find_credentials(text)]
     spans += (word.span() for word in re.finditer(_LONG_WORD, text) if _is_no_name(word[0]))
-    spans += (found.span(found.lastindex or 0) for found in re.finditer(_PASSWORD, text))
+    spans += (match.span(1) for match in re.finditer(_URL_PASSWORD, text))
+    for match in re.finditer(_IN_SLUG, text):
+        if match[1].lower().startswith("pass") or len(re.findall(_PIECE, match[2])) > 2:
+            spans.append(match.span(2))
     parts, position = [], 0
     for start, end in sorted(spans):
         parts += [text[position:start], re.sub(".", "*", text[max(start, position) : end])]
         position = max(end, position)
     return "".join(parts) + text[position:]
+
+
+def suggested_name(help: str) -> str:
+    """The name that a diagnostic's help suggests, unless it is surely a credential."""
+    match = re.match(_SUGGESTED_NAME, help) if help.startswith("did you mean") else None
+    if match is None or find_secrets(match[1]):
+        return ""
+    return match[1]
 
 
 def redacted_lines(text: str) -> Callable[[int], str | None]:

@@ -1,10 +1,12 @@
 """Find the project root and read its settings."""
 
 import os
+import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from playbind.config.values import READERS
 from playbind.diagnostics import Place, PlaybindError, nearest
 
 _PYPROJECT = "pyproject.toml"
+SETTINGS_FILES = (SETTINGS_FILE, _PYPROJECT)
 _KEYS = (*READERS, "packages")
 
 
@@ -34,6 +37,30 @@ def read_settings(root: Path, read: Callable[[str], bytes | None]) -> Settings:
     """The settings of the project at a resolved `root`. `read` gives a file there, if it exists."""
     found = _find_table(root, read)
     return _read_table(*found) if found else _checked(Settings(root))
+
+
+def has_settings(folder: Path) -> bool:
+    """Whether the folder is the root of a project, even one whose settings have a mistake."""
+    # Unlike pathlib, os.path raises nothing for a name that is too long, or a folder that is closed to us.
+    if not any(os.path.isfile(folder / name) for name in SETTINGS_FILES):  # noqa: PTH113
+        return False
+    try:
+        return _find_table(folder, partial(read_small, folder.resolve())) is not None
+    except PlaybindError:
+        return True
+
+
+def inner_projects(root: Path, paths: Iterable[str]) -> list[str]:
+    """The folders below `root` that are projects of their own, and hold one of these paths."""
+    verdicts: dict[str, bool] = {}
+    for path in paths:
+        for folder in accumulate(path.split("/"), lambda parent, name: f"{parent}/{name}"):
+            if folder in verdicts:
+                continue
+            if posixpath.basename(folder) in ("", ".", "..") or not os.path.isdir(f"{root}/{folder}"):  # noqa: PTH112
+                break
+            verdicts[folder] = has_settings(Path(f"{root}/{folder}"))
+    return sorted(folder for folder, is_project in verdicts.items() if is_project)
 
 
 def _find_table(root: Path, read: Callable[[str], bytes | None]) -> tuple[Settings, dict[str, Any]] | None:

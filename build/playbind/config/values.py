@@ -34,9 +34,10 @@ def _words(value: object) -> tuple[str, ...]:
 def _scopes(value: object) -> tuple[str, ...]:
     if not isinstance(value, list | str):
         raise ValueError('give it a list of folders, such as ["packages/*", "web"]')
-    typed = [one for one in value.split(",") if one.strip()] if isinstance(value, str) else value
+    if isinstance(value, str):
+        value = [folder for folder in re.split(r",(?![^{]*})", value) if folder.strip()]
     # People name the folder that holds the documents, too.
-    folders = tuple(dict.fromkeys(_path(one).removesuffix(f"/{SCOPE_FOLDER}") for one in typed))
+    folders = tuple(dict.fromkeys(_path(folder).removesuffix(f"/{SCOPE_FOLDER}") for folder in value))
     if any(folder.split("/")[0] in (".", "..", SCOPE_FOLDER) for folder in folders):
         raise ValueError("name folders below the project root; rules for the root itself belong in content")
     return folders

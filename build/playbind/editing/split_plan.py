@@ -130,7 +130,11 @@ def read_plan(text: str, file: str, document: Document) -> Plan:
             raise plan.mistake(["section", slug], "this is not the table of a section", remedy)
         if slug not in document.headings:
             near = nearest(slug, document.headings)
-            remedy = f'did you mean "{near}"?' if near else f"remove it, or make a new plan with {again}"
+            remedy = (
+                f'did you mean the section "{near}"?'
+                if near
+                else f"remove it, or make a new plan with {again}"
+            )
             raise plan.mistake(["section", slug], f'"{document.id}" has no section "{slug}"', remedy)
         if home := _home(plan, slug, table):
             homes[slug] = home

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from pygls.uris import from_fs_path
 
-from playbind.config import load_settings
-from playbind.config.settings import SETTINGS_FILE
+from playbind.config.load import has_settings
 from playbind.config.text import decode
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.editor.positions import Text
@@ -32,12 +31,8 @@ class Buffer(NamedTuple):
 def find_root(file: Path, folders: Iterable[Path]) -> Path | None:
     """The nearest folder above a file that has settings; or else one of `folders`, if it has content/."""
     for folder in file.parents:
-        if (folder / SETTINGS_FILE).is_file() or (folder / "pyproject.toml").is_file():
-            try:
-                if load_settings(folder).file:
-                    return folder
-            except PlaybindError:  # the workspace reports it
-                return folder
+        if has_settings(folder):
+            return folder
     return next((one for one in folders if file.is_relative_to(one / "content")), None)
 
 

@@ -5,11 +5,12 @@ import gc
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
 from pygls.uris import to_fs_path
 
 from playbind import __version__
@@ -33,11 +34,36 @@ class File(NamedTuple):
     path: str
 
 
+class _AnsweringProtocol(LanguageServerProtocol):
+    """pygls only logs a request that it cannot take, and the editor would then wait for ever."""
+
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        if not data.keys() >= {"jsonrpc", "id", "method"}:
+            return super().structure_message(data)
+        try:
+            if self._shutdown:
+                raise JsonRpcInvalidRequest("the server has shut down")
+            if data["jsonrpc"] != self.VERSION:
+                raise JsonRpcInvalidRequest(f'"jsonrpc" must be "{self.VERSION}"')
+            return super().structure_message(data)
+        except JsonRpcException as problem:
+            self._send_response(data["id"], error=problem.to_response_error())
+            raise
+
+    def handle_message(self, message: Any) -> None:
+        # Without "jsonrpc", a message is still the dictionary that was read.
+        if isinstance(message, dict) and message.keys() >= {"id", "method"}:
+            self.structure_message({**message, "jsonrpc": None})
+        super().handle_message(message)
+
+
 class Session(LanguageServer):
     def __init__(self, root: Path | None = None, find_unknown: FindUnknown | None = None) -> None:
         """`root` is a project that has no settings to be found by."""
         # Whole texts, since pygls counts lines in its own way when it applies a part.
-        super().__init__("playbind", __version__, types.TextDocumentSyncKind.Full)
+        super().__init__(
+            "playbind", __version__, types.TextDocumentSyncKind.Full, protocol_cls=_AnsweringProtocol
+        )
         self._root, self._find_unknown = root, find_unknown
         self.publishers: dict[Project, Publisher] = {}
         self.open_files: dict[str, File] = {}  # by URI

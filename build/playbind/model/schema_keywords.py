@@ -7,7 +7,6 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-import attrs
 from jsonschema.exceptions import ValidationError
 from jsonschema.protocols import Validator
 from jsonschema.validators import extend
@@ -53,9 +52,9 @@ def _extended(dialect: Any, formats: bool) -> Any:
         inner = plain_evolve(self, **changes)
         if type(inner) is extended:
             return inner
-        fields = {field.alias: getattr(inner, field.name) for field in attrs.fields(extended) if field.init}
         other: Any = type(inner)
-        return _extended(other, formats)(**fields)
+        # The same arguments that jsonschema's own `evolve` passes on.
+        return _extended(other, formats)(inner.schema, registry=inner._registry, _resolver=inner._resolver)
 
     extended.evolve = evolve
     return extended

@@ -12,6 +12,7 @@ OPENINGS = (
     "left out: instructions",
     "outside this project, so",
     "for other agent tools:",
+    "a project of its own, whose",
     "nothing new: these instructions",
     "not sent again:",
     "these are already in your context.",
@@ -89,6 +90,13 @@ def outside(paths: Sequence[str]) -> str:
     quoted = ", ".join(json.dumps(path[:_LONGEST_QUOTE]) for path in paths[:_MOST_QUOTED])
     others = f" and {len(paths) - _MOST_QUOTED} more" * (len(paths) > _MOST_QUOTED)
     return f"Outside this project, so no rules were chosen for: {quoted}{others}. Give paths from its root."
+
+
+def inner_projects(folders: Sequence[str]) -> str:
+    quoted = ", ".join(json.dumps(folder) for folder in folders[:_MOST_QUOTED])
+    return (
+        f"A project of its own, whose rules are not given here: {quoted}. Run `playbind get` in its folder."
+    )
 
 
 def other_tools(tools: Sequence[str]) -> str:

@@ -206,6 +206,7 @@ class Selection:
     bundles: tuple[str, ...] = ()  # what it was drawn from, by `bundle_key`
     tool: str | None = None
     choice: Choice = field(default_factory=Choice, compare=False)
+    inner_projects: tuple[str, ...] = ()  # folders with settings of their own that hold a path named
 
     @property
     def left_out(self) -> tuple[str, ...]:

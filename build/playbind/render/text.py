@@ -105,6 +105,8 @@ def omissions(selection: Selection) -> list[str]:
         notes.append(notices.other_tools(selection.other_tools))
     if selection.outside:
         notes.append(notices.outside(selection.outside))
+    if selection.inner_projects:
+        notes.append(notices.inner_projects(selection.inner_projects))
     if selection.other_files:
         parts = (part for passage in selection.passages for part in passage.parts)
         size = sum(len(text) for part in parts for text in part.texts)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from playbind.config.load import inner_projects
 from playbind.diagnostics import PlaybindError
 from playbind.model.vocabulary import PLAYBOOK_FILE
-from playbind.render.paths import Paths, read_paths, read_writable, without_paths
+from playbind.render.paths import Paths, read_paths, read_writable, spellings, without_paths
 from playbind.render.select import ALWAYS, Context, Selection, select_text
 from playbind.render.text import render
 from playbind.runtime.dist import Dist
@@ -119,8 +121,13 @@ class Playbook(Dist):
     ) -> Selection:
         """With no activity, the `always` documents. `remote`: the agent's files may not be on this disk."""
         keys = [f"activity {name}" for name in _listed(activities)] or [ALWAYS]
+        paths = _listed(paths)
         context = Context(paths=self.paths(paths, remote=remote), tool=tool)
-        return select_text(self._one_build(keys), context, self._passages)
+        selection = select_text(self._one_build(keys), context, self._passages)
+        if remote:
+            return selection
+        named = (spelling for path in paths for spelling in spellings(self.root, path))
+        return replace(selection, inner_projects=tuple(inner_projects(self.root, named)))
 
     def paths(self, typed: Iterable[StrPath] | None, *, remote: bool = False) -> Paths | None:
         """What a call that names these paths touches, by the project's `scoped_rules`."""

@@ -1,6 +1,10 @@
 """`playbind lsp`."""
 
+from importlib.util import find_spec
+
 import click
+
+from playbind.diagnostics import PlaybindError
 
 
 @click.command("lsp")
@@ -11,6 +15,9 @@ def command(ctx: click.Context) -> None:
 
     Your editor starts this command. It finds the project of each file that you open, and writes no files.
     """
+    if find_spec("pygls") is None:
+        remedy = 'in your clone of playbind, run `pip install ".[lsp]"`'
+        raise PlaybindError("missing-extra", "the language server needs the lsp extra", remedy)
     from playbind.editor.server import make_server
     from playbind.integrations.discovery import find_unknown
 

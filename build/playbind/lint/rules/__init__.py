@@ -10,6 +10,7 @@ _NAMES = (
     "duplicate-text",
     "global-prompt",
     "hidden-text",
+    "inner-project",
     "logic-in-prose",
     "long-step",
     "no-checks",
