@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from playbind.model.manifest import Route
+from playbind.model.bundle import Route
 from playbind.render.paths import Paths
 from playbind.routing.index import Index
 from support.corpus import CORPUS

@@ -16,6 +16,7 @@ from playbind.compiler.order import Inclusion
 from playbind.config import Settings
 from playbind.model.bundle import Document
 from playbind.model.encoding import to_json
+from playbind.model.validation import from_json
 from playbind.source.parse import parse_document
 from playbind.workspace.bundles import plan_bundles
 from playbind.workspace.mirror import first_difference
@@ -68,7 +69,7 @@ def test_any_text_that_parses_is_mirrored_whole_and_in_every_excerpt(text):
     assert_mirrors(whole, source)
     assert whole["hash"] == hashlib.sha256(source.encode()).hexdigest()
     for slugs in (None, *((slug,) for slug in parsed.headings)):
-        entry = Document.model_validate_json(to_json(bundler.document(Inclusion("a", slugs))))
+        entry = from_json(Document, to_json(bundler.document(Inclusion("a", slugs))))
         assert first_difference(entry, source) is None
 
 

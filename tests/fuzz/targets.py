@@ -15,13 +15,12 @@ from playbind.config.load import read_settings
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.editing.split_plan import Home, Proposal, read_plan, write_plan
 from playbind.globs import BadGlob, could_match_in, could_overlap, escape, id_matcher, path_matches, within
-from playbind.model import plain
+from playbind.model.bundle import ActivityBundle, Route
 from playbind.model.encoding import to_json
-from playbind.model.files import MODEL_OF_PLAIN
-from playbind.model.manifest import Route
+from playbind.model.record import read_record
+from playbind.model.validation import from_json
 from playbind.render.paths import read_paths
 from playbind.routing.index import Index
-from playbind.runtime.files import parse, parse_plain
 from playbind.source.front_matter.scalars import read_seconds, read_whole_number
 from playbind.source.parse import parse_document
 from playbind.tools import all_tools
@@ -109,11 +108,12 @@ def check_numbers(data):
 def check_bundle(data):
     """The light reader accepts nothing that the full one refuses."""
     try:
-        light = parse_plain(plain.ActivityBundle, data, "a.json")
-    except PlaybindError:
+        light = read_record(ActivityBundle, json.loads(data.decode()))
+        json.dumps(json.loads(data), ensure_ascii=False).encode()  # fails on half a surrogate pair
+    except (ValueError, RecursionError):
         return
-    full = parse(MODEL_OF_PLAIN[plain.ActivityBundle], data, "a.json")
-    assert [one.id for one in light.documents] == [one.id for one in full.documents]
+    full = from_json(ActivityBundle, data)
+    assert light == full
 
 
 def check_lock(data):

@@ -12,6 +12,7 @@ import playbind
 from playbind.files import Disk, Edits
 from playbind.files.overlay import Overlay
 from playbind.integrations.exports import plan_exports
+from playbind.model.validation import from_json
 from playbind.workspace.workspace import Workspace
 from support.project import activity, document
 
@@ -283,7 +284,7 @@ def test_the_chain_above_a_file_holds_all_that_a_call_for_that_file_gets(project
         }
         workspace = Workspace(Overlay(Disk(project.root), Edits(sources)))
         files = plan_exports(workspace.settings, workspace.files, workspace.bundles)[0].files
-        bundle = AlwaysBundle.model_validate_json(workspace.bundles["always.json"])
+        bundle = from_json(AlwaysBundle, workspace.bundles["always.json"])
         for path in (folder + name for folder in FOLDERS for name in ("x.py", "y.ts")):
             chain = b"".join(files.get(str(one / "AGENTS.md"), b"") for one in PurePosixPath(path).parents)
             found = re.findall(r"(r\d)-RULE", chain.decode())

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playbind.model.manifest import Route
+from playbind.model.bundle import Route
 from playbind.render.paths import Paths
 from playbind.routing.index import Index, LeftOut
 from support.corpus import CORPUS

@@ -27,7 +27,7 @@ def workflows(draw, loops):
             next=(*(Branch(when="true", to=to) for to in targets), Branch(to=None)),
         )
         steps.append(step)
-    return WorkflowBundle.model_construct(name="flow", steps=tuple(steps))
+    return WorkflowBundle(name="flow", steps=tuple(steps))
 
 
 def finish(workflow, data):

@@ -13,8 +13,9 @@ from playbind.cli.sources import current_graph
 from playbind.compiler.manifest import manifest_json
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
 from playbind.llm.api import ToolDefinition
+from playbind.model.bundle import Manifest
 from playbind.model.encoding import to_json
-from playbind.model.manifest import Manifest
+from playbind.model.validation import from_json
 from playbind.render import menu
 from playbind.routing.examples import (
     Agent,
@@ -103,7 +104,7 @@ def check_model(client: "Client", concurrency: int, min_accuracy: float, *, stri
 def _load() -> _Suite:
     """From the Markdown, so that a writer can edit an example and test it without a build."""
     graph = current_graph()
-    manifest = Manifest.model_validate_json(to_json(manifest_json(graph)))
+    manifest = from_json(Manifest, to_json(manifest_json(graph)))
     playbook = Playbook(graph.settings.dist_folder, graph.settings.root, manifest)
     sources = {name: document for (kind, name), document in graph.entries.items() if kind == "activity"}
     examples = list(examples_of(menu.offered(playbook.activities)))

@@ -5,6 +5,7 @@ from pathlib import Path
 from playbind.diagnostics import PlaybindError, nearest
 from playbind.files.git_tree import GitTree
 from playbind.model.task import Contract, TaskBundle
+from playbind.model.validation import from_json
 from playbind.workspace.revision import find_commit
 from playbind.workspace.workspace import Workspace
 
@@ -19,7 +20,7 @@ def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract]:
             message = f"the content at {revision} does not build: {errors[0].path}: {errors[0].message}"
             raise PlaybindError("old-errors", message, "fix it on that branch, or give another base")
         if bundle := workspace.bundles.get(f"tasks/{name}.json"):
-            return commit, TaskBundle.model_validate_json(bundle).contract
+            return commit, from_json(TaskBundle, bundle).contract
         tasks = [Path(path).stem for path in workspace.bundles if path.startswith("tasks/")]
     near = nearest(name, tasks)
     remedy = f'did you mean "{near}"?' if near else "commit the task before the work, and give that commit"

@@ -8,6 +8,7 @@ from playbind.compiler.bundle import Bundler
 from playbind.compiler.encoding import DocumentSpec
 from playbind.compiler.order import Inclusion
 from playbind.model import bundle as formats
+from playbind.model.validation import from_json
 from playbind.render.select import Passage, continuation, passage_of
 from playbind.source.info import DocumentInfo
 
@@ -42,7 +43,7 @@ class Passages:
 
     def _deliver(self, specs: tuple[DocumentSpec, ...], inclusions: tuple[Inclusion, ...]) -> Delivered:
         encoded = [pydantic_core.to_json(self.bundler.document(inclusion)) for inclusion in inclusions]
-        documents = tuple(map(formats.Document.model_validate_json, encoded))
+        documents = tuple(from_json(formats.Document, data) for data in encoded)
         passage = passage_of(documents[-1], {None}, in_prefix=False)
         if len(documents) > 1:
             passage = continuation(passage, passage_of(documents[0], {None}, in_prefix=True))

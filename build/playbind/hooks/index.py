@@ -21,7 +21,8 @@ from playbind.config.paths import state_path
 from playbind.config.state import local_stamp
 from playbind.globs import path_keys
 from playbind.hooks.sources import if_unchanged
-from playbind.model import plain
+from playbind.model.bundle import Document, RuntimeSettings, make_bundle
+from playbind.model.record import read_record
 from playbind.render.paths import Paths
 
 if TYPE_CHECKING:
@@ -39,8 +40,8 @@ class Index:
         self._head, self._body, self._start, self._tool = head, body, body.tell(), tool
 
     @cached_property
-    def settings(self) -> plain.RuntimeSettings:
-        return plain.read(plain.RuntimeSettings, self._head["settings"])
+    def settings(self) -> RuntimeSettings:
+        return read_record(RuntimeSettings, self._head["settings"])
 
     def numbers(self, files: Sequence[str]) -> list[int]:
         """The documents that these files bring. Equal lists mean equal selections."""
@@ -66,11 +67,10 @@ class Index:
     def _select(self, numbers: Sequence[int], paths: Paths | None) -> "Selection":
         from playbind.render.select import Context, select_text
 
-        bundle, documents = plain.AlwaysBundle(), []
-        bundle.prefix, bundle.requires = self._head["prefix"], {}
+        bundle, documents = make_bundle(prefix=self._head["prefix"], requires={}, documents=()), []
         for number in sorted({*range(bundle.prefix), *numbers}):
             facts = json.loads(self._seek(number).readline())
-            documents.append(plain.read(plain.Document, json.loads(self._body.readline())))
+            documents.append(read_record(Document, json.loads(self._body.readline())))
             bundle.requires[documents[-1].id] = facts["requires"]
         bundle.documents = tuple(documents)
         return select_text([bundle], Context(paths=paths, tool=self._tool))

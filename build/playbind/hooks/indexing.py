@@ -11,12 +11,13 @@ from playbind.config import Settings
 from playbind.globs import BadGlob, glob_keys
 from playbind.hooks.exported import exported_rules
 from playbind.hooks.sources import fingerprint
+from playbind.model.bundle import Document
 from playbind.model.vocabulary import ALWAYS_FILE, PLAYBOOK_FILE
 from playbind.render.select import ALWAYS, split_reference
 from playbind.runtime.playbook import Playbook
 
 if TYPE_CHECKING:
-    from playbind.render.select import AnyDocument
+    from playbind.render.select import Document
 
 
 def make_index(settings: Settings, tool: str) -> tuple[dict[str, Any], bytes]:
@@ -26,7 +27,7 @@ def make_index(settings: Settings, tool: str) -> tuple[dict[str, Any], bytes]:
     sources = {path: fingerprint(root / path) for path in paths}
     playbook = Playbook.load(settings.dist_folder, root=root)
     bundle = playbook.always()
-    documents: Sequence[AnyDocument] = bundle.documents
+    documents: Sequence[Document] = bundle.documents
     numbers = {document.id: number for number, document in enumerate(documents)}
     records = []
     for document in documents:
@@ -49,7 +50,7 @@ def make_index(settings: Settings, tool: str) -> tuple[dict[str, Any], bytes]:
     return head, b"".join(records)
 
 
-def _numbers_by_key(documents: Sequence["AnyDocument"]) -> dict[str, list[int]]:
+def _numbers_by_key(documents: Sequence["Document"]) -> dict[str, list[int]]:
     """Each `always` document under its rarest keys. A path brings it only if it has one of those."""
     choices = []
     for number, document in enumerate(documents):

@@ -11,7 +11,7 @@ from playbind.config.fingerprint import digest
 from playbind.config.paths import STATE_FOLDER, state_path
 from playbind.config.state import local_stamp
 from playbind.hooks.epochs import KEPT_SECONDS, session_name
-from playbind.model import plain
+from playbind.model.record import read_record
 from playbind.store import Component, Store
 from playbind.store.sqlite import Sqlite
 from playbind.tools.events import Event
@@ -100,7 +100,7 @@ def locked_session(sessions: Store, session: str) -> Iterator[Session]:
         rows = sql("SELECT state FROM sessions WHERE name = ?", name)
         before = rows[0][0] if rows else ""
         try:
-            state = plain.read(Session, json.loads(before))
+            state = read_record(Session, json.loads(before))
         except ValueError:  # a new session, or one that another version of playbind wrote
             state = Session()
             sql("DELETE FROM sessions WHERE changed_at < ?", now - KEPT_SECONDS)

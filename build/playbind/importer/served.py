@@ -8,8 +8,8 @@ from playbind.files import Files
 from playbind.importer.loads import Load, skill_files
 from playbind.integrations.connect import server_entry
 from playbind.integrations.discovery import read_settings_file
-from playbind.model.bundle import ActivityBundle, AlwaysBundle, Bundle
-from playbind.model.manifest import Manifest
+from playbind.model.bundle import ActivityBundle, AlwaysBundle, Bundle, Manifest
+from playbind.model.validation import from_json
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.select import Context, select_text
 from playbind.render.text import body
@@ -48,11 +48,11 @@ class Server:
 
     @cached_property
     def _manifest(self) -> Manifest:
-        return Manifest.model_validate_json(self._dist_files[PLAYBOOK_FILE])
+        return from_json(Manifest, self._dist_files[PLAYBOOK_FILE])
 
     def _rules(self, tool: str) -> Iterator[Load]:
         if path := self._manifest.always:
-            bundle = AlwaysBundle.model_validate_json(self._dist_files[path])
+            bundle = from_json(AlwaysBundle, self._dist_files[path])
             for document in bundle.documents:
                 if document.always and (texts := _texts(bundle, document.id, tool)):
                     yield Load(document.source, texts, globs=document.applies_to)
@@ -60,7 +60,7 @@ class Server:
     def _activities(self, tool: str) -> Iterator[Load]:
         """The server passes on no key, fills in nothing, and offers an activity in every folder."""
         for route in self._manifest.activities:
-            bundle = ActivityBundle.model_validate_json(self._dist_files[route.path])
+            bundle = from_json(ActivityBundle, self._dist_files[route.path])
             entry = bundle.documents[-1]
             folder = named_folder(entry.source, entry.front_matter) or without_suffix(entry.source)
             yield Load(

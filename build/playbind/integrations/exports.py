@@ -26,8 +26,8 @@ from playbind.integrations.export.plan import (
 )
 from playbind.integrations.export.skills import add_skills
 from playbind.integrations.tool_files import read_shared, tool_named
-from playbind.model.bundle import ActivityBundle, Bundle
-from playbind.model.manifest import Manifest
+from playbind.model.bundle import ActivityBundle, Bundle, Manifest
+from playbind.model.validation import from_json
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.tools import EXPORT_NAMES
 from playbind.tools.adapter import Tool
@@ -100,8 +100,8 @@ def plan_checked_exports(settings: Settings, project: Files, dist_files: Mapping
 
 
 def activity_bundles(dist_files: Mapping[str, bytes]) -> list[Bundle]:
-    routes = Manifest.model_validate_json(dist_files[PLAYBOOK_FILE]).activities
-    return [ActivityBundle.model_validate_json(dist_files[route.path]) for route in routes]
+    routes = from_json(Manifest, dist_files[PLAYBOOK_FILE]).activities
+    return [from_json(ActivityBundle, dist_files[route.path]) for route in routes]
 
 
 def _plan(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> Plan | None:

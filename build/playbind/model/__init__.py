@@ -1,1 +1,1 @@
-"""The formats. Empty on purpose: `vocabulary` must load without Pydantic, which costs 200 ms."""
+"""The formats. Empty on purpose: a hook loads some of them, and must not load Pydantic."""

@@ -1,13 +1,10 @@
-"""The model of each generated file, and the JSON Schemas made from them."""
+"""The type of each generated file, and the JSON Schemas made from them."""
 
 from typing import Any
 
-from pydantic import BaseModel
-
-from playbind.model import plain
-from playbind.model.bundle import ActivityBundle, AlwaysBundle, Bundle, Generated
-from playbind.model.manifest import Manifest
+from playbind.model.bundle import ActivityBundle, AlwaysBundle, Bundle, Manifest
 from playbind.model.task import TaskBundle
+from playbind.model.validation import json_schema
 from playbind.model.workflow import WorkflowBundle
 
 BUNDLE_MODELS: dict[str, type[Bundle]] = {
@@ -15,19 +12,10 @@ BUNDLE_MODELS: dict[str, type[Bundle]] = {
     "task": TaskBundle,
     "workflow": WorkflowBundle,
 }
-MODEL_OF_PLAIN: dict[type[plain.Generated], type[Generated]] = {
-    plain.Manifest: Manifest,
-    plain.AlwaysBundle: AlwaysBundle,
-    plain.ActivityBundle: ActivityBundle,
-}
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:
     """By name: the playbook, and each kind of bundle."""
-    models: dict[str, type[BaseModel]] = {
-        "playbook": Manifest,
-        "always": AlwaysBundle,
-        **BUNDLE_MODELS,
-    }
+    models = {"playbook": Manifest, "always": AlwaysBundle, **BUNDLE_MODELS}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {name: dialect | model.model_json_schema() for name, model in models.items()}
+    return {name: dialect | json_schema(model) for name, model in models.items()}

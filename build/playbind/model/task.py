@@ -3,9 +3,9 @@
 from typing import Literal
 
 from pydantic import Field
-from pydantic.json_schema import SkipJsonSchema
 
-from playbind.model.bundle import Bundle, Format
+from playbind.model.bundle import Bundle, OptionalText
+from playbind.model.validation import Format
 
 
 class ScopeEntry(Format):
@@ -35,5 +35,5 @@ class TaskBundle(Bundle):
 
     kind: Literal["task"]
     contract: Contract
-    escalation: str | SkipJsonSchema[None] = None
+    escalation: OptionalText = None
     """The slug of the section of the task's own document that says when to ask a person."""

@@ -1,12 +1,13 @@
 """A workflow's bundle: the steps, the ways between them, and the documents that they require."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from playbind.model.bundle import Bundle, Format, Node, Section, leaves, walk
+from playbind.model.bundle import Bundle, Node, Section, leaves, walk
+from playbind.model.validation import Format
 
 INPUT: Final = "input"
 MAX_STEPS: Final = 200
@@ -79,16 +80,14 @@ class WorkflowBundle(Bundle):
     kind: Literal["workflow"]
     input: Schema | SkipJsonSchema[None] = None
     """A JSON Schema of the input."""
-    steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
+    steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
     """In the order written. The first is the entry."""
 
-    @model_validator(mode="after")
-    def _leads_only_to_steps(self) -> Self:
+    def __post_init__(self) -> None:
         names = {step.name for step in self.steps}
         for step in self.steps:
             if unknown := set(step.targets) - names:
                 raise ValueError(f'"{step.name}" leads to "{min(unknown)}", which is no step')
-        return self
 
     def step(self, name: str) -> Step:
         return {step.name: step for step in self.steps}[name]

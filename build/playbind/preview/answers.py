@@ -9,6 +9,7 @@ from playbind.diagnostics import PlaybindError
 from playbind.explain.passages import Delivered
 from playbind.files import Files
 from playbind.model.bundle import Document
+from playbind.model.validation import from_json
 from playbind.preview.calls import Calls
 from playbind.preview.folders import group_by_rules, repository_files
 from playbind.preview.rendered import rendered
@@ -44,7 +45,7 @@ class Answers:
     def rendered(self, id: str) -> Json:
         if id not in self.documents:
             raise PlaybindError("unknown-document", f'no document is called "{id}"', "choose another")
-        return {"sections": rendered(Document.model_validate_json(self.documents[id].json), self._ids)}
+        return {"sections": rendered(from_json(Document, self.documents[id].json), self._ids)}
 
     def saved(self) -> Json:
         """For any tool: each activity with no paths, and each file alone. `texts` holds their pieces."""

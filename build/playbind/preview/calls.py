@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from playbind.compiler.tree import Json
 from playbind.diagnostics import PlaybindError
 from playbind.explain.passages import Delivered, Passages
 from playbind.model import bundle as formats
+from playbind.model.validation import from_json
 from playbind.render.paths import Paths, read_paths, without_paths
 from playbind.render.select import Choice, Context, PassageCache, Selection, select_text
 from playbind.render.text import body, render
@@ -33,7 +34,7 @@ class Calls:
             if kind == "activity"
         }
         self._passages: PassageCache = {}
-        self._document = cache(formats.Document.model_validate_json)
+        self._document = cache(partial(from_json, formats.Document))
         self._bundle = cache(self._assemble)
 
     @property
@@ -86,12 +87,12 @@ class Calls:
             raise PlaybindError("unknown-activity", f'no activity is called "{activity}"', "choose another")
         return self._plans[activity]
 
-    def _assemble(self, activity: str) -> formats.Bundle | formats.AlwaysBundle:
+    def _assemble(self, activity: str) -> formats.AlwaysBundle:
         plan = self._plan(activity)
         documents = tuple(self._document(delivered.json) for delivered in plan.deliveries)
         model = formats.Bundle if activity else formats.AlwaysBundle
         # Unchecked, since the page also shows content with errors.
-        return model.model_construct(**plan.fields, documents=documents)
+        return model(**plan.fields, documents=documents)
 
 
 def _plan(passages: Passages, entry: DocumentInfo | None) -> _Plan:

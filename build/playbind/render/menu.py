@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from playbind.model.manifest import Route
+from playbind.model.bundle import Route
 
 DEFAULT_ROUTER_LIMIT = 8000
 # How many activities a search gives. Ranking is too often wrong to give one.

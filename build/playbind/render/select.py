@@ -10,20 +10,11 @@ import re
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from playbind.model import plain
-from playbind.model.plain import walk
+from playbind.model.bundle import AlwaysBundle, Document, Node, Section, make_bundle, walk
 from playbind.model.vocabulary import AGENT_TOOLS, Layer
 from playbind.render.paths import Paths
-
-if TYPE_CHECKING:
-    from playbind.model import bundle as models
-
-    AnyBundle = models.Bundle | models.AlwaysBundle | plain.AlwaysBundle
-    AnyDocument = models.Document | plain.Document
-    AnySection = models.Section | plain.Section
-    AnyNode = models.Node | plain.Node
 
 ALWAYS = "always"
 CACHED_PASSAGES = 4096
@@ -219,7 +210,7 @@ PassageCache = dict[tuple[str, int, frozenset[str | None], bool], Passage]
 
 
 def select_text(
-    bundles: Sequence[AnyBundle], context: Context, cache: PassageCache | None = None
+    bundles: Sequence[AlwaysBundle], context: Context, cache: PassageCache | None = None
 ) -> Selection:
     """`bundles` come from one build, and their entry points count as required unless `required_only`.
 
@@ -227,7 +218,7 @@ def select_text(
     """
     if cache is None:
         cache = {}
-    documents: dict[str, AnyDocument] = {}
+    documents: dict[str, Document] = {}
     requires: dict[str, tuple[str, ...]] = {}
     required = list(context.required)
     for bundle in bundles:
@@ -248,7 +239,7 @@ def select_text(
     rest: dict[str, Passage] = {}
     for bundle in bundles:
         key = bundle_key(bundle)
-        listed: Sequence[AnyDocument] = bundle.documents
+        listed: Sequence[Document] = bundle.documents
         for index, document in enumerate(listed):
             id = document.id
             if index < bundle.prefix and id in choice.prefix and id not in prefix:
@@ -277,39 +268,37 @@ def continuation(passage: Passage, earlier: Passage) -> Passage:
     return replace(passage, parts=parts, continued=True)
 
 
-def bundle_key(bundle: AnyBundle) -> str:
+def bundle_key(bundle: AlwaysBundle) -> str:
     """Such as "activity review", or ALWAYS."""
     kind, name = getattr(bundle, "kind", ALWAYS), getattr(bundle, "name", "")
     return f"{kind} {name}".rstrip()
 
 
-def prefix_of(bundle: AnyBundle) -> tuple[Passage, ...]:
+def prefix_of(bundle: AlwaysBundle) -> tuple[Passage, ...]:
     return tuple(
         passage_of(document, {None}, in_prefix=True) for document in bundle.documents[: bundle.prefix]
     )
 
 
-def always_part(bundle: AnyBundle | None) -> AnyBundle:
+def always_part(bundle: AlwaysBundle | None) -> AlwaysBundle:
     """What always.json holds, cut from any other bundle of the same build."""
-    part = plain.AlwaysBundle()
-    vars(part).update(prefix=0, requires={}, documents=())
-    if bundle:
-        by_id: dict[str, AnyDocument] = {document.id: document for document in bundle.documents}
-        ids = select(by_id, lambda id: bundle.requires.get(id, ()), Context()).ids
-        documents = tuple(document for document in bundle.documents if document.id in ids)
-        vars(part).update(prefix=bundle.prefix, requires=bundle.requires, documents=documents)
-    return part
+    if not bundle:
+        return make_bundle(prefix=0, requires={}, documents=())
+    by_id = {document.id: document for document in bundle.documents}
+    ids = select(by_id, lambda id: bundle.requires.get(id, ()), Context()).ids
+    documents = tuple(document for document in bundle.documents if document.id in ids)
+    return make_bundle(prefix=bundle.prefix, requires=bundle.requires, documents=documents)
 
 
 def _cached(
-    cache: PassageCache, key: tuple[str, int, frozenset[str | None], bool], document: AnyDocument
+    cache: PassageCache, key: tuple[str, int, frozenset[str | None], bool], document: Document
 ) -> Passage:
     if key not in cache:
         cache[key] = passage_of(document, set(key[2]), in_prefix=key[3])
     return cache[key]
 
 
-def passage_of(document: AnyDocument, slugs: set[str | None], *, in_prefix: bool) -> Passage:
+def passage_of(document: Document, slugs: set[str | None], *, in_prefix: bool) -> Passage:
     return Passage(
         id=document.id,
         source=document.source,
@@ -323,8 +312,8 @@ def passage_of(document: AnyDocument, slugs: set[str | None], *, in_prefix: bool
     )
 
 
-def _parts(document: AnyDocument, slugs: set[str | None]) -> Iterator[Part]:
-    sections: list[AnySection] = list(walk(document.sections))
+def _parts(document: Document, slugs: set[str | None]) -> Iterator[Part]:
+    sections: list[Section] = list(walk(document.sections))
     if None in slugs:
         if document.blocks:
             yield _part(None, 0, _leaves(document))
@@ -335,17 +324,17 @@ def _parts(document: AnyDocument, slugs: set[str | None]) -> Iterator[Part]:
         yield _part(section.slug, section.line, [section, *_leaves(section)])
 
 
-def _leaves(parent: AnyDocument | AnySection) -> list[AnyNode]:
+def _leaves(parent: Document | Section) -> list[Node]:
     return [node for block in parent.blocks for node in block.items or (block,)]
 
 
-def _part(slug: str | None, line: int, nodes: list[AnyNode]) -> Part:
+def _part(slug: str | None, line: int, nodes: list[Node]) -> Part:
     length = sum(node.text.count("\n") for node in nodes)
     texts = (node.delivered + _missing_fence(node) for node in nodes if node.delivered)
     return Part(slug, range(line, line + length), tuple(texts))
 
 
-def _missing_fence(node: AnyNode) -> str:
+def _missing_fence(node: Node) -> str:
     """The end of its file closes a fence. In a reply, all the later documents would read as code."""
     opening = vars(node).get("type") == "code" and re.match(_OPENING_FENCE, node.delivered)
     if not opening:

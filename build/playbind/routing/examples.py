@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.llm.api import Answer, NoAnswer, Question, ToolCall, ToolDefinition
-from playbind.model.manifest import Route
+from playbind.model.bundle import Route
 from playbind.render import menu
 from playbind.routing.index import Index, LeftOut, Match
 

@@ -16,7 +16,7 @@ from unicodedata import normalize
 
 import regex
 
-from playbind.model.manifest import Route
+from playbind.model.bundle import Route
 from playbind.render.menu import offered
 from playbind.render.paths import Paths
 

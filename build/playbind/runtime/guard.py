@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from playbind.diagnostics import PlaybindError
+from playbind.model.bundle import RuntimeSettings
 from playbind.render import notices
 from playbind.runtime.memory import MAX_RESETS, RESET_MINUTES, Memory, digest
 from playbind.runtime.replies import DEFAULT_REPLY_LIMIT, Pager, Reply, Request, is_unguarded
@@ -21,10 +22,6 @@ from playbind.store import Sql, Store, StoreError
 
 if TYPE_CHECKING:
     from logging import Logger
-
-    from playbind.model import manifest, plain
-
-    AnySettings = manifest.RuntimeSettings | plain.RuntimeSettings
 
 _SWEEP_SECONDS = 3600
 _MAX_DOUBTED = 100_000
@@ -41,7 +38,7 @@ class Guard:
         # Conversations that got a reply which the store missed. It may have been a reset or an edit.
         self._doubted: set[str] = set()
 
-    def deliver(self, request: Request, settings: AnySettings) -> Reply:
+    def deliver(self, request: Request, settings: RuntimeSettings) -> Reply:
         """One page of `request.selection`, without what the conversation holds, and then the trailer."""
         limit = request.limit or settings.reply_limit or DEFAULT_REPLY_LIMIT
         pager = _in_conversation(Pager(request, settings.precedence, limit), _given(request))
@@ -59,7 +56,7 @@ class Guard:
         return reply or pager.later_page() or _with_new_handle(pager).first_page()
 
     @contextmanager
-    def record(self, client_key: str, settings: AnySettings) -> Iterator[Memory]:
+    def record(self, client_key: str, settings: RuntimeSettings) -> Iterator[Memory]:
         """One conversation's record, locked, and saved at the end of the block. It may raise StoreError."""
         project, now = self.store.scope(settings.project), self._clock()
         conversation = digest(["key", client_key])
@@ -81,7 +78,7 @@ class Guard:
             _log().warning("sending instructions without the guard: %s", error)
         self.error = str(error)
 
-    def _guarded(self, pager: Pager, settings: AnySettings) -> Reply:
+    def _guarded(self, pager: Pager, settings: RuntimeSettings) -> Reply:
         project, now, request = self.store.scope(settings.project), self._clock(), pager.request
         oldest = _oldest(settings, now)
         self._sweep(project, now, oldest)
@@ -133,7 +130,7 @@ def _log() -> Logger:
     return logging.getLogger("playbind")
 
 
-def _oldest(settings: AnySettings, now: float) -> float:
+def _oldest(settings: RuntimeSettings, now: float) -> float:
     return now - (settings.conversation_days or DEFAULT_CONVERSATION_DAYS) * DAY
 
 

@@ -11,12 +11,11 @@ from pathlib import Path
 
 from playbind.config.fingerprint import digest, identity
 from playbind.diagnostics import PlaybindError
-from playbind.model.bundle import AlwaysBundle, Bundle
+from playbind.model.bundle import AlwaysBundle, Bundle, Manifest
 from playbind.model.files import BUNDLE_MODELS
-from playbind.model.manifest import Manifest
 from playbind.model.vocabulary import PLAYBOOK_FILE
-from playbind.runtime.builds import PAUSES, require_one_build, when_settled
-from playbind.runtime.files import parse, read_bytes
+from playbind.render.select import ALWAYS
+from playbind.runtime.dist import PAUSES, read_bytes, require_one_build, validate, when_settled
 from playbind.runtime.playbook import Playbook
 
 log = logging.getLogger("playbind")
@@ -46,7 +45,8 @@ class LivePlaybook:
         pauses: Sequence[float] = PAUSES,
     ) -> None:
         """`refresh` brings the folder up to date before a call is answered, or raises PlaybindError."""
-        self._refresh, self._refreshing = refresh, threading.Lock()
+        self._refresh = refresh
+        self._refreshing = threading.Lock()
         self._refresh_error: str | None = None
         self._dist, self._root = dist.resolve(), root
         self._lock = threading.Lock()
@@ -88,22 +88,21 @@ class LivePlaybook:
     def _read(self) -> Build:
         self._stamps = {}
         files = {PLAYBOOK_FILE: self._read_file(PLAYBOOK_FILE)}
-        manifest = parse(Manifest, files[PLAYBOOK_FILE], self._dist / PLAYBOOK_FILE)
-        bundles, parsed = {}, {}
+        manifest = validate(Manifest, files[PLAYBOOK_FILE], self._dist / PLAYBOOK_FILE)
+        bundles: dict[str, AlwaysBundle] = {}
+        parsed = {}
         for kind, model in BUNDLE_MODELS.items():
             for route in manifest.routes(kind):
                 data = files[route.path] = self._read_file(route.path)
-                bundle = self._parsed.get((kind, data)) or parse(model, data, self._dist / route.path)
-                bundles[kind, route.name] = parsed[kind, data] = bundle
+                bundle = self._parsed.get((kind, data)) or validate(model, data, self._dist / route.path)
+                bundles[f"{kind} {route.name}"] = parsed[kind, data] = bundle
         self._parsed = parsed
-        always = None
-        if path := manifest.always:
-            files[path] = self._read_file(path)
-            always = parse(AlwaysBundle, files[path], self._dist / path)
+        if manifest.always:
+            data = files[manifest.always] = self._read_file(manifest.always)
+            bundles[ALWAYS] = validate(AlwaysBundle, data, self._dist / manifest.always)
         # A workflow is never merged with another bundle, so it need agree with none.
-        merged = [bundle for bundle in bundles.values() if bundle.kind != "workflow"]
-        require_one_build([*merged, always] if always else merged)
-        return Build(Playbook(self._dist, self._root, manifest, bundles=bundles, always=always), files)
+        require_one_build([bundle for key, bundle in bundles.items() if not key.startswith("workflow ")])
+        return Build(Playbook(self._dist, self._root, manifest, bundles=bundles), files)
 
     def _read_file(self, path: str) -> bytes:
         # Stamped first, so that a change during the reading brings another one.

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from playbind.config import fingerprint as fingerprints
-from playbind.model import plain
+from playbind.model.record import read_record
 from playbind.render import notices
 from playbind.render.select import ALWAYS, CACHED_PASSAGES, Part, Passage, Selection
 
@@ -45,7 +45,7 @@ class Plan:
 
 def plan_for(selection: Selection) -> Plan:
     """The plan that sends everything."""
-    return plain.read(Plan, {"selection": fingerprint(selection)})
+    return read_record(Plan, {"selection": fingerprint(selection)})
 
 
 class Memory:
@@ -68,7 +68,7 @@ class Memory:
     def from_json(cls, text: str) -> "Memory | None":
         """None for a record that cannot be read."""
         try:
-            return plain.read(cls, json.loads(text))
+            return read_record(cls, json.loads(text))
         except (ValueError, RecursionError):
             return None
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 from playbind.config.load import inner_projects
 from playbind.diagnostics import PlaybindError
+from playbind.model.bundle import Manifest
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.paths import Paths, read_paths, read_writable, spellings, without_paths
 from playbind.render.select import ALWAYS, Context, Selection, select_text
 from playbind.render.text import render
-from playbind.runtime.dist import Dist
-from playbind.runtime.files import read_bytes
+from playbind.runtime.dist import Dist, read_file
 
 if TYPE_CHECKING:
     from playbind.runtime.guard import Guard
@@ -37,7 +37,7 @@ class Playbook(Dist):
         `store` is a PostgreSQL URL for conversations, which by default are kept in the root's `.playbind/`.
         """
         folder = Path(dist).resolve()
-        playbook = cls(folder, folder.parent, read_bytes(folder, PLAYBOOK_FILE), store=store)
+        playbook = cls(folder, folder.parent, read_file(Manifest, folder, PLAYBOOK_FILE), store=store)
         steps = Path(playbook.settings.dist).parts
         if root is not None:
             playbook.root = Path(root).resolve()

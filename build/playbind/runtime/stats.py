@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from playbind.model.manifest import Manifest
+from playbind.model.bundle import Manifest
 from playbind.runtime.tables import GUARD
 from playbind.store import Store
 

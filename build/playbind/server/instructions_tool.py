@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from playbind.model.manifest import Route
+from playbind.model.bundle import Route
 from playbind.render import menu
 from playbind.render.paths import read_paths
 from playbind.runtime.playbook import Playbook

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from playbind.model.bundle import Format
 from playbind.model.task import Contract
+from playbind.model.validation import Format
 from playbind.tasks.changes import How
 from playbind.tasks.scope import Breach
 

@@ -17,7 +17,7 @@ from playbind.diagnostics import PlaybindError
 from playbind.model.json_schema import schema_problems
 from playbind.model.workflow import Step, WorkflowBundle
 from playbind.render.select import Context, Selection, select_text
-from playbind.runtime.files import REBUILD
+from playbind.runtime.dist import REBUILD
 from playbind.runtime.playbook import Playbook
 from playbind.store import Store
 from playbind.workflows import agenda

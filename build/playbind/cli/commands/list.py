@@ -8,6 +8,7 @@ import click
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import json_option, output_format
 from playbind.cli.printing import print_json, printable
+from playbind.model.bundle import Route
 from playbind.model.vocabulary import ENTRY_FOLDERS
 
 if TYPE_CHECKING:
@@ -21,8 +22,7 @@ def command() -> None:
     playbook = current_playbook()
     listing: dict[str, list[dict[str, Any]]] = {
         folder: [
-            route.model_dump(exclude_defaults=True, exclude={"choose_for", "not_for"})
-            | {"estimated_tokens": _tokens(playbook, route.name, kind)}
+            _fields(route) | {"estimated_tokens": _tokens(playbook, route.name, kind)}
             for route in playbook.manifest.routes(kind)
         ]
         for kind, folder in ENTRY_FOLDERS.items()
@@ -43,6 +43,12 @@ def command() -> None:
     if playbook.manifest.always:
         nothing = "This playbook has no activities. `playbind get --path FILE` shows the rules for a file."
     click.echo("\n\n".join(tables) or nothing)
+
+
+def _fields(route: Route) -> dict[str, Any]:
+    fields = {"name": route.name, "description": route.description, "path": route.path}
+    optional = {"applies_to": route.applies_to, "on_request": route.on_request}
+    return fields | {name: value for name, value in optional.items() if value}
 
 
 def _tokens(playbook: "Playbook", name: str, kind: str) -> int:

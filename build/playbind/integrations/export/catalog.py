@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from playbind.integrations.export.origin import written_for
-from playbind.model import plain
-from playbind.model.manifest import Manifest, Route
+from playbind.model.bundle import AlwaysBundle, Document, Manifest, Route, make_bundle
+from playbind.model.record import read_record
+from playbind.model.validation import from_json
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.paths import Paths
 from playbind.render.select import Context, Part, Passage, select_text, split_reference
@@ -24,21 +25,19 @@ FROM_THE_ROOT = "Paths and links below count from the project root."
 class Contents:
     """One bundle, indexed so that taking a piece of it costs no more than the piece."""
 
-    def __init__(self, documents: Sequence[plain.Document], requires: dict[str, tuple[str, ...]]) -> None:
+    def __init__(self, documents: Sequence[Document], requires: dict[str, tuple[str, ...]]) -> None:
         self.documents, self._requires = documents, requires
         # A document stands twice if the prefix has only some of its sections.
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, document in enumerate(documents):
             self._places[document.id].append(place)
 
-    def document(self, id: str) -> plain.Document:
+    def document(self, id: str) -> Document:
         return self.documents[self._places[id][-1]]
 
-    def bundle(self, places: Iterable[int], prefix: int = 0) -> plain.AlwaysBundle:
-        bundle = plain.AlwaysBundle()
-        bundle.prefix, bundle.requires = prefix, self._requires
-        bundle.documents = tuple(self.documents[place] for place in places)
-        return bundle
+    def bundle(self, places: Iterable[int], prefix: int = 0) -> AlwaysBundle:
+        documents = tuple(self.documents[place] for place in places)
+        return make_bundle(prefix=prefix, requires=self._requires, documents=documents)
 
     def passages(self, starts: Sequence[str], tool: str, elsewhere: Collection[str]) -> Sequence[Passage]:
         """`starts` and what they require, short of the documents that are `elsewhere`."""
@@ -72,7 +71,7 @@ class Activity(NamedTuple):
         return self.route.name
 
     @property
-    def entry(self) -> plain.Document:
+    def entry(self) -> Document:
         return self.contents.documents[-1]
 
     @property
@@ -92,9 +91,9 @@ class _Share(NamedTuple):
 class Catalog:
     def __init__(self, dist_files: Mapping[str, bytes]) -> None:
         """`dist_files` is keyed by path from the dist folder."""
-        manifest = Manifest.model_validate_json(dist_files[PLAYBOOK_FILE])
+        manifest = from_json(Manifest, dist_files[PLAYBOOK_FILE])
         self.settings = manifest.settings
-        self._whole: dict[str, plain.Document] = {}
+        self._whole: dict[str, Document] = {}
         always = json.loads(dist_files[manifest.always]) if manifest.always else {}
         self.always, self._prefix_length = self._contents(always), always.get("prefix", 0)
         self.activities = [
@@ -155,16 +154,16 @@ class Catalog:
         requires = {id: tuple(references) for id, references in bundle.get("requires", {}).items()}
         return Contents([self._document(one) for one in bundle.get("documents", ())], requires)
 
-    def _document(self, data: dict[str, Any]) -> plain.Document:
+    def _document(self, data: dict[str, Any]) -> Document:
         """A whole document is the same in every bundle, and is held once: hundreds may be `always`."""
         if data["excerpt"]:
-            return plain.read(plain.Document, data)
+            return read_record(Document, data)
         if data["id"] not in self._whole:
-            self._whole[data["id"]] = plain.read(plain.Document, data)
+            self._whole[data["id"]] = read_record(Document, data)
         return self._whole[data["id"]]
 
 
-def is_for(document: plain.Document, tool: str) -> bool:
+def is_for(document: Document, tool: str) -> bool:
     return not document.agent_tools or tool in document.agent_tools
 
 

@@ -3,7 +3,7 @@
 import posixpath
 from typing import Any
 
-from playbind.model.plain import Document
+from playbind.model.bundle import Document
 from playbind.source.front_matter.keys import key_name
 from playbind.tools import all_tools
 from playbind.tools.adapter import SKILL_FILE

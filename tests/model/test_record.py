@@ -1,18 +1,17 @@
-"""The plain classes accept and hold just what the Pydantic models do."""
+"""The quick reader accepts and gives just what Pydantic does."""
 
 import json
 import subprocess
 import sys
 from contextlib import suppress
-from inspect import get_annotations
 
 import pytest
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from playbind import PlaybindError
-from playbind.model import bundle, manifest, plain
-from playbind.model.files import MODEL_OF_PLAIN
-from playbind.runtime.files import parse_plain
+from playbind.model.bundle import ActivityBundle, AlwaysBundle, Manifest
+from playbind.model.record import read_record
+from playbind.model.validation import from_json
 from support.project import activity, document
 
 ABSENT = object()
@@ -36,9 +35,9 @@ VALUES = [
     {"a": ["b"]},
 ]
 FILES = {
-    "playbook.json": plain.Manifest,
-    "always.json": plain.AlwaysBundle,
-    "activities/go.json": plain.ActivityBundle,
+    "playbook.json": Manifest,
+    "always.json": AlwaysBundle,
+    "activities/go.json": ActivityBundle,
 }
 
 
@@ -50,32 +49,11 @@ def built(project):
     return project
 
 
-def fields(model):
-    return {name for base in model.__mro__ for name in get_annotations(base)}
-
-
-def test_both_have_the_same_fields():
-    for name in ("Node", "Block", "Section", "Document", "AlwaysBundle", "ActivityBundle"):
-        assert fields(getattr(plain, name)) == getattr(bundle, name).model_fields.keys()
-    for name in ("Route", "RuntimeSettings", "Manifest"):
-        assert fields(getattr(plain, name)) == getattr(manifest, name).model_fields.keys()
-
-
 def places(data):
     for key, value in list(data.items() if isinstance(data, dict) else enumerate(data)):
         yield data, key
         if isinstance(value, dict | list):
             yield from places(value)
-
-
-def contents(value):
-    if isinstance(value, tuple):
-        return [contents(one) for one in value]
-    if isinstance(value, BaseModel):
-        return {name: contents(getattr(value, name)) for name in type(value).model_fields}
-    if type(value).__module__ == plain.__name__:
-        return {name: contents(getattr(value, name)) for name in fields(type(value))}
-    return value
 
 
 @pytest.mark.parametrize(("path", "model"), FILES.items())
@@ -89,9 +67,9 @@ def test_whatever_is_changed_both_read_the_same_or_both_refuse(built, path, mode
                 del parent[key]
             text, expected, found = json.dumps(data).encode(), None, None
             with suppress(ValidationError):
-                expected = contents(MODEL_OF_PLAIN[model].model_validate_json(text))
-            with suppress(PlaybindError):
-                found = contents(parse_plain(model, text, path))
+                expected = from_json(model, text)
+            with suppress(ValueError):
+                found = read_record(model, json.loads(text))
             assert found == expected, (key, value)
             refused += found is None
         parent[key] = original
@@ -100,10 +78,10 @@ def test_whatever_is_changed_both_read_the_same_or_both_refuse(built, path, mode
 
 def test_half_a_surrogate_pair_is_refused_and_a_whole_one_is_read(built):
     text = built.read("dist/playbook.json")
-    whole = parse_plain(plain.Manifest, text.replace("Do the", r"\ud83d\ude00").encode(), "")
+    whole = built.write({"dist/playbook.json": text.replace("Do the", r"\ud83d\ude00")}).playbook()
     assert whole.activities[0].description == "😀 work."
     with pytest.raises(PlaybindError, match="damaged"):
-        parse_plain(plain.Manifest, text.replace("Do the", r"\ud83d").encode(), "")
+        built.write({"dist/playbook.json": text.replace("Do the", r"\ud83d")}).playbook()
 
 
 def test_get_loads_no_heavy_library(built):
