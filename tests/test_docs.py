@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from playbind.cli import COMMANDS
-from playbind.config.values import READERS
+from playbind.config.settings import READERS
 from playbind.source.markdown.rewrite import link_path
 from playbind.source.parse import parse_document
 from support.project import CHECKOUT, activity

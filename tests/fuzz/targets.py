@@ -21,7 +21,7 @@ from playbind.model.record import read_record
 from playbind.model.validation import from_json
 from playbind.render.paths import read_paths
 from playbind.routing.index import Index
-from playbind.source.front_matter.scalars import read_seconds, read_whole_number
+from playbind.source.front_matter.values import read_seconds, read_whole_number
 from playbind.source.parse import parse_document
 from playbind.tools import all_tools
 from playbind.tools.events import Answer, UnknownEvent, files_shown, patched_files

@@ -7,9 +7,9 @@ import shutil
 import pytest
 import skills_ref
 
+from playbind.config.text import normal_form
 from playbind.source.front_matter.data import as_list
 from playbind.source.front_matter.mapping import read_mapping
-from playbind.source.text import normal_form
 from support.corpus import CORPUS, needs_corpus
 
 pytestmark = needs_corpus

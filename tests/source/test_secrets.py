@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from playbind.config.credentials import redacted
-from playbind.config.key_formats import find_secrets
+from playbind.config.credentials import find_secrets, redacted
 from playbind.source.parse import parse_document
 from support.corpus import markdown_files, needs_corpus
 from support.credentials import GITHUB, TOKENS, noise, private_key

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic
 from playbind.model.vocabulary import MAX_FILE_BYTES
-from playbind.source.text import normal_form
 
 TEXT = "# Тести\n\nЗапусти їх.\n"
 

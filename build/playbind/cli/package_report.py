@@ -8,6 +8,7 @@ import click
 from playbind.cli.options import output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.compiler.graph import link
+from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic
 from playbind.explain.diff import Difference, compare
 from playbind.explain.diff_report import as_markdown, as_text
@@ -15,10 +16,8 @@ from playbind.lint.page import Page
 from playbind.lint.rules import hidden_text, secret
 from playbind.packages.plan import Plan, Summary, summarise, write_plan
 from playbind.render.text import code_span
-from playbind.source.document import Document
+from playbind.source.document import Document, secret_diagnostics
 from playbind.source.front_matter.data import FrontMatter
-from playbind.source.secrets import secret_diagnostics
-from playbind.source.text import normal_form
 from playbind.workspace.packages import as_foreign, package_at
 
 _BEFORE = "the last lock"

@@ -12,7 +12,7 @@ from playbind.diagnostics import Diagnostic, error, nearest, warning
 from playbind.globs import BadGlob, id_matcher
 from playbind.source.front_matter.data import as_list
 from playbind.source.front_matter.keys import canonical
-from playbind.source.front_matter.name import name_from
+from playbind.source.front_matter.values import name_from
 from playbind.source.info import DocumentInfo
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from playbind.diagnostics import Diagnostic, error, nearest, warning
 from playbind.globs import BadGlob, id_matcher
 from playbind.model.vocabulary import DEFAULT_KIND, ENTRY_FOLDERS, MARKDOWN_SUFFIXES
 from playbind.source.front_matter.keys import KEYS
-from playbind.source.front_matter.name import name_from
+from playbind.source.front_matter.values import name_from
 from playbind.source.info import DocumentInfo
 
 Info = TypeVar("Info", bound=DocumentInfo)

@@ -12,9 +12,8 @@ from typing import Any
 
 from playbind import __version__
 from playbind.config.paths import STATE_FOLDER, confine, read_small, text_of
-from playbind.config.settings import SETTINGS_FILE, Settings
+from playbind.config.settings import READERS, SETTINGS_FILE, Settings
 from playbind.config.toml import BadToml, key_lines, parse_toml
-from playbind.config.values import READERS
 from playbind.diagnostics import Place, PlaybindError, nearest
 
 _PYPROJECT = "pyproject.toml"

@@ -1,6 +1,7 @@
 """Keep every path that a repository supplies inside that repository, since it may be a stranger's."""
 
 import os
+import posixpath
 from pathlib import Path
 
 from playbind.config.text import decode
@@ -88,3 +89,11 @@ def state_path(root: Path, name: str) -> Path:
     if not ignore.exists() or not ignore.stat().st_size:
         ignore.write_bytes(b"*\n")
     return path
+
+
+def relative_path(path: str, source: str, *, dot: bool = False) -> str:
+    """As seen from the file `source`. With `dot`, it always starts with "./" or "../"."""
+    # Under a made-up top, since a path may leave the project, and relpath would ask where we are.
+    top = "/_" * (path.count("../") + 1)
+    relative = posixpath.relpath(f"{top}/{path}", f"{top}/{posixpath.dirname(source)}")
+    return f"./{relative}" if dot and relative.split("/")[0] not in (".", "..") else relative

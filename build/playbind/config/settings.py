@@ -1,12 +1,14 @@
-"""The settings, with their defaults."""
+"""The settings, their defaults, and what each may hold."""
 
-from collections.abc import Mapping
+import posixpath
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from playbind.diagnostics import Place
-from playbind.model.vocabulary import LAYERS, Layer, ScopedRules
+from playbind.model.vocabulary import LAYERS, SCOPE_FOLDER, Layer, ScopedRules
 
 SETTINGS_FILE = "playbind.toml"
 LOCK_FILE = "playbind.lock"
@@ -76,3 +78,103 @@ class Settings:
     def package_place(self, name: str, *keys: str) -> Place:
         """A line that holds a URL is never quoted, since that may have a password in it."""
         return self.place("packages", name, *keys)._replace(width=0)
+
+
+# A reader returns the clean value, or raises `ValueError` with the remedy.
+
+MIN_REPLY_LIMIT = 2000
+TASK_HEADINGS = ("constraints", "traps", "escalation")
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("give it some text, in quotes")
+    return value.strip()
+
+
+def _path(value: object) -> str:
+    path = posixpath.normpath(_text(value).replace("\\", "/"))
+    if path.startswith(("/", "~")) or path[1:2] == ":":
+        raise ValueError("give a path relative to the project root, so that it holds on every machine")
+    return path
+
+
+def _words(value: object) -> tuple[str, ...]:
+    words = value.split(",") if isinstance(value, str) else value
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        raise ValueError('give it a list of words, such as ["one", "two"]')
+    return tuple(dict.fromkeys(word.strip().lower() for word in words if word.strip()))
+
+
+def _scopes(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list | str):
+        raise ValueError('give it a list of folders, such as ["packages/*", "web"]')
+    if isinstance(value, str):
+        value = [folder for folder in re.split(r",(?![^{]*})", value) if folder.strip()]
+    # People name the folder that holds the documents, too.
+    folders = tuple(dict.fromkeys(_path(folder).removesuffix(f"/{SCOPE_FOLDER}") for folder in value))
+    if any(folder.split("/")[0] in (".", "..", SCOPE_FOLDER) for folder in folders):
+        raise ValueError("name folders below the project root; rules for the root itself belong in content")
+    return folders
+
+
+def _boolean(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("write true or false, without quotes")
+    return value
+
+
+def _scoped_rules(value: object) -> str:
+    mode = re.sub("[_ ]", "-", value.strip().lower()) if isinstance(value, str) else ""
+    if mode not in get_args(ScopedRules):
+        raise ValueError('write "on-demand" or "all"')
+    return mode
+
+
+def _precedence(value: object) -> tuple[str, ...]:
+    layers = _words(value)
+    if sorted(layers) != sorted(LAYERS):
+        raise ValueError(f"list each of {', '.join(LAYERS)} once, the strongest first")
+    return layers
+
+
+def _at_least(least: int) -> Callable[[object], int]:
+    def read(value: object) -> int:
+        if not isinstance(value, int) or isinstance(value, bool) or value < least:
+            raise ValueError(f"give it a whole number of at least {least}, without quotes")
+        return value
+
+    return read
+
+
+def _table(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("make it a table of keys and values")
+    return value
+
+
+def _task_headings(value: object) -> dict[str, str]:
+    headings = {key.lower(): _text(title) for key, title in _table(value).items()}
+    if not headings.keys() <= set(TASK_HEADINGS):
+        raise ValueError(f"its keys are {', '.join(TASK_HEADINGS)}")
+    return headings
+
+
+READERS: dict[str, Callable[[object], Any]] = {
+    "content": _path,
+    "dist": _path,
+    "required_version": _text,
+    "precedence": _precedence,
+    "front_matter_schema": _path,
+    "project": _text,
+    "reply_limit": _at_least(MIN_REPLY_LIMIT),
+    "conversation_days": _at_least(1),
+    "run_days": _at_least(1),
+    "router_limit": _at_least(1),
+    "scoped_rules": _scoped_rules,
+    "scopes": _scopes,
+    "auto_build": _boolean,
+    "exports": _words,
+    "task_headings": _task_headings,
+    "lint": _table,
+}

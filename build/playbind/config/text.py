@@ -42,3 +42,9 @@ def _bad_encoding(path: str, before: str, cause: str) -> Diagnostic:
 def json_line(value: object) -> str:
     """One line for any reader: JSON leaves as they are three characters at which some readers split."""
     return json.dumps(value, ensure_ascii=False).translate(_LINE_ENDS)
+
+
+def normal_form(data: bytes, path: str) -> str | Diagnostic:
+    """The decoded text with, unless it is empty, a final newline."""
+    text = decode(data, path)
+    return text + "\n" if isinstance(text, str) and text and not text.endswith("\n") else text

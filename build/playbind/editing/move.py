@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from playbind.compiler.graph import Graph
 from playbind.compiler.references import without_suffix
-from playbind.config.values import TASK_HEADINGS
+from playbind.config.settings import TASK_HEADINGS
 from playbind.diagnostics import Place, PlaybindError, nearest
 from playbind.editing.places import (
     CONTROL,
@@ -35,12 +35,12 @@ from playbind.files import walk
 from playbind.globs import escape, with_slashes, within
 from playbind.model.vocabulary import SCOPE_FOLDER
 from playbind.source.document import Document
+from playbind.source.front_matter.data import named_folder
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.mapping import read_mapping
 from playbind.source.info import DocumentInfo
 from playbind.source.markdown.rewrite import Edit
 from playbind.source.markdown.slug import slugify
-from playbind.source.skill_files import named_folder
 from playbind.workspace.workspace import Workspace
 
 # Errors that come of a file's new name alone. Any other may yet be mended by the references following.

@@ -11,13 +11,13 @@ from unicodedata import normalize
 
 from playbind.compiler.references import without_suffix
 from playbind.config import Settings
-from playbind.config.values import TASK_HEADINGS
+from playbind.config.settings import TASK_HEADINGS
 from playbind.diagnostics import Place, PlaybindError
 from playbind.editing.places import CONTROL, is_portable
 from playbind.files import Disk, Edits
 from playbind.files.protocol import locate
 from playbind.model.vocabulary import ENTRY_FOLDERS, MAX_NAME_LENGTH
-from playbind.source.front_matter.name import name_from
+from playbind.source.front_matter.values import name_from
 from playbind.workspace.discover import SourceFile, discover
 from playbind.workspace.new_project import set_up
 from playbind.workspace.workspace import Workspace

@@ -14,7 +14,7 @@ from playbind.config.settings import PACKAGES_FOLDER
 from playbind.diagnostics import Place, PlaybindError
 from playbind.files import Files, walk
 from playbind.model.vocabulary import SCOPE_FOLDER
-from playbind.workspace.scopes import find_scopes
+from playbind.workspace.discover import find_scopes
 from playbind.workspace.workspace import Workspace
 
 # A file name that every system allows, and that `requires` would not take for a glob or a list.

@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 
 from playbind.compiler.graph import Graph, activities_named
 from playbind.compiler.references import Requirement, Resolver, without_suffix
+from playbind.config.paths import relative_path
 from playbind.config.text import decode
 from playbind.diagnostics import has_errors
 from playbind.editing.places import moved_path
@@ -20,11 +21,10 @@ from playbind.source.front_matter import tree
 from playbind.source.front_matter.data import as_list, unquoted
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.mapping import parse
-from playbind.source.front_matter.name import name_from
+from playbind.source.front_matter.values import name_from
 from playbind.source.info import DocumentInfo
 from playbind.source.markdown.nodes import Mark
 from playbind.source.markdown.rewrite import Edit, edits_for, link_path
-from playbind.source.relative import relative_path
 from playbind.workspace.workspace import Workspace
 
 # What needs no quotes anywhere in YAML, and stays text.

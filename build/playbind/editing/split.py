@@ -49,8 +49,8 @@ from playbind.globs import BadGlob, path_matches, within
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.render.select import Context
 from playbind.source.document import Document
-from playbind.source.front_matter.globs import glob_problem
 from playbind.source.front_matter.keys import KEYS, canonical
+from playbind.source.front_matter.values import glob_problem
 from playbind.source.info import DocumentInfo
 from playbind.source.markdown.marks import code_ranges, unclosed_fences
 from playbind.source.markdown.rewrite import Edit

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from playbind.compiler.graph import Graph
+from playbind.config.paths import relative_path
 from playbind.editing.references import resolver_for
 from playbind.model.vocabulary import DEFAULT_KIND, KINDS
 from playbind.source.front_matter.keys import KEYS, key_name
 from playbind.source.info import DocumentInfo
 from playbind.source.parse import parse_document
-from playbind.source.relative import relative_path
 from playbind.workspace.discover import SourceFile
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
@@ -24,7 +24,7 @@ _REST_OF_ENTRY = re.compile(r"""[^\s,\]})"'>]*""")
 _LINK = re.compile(r"(?:\]\(|^ {0,3}\[[^\]]+\]:[ \t]+)<?([^\s()<>]*)\Z")
 
 
-class Choice(NamedTuple):
+class Suggestion(NamedTuple):
     text: str
     detail: str = ""
 
@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 class Completion(NamedTuple):
     start: int  # of the text that a choice replaces
     end: int
-    choices: list[Choice]
+    choices: list[Suggestion]
     of_keys: bool = False
 
 
@@ -67,30 +67,34 @@ def _stand_in(file: SourceFile) -> DocumentInfo:
     return replace(empty, scope=file.scope)
 
 
-def _keys(front: str) -> Iterator[Choice]:
+def _keys(front: str) -> Iterator[Suggestion]:
     typed = {key_name(key): value.lower() for key, value in _TOP_KEY.findall(front)}
     kind = typed["kind"] if typed.get("kind") in KINDS else DEFAULT_KIND
     for name, key in KEYS.items():
         if kind in key.kinds and name not in typed:
-            yield Choice(name, key.help)
+            yield Suggestion(name, key.help)
 
 
-def _values(graph: Graph, origin: DocumentInfo, key: str | None, typed: str) -> Iterable[Choice]:
+def _values(graph: Graph, origin: DocumentInfo, key: str | None, typed: str) -> Iterable[Suggestion]:
     if key is None:
         return ()
     documents = graph.index.values()
     if key == "requires":
         return _references(graph, origin, typed)
     if key in ("activities", "required_by"):
-        return (Choice(one.name, one.description) for one in graph.entries.values() if one.kind == "activity")
+        return (
+            Suggestion(one.name, one.description) for one in graph.entries.values() if one.kind == "activity"
+        )
     if key == "replaces":
-        return (Choice(one.id, one.description) for one in documents if one.package and one.layer != "system")
+        return (
+            Suggestion(one.id, one.description) for one in documents if one.package and one.layer != "system"
+        )
     if key in ("domain", "domains"):
-        return map(Choice, sorted({one.domain for one in documents if one.domain and one is not origin}))
-    return map(Choice, KEYS[key].type.choices)
+        return map(Suggestion, sorted({one.domain for one in documents if one.domain and one is not origin}))
+    return map(Suggestion, KEYS[key].type.choices)
 
 
-def _references(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Choice]:
+def _references(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestion]:
     path, marked, _ = typed.rpartition("#")
     if marked and (target := resolver_for(graph).document_at(origin, path)):
         yield from _sections(graph, target, path)
@@ -101,10 +105,10 @@ def _references(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Choi
                 id = relative_path(one.source, origin.source, dot=True).rpartition(".")[0]
             elif origin.scope and ":" not in typed:
                 id = id.removeprefix(f"{origin.scope}:")
-            yield Choice(id, one.description)
+            yield Suggestion(id, one.description)
 
 
-def _links(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Choice]:
+def _links(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestion]:
     path, marked, _ = typed.partition("#")
     if marked:
         relative = f"./{unquote(path)}"
@@ -114,9 +118,9 @@ def _links(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Choice]:
     for one in graph.index.values() if ":" not in typed else ():
         if one.id != origin.id:
             relative = relative_path(one.source, origin.source, dot=typed.startswith("./"))
-            yield Choice(re.sub(r"[ %#?()]", lambda found: quote(found[0]), relative), one.description)
+            yield Suggestion(re.sub(r"[ %#?()]", lambda found: quote(found[0]), relative), one.description)
 
 
-def _sections(graph: Graph, target: DocumentInfo, path: str) -> Iterator[Choice]:
+def _sections(graph: Graph, target: DocumentInfo, path: str) -> Iterator[Suggestion]:
     blocks = graph.documents[target.id].blocks
-    return (Choice(f"{path}#{slug}", blocks[index].title) for slug, index in target.headings.items())
+    return (Suggestion(f"{path}#{slug}", blocks[index].title) for slug, index in target.headings.items())

@@ -1,17 +1,23 @@
-"""One project that is open in the editor: its workspace, with the editor's text laid over the disk."""
+"""A project that is open in the editor: its unsaved text, and its diagnostics and edits as LSP has them."""
 
+import posixpath
+from bisect import bisect_right
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from lsprotocol import types
 from pygls.uris import from_fs_path
 
 from playbind.config.load import has_settings
 from playbind.config.text import decode
 from playbind.diagnostics import Diagnostic, PlaybindError
-from playbind.editor.positions import Text
+from playbind.editing.places import is_packaged
+from playbind.editing.revision import Revision, line_end
 from playbind.files import Disk, Edits
 from playbind.files.overlay import Overlay
 from playbind.lint.run import FindUnknown, Linter
@@ -19,6 +25,50 @@ from playbind.model.vocabulary import MAX_FILE_BYTES
 from playbind.workspace.discover import SourceFile
 from playbind.workspace.scan import Outdated
 from playbind.workspace.workspace import Workspace
+
+# For each of the protocol's encodings: Python's codec, and the bytes in one unit.
+_UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+class Text:
+    """A file's text with LF line ends. An editor counts a line end as one, whichever it is.
+
+    pygls has its own conversion, but that also breaks lines at characters such as the form feed.
+    """
+
+    def __init__(self, text: str, encoding: str, *, mark: bool = False) -> None:
+        """With `mark`, the editor's text starts with a byte-order mark that `text` lacks."""
+        self.text = text
+        self._lines = text.split("\n")
+        self._starts = list(accumulate((len(line) + 1 for line in self._lines), initial=0))
+        self._codec, self._size = _UNITS[encoding]
+        self._mark = self._units("\ufeff") if mark else 0
+
+    def offset(self, position: types.Position) -> int:
+        if position.line >= len(self._lines):
+            return len(self.text)
+        units = max(position.character - self._mark * (position.line == 0), 0)
+        before = self._lines[position.line].encode(self._codec)[: units * self._size]
+        return self._starts[position.line] + len(before.decode(self._codec, "ignore"))
+
+    def span(self, start: int, end: int) -> types.Range:
+        return types.Range(self._position(start), self._position(end))
+
+    def between(self, line: int, column: int, end_line: int, end_column: int) -> types.Range:
+        """From lines and columns that count from 1, as a diagnostic's do."""
+        return types.Range(self._at(line - 1, column - 1), self._at(end_line - 1, end_column - 1))
+
+    def _position(self, offset: int) -> types.Position:
+        line = bisect_right(self._starts, offset) - 1
+        return self._at(line, offset - self._starts[line])
+
+    def _at(self, line: int, column: int) -> types.Position:
+        if line >= len(self._lines):
+            line, column = len(self._lines) - 1, len(self._lines[-1])
+        return types.Position(line, self._units(self._lines[line][:column]) + self._mark * (line == 0))
+
+    def _units(self, text: str) -> int:
+        return len(text.encode(self._codec)) // self._size
 
 
 class Buffer(NamedTuple):
@@ -36,7 +86,7 @@ def find_root(file: Path, folders: Iterable[Path]) -> Path | None:
     return next((one for one in folders if file.is_relative_to(one / "content")), None)
 
 
-class Project:
+class OpenProject:
     """It writes no file. Paths are real ones, from the root."""
 
     def __init__(self, root: Path, encoding: str, find_unknown: FindUnknown | None = None) -> None:
@@ -129,3 +179,106 @@ class Project:
         found = self._linter.run(self.workspace, same_paths=self._same_paths)
         self._same_paths = True
         return found
+
+
+# A project's diagnostics for the editor: by file, only where they changed, and with their fixes.
+
+_SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
+
+
+class Publisher:
+    def __init__(self, project: OpenProject) -> None:
+        self._project = project
+        self._shown: dict[str, list[Diagnostic]] = {}  # by path, which is "" where no file is the cause
+
+    def news(self, touched: Collection[str] = ()) -> Iterator[types.PublishDiagnosticsParams | Diagnostic]:
+        """The `touched` files come first, changed or not. A diagnostic that has no file comes by itself."""
+        project, before = self._project, self._shown
+        now = self._shown = {
+            path: list(own) for path, own in groupby(project.diagnostics(), attrgetter("path"))
+        }
+        yield from (found for found in now.get("", ()) if found not in before.get("", ()))
+        changed = (path for path in {**before, **now} if path and before.get(path) != now.get(path))
+        for path in dict.fromkeys((*map(project.source_of, touched), *changed)):
+            text, buffer = project.text(path), project.buffer_at(path)
+            diagnostics = [_convert(found, text) for found in now.get(path, ())]
+            yield types.PublishDiagnosticsParams(project.uri_of(path), diagnostics, buffer and buffer.version)
+
+    def fixes(self, path: str, asked: types.Range) -> Iterator[types.CodeAction]:
+        """Of the diagnostics on these lines, as of the last `news`."""
+        text, uri = self._project.text(path), self._project.uri_of(path)
+        for found in () if is_packaged(path) else self._shown.get(self._project.source_of(path), ()):
+            if found.fix and found.line - 1 <= asked.end.line and asked.start.line <= found.end_line - 1:
+                edits = [types.TextEdit(text.between(*edit[:4]), edit.text) for edit in found.fix.edits]
+                yield types.CodeAction(
+                    found.fix.title,
+                    types.CodeActionKind.QuickFix,
+                    [_convert(found, text)],
+                    edit=types.WorkspaceEdit({uri: edits}),
+                )
+
+
+def _convert(found: Diagnostic, text: Text) -> types.Diagnostic:
+    return types.Diagnostic(
+        range=text.between(found.line, found.column, found.end_line, found.end_column),
+        message=f"{found.message}\nhelp: {found.help}",
+        severity=_SEVERITIES[found.severity],
+        code=found.code,
+        source="playbind",
+    )
+
+
+# A revision as the edit that an editor makes.
+
+_PLACEHOLDER = ".playbind-new-folder"
+
+
+def workspace_edit(
+    project: OpenProject, revision: Revision, can: types.WorkspaceEditClientCapabilities | None
+) -> types.WorkspaceEdit:
+    """Text is changed where it is, and then files move."""
+    operations = (can and can.resource_operations) or ()
+    if revision.moves and "rename" not in operations:
+        raise PlaybindError("cannot-rename", "this editor cannot move a file for us", "use `playbind mv`")
+    edits = {
+        project.workspace.scan.sources[id].file.path: _text_edits(project, revision, id)
+        for id in revision.changes
+    }
+    if not (revision.moves or (can and can.document_changes)):
+        return types.WorkspaceEdit({project.uri_of(path): own for path, own in edits.items()})
+    # Helix makes a missing folder for a new file, but not for one that moves. This comes first, so that an
+    # editor that can do neither fails before it has changed anything.
+    folders = {posixpath.dirname(path) for path in revision.moves.values()}
+    missing = [one for one in sorted(folders) if not project.workspace.files.kind(one)]
+    placeholders = [
+        project.uri_of(f"{one}/{_PLACEHOLDER}")
+        for one in missing
+        if "create" in operations and "delete" in operations
+    ]
+    return types.WorkspaceEdit(
+        document_changes=[
+            *map(types.CreateFile, placeholders),
+            *(types.TextDocumentEdit(_identifier(project, path), own) for path, own in edits.items()),
+            *(
+                types.RenameFile(project.uri_of(old), project.uri_of(new))
+                for old, new in revision.moves.items()
+            ),
+            *map(types.DeleteFile, placeholders),
+        ]
+    )
+
+
+def _text_edits(project: OpenProject, revision: Revision, id: str) -> list[types.TextEdit]:
+    source = project.workspace.scan.sources[id]
+    text, ending = project.text(source.file.path), line_end(source.data)
+    return [
+        types.TextEdit(text.span(start, end), new.replace("\n", ending))
+        for start, end, new in revision.changes[id]
+    ]
+
+
+def _identifier(project: OpenProject, path: str) -> types.OptionalVersionedTextDocumentIdentifier:
+    buffer = project.buffer_at(path)
+    return types.OptionalVersionedTextDocumentIdentifier(
+        project.uri_of(path), buffer.version if buffer else None
+    )

@@ -4,20 +4,195 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from lsprotocol import types
 
+from playbind.compiler.calls import select_in
+from playbind.compiler.graph import REQUIRED_BY, Graph
+from playbind.compiler.order import Inclusion
+from playbind.compiler.references import Resolver
 from playbind.diagnostics import PlaybindError
 from playbind.editing.move import move, rename_heading, title_bounds
 from playbind.editing.places import refuse_packaged
-from playbind.editing.references import Target
-from playbind.editing.revision import Revision
+from playbind.editing.references import (
+    Entry,
+    Target,
+    activities_of,
+    activity_of,
+    linking_to,
+    links_of,
+    resolver_for,
+    targets_of,
+    typed_lists,
+)
+from playbind.editing.revision import CallTokens, Revision, parts_of
 from playbind.editor.completion import complete, describe_key
-from playbind.editor.describe import hover_text, outline
-from playbind.editor.positions import Text
-from playbind.editor.project import Project
-from playbind.editor.symbols import Symbol, Use, declaration, symbol_at, uses
+from playbind.editor.project import OpenProject, Text
+from playbind.render.select import Context
+from playbind.render.tokens import estimate_tokens
+from playbind.source.document import Document
 from playbind.workspace.discover import SourceFile
+from playbind.workspace.workspace import Workspace
+
+
+class Symbol(NamedTuple):
+    start: int
+    end: int
+    targets: tuple[Target, ...]  # a glob may have several
+    file: str = ""  # for a link to something that is not a document
+    is_glob: bool = False
+    in_id: bool = False  # the cursor is before the # of a section's reference
+
+
+class Use(NamedTuple):
+    source: str
+    start: int
+    end: int
+
+
+def symbol_at(graph: Graph, document: Document, offset: int) -> Symbol | None:
+    """A reference or a link; or else a heading's own section; or in the front matter, the document."""
+    text = document.text
+    for symbol in _mentions(graph, resolver_for(graph), document):
+        if symbol.start <= offset <= symbol.end:
+            return _part_at(text, symbol, offset)
+    start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
+    for slug, index in document.headings.items():
+        title = title_bounds(document, slug) if document.blocks[index].start <= offset else (-1, -1)
+        if start <= title[1] and title[0] <= end:
+            return Symbol(*title, (Target(document.id, slug),))
+    if offset < len(document.front_matter.text) or start == 0:
+        return Symbol(start, max(end, start), (Target(document.id),))
+    return None
+
+
+def uses(workspace: Workspace, target: Target) -> Iterator[Use]:
+    """The references and links to a document or to any of its sections; or those that bring one section."""
+    graph, resolver = workspace.graph, resolver_for(workspace.graph)
+    ids = [one.id for one in linking_to(workspace, [graph.index[target.id].source])]
+    for id, requirements in graph.requires.items():
+        for requirement in requirements:
+            if requirement.pointer != REQUIRED_BY:
+                ids += [id] * (requirement.id == target.id)
+            elif requirement.id == target.id:  # the activity does not say so itself
+                yield Use(graph.index[id].source, 0, 0)
+            elif id == target.id:
+                ids.append(requirement.id)
+    for id in sorted(set(ids)):
+        document = graph.documents[id]
+        for start, end, targets, *_ in _mentions(graph, resolver, document):
+            named = [one for one in targets if one.id == target.id]
+            if any(target.slug is None or target in parts_of(graph, one) for one in named):
+                yield Use(document.source, start, end)
+
+
+def declaration(graph: Graph, target: Target) -> Use:
+    bounds = (0, 0) if target.slug is None else title_bounds(graph.documents[target.id], target.slug)
+    return Use(graph.index[target.id].source, *bounds)
+
+
+def _mentions(graph: Graph, resolver: Resolver, document: Document) -> Iterator[Symbol]:
+    for typed in typed_lists(document):
+        for entry in typed.entries if typed.key != "applies_to" else ():
+            targets = tuple(_named(graph, resolver, document, typed.key, entry))
+            yield Symbol(entry.start, entry.end, targets, is_glob=len(targets) > 1 or "*" in entry.text)
+    by_source = {one.source: one for one in graph.index.values()} if document.marks else {}
+    for mark, link in links_of(document):
+        bounds = (mark.start, mark.end) if mark.kind == "reference" else (mark.target_start, mark.target_end)
+        if linked := by_source.get(link.path):
+            yield Symbol(
+                *bounds, (Target(linked.id, link.anchor if link.anchor in linked.headings else None),)
+            )
+        else:
+            yield Symbol(*bounds, (), link.path)
+
+
+def _named(graph: Graph, resolver: Resolver, document: Document, key: str, entry: Entry) -> list[Target]:
+    if key == "requires":
+        return targets_of(resolver, document, entry.text)
+    if key == "required_by":
+        return [Target(one.id) for one in activities_of(graph, entry.text)]
+    activity = activity_of(graph, resolver, document, entry.text)
+    return [Target(activity.id)] if activity else []
+
+
+def _part_at(text: str, symbol: Symbol, offset: int) -> Symbol:
+    """In `rules/testing#speed`, the words before the # are the document, and those after it the section."""
+    cut = text.rfind("#", symbol.start, symbol.end)
+    if cut < 0 or all(target.slug is None for target in symbol.targets):
+        return symbol
+    return symbol._replace(start=cut) if offset >= cut else symbol._replace(end=cut, in_id=True)
+
+
+_MOST_NAMED = 20
+
+
+def hover_text(workspace: Workspace, targets: Sequence[Target]) -> str:
+    """Plain text, so that nothing in a description is read as markup."""
+    if len(targets) > 1:
+        total = sum(_tokens(workspace, target) for target in targets)
+        return f"{len(targets):,} documents, about {total:,} tokens\n{_some([str(one) for one in targets])}"
+    (target,), graph = targets, workspace.graph
+    document = graph.index[target.id]
+    lines = [f"{target} ({document.kind}), about {_tokens(workspace, target):,} tokens", document.description]
+    if document.is_entry:
+        total = CallTokens(workspace).of(document.id)
+        lines.append(f"With all that it brings, a call with no paths gets about {total:,} tokens.")
+    else:
+        lines.append(_who_gets(graph, target))
+    lines.append(f"Only for {', '.join(document.applies_to)}" if document.applies_to else "")
+    lines.append(f"Only for the tools {', '.join(document.agent_tools)}" if document.agent_tools else "")
+    origin = graph.packages.origins.get(document.package)
+    lines.append(f"From {origin}" if origin else "")
+    return "\n".join(filter(None, lines))
+
+
+def outline(document: Document, text: Text) -> list[types.DocumentSymbol]:
+    top: list[types.DocumentSymbol] = []
+    around = [(range(len(document.blocks)), top)]
+    for slug, span in document.sections.items():
+        while span.start not in around[-1][0]:
+            around.pop()
+        heading, end = document.blocks[span.start], document.blocks[span[-1]].end
+        children: list[types.DocumentSymbol] = []
+        around[-1][1].append(
+            types.DocumentSymbol(
+                name=heading.title or "#",
+                detail=f"{estimate_tokens(document.text[heading.start : end]):,} tokens",
+                kind=types.SymbolKind.String,
+                range=text.span(heading.start, end - 1),
+                selection_range=text.span(*title_bounds(document, slug)),
+                children=children,
+            )
+        )
+        around.append((span, children))
+    return top
+
+
+def _tokens(workspace: Workspace, target: Target) -> int:
+    return workspace.bundler.tokens(Inclusion(target.id, None if target.slug is None else (target.slug,)))
+
+
+def _who_gets(graph: Graph, target: Target) -> str:
+    def gets(context: Context) -> bool:
+        slugs = select_in(graph, context).slugs(target.id)
+        return any(target.slug is None or target in parts_of(graph, Target(target.id, one)) for one in slugs)
+
+    if gets(Context()):
+        return "Every activity gets it, and so does a call by paths alone."
+    names = [
+        name if kind == "activity" else f"{name} ({kind})"
+        for (kind, name), entry in graph.entries.items()
+        if gets(Context([entry.id], required_only=True))
+    ]
+    return f"Activities that get it: {_some(names)}" if names else "No activity gets it."
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f", and {more:,} more" if more > 0 else "")
+
 
 _KEY = re.compile(r"([\w-]+)[ \t]*:")
 
@@ -26,7 +201,7 @@ _KEY = re.compile(r"([\w-]+)[ \t]*:")
 class Cursor:
     """A place in a document. It lasts for one request."""
 
-    project: Project
+    project: OpenProject
     file: SourceFile
     position: types.Position
 
@@ -136,6 +311,6 @@ def rename(at: Cursor, name: str) -> Revision:
     return move(workspace, workspace.graph.index[target.id].source, name).revision
 
 
-def _locations(project: Project, found: Sequence[Use]) -> list[types.Location]:
+def _locations(project: OpenProject, found: Sequence[Use]) -> list[types.Location]:
     text = cache(project.text)
     return [types.Location(project.uri_of(path), text(path).span(start, end)) for path, start, end in found]

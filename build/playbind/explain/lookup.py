@@ -5,7 +5,7 @@ from unicodedata import normalize
 from playbind.compiler.graph import Graph
 from playbind.compiler.references import without_suffix
 from playbind.diagnostics import PlaybindError, nearest
-from playbind.source.front_matter.name import name_from
+from playbind.source.front_matter.values import name_from
 from playbind.source.info import DocumentInfo
 
 

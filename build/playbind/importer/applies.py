@@ -4,14 +4,14 @@ import json
 import re
 from typing import Any, Literal, NamedTuple
 
+from playbind.config.text import normal_form
 from playbind.config.toml import BadToml, parse_toml
 from playbind.diagnostics import Diagnostic, Place, error, warning
 from playbind.globs import unsupported, within
 from playbind.importer.found import Found
 from playbind.source.front_matter.data import FrontMatter, as_list
-from playbind.source.front_matter.globs import glob_problem
 from playbind.source.front_matter.keys import canonical
-from playbind.source.text import normal_form
+from playbind.source.front_matter.values import glob_problem
 
 ALWAYS_KEYS = ("always", "alwaysapply")
 GLOB_KEYS = ("applies_to", "applyto", "globs", "paths")

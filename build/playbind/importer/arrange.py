@@ -17,7 +17,7 @@ from playbind.importer.gather import Gathered
 from playbind.importer.names import Names, skill_folder, wanted_name
 from playbind.importer.original import Original
 from playbind.importer.outside import is_within
-from playbind.source.skill_files import named_folder
+from playbind.source.front_matter.data import named_folder
 
 Role = Literal["always", "activity", "rule"]
 

@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
+from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic, Place, warning
 from playbind.importer.applies import MANUAL_KEY, is_on
 from playbind.importer.found import is_shared
 from playbind.importer.gather import Gathered, SkillFile
 from playbind.importer.original import Original
 from playbind.source.front_matter.mapping import read_mapping
-from playbind.source.text import normal_form
 from playbind.tools import all_tools
 from playbind.tools.adapter import SHARED_FILE, Tool
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from urllib.parse import quote
 
+from playbind.config.paths import relative_path
 from playbind.importer.found import is_text
 from playbind.importer.original import Original
 from playbind.importer.outside import is_within
 from playbind.importer.pointers import Pointer
 from playbind.model.vocabulary import SCOPE_FOLDER
 from playbind.source.markdown.rewrite import Edit, apply_edits
-from playbind.source.relative import relative_path
 
 _BULLET = re.compile(r"[ \t]*+(?:[-*+][ \t]++)?")
 _URL_UNSAFE = re.compile(r"""[\s%#?()<>"'\\|`&]""")

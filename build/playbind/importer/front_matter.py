@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from playbind.config.paths import relative_path
 from playbind.diagnostics import Diagnostic, Place, has_errors, warning
 from playbind.globs import within
 from playbind.importer.applies import ALWAYS_KEYS, GLOB_KEYS, keys_like
@@ -17,7 +18,6 @@ from playbind.source.front_matter.data import as_list
 from playbind.source.front_matter.keys import canonical, key_name, one_slip_apart
 from playbind.source.front_matter.read import read_front_matter
 from playbind.source.markdown.outline import outline
-from playbind.source.relative import relative_path
 from playbind.tools import all_tools, load_tool
 
 # Keys that change what an agent tool does, and that no MCP server can pass on.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from playbind.config.text import normal_form
 from playbind.files import Files
 from playbind.importer.applies import MANUAL_KEY, applies, as_markdown, is_on, value_of
 from playbind.importer.audience import policy_is_manual
@@ -17,7 +18,6 @@ from playbind.integrations.discovery import Placed, files_below, own_text
 from playbind.source.front_matter.data import FrontMatter
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.mapping import read_mapping
-from playbind.source.text import normal_form
 from playbind.tools import load_tool
 from playbind.tools.adapter import Tool
 

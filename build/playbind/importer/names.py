@@ -12,7 +12,7 @@ from playbind.importer.applies import value_of
 from playbind.importer.found import Found, is_shared
 from playbind.model.vocabulary import MAX_NAME_LENGTH, SCOPE_FOLDER
 from playbind.source.front_matter.data import FrontMatter
-from playbind.source.front_matter.name import name_from
+from playbind.source.front_matter.values import name_from
 from playbind.source.info import DocumentInfo
 from playbind.tools import all_tools
 from playbind.tools.adapter import SKILL_FILE

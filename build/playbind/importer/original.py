@@ -10,13 +10,12 @@ from playbind.files import Files
 from playbind.importer.applies import Use, applies, as_markdown, keys_like, value_of
 from playbind.importer.found import Found
 from playbind.integrations.discovery import own_text
-from playbind.source.document import Document
+from playbind.source.document import Document, secret_diagnostics
 from playbind.source.front_matter.mapping import read_mapping
 from playbind.source.markdown.marks import find_marks
 from playbind.source.markdown.nodes import PastLimit
 from playbind.source.markdown.outline import outline
 from playbind.source.parse import limit_error
-from playbind.source.secrets import secret_diagnostics
 from playbind.workspace.discover import SourceFile
 from playbind.workspace.scan import read_source
 

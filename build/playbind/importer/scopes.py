@@ -9,7 +9,7 @@ from tomlkit.items import Array
 
 from playbind.config import Settings
 from playbind.files import Edits, Files, read_text, real_path
-from playbind.workspace.scopes import find_scopes
+from playbind.workspace.discover import find_scopes
 
 _MOST_ON_ONE_LINE = 3
 

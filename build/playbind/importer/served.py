@@ -13,7 +13,7 @@ from playbind.model.validation import from_json
 from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.select import Context, select_text
 from playbind.render.text import body
-from playbind.source.skill_files import named_folder
+from playbind.source.front_matter.data import named_folder
 from playbind.tools import load_tool
 from playbind.tools.settings import SERVER_NAME
 

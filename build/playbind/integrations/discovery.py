@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from playbind.config import Settings
 from playbind.config.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
+from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Files, Kind, read_text
 from playbind.files.ignored import Ignored
@@ -17,7 +18,6 @@ from playbind.files.overlay import Recording
 from playbind.files.protocol import follow_links
 from playbind.integrations.config_files import load_json
 from playbind.model.vocabulary import SCOPE_FOLDER
-from playbind.source.text import normal_form
 from playbind.tools import all_tools
 from playbind.tools.adapter import SKILL_FILE, Source, Tool
 from playbind.tools.blocks import read_entry

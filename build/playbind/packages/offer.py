@@ -11,6 +11,7 @@ from unicodedata import normalize
 from playbind.compiler.references import without_suffix
 from playbind.config.load import read_settings
 from playbind.config.settings import Package, Settings
+from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, nearest, warning
 from playbind.files import Files
 from playbind.importer.convert import convert
@@ -18,10 +19,9 @@ from playbind.importer.found import from_name
 from playbind.model.vocabulary import DEFAULT_KIND, KINDS, MARKDOWN_SUFFIXES, MAX_FILE_BYTES
 from playbind.packages.limits import Limits, check_size
 from playbind.packages.tree import NARROW, Commit, Tree
+from playbind.source.front_matter.data import named_folder
 from playbind.source.front_matter.read import read_front_matter
 from playbind.source.info import DocumentInfo
-from playbind.source.skill_files import named_folder
-from playbind.source.text import normal_form
 from playbind.tools.adapter import SKILL_FILE
 from playbind.workspace.discover import is_litter
 from playbind.workspace.scan import OnDemand

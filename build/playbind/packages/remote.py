@@ -16,7 +16,7 @@ from playbind.config.settings import Package
 from playbind.config.terminal import input_is_terminal
 from playbind.diagnostics import PlaybindError, nearest
 from playbind.packages.limits import Limits, too_large
-from playbind.source.front_matter.name import name_from
+from playbind.source.front_matter.values import name_from
 from playbind.workspace.report import Progress
 
 _CONFIG = (

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from unicodedata import normalize
 
-from playbind.diagnostics import Diagnostic, Place, place_at
+from playbind.config.credentials import find_secrets
+from playbind.diagnostics import Diagnostic, Place, error, place_at
 from playbind.source.info import DocumentInfo
 from playbind.source.markdown.lookalikes import file_links
 from playbind.source.markdown.nodes import Block, Mark
@@ -54,3 +55,20 @@ def linked_source(document: Document, mark: Mark) -> str | None:
         return None
     joined = posixpath.normpath(posixpath.join(posixpath.dirname(document.source), normalize("NFC", path)))
     return joined + "/" if path.endswith("/") else joined
+
+
+REMEDY = (
+    "revoke it, and name the environment variable that holds it instead; "
+    "if it is only an example, put EXAMPLE or xxxx at the start of its random part"
+)
+
+
+def secret_diagnostics(document: Document) -> list[Diagnostic]:
+    text, diagnostics = document.text, []
+    line, counted_to = 1, 0
+    for start, _, kind, certain in find_secrets(text):
+        line, counted_to = line + text.count("\n", counted_to, start), start
+        if certain:
+            place = Place(document.source, line, start - text.rfind("\n", 0, start), width=0)
+            diagnostics.append(error("secret", place, f"this is {kind}, and a bundle would carry it", REMEDY))
+    return diagnostics

@@ -3,18 +3,17 @@
 import re
 
 from playbind.config.fingerprint import digest
+from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic, error, place_at, warning
 from playbind.model.vocabulary import ENTRY_FOLDERS, MAX_NESTING
-from playbind.source.document import Document, Parsed
-from playbind.source.front_matter.name import entry_name
+from playbind.source.document import Document, Parsed, secret_diagnostics
 from playbind.source.front_matter.read import read_front_matter
+from playbind.source.front_matter.values import entry_name
 from playbind.source.markdown.blocks import MAX_BLOCKS
 from playbind.source.markdown.marks import find_marks, unclosed_comment
 from playbind.source.markdown.nodes import Mark, PastLimit, TooDeep
 from playbind.source.markdown.outline import outline
 from playbind.source.patterns import lazy_pattern
-from playbind.source.secrets import secret_diagnostics
-from playbind.source.text import normal_form
 
 _BLANK_LINE = lazy_pattern(r"\n[ \t>]*+\n")
 _CONFLICT_MARKER = lazy_pattern(r"^<{7} ", re.MULTILINE)

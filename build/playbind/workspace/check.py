@@ -9,11 +9,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from playbind.compiler.bundle import bundle_path
+from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
 from playbind.files import Edits, Files, read_regular, real_path
 from playbind.files.protocol import is_current
 from playbind.model.vocabulary import PLAYBOOK_FILE
-from playbind.source.text import normal_form
 from playbind.workspace.build import Exporter, plan_build
 from playbind.workspace.mirror import equal_lines, first_difference
 from playbind.workspace.report import Report, with_progress

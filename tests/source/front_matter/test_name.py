@@ -2,8 +2,8 @@
 
 import pytest
 
-from playbind.source.front_matter.name import entry_name, name_from
 from playbind.source.front_matter.read import read_front_matter
+from playbind.source.front_matter.values import entry_name, name_from
 
 
 def named(path, line=""):

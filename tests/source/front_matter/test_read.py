@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from playbind.config.text import normal_form
 from playbind.diagnostics import Place, has_errors
 from playbind.source.front_matter.data import as_list
 from playbind.source.front_matter.mapping import read_mapping
 from playbind.source.front_matter.read import read_front_matter
-from playbind.source.text import normal_form
 from support.corpus import markdown_files, needs_corpus
 
 ACTIVITY = "kind: activity\ndescription: Go.\n"

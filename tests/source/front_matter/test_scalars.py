@@ -2,7 +2,7 @@
 
 import pytest
 
-from playbind.source.front_matter.scalars import read_boolean, read_seconds, read_whole_number
+from playbind.source.front_matter.values import read_boolean, read_seconds, read_whole_number
 
 DURATIONS = {
     "90": 90,

@@ -16,7 +16,7 @@ from playbind.cli.bundles import built_settings
 from playbind.cli.options import current_settings, store_option
 from playbind.cli.printing import printable
 from playbind.config import Settings
-from playbind.config.values import MIN_REPLY_LIMIT
+from playbind.config.settings import MIN_REPLY_LIMIT
 from playbind.diagnostics import PlaybindError
 from playbind.model.vocabulary import TOKEN_VARIABLE
 

@@ -9,7 +9,7 @@ from playbind.diagnostics import Diagnostic, Place, error, nearest
 from playbind.model.workflow import MAX_SECONDS
 from playbind.source.front_matter.data import FrontMatter, as_list, unquoted
 from playbind.source.front_matter.keys import canonical
-from playbind.source.front_matter.scalars import read_boolean, read_seconds, read_whole_number
+from playbind.source.front_matter.values import read_boolean, read_seconds, read_whole_number
 
 
 def suggest(typed: str, known: Collection[str], plural: str) -> str:

@@ -24,7 +24,7 @@ from playbind.integrations.export.plan import DISTINCT_TOOLS, FILE_LIST, File, F
 from playbind.render import menu
 from playbind.render.select import Passage
 from playbind.render.text import join
-from playbind.source.skill_files import named_folder
+from playbind.source.front_matter.data import named_folder
 from playbind.tools import all_tools, shared_tool
 from playbind.tools.adapter import MANUAL_KEY, SHARED_FOLDER, SKILL_FILE, Tool
 from playbind.tools.syntax import Escape, generated_file, quoted

@@ -9,6 +9,7 @@ from unicodedata import normalize
 from urllib.parse import quote, unquote
 
 from playbind.config.fingerprint import digest
+from playbind.config.paths import relative_path
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, nearest, replacement, warning
 from playbind.files import read_text
 from playbind.lint.anchors import anchor_problem, anchors_in, is_built_in
@@ -19,7 +20,6 @@ from playbind.source.document import linked_source
 from playbind.source.markdown.nodes import Mark
 from playbind.source.markdown.rewrite import link_path
 from playbind.source.patterns import lazy_pattern
-from playbind.source.relative import relative_path
 
 # What a template holds in place of a real link.
 _PLACEHOLDER = lazy_pattern(r"[{<]|\$[A-Z0-9(]|#[^#\[$]*+[\[$]|\A(?i:(?:url|link|\.\.\.|…)\Z|path/to/)")

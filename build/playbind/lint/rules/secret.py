@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from playbind.config.credentials import find_credentials
 from playbind.diagnostics import Diagnostic, warning
 from playbind.lint.page import Page
-from playbind.source.secrets import REMEDY
+from playbind.source.document import REMEDY
 
 
 def check_document(page: Page) -> Iterator[Diagnostic]:

@@ -1,6 +1,8 @@
 """Front matter as plain data that can be cached, and the splitting of comma strings."""
 
+import posixpath
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -101,3 +103,11 @@ def _split_commas(text: str) -> list[str]:
             entries.append(text[start : mark.start()])
             start = mark.end()
     return [*entries, text[start:]]
+
+
+def named_folder(source: str, front_matter: Mapping[str, object]) -> str | None:
+    """The folder that the document at `source` names, from the root. It may lie anywhere."""
+    typed = front_matter.get("skill_files")
+    if not isinstance(typed, str):
+        return None
+    return posixpath.normpath(posixpath.join(posixpath.dirname(source), typed.replace("\\", "/")))

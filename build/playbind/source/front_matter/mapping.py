@@ -7,7 +7,7 @@ from playbind.diagnostics import Diagnostic, Place, error, warning
 from playbind.model.vocabulary import MAX_FRONT_MATTER_BYTES
 from playbind.source.front_matter.compose import InvalidYaml, Unreadable, compose, too_large
 from playbind.source.front_matter.data import FrontMatter
-from playbind.source.front_matter.tree import Block, Mapping, Node, spots_of, value_of
+from playbind.source.front_matter.tree import Mapping, Node, YamlBlock, spots_of, value_of
 from playbind.source.patterns import lazy_pattern
 
 _BLANK_LINES = lazy_pattern(r"(?>[ \t]*+\n)*+")
@@ -23,11 +23,11 @@ _LATER_KEY = lazy_pattern(rf"(?:(?!```|~~~).++\n)+?{_LOWER_CASE_KEY}")
 _PROSE_AFTER_A_GAP = lazy_pattern(r"\n[ \t]*\n(?>#.*\n)*+\Z")
 
 
-class Parsed(NamedTuple):
+class ParsedYaml(NamedTuple):
     """`text` is the source up to the body. `root` is None where the file has no front matter."""
 
     text: str
-    block: Block
+    block: YamlBlock
     root: Mapping | None
     diagnostics: list[Diagnostic]
 
@@ -43,10 +43,10 @@ def read_mapping(text: str, path: str) -> tuple[FrontMatter | None, list[Diagnos
     return FrontMatter(prefix, value_of(root), path, spots_of(root, block)), found
 
 
-def parse(text: str, path: str) -> Parsed:
+def parse(text: str, path: str) -> ParsedYaml:
     """Raises `Unreadable`."""
     top = _past_blank_lines(text, 0)
-    absent = Parsed(text[:top], Block(path, "", 1), None, [])
+    absent = ParsedYaml(text[:top], YamlBlock(path, "", 1), None, [])
     if not (opening := _OPENING.match(text, top)):
         return absent
     closing = _CLOSING.search(text, opening.end() - 1)
@@ -59,12 +59,12 @@ def parse(text: str, path: str) -> Parsed:
         return absent
     prefix = text[: _past_blank_lines(text, closing.end())]
     if not inside.strip():
-        return Parsed(prefix, absent.block, Mapping(0, 0, {}), [])
+        return ParsedYaml(prefix, absent.block, Mapping(0, 0, {}), [])
     if len(inside.encode(errors="replace")) > MAX_FRONT_MATTER_BYTES:
         if has_keys:
-            raise too_large(Block(path, "---", fence.line))
+            raise too_large(YamlBlock(path, "---", fence.line))
         return absent
-    block = Block(path, inside, fence.line + 1)
+    block = YamlBlock(path, inside, fence.line + 1)
     try:
         root, found = _compose_with_repairs(block, fence) if has_keys else compose(block, {})
     except Unreadable as problem:
@@ -73,7 +73,7 @@ def parse(text: str, path: str) -> Parsed:
         return absent
     if not isinstance(root, Mapping):
         return absent
-    return Parsed(prefix, block, root, found + _swallowed_body(block))
+    return ParsedYaml(prefix, block, root, found + _swallowed_body(block))
 
 
 def _past_blank_lines(text: str, start: int) -> int:
@@ -91,7 +91,7 @@ def _starts_with_keys(inside: str, *, closed: bool) -> bool:
     return bool(_KEY.match(inside, start)) and not _HEADING.search(inside, 0, start)
 
 
-def _compose_with_repairs(block: Block, fence: Place) -> tuple[Node, list[Diagnostic]]:
+def _compose_with_repairs(block: YamlBlock, fence: Place) -> tuple[Node, list[Diagnostic]]:
     try:
         root, found = compose(block, {})
     except InvalidYaml as problem:
@@ -100,7 +100,7 @@ def _compose_with_repairs(block: Block, fence: Place) -> tuple[Node, list[Diagno
         if isinstance(root, Mapping):
             return root, found
         errors = []
-    from playbind.source.front_matter.repair import find_repairs
+    from playbind.source.front_matter.compose import find_repairs
 
     repairs = find_repairs(block)
     if repairs.texts:
@@ -120,7 +120,7 @@ def _compose_with_repairs(block: Block, fence: Place) -> tuple[Node, list[Diagno
     raise Unreadable(*errors)
 
 
-def _is_in_the_body(block: Block, found: Diagnostic) -> bool:
+def _is_in_the_body(block: YamlBlock, found: Diagnostic) -> bool:
     """Whether the error is at prose, so that the second `---` is more likely a rule in the body."""
     start = block.line_starts[found.line - block.first_line]
     is_key = _KEY.match(block.text, start) or _SLIPPED_KEY.match(block.text, start)
@@ -137,7 +137,7 @@ def _never_closed(fence: Place, body_line: int | None = None) -> Diagnostic:
     return error("unclosed-front-matter", fence, message, remedy)
 
 
-def _swallowed_body(block: Block) -> list[Diagnostic]:
+def _swallowed_body(block: YamlBlock) -> list[Diagnostic]:
     """A forgotten `---` can leave valid YAML, which then runs on to a horizontal rule in the body."""
     if not block.text.endswith("\n\n") or not (heading := _HEADING.search(block.text)):
         return []

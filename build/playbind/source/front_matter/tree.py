@@ -20,7 +20,7 @@ _NUMBER = lazy_pattern(r"-?[0-9]{1,16}(\.[0-9]{1,20})?")
 _MAX_EXACT_INTEGER = 2**53 - 1
 
 
-class Block:
+class YamlBlock:
     """The text between the two `---`, which turns offsets into places in the file."""
 
     def __init__(self, path: str, text: str, first_line: int) -> None:
@@ -113,7 +113,7 @@ def value_of(node: Node) -> Any:
     return {name: value_of(value) for name, (_, value) in node.pairs.items()}
 
 
-def spots_of(node: Node, block: Block) -> Spots:
+def spots_of(node: Node, block: YamlBlock) -> Spots:
     spots: Spots = {}
     if isinstance(node, Sequence):
         for index, item in enumerate(node.items):

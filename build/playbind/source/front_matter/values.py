@@ -5,15 +5,18 @@ and returns None; it also returns None for a list that turns out to be empty.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from pathlib import PurePosixPath
+from typing import Final
 
-from playbind.diagnostics import Diagnostic, Fix, error, nearest, replacement, warning
-from playbind.source.front_matter.data import as_list, shortened, unquoted
-from playbind.source.front_matter.globs import glob_problem
-from playbind.source.front_matter.scalars import read_boolean, read_seconds, read_whole_number
-from playbind.source.front_matter.tree import Block, Mapping, Node, Scalar, Sequence
+from playbind.config.credentials import find_secrets
+from playbind.diagnostics import Diagnostic, Fix, Place, error, nearest, replacement, warning
+from playbind.model.vocabulary import MAX_GLOB_EXPANSIONS, MAX_NAME_LENGTH, NAME_PATTERN
+from playbind.source.front_matter.data import FrontMatter, as_list, shortened, unquoted
+from playbind.source.front_matter.tree import Mapping, Node, Scalar, Sequence, YamlBlock
 from playbind.source.patterns import lazy_pattern
 
 _MOST_SECONDS = 1_000_000_000
@@ -31,7 +34,7 @@ class Field:
     """The key whose value is being read, and where to report on it."""
 
     name: str
-    block: Block
+    block: YamlBlock
     found: list[Diagnostic]
 
     def reject(self, node: Node, message: str, remedy: str, fix: Fix | None = None) -> None:
@@ -292,3 +295,131 @@ def _command(field: Field, node: Node) -> Node | None:
     ):
         return None
     return text(field, node)
+
+
+_BOOLEANS: Final = {"true": True, "yes": True, "false": False, "no": False}
+_WHOLE_NUMBER = lazy_pattern(r"\+?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:[,_'\s][0-9]{3}){1,4})")
+_DURATION = lazy_pattern(
+    r"(?:(?P<whole>[0-9][0-9,_'\s]{0,20}?)|(?=\.))(?P<fraction>\.[0-9]{1,9})?\s?(?P<unit>[a-z]*)"
+)
+_SECONDS_IN: Final = {
+    **dict.fromkeys(["ms"], 0.001),
+    **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hour", "hours"], 3600),
+}
+
+
+def read_boolean(typed: str) -> bool | None:
+    return _BOOLEANS.get(typed.lower())
+
+
+def read_whole_number(typed: str) -> int | None:
+    """Thousands may be set apart, as in `1,000` or `1 000`."""
+    return int(re.sub(r"\D", "", typed)) if _WHOLE_NUMBER.fullmatch(typed) else None
+
+
+def read_seconds(typed: str) -> float | None:
+    """From `90`, `1.5 s`, `500ms`, `10m` or `2 hours`. A whole number of seconds is an `int`."""
+    match = _DURATION.fullmatch(typed.lower())
+    if not match or match["unit"] not in _SECONDS_IN:
+        return None
+    # In much of the world "1,500" is one and a half, so a comma is safe only where a fraction makes no sense.
+    if "," in typed and match["unit"] != "ms":
+        return None
+    if (whole := read_whole_number(match["whole"] or "0")) is None:
+        return None
+    seconds = round(float(f"{whole}{match['fraction'] or ''}") * _SECONDS_IN[match["unit"]], 6)
+    return int(seconds) if seconds.is_integer() else seconds
+
+
+# Globs that would be too costly to match, or that cannot mean what their writer meant.
+
+# Matching backtracks over every wildcard.
+MAX_WILDCARDS = 10
+MAX_BRACE_NESTING = 10
+
+_MARKS = lazy_pattern(
+    r"\\.|\*+|\{(?:(?P<first>-?[0-9]+)\.\.(?P<last>-?[0-9]+)|(?P<a>[A-Za-z])\.\.(?P<z>[A-Za-z]))"
+    r"(?:\.\.-?[0-9]+)?\}|[{},]"
+)
+
+
+def glob_problem(glob: str) -> tuple[str, str] | None:
+    """What is wrong with `glob`, and the remedy."""
+    # For the text since the last "{" or ",": how many patterns it expands to, and the most wildcards in one.
+    count, wildcards = 1, 0
+    # For each open brace: the same two figures for the text before it, and for its finished alternatives.
+    braces: list[tuple[int, int, int, int]] = []
+    for mark in _MARKS.finditer(glob):
+        if mark["first"]:
+            short = len(mark[0]) < 40
+            count *= abs(int(mark["last"]) - int(mark["first"])) + 1 if short else MAX_GLOB_EXPANSIONS + 1
+        elif mark["a"]:
+            count *= abs(ord(mark["z"]) - ord(mark["a"])) + 1
+        elif mark[0].startswith("*"):
+            wildcards += 1
+        elif mark[0] == "{":
+            braces.append((count, wildcards, 0, 0))
+            count, wildcards = 1, 0
+        elif mark[0] in (",", "}") and braces:
+            count_before, wildcards_before, total, most = braces.pop()
+            total, most = total + count, max(most, wildcards)
+            if mark[0] == ",":
+                braces.append((count_before, wildcards_before, total, most))
+                count, wildcards = 1, 0
+            else:
+                count, wildcards = count_before * total, wildcards_before + most
+        if count > MAX_GLOB_EXPANSIONS:
+            return (
+                f"its braces expand past the limit of {MAX_GLOB_EXPANSIONS} patterns",
+                'use "*" in their place',
+            )
+        if wildcards > MAX_WILDCARDS:
+            return f"it has more than the limit of {MAX_WILDCARDS} wildcards", "write a simpler glob"
+        if len(braces) > MAX_BRACE_NESTING:
+            return f"its braces nest past the limit of {MAX_BRACE_NESTING} levels", "write a simpler glob"
+    if braces:
+        return 'its "{" is never closed', 'add the "}", or write "\\{" for the character itself'
+    return None
+
+
+# The name of an entry point, which is also its file's name in dist/.
+
+_RESERVED_ON_WINDOWS = lazy_pattern(r"con|prn|aux|nul|(?:com|lpt)[0-9]")
+_RULE = f"lower-case ASCII letters, digits and single hyphens, at most {MAX_NAME_LENGTH}"
+
+
+def entry_name(front_matter: FrontMatter, path: str) -> str | Diagnostic:
+    """The `name` key, or else the name that the file's stem gives."""
+    typed = front_matter.values.get("name")
+    stem = PurePosixPath(path).stem
+    source = stem if typed is None else str(typed)
+    name = name_from(source)
+    if name and typed in (None, name):
+        return name
+    if _RESERVED_ON_WINDOWS.fullmatch(_hyphenated(source)):
+        message = f'"{source}" cannot be a name: Windows reserves it, so no file in dist/ can have it'
+    elif typed is None:
+        message = f'the file name "{stem}" does not give a name ({_RULE})'
+    else:
+        message = f'"{shortened(source)}" is not a valid name ({_RULE})'
+    if typed is None:
+        return error("invalid-name", Place(path), message, 'add a "name" key, such as "name: code-review"')
+    place = front_matter.place("name")
+    # Once respelt, a credential might no longer be recognised and hidden.
+    if name and not find_secrets(source):
+        return error("invalid-name", place, message, f'write "name: {name}"', replacement(place, name))
+    return error("invalid-name", place, message, 'choose another, such as "name: code-review"')
+
+
+def name_from(text: str) -> str | None:
+    """`Code Review` or `code_review` as `code-review`. None if it is reserved or would lose letters."""
+    name = _hyphenated(text)
+    is_valid = len(name) <= MAX_NAME_LENGTH and re.fullmatch(NAME_PATTERN, name)
+    return name if is_valid and not _RESERVED_ON_WINDOWS.fullmatch(name) else None
+
+
+def _hyphenated(text: str) -> str:
+    # "+" and "#" are not separators: "C++" and "C#" must not both become "c".
+    return re.sub(r"[\s_.,()–—-]+", "-", unicodedata.normalize("NFC", text).lower()).strip("-")
