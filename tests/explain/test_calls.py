@@ -1,9 +1,12 @@
 """`why`, `diff` and `graph` speak of what a call really gets."""
 
 import json
+from random import Random
 
 import pytest
 
+from playbind.preview.reader import Reader
+from playbind.workspace.workspace import Workspace
 from support.project import activity, document
 
 
@@ -77,3 +80,70 @@ def test_list_counts_as_why_does(mono):
     assert listed["activities"][0]["estimated_tokens"] < sum(
         one["tokens"] for one in mono.bundle("review")["documents"]
     )
+
+
+SPLIT = "# A\n\nPart a.\n\n# B\n\nPart b, in rather more words.\n\n# C\n\nPart c.\n"
+
+
+def test_why_names_only_the_sections_that_this_tool_gets(mono):
+    for_claude = document("adr#b", always=True, agent_tools="claude")
+    mono.content({"adr.md": SPLIT, "base.md": document("adr#a", always=True), "mine.md": for_claude}).build()
+    codex, claude = (why(mono, "review", "adr", "--tool", tool) for tool in ("codex", "claude"))
+    assert "Part b" not in mono.run("get", "review", "--tool", "codex").stdout
+    assert (codex["sections"], claude["sections"]) == (["a"], ["a", "b"])
+    assert codex["estimated_tokens"] < claude["estimated_tokens"]
+    assert [link["by"] for link in (*codex["chain"], *codex["other_links"])] == [None, "base"]
+
+
+def test_a_budget_counts_only_the_sections_that_the_call_gets(mono):
+    mono.content(
+        {"adr.md": SPLIT + "Long. " * 200, "sql.md": document("adr", always=True, applies_to="*.sql")}
+    )
+    mono.content({"review.md": activity("adr#a", budget=50)}).build()
+    (row,) = json.loads(mono.run("list", "--json").stdout)["activities"]
+    assert row["estimated_tokens"] == why(mono, "review", "adr")["bundle_estimated_tokens"] < 50
+
+
+def test_why_adds_a_path_to_what_a_task_may_write_as_pack_does(mono):
+    mono.content({"t.md": document(kind="task", writable=["web/**"])}).build()
+    assert "Name things well" in mono.run("pack", "t", "--path", "api/a.py").stdout
+    assert why(mono, "t", "web:naming", "--path", "api/a.py")["left_out_by"] is None
+
+
+def some_documents(random, ids):
+    def references(later):
+        chosen = random.sample(later, min(len(later), random.randint(0, 2)))
+        return [id + random.choice(["", "#a", "#b", "#c"]) for id in chosen]
+
+    content = {"go.md": activity(*references(ids), *references(ids))}
+    for at, id in enumerate(ids):
+        keys = {"always": True} if random.random() < 0.3 else {}
+        if random.random() < 0.4:
+            keys["applies_to"] = random.choice([["*.py"], ["web/**"], ["*.py", "!web/**"]])
+        if random.random() < 0.3:
+            keys["agent_tools"] = [random.choice(["claude", "codex"])]
+        content[f"{id}.md"] = document(*references(ids[at + 1 :]), body=SPLIT.replace("Part", id), **keys)
+    return content
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_why_the_preview_and_get_agree(project, seed):
+    random, ids = Random(seed), [f"d{number}" for number in range(7)]
+    project.write({"playbind.toml": f'scoped_rules = "{random.choice(["all", "on-demand"])}"\n'})
+    project.content(some_documents(random, ids)).build()
+    answers = Reader().read(Workspace.open(project.root)).answers
+    for _ in range(4):
+        names, tool = random.choice([[], ["go"]]), random.choice([None, "claude", "codex"])
+        paths = random.sample(["a.py", "web/a.py", "web/", "a.ts"], random.randint(0, 2))
+        options = [f"--path={path}" for path in paths] + [f"--tool={tool}"] * bool(tool)
+        got = json.loads(project.run("get", *names, *options, "--json").stdout)
+        shown = answers.call("".join(names), paths, tool)
+        assert "".join(shown["text"]) == got["text"]
+        for id in ids:
+            reason = why(project, *names, id, *options)
+            comes = reason["included"] and not reason["left_out_by"]
+            said = (reason["sections"] or ["a", "b", "c"]) if comes else []
+            assert said == [slug for slug in "abc" for _ in range(got["text"].count(f"{id} {slug}"))], id
+            assert bool(reason["left_out_by"]) == (id in [row["id"] for row in shown["left_out"]]), id
+            if comes:
+                assert {link["by"] for link in reason["chain"]} <= {None, *got["documents"]}, id

@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from playbind.explain.drawing import Drawing, Node
-from playbind.explain.mermaid import mermaid
+from playbind.explain.drawing import Drawing, DrawnNode, mermaid
 from support.desk import WORKFLOW
 from support.project import activity, document
 
@@ -59,7 +58,7 @@ def test_draws_a_workflows_steps(project):
 )
 def test_a_name_stays_text(id):
     label = re.fullmatch(
-        r'flowchart LR\n  d0\["(.*)"\]\n', mermaid(Drawing((Node(id, "rule", False, 1, ()),), ()))
+        r'flowchart LR\n  d0\["(.*)"\]\n', mermaid(Drawing((DrawnNode(id, "rule", False, 1, ()),), ()))
     )[1]
     assert re.fullmatch(r"(#\d+;|[a-z])(#\d+;|[a-z -])*", label)
     assert re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) == id

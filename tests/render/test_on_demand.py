@@ -267,3 +267,20 @@ def test_on_demand_loses_no_rule_of_any_file(tmp_path, seed):
             matched += 1
             assert ids(on_demand, one) <= ids(on_demand, glob), (one, glob)
     assert min(narrowed, matched) > 10
+
+
+@pytest.mark.parametrize(
+    ("globs", "named"),
+    [
+        ([["*.py", "!tests/**"], ["tests/**"]], "*.py (except tests/**), tests/**"),
+        ([["*.py", "!a/**", "!b/**"], ["*.py", "!b/**"]], "*.py (except b/**)"),
+        ([["*.py", "!tests/**"], ["*.py"]], "*.py"),
+        ([["!docs/**", "!*.md"]], "** (except docs/** and *.md)"),
+    ],
+)
+def test_an_exclusion_is_named_with_the_globs_that_it_narrows(project, globs, named):
+    project.content(
+        {f"r{at}.md": document(always=True, applies_to=own) for at, own in enumerate(globs)}
+    ).build()
+    text = project.playbook().instructions(paths=["docs/a.md"])
+    assert text.startswith(f"Left out: instructions for {named}. Before")

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playbind.render.pages import cut_page, lay_out
 from playbind.render.select import Part, Passage, Selection
 from playbind.render.text import render
+from playbind.runtime.replies import cut_page, lay_out
 
 RESUMED = "=== a.md (repo layer; continued) ===\n\n"
 

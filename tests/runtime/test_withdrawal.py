@@ -15,7 +15,9 @@ WITHDRAWN = "Withdrawn instructions: stop following what you were sent earlier o
 
 @pytest.fixture
 def ask(project):
+    # Without the key, the rule would be sent for its paths once nothing requires it.
     built(project)
+    project.content({"sql.md": CONTENT["sql.md"].replace("---\n", "---\nalways: false\n", 1)}).build()
     return lambda *names, **more: project.playbook().instructions(names, conversation="c", **more)
 
 

@@ -10,8 +10,7 @@ from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.compiler.graph import link
 from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic
-from playbind.explain.diff import Difference, compare
-from playbind.explain.diff_report import as_markdown, as_text
+from playbind.explain.diff import Difference, as_markdown, as_text, compare
 from playbind.lint.page import Page
 from playbind.lint.rules import hidden_text, secret
 from playbind.packages.plan import Plan, Summary, summarise, write_plan

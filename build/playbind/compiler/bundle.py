@@ -44,9 +44,9 @@ class Bundler:
         fields: Json = {"generator": GENERATOR, "format": FORMAT}
         diagnostics: list[Diagnostic] = []
         if entry:
-            contract, found = self.contract(entry)
+            contract, own = self.contract(entry)
             fields |= {"kind": entry.kind, "name": entry.name, "description": entry.description, **contract}
-            diagnostics = [*found, *domain_diagnostics(self.graph, entry, plan)]
+            diagnostics = [*own, *domain_diagnostics(self.graph, entry, plan)]
         requires = self.graph.requires
         fields["prefix"] = len(self.head.prefix)
         fields["requires"] = {
@@ -68,8 +68,16 @@ class Bundler:
         links = self._links.bundled(document) if document.linked_sources else ()
         moved = self._links.moved(document) if document.linked_sources else ()
         inherited = self.graph.packages.inherited.get(document.id, "")
+        implied_always = document.id in self.graph.implied_always
         return DocumentSpec(
-            document.id, document.source, document.hash, inclusion.slugs, links, moved, inherited
+            document.id,
+            document.source,
+            document.hash,
+            inclusion.slugs,
+            links,
+            moved,
+            inherited,
+            implied_always,
         )
 
     def tokens(self, inclusion: Inclusion) -> int:

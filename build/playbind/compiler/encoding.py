@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from playbind.compiler.tree import Json, document_json
+from playbind.compiler.unsent import as_always
 from playbind.model.encoding import to_json
 from playbind.source.document import Document
 
@@ -21,6 +22,7 @@ class DocumentSpec(NamedTuple):
     bundled_links: tuple[str, ...] = ()  # see `Links.bundled`
     moved_links: tuple[tuple[str, str], ...] = ()  # see `Links.moved`
     inherited: str = ""  # from a package's document that it replaces
+    implied_always: bool = False
 
 
 class EncodedDocument(NamedTuple):
@@ -33,6 +35,8 @@ def encode_document(document: Document, spec: DocumentSpec) -> EncodedDocument:
         from playbind.compiler.packages import inheriting
 
         document = inheriting(document, spec.inherited)
+    if spec.implied_always:
+        document = as_always(document)
     value = document_json(document, spec.slugs, spec.bundled_links, spec.moved_links)
     # Two lists around it give the indent that it has in a bundle.
     return EncodedDocument(to_json([[value]])[len(b"[\n  [\n") : -len(b"\n  ]\n]\n")], value["tokens"])

@@ -33,6 +33,7 @@ class Graph:
     entries: Mapping[tuple[str, str], DocumentInfo]  # by (kind, name), in that order
     requirements_first: tuple[str, ...]
     packages: Packages = NO_PACKAGES
+    implied_always: frozenset[str] = frozenset()  # `always` in the index, though not in their text
 
 
 def link(

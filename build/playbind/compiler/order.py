@@ -39,7 +39,9 @@ def plan_bundle(graph: Graph, head: Head, entry: DocumentInfo | None) -> tuple[I
     for inclusion in gather(graph, (*head.scoped, Requirement(entry.id)) if entry else head.scoped):
         if inclusion.id not in held:
             rest.append(inclusion)
-        elif more := _beyond(graph.index[inclusion.id], inclusion, held[inclusion.id]):
+            continue
+        more = _beyond(graph.index[inclusion.id], inclusion, held[inclusion.id])
+        if more:
             rest.append(more)
     return (*head.prefix, *rest)
 

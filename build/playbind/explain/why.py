@@ -1,21 +1,24 @@
-"""What brings a document into a call, and what it costs there."""
+"""What brings a document into a call and what it costs there, and how the command line names both."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
+from unicodedata import normalize
 
 from playbind.compiler.bundle import Bundler
 from playbind.compiler.calls import chain_to, inclusions_of, select_in
 from playbind.compiler.graph import REQUIRED_BY, Graph
 from playbind.compiler.order import inclusion_of
-from playbind.compiler.references import Origin, Requirement
+from playbind.compiler.references import Origin, Requirement, without_suffix
+from playbind.diagnostics import PlaybindError, nearest
 from playbind.render.select import Choice, Context
+from playbind.source.front_matter.values import name_from
 from playbind.source.info import DocumentInfo
 
 
 @dataclass(frozen=True)
 class Link:
-    """A reference, and the line that makes it. Without `by`, that line is an `always: true`."""
+    """A reference, and the line that makes it. Without `by`, that line makes it `always`."""
 
     by: str | None
     reference: str
@@ -78,8 +81,8 @@ def why(bundler: Bundler, entry: DocumentInfo | None, document: DocumentInfo, co
     requirements = chain_to(graph, context, id)
     chain = [_link(graph, by.id, requirement) for by, requirement in pairwise(requirements)]
     if requirements[0].id not in context.required:
-        chain.insert(0, _always(graph.index[requirements[0].id]))
-    links = [_always(document)] if document.always and not context.required_only else []
+        chain.insert(0, _always(graph, requirements[0].id))
+    links = [_always(graph, id)] if document.always and not context.required_only else []
     for by in choice.reasons:
         links += [_link(graph, by, required) for required in graph.requires[by] if required.id == id]
     sizes = tokens(choice)
@@ -107,5 +110,52 @@ def _link(graph: Graph, by: str, requirement: Requirement) -> Link:
     return Link(by, str(requirement), place.path, place.line)
 
 
-def _always(document: DocumentInfo) -> Link:
-    return Link(None, document.id, document.source, document.front_matter.place("always").line)
+def _always(graph: Graph, id: str) -> Link:
+    place = graph.index[id].front_matter.place("applies_to" if id in graph.implied_always else "always")
+    return Link(None, id, graph.index[id].source, place.line)
+
+
+def find_entry(graph: Graph, typed: str) -> DocumentInfo:
+    """By name, or else by id. Where kinds share a name, the activity comes first."""
+    named = [entry for (_, name), entry in graph.entries.items() if name == name_from(typed)]
+    document = named[0] if named else _by_id(graph, typed)
+    if document and document.is_entry:
+        return document
+    names = [name for _, name in graph.entries]
+    near = nearest(typed.lower(), names)
+    raise PlaybindError(
+        "unknown-activity",
+        f'no activity, task or workflow is called "{typed}"',
+        f'did you mean "{near}"?' if near else f"the names are: {', '.join(names) or 'none'}",
+    )
+
+
+def find_document(graph: Graph, typed: str) -> DocumentInfo:
+    document = _by_id(graph, typed) or _by_id(graph, typed.rpartition("#")[0])
+    if document:
+        return document
+    if typed in graph.packages.left_out:
+        message = f'"{typed}" reaches no agent, since `take` or `skip` leaves it out'
+        remedy = f"change them under [packages.{typed.partition(':')[0]}], and run `playbind package update`"
+        raise PlaybindError("not-taken", message, remedy)
+    near = next((id for id in graph.index if id.endswith((f"/{typed}", f":{typed}"))), None)
+    near = near or nearest(typed, graph.index)
+    raise PlaybindError(
+        "unknown-document",
+        f'no document is called "{typed}"',
+        f'did you mean "{near}"?' if near else f"give its path in {graph.settings.content}/",
+    )
+
+
+def _by_id(graph: Graph, typed: str) -> DocumentInfo | None:
+    """Also takes the file's path, as a shell completes it."""
+    path = normalize("NFC", typed).replace("\\", "/").removeprefix("./").casefold()
+    path = path.removeprefix(f"{graph.settings.root.as_posix()}/".casefold())
+    inside = path.removeprefix(f"{graph.settings.content}/".casefold())
+    folded = {id.casefold(): document for id, document in graph.index.items()}
+    folded |= {
+        document.source.casefold(): document for document in graph.index.values() if ":" in document.id
+    }
+    folded |= {id.casefold(): graph.index[ours] for id, ours in graph.packages.replaced.items()}
+    spellings = (path, without_suffix(path), without_suffix(inside))
+    return next((folded[spelling] for spelling in spellings if spelling in folded), None)

@@ -50,10 +50,12 @@ class Index:
         pending = [number for key in keys for number in self._head["keys"].get(key, ())]
         applies: dict[int, bool] = {}
         while pending:
-            if (number := pending.pop()) not in applies:
+            number = pending.pop()
+            if number not in applies:
                 facts = json.loads(self._seek(number).readline())
                 applies[number] = not facts["applies_to"] or paths.touch(facts["applies_to"])
-                pending += facts["needs"] if applies[number] else ()
+                if applies[number]:
+                    pending += facts["needs"]
         return sorted(number for number in applies if applies[number])
 
     def select(self, files: Sequence[str]) -> "Selection":
@@ -87,7 +89,10 @@ def open_index(settings: Settings, tool: str) -> Iterator[Index]:
     made_for = [__version__, _LAYOUT, settings.dist]
     with _opened(file) as body:
         head = _read_head(body)
-        if head and head["made_for"] == made_for and (sources := if_unchanged(root, head["sources"])):
+        sources = None
+        if head and head["made_for"] == made_for:
+            sources = if_unchanged(root, head["sources"])
+        if head and sources:
             if sources == head["sources"]:
                 try:
                     yield Index(head, body, tool)

@@ -16,9 +16,9 @@ def fingerprint(file: Path) -> Fingerprint:
 
 def if_unchanged(root: Path, sources: dict[str, Fingerprint]) -> dict[str, Fingerprint] | None:
     """The files' fingerprints as they are now, if their contents are the same."""
-    found = {}
+    current = {}
     for path, known in sources.items():
-        found[path] = known if known[0] and stamp(root / path) == known[0] else fingerprint(root / path)
-        if found[path][1] != known[1]:
+        current[path] = known if known[0] and stamp(root / path) == known[0] else fingerprint(root / path)
+        if current[path][1] != known[1]:
             return None
-    return found
+    return current

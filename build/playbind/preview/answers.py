@@ -10,8 +10,7 @@ from playbind.explain.passages import Delivered
 from playbind.files import Files
 from playbind.model.bundle import Document
 from playbind.model.validation import from_json
-from playbind.preview.calls import Calls
-from playbind.preview.folders import group_by_rules, repository_files
+from playbind.preview.calls import Calls, group_by_rules, repository_files
 from playbind.preview.rendered import rendered
 from playbind.render.paths import Paths
 from playbind.render.text import render

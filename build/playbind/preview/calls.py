@@ -1,13 +1,24 @@
-"""What a call gets, from the code that answers `playbind get`, over bundles that are held in memory."""
+"""What calls get and cost, from the code that answers `playbind get`, over bundles in memory."""
 
 import re
-from collections.abc import Sequence
-from functools import cache, partial
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
+from playbind.compiler.calls import context_of, select_in
+from playbind.compiler.order import Inclusion, gather, inclusion_of
+from playbind.compiler.references import Requirement
 from playbind.compiler.tree import Json
 from playbind.diagnostics import PlaybindError
+from playbind.explain.drawing import DrawnStep, steps_of
 from playbind.explain.passages import Delivered, Passages
+from playbind.files import Files
+from playbind.files.ignored import Ignored
+from playbind.globs import BadGlob, FileIndex
+from playbind.lint.tree import Tree
 from playbind.model import bundle as formats
 from playbind.model.validation import from_json
 from playbind.render.paths import Paths, read_paths, without_paths
@@ -16,8 +27,11 @@ from playbind.render.text import body, render
 from playbind.render.tokens import estimate_tokens
 from playbind.source.info import DocumentInfo
 
+# The id of the bundle that a call with no activity gets. No document can have it.
+ALWAYS_ID = "/"
 
-class _Plan(NamedTuple):
+
+class _PlannedBundle(NamedTuple):
     fields: Json
     deliveries: list[Delivered]
 
@@ -82,7 +96,7 @@ class Calls:
                 rows.append({"id": id, "slugs": slugs, "tokens": tokens, "cause": cause})
         return rows
 
-    def _plan(self, activity: str) -> _Plan:
+    def _plan(self, activity: str) -> _PlannedBundle:
         if activity not in self._plans:
             raise PlaybindError("unknown-activity", f'no activity is called "{activity}"', "choose another")
         return self._plans[activity]
@@ -95,6 +109,91 @@ class Calls:
         return model(**plan.fields, documents=documents)
 
 
-def _plan(passages: Passages, entry: DocumentInfo | None) -> _Plan:
+def _plan(passages: Passages, entry: DocumentInfo | None) -> _PlannedBundle:
     bundler = passages.bundler
-    return _Plan(bundler.fields(entry, bundler.plan(entry))[0], passages.of_bundle(entry))
+    return _PlannedBundle(bundler.fields(entry, bundler.plan(entry))[0], passages.of_bundle(entry))
+
+
+def bundle_json(passages: Passages, entry: DocumentInfo | None) -> Json:
+    """With no entry point, of the `always` documents."""
+    bundler = passages.bundler
+    if entry is None:
+        about: Json = {"id": ALWAYS_ID, "kind": "always", "name": "No activity"}
+    else:
+        budget = entry.front_matter.values.get("budget")
+        about = {"id": entry.id, "kind": entry.kind, "name": entry.name, "budget": budget}
+    if entry and entry.kind == "workflow":
+        steps = [_step(passages, entry, step) for step in steps_of(bundler.graph, entry)]
+        return about | {"inclusions": _required(passages, entry, [Requirement(entry.id)]), "steps": steps}
+    references = [entry.id] if entry else []
+    return about | {"inclusions": _rows(passages, entry, bundler.plan(entry), references)}
+
+
+def _step(passages: Passages, workflow: DocumentInfo, step: DrawnStep) -> Json:
+    requirements = [
+        requirement
+        for requirement in passages.bundler.graph.requires[workflow.id]
+        if requirement.pointer[0] != "steps" or requirement.pointer[1] == step.name
+    ]
+    inclusions = _required(passages, workflow, requirements) if step.type != "call" else []
+    return asdict(step) | {"inclusions": inclusions}
+
+
+def _required(passages: Passages, workflow: DocumentInfo, requirements: Sequence[Requirement]) -> list[Json]:
+    """A workflow's steps get only what they require."""
+    plan = gather(passages.bundler.graph, requirements)
+    return _rows(passages, workflow, plan, map(str, requirements))
+
+
+def _rows(
+    passages: Passages,
+    entry: DocumentInfo | None,
+    plan: Sequence[Inclusion],
+    references: Iterable[str],
+) -> list[Json]:
+    """`comes` is false for a document that only a call with matching paths gets."""
+    graph = passages.bundler.graph
+    context = context_of(graph, entry)._replace(required=list(references))
+    choice = select_in(graph, context, (id for id, _ in plan))
+    prefix = 0 if context.required_only else len(passages.bundler.head.prefix)
+    rows, counted = [], dict[str, int]()
+    for at, inclusion in enumerate(plan):
+        id = inclusion.id
+        comes = at < prefix or id in choice.rest
+        if comes and at >= prefix:  # a rule for other paths may require more of it
+            inclusion = inclusion_of(graph.index[id], choice.slugs(id))
+        tokens = passages.of(inclusion).tokens
+        if comes:  # a second row counts only what it adds to the first
+            tokens -= counted.get(id, 0)
+            counted[id] = tokens
+        rows.append({**inclusion._asdict(), "tokens": tokens, "prefix": at < prefix, "comes": comes})
+    return rows
+
+
+def repository_files(files: Files) -> tuple[str, ...]:
+    """Sorted, without links, what git ignores, and names that cannot be shown."""
+    tree, ignored = Tree(files), Ignored(files.root)
+    return tuple(
+        path
+        for path in tree.files
+        if path.isprintable() and path not in ignored and files.kind(tree.stored(path)) == "file"
+    )
+
+
+def group_by_rules(paths: Sequence[str], globs: Iterable[tuple[str, ...]]) -> list[list[str]]:
+    """The files of a group match the same lists of globs, and get the same reply. `paths` are sorted."""
+    return _groups(tuple(paths), frozenset(globs))
+
+
+@lru_cache(maxsize=4)  # most saves change neither
+def _groups(paths: tuple[str, ...], globs: frozenset[tuple[str, ...]]) -> list[list[str]]:
+    matched: dict[str, list[int]] = {path: [] for path in paths}
+    index = FileIndex(paths)
+    for number, applies_to in enumerate(globs):
+        with suppress(BadGlob):  # such a document comes for every file, so it tells none apart
+            for path in index.matching(applies_to):
+                matched[path].append(number)
+    groups = defaultdict(list)
+    for path, numbers in matched.items():
+        groups[tuple(numbers)].append(path)
+    return list(groups.values())

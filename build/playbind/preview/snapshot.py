@@ -17,8 +17,7 @@ from playbind.explain.passages import Delivered, Passages
 from playbind.files import read_text
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.preview.answers import Answers
-from playbind.preview.bundles import bundle_json
-from playbind.preview.calls import Calls
+from playbind.preview.calls import Calls, bundle_json
 from playbind.render.select import Passage
 from playbind.render.text import body, heading_line, trimmed
 from playbind.source.info import DocumentInfo

@@ -239,8 +239,7 @@ def select_text(
     rest: dict[str, Passage] = {}
     for bundle in bundles:
         key = bundle_key(bundle)
-        listed: Sequence[Document] = bundle.documents
-        for index, document in enumerate(listed):
+        for index, document in enumerate(bundle.documents):
             id = document.id
             if index < bundle.prefix and id in choice.prefix and id not in prefix:
                 prefix[id] = _cached(cache, (key, index, frozenset(choice.prefix[id]), True), document)

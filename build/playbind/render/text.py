@@ -12,7 +12,9 @@ _GLOBS_SHARE, _LEAST_GLOBS_LENGTH = 0.07, 300
 # In a line that starts with "==": a document's layer, or the name of one of a workflow's blocks.
 _HEADER = r"(?i)\( ?\w+ layer\b|^=+ ?(?:status ?=|state ?\()"
 # Most lines start with one of these, and need no closer look.
-_HARMLESS_STARTS = {"", *map(chr, range(128))} - {one[0] for one in (*notices.OPENINGS, "=", "conversation")}
+_HARMLESS_STARTS = {"", *map(chr, range(128))} - {
+    opening[0] for opening in (*notices.OPENINGS, "=", "conversation")
+}
 
 
 def render(selection: Selection, precedence: Sequence[str]) -> str:
@@ -37,7 +39,7 @@ def _is_control(line: str) -> bool:
         return False
     if not line.isascii():
         # A reader sees neither a zero-width character, nor that a sign is a full-width one.
-        line = "".join(one for one in normalize("NFKC", line) if category(one) not in ("Cf", "Mn"))
+        line = "".join(char for char in normalize("NFKC", line) if category(char) not in ("Cf", "Mn"))
     words = " ".join(line.split())
     if words.startswith("=="):
         return bool(re.search(_HEADER, words))

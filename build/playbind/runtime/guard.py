@@ -28,7 +28,7 @@ _MAX_DOUBTED = 100_000
 
 
 class Guard:
-    """Safe to call from many threads, and beside other processes on the same store."""
+    """Safe to call from many threads, and alongside other processes on the same store."""
 
     def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
         self.store = store
@@ -140,8 +140,8 @@ def _given(request: Request) -> str:
 
 def _in_conversation(pager: Pager, name: str) -> Pager:
     """Keys, handles and callers' own ids are kept apart, so that none can pass for another."""
-    if key := pager.request.client_key:
-        return replace(pager, conversation=digest(["key", key]))
+    if pager.request.client_key:
+        return replace(pager, conversation=digest(["key", pager.request.client_key]))
     if pager.request.issue_handles:
         return replace(pager, conversation=digest(["handle", name]), handle=name)
     if not name:

@@ -78,8 +78,8 @@ class Memory:
     def allow_reset(self, selection: Selection, now: float) -> bool:
         """Count an agent's request for everything again, unless it is in a loop."""
         since, key = now - RESET_MINUTES * 60, fingerprint(selection)
-        recent = {one: tuple(at for at in times if since < at <= now) for one, times in self.resets.items()}
-        self.resets = {one: times for one, times in recent.items() if times}
+        recent = {call: tuple(at for at in times if since < at <= now) for call, times in self.resets.items()}
+        self.resets = {call: times for call, times in recent.items() if times}
         if len(self.resets.get(key, ())) >= MAX_RESETS:
             return False
         self.resets[key] = (*self.resets.get(key, ()), int(now))
@@ -116,7 +116,8 @@ class Memory:
                 if not all(passage.excerpt for passage in passages):
                     continue  # only the whole document can tell the agent that a section is gone
             held = set(sent.held)
-            if skip := tuple(key for key in wanted.texts if key in held):
+            skip = tuple(key for key in wanted.texts if key in held)
+            if skip:
                 plan.skip[id] = skip
         plan.replacing = tuple(replacing)
         return plan
@@ -140,7 +141,9 @@ class Memory:
             if current is None or (id not in asked and _is_out_of_date(sent, current)):
                 plan.withdrawn[id] = tuple(sent.texts)
                 plan.withdrawn_names += (notices.edited(sent.source) if current else sent.source,)
-            elif gone := tuple(key for key in sent.texts if key not in current.texts):
+                continue
+            gone = tuple(key for key in sent.texts if key not in current.texts)
+            if gone:
                 plan.withdrawn[id] = gone
                 sections = ", ".join(key or "the text before the first heading" for key in gone)
                 plan.withdrawn_names += (f"{sent.source}, only: {sections}",)
@@ -149,7 +152,8 @@ class Memory:
 
     def finish(self, selection: Selection, plan: Plan | None = None) -> None:
         for id, gone in plan.withdrawn.items() if plan else ():
-            if sent := self.documents.get(id):
+            sent = self.documents.get(id)
+            if sent:
                 dropped = set(gone)
                 sent.texts = {key: text for key, text in sent.texts.items() if key not in dropped}
                 sent.held = tuple(key for key in sent.held if key not in dropped)
@@ -182,7 +186,8 @@ def apply(plan: Plan, selection: Selection) -> tuple[list[Passage], list[Passage
         if skip.issuperset(_summarise(passage).texts):
             skipped.append(passage)
             continue
-        if skip and (held := tuple(part for part in passage.parts if _key(part) in skip)):
+        held = tuple(part for part in passage.parts if skip and _key(part) in skip)
+        if held:
             skipped.append(replace(passage, parts=held))
             rest = tuple(part for part in passage.parts if _key(part) not in skip)
             passage = replace(passage, parts=rest, continued=True)

@@ -1,17 +1,28 @@
 """One page of the reply to one call, given what the conversation holds. No input or output happens here."""
 
 import re
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from playbind.config.fingerprint import digest
 from playbind.diagnostics import PlaybindError
 from playbind.render import notices
-from playbind.render.pages import ReplyText, cut_page, lay_out
 from playbind.render.select import CACHED_PASSAGES, Passage, Selection
-from playbind.render.text import closing_notes, join, nothing, omissions, passage_text
+from playbind.render.text import (
+    as_text,
+    body,
+    closing_notes,
+    heading_line,
+    join,
+    nothing,
+    omissions,
+    passage_text,
+    trimmed,
+)
 from playbind.render.tokens import estimate_tokens
 from playbind.runtime.memory import Memory, Offered, Plan, apply, fingerprint, plan_for
 
@@ -21,7 +32,15 @@ DEFAULT_REPLY_LIMIT = 38_000
 # guessed, so to present a cursor proves that the page before it arrived.
 _CURSOR = re.compile(r"([0-9]{1,9})-([0-9]{1,12})-[0-9a-f]{10}")
 _LONGEST_CURSOR = "0" * 33
-_LEAST_ROOM = 500
+_SMALLEST_PAGE = 500
+
+
+class ReplyText(NamedTuple):
+    """A whole reply in UTF-8. Every offset counts bytes."""
+
+    data: bytes
+    starts: Sequence[int]  # of each passage, then of each note
+    passages: Sequence[Passage]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,10 +113,10 @@ class Pager:
 
     def later_page(self) -> Reply | None:
         """None unless the cursor continues this very text in this conversation."""
-        found = _CURSOR.fullmatch(self.request.cursor)
-        if not found or self.request.reset:
+        cursor = _CURSOR.fullmatch(self.request.cursor)
+        if not cursor or self.request.reset:
             return None
-        number, offset = int(found[1]), int(found[2])
+        number, offset = int(cursor[1]), int(cursor[2])
         plan = self.memory.plans.get(str(number)) if self.memory else plan_for(self.request.selection)
         if plan is None or plan.selection != fingerprint(self.request.selection):
             return None
@@ -115,14 +134,15 @@ class Pager:
         documents = dict.fromkeys(passage.id for passage in sent)
         notes = [notices.withdrawn(plan.withdrawn_names)] if plan.withdrawn_names else []
         if plan.unasked:
-            notes += closing_notes(Selection(selection.passages), self.precedence) if sent else []
+            if sent:
+                notes += closing_notes(Selection(selection.passages), self.precedence)
         elif skipped and not sent and not notes:
             untold = set(plan.untold)
             other_files = tuple(globs for globs in selection.other_files if not untold.isdisjoint(globs))
             notes = [notices.REPEAT, *omissions(replace(selection, other_files=other_files, other_tools=()))]
         else:
-            names = {one.source + " (some sections)" * (one.id in documents): None for one in skipped}
-            notes += [notices.skipped(list(names))] if names else []
+            if skipped:
+                notes.append(notices.skipped(_skipped_names(skipped, documents)))
             notes += closing_notes(selection, self.precedence)
             if not selection.passages and not notes and not self.request.trailer:
                 notes = [nothing(selection)]
@@ -138,7 +158,7 @@ class Pager:
 
     def _page(self, plan: Plan, whole: ReplyText, reply: Reply, offset: int) -> Reply:
         footer = len(self._footer(self._next_arguments(_LONGEST_CURSOR), offset).encode()) + len("\n\n")
-        if len(whole.data) > self.limit and self.limit - footer < _LEAST_ROOM:
+        if len(whole.data) > self.limit and self.limit - footer < _SMALLEST_PAGE:
             raise PlaybindError(
                 "arguments-too-long",
                 f"the arguments leave no room for instructions in a reply of {self.limit:,} bytes",
@@ -177,6 +197,13 @@ class Pager:
         return [notices.handle_line(self.handle)] if self.handle else []
 
 
+def _skipped_names(skipped: Iterable[Passage], sent_ids: Container[str]) -> list[str]:
+    names = []
+    for passage in skipped:
+        names.append(f"{passage.source} (some sections)" if passage.id in sent_ids else passage.source)
+    return list(dict.fromkeys(names))
+
+
 @lru_cache(maxsize=CACHED_PASSAGES)
 def _tokens(passage: Passage) -> int:
     return estimate_tokens(passage_text(passage))
@@ -185,3 +212,76 @@ def _tokens(passage: Passage) -> int:
 def is_unguarded(cursor: str) -> bool:
     """Whether a cursor was made while the store was out of order."""
     return cursor.startswith("0-")
+
+
+def lay_out(passages: Sequence[Passage], notes: Iterable[str]) -> ReplyText:
+    """The same text as `text.join` gives for these passages and notes."""
+    texts = [*map(_encoded, passages), *map(_encode, notes)]
+    starts = [0, *accumulate(len(text) + 1 for text in texts)][:-1]
+    return ReplyText(b"\n".join(texts), starts, passages)
+
+
+@lru_cache(maxsize=CACHED_PASSAGES)
+def _encoded(passage: Passage) -> bytes:
+    return _encode(passage_text(passage))
+
+
+def _encode(text: str) -> bytes:
+    return trimmed(text).encode("utf-8", "backslashreplace")
+
+
+def cut_page(reply: ReplyText, start: int, limit: int, footer: int) -> tuple[str, int | None]:
+    """The page at `start`, and where the next begins, if any does. Then `footer` bytes are left free."""
+    head = _resumed_heading(reply, start)
+    if len(head) > (limit - footer) // 2:
+        head = b""
+    available = limit - len(head) - _is_inside_line(reply, start)
+    if len(reply.data) - start <= available:
+        return head.decode() + _page_text(reply, start, len(reply.data)), None
+    end = _best_end(reply, start, start + available - footer - 1)
+    return head.decode() + _page_text(reply, start, end), end
+
+
+def _is_inside_line(reply: ReplyText, offset: int) -> bool:
+    return offset > 0 and reply.data[offset - 1 : offset] != b"\n"
+
+
+def _page_text(reply: ReplyText, start: int, end: int) -> str:
+    """A piece of a long line is a line of its page, and could pass for a control line, at a byte's cost."""
+    lines = reply.data[start:end].decode().splitlines(keepends=True)
+    for index, offset in ((0, start), (-1, end)):
+        if _is_inside_line(reply, offset):
+            lines[index] = as_text(lines[index])
+    return "".join(lines)
+
+
+def _resumed_heading(reply: ReplyText, start: int) -> bytes:
+    index = bisect_right(reply.starts, start) - 1
+    if not 0 <= index < len(reply.passages) or reply.starts[index] == start:
+        return b""
+    return f"{heading_line(replace(reply.passages[index], continued=True, replaces=None))}\n\n".encode()
+
+
+def _block_ends(passage: Passage) -> list[int]:
+    """Where a page may end within a passage, from its start. A heading stays with what follows it."""
+    texts = [f"{heading_line(passage)}\n\n", *body(passage)]
+    headings = {texts[0], *(part.texts[0] for part in passage.parts if part.slug is not None and part.texts)}
+    ends, size = accumulate(len(text.encode()) for text in texts), len(_encoded(passage))
+    return [end for text, end in zip(texts, ends, strict=True) if text not in headings and end < size]
+
+
+def _best_end(reply: ReplyText, start: int, most: int) -> int:
+    """After a block, else a line, else a word, else a character."""
+    index = bisect_right(reply.starts, most) - 1
+    inner = _block_ends(reply.passages[index]) if index < len(reply.passages) else []
+    ends = [reply.starts[index] + end for end in (0, *inner)]
+    fitting = [end for end in ends if start < end <= most]
+    if fitting:
+        return fitting[-1]
+    for separator in (b"\n", b" "):
+        offset = reply.data.rfind(separator, (start + most) // 2, most)
+        if offset >= 0:
+            return offset + 1
+    while reply.data[most] & 0xC0 == 0x80:
+        most -= 1
+    return most

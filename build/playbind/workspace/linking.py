@@ -1,10 +1,11 @@
 """From one scan of the sources to their graph."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from playbind.compiler.graph import Graph
 from playbind.compiler.manifest import nothing_to_deliver
-from playbind.compiler.unsent import unsent_rules
+from playbind.compiler.unsent import as_always, unsent_rules, with_implied_always
 from playbind.diagnostics import Diagnostic, has_errors
 from playbind.workspace.bundles import index_sources
 from playbind.workspace.linker import Linker
@@ -39,11 +40,23 @@ def link_scan(scan: Scan, linker: Linker, progress: Progress) -> tuple[Graph, li
     else:
         graph, own = linker.link(index, documents, unreadable, scan.settings)
         diagnostics += own
-    if not (graph.entries or any(one.always for one in index.values()) or has_errors(diagnostics)):
+    graph = _with_implied_always(graph)
+    if not (graph.entries or any(one.always for one in graph.index.values()) or has_errors(diagnostics)):
         diagnostics.append(nothing_to_deliver(graph))
     if not has_errors(diagnostics):  # else the document that requires a rule may be the broken one
         diagnostics += unsent_rules(graph)
     return graph, diagnostics
+
+
+def _with_implied_always(linked: Graph) -> Graph:
+    graph = with_implied_always(linked)
+
+    def document(id: str) -> "Document":
+        if id in graph.implied_always:
+            return as_always(linked.documents[id])
+        return linked.documents[id]
+
+    return replace(graph, documents=OnDemand(graph.index, document))
 
 
 def _document(source: Source) -> "Document":

@@ -21,8 +21,7 @@ def command(revision: str, merge_base: bool) -> None:
     Says which documents come, go or change, and by how many estimated tokens. It compares the
     Markdown, saved edits included, so nothing needs to be built.
     """
-    from playbind.explain.diff import compare
-    from playbind.explain.diff_report import as_markdown, as_text
+    from playbind.explain.diff import as_markdown, as_text, compare
     from playbind.workspace.revision import at_revision
 
     workspace = sound_workspace()

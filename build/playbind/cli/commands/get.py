@@ -45,7 +45,8 @@ def command(
         raise click.UsageError("--cursor needs the --conversation that it came from.")
     settings = built_settings()
     playbook = Playbook.load(settings.dist_folder, root=settings.root, store=store_url)
-    if tool and (tool := tool.lower()) not in AGENT_TOOLS:
+    tool = tool and tool.lower()
+    if tool and tool not in AGENT_TOOLS:
         known = ", ".join(AGENT_TOOLS)
         click.echo(f"warning: {tool!r} is not one of {known}, so it gets every tool's instructions", err=True)
     files = also_from_here(playbook.root, paths)

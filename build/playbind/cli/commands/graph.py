@@ -19,9 +19,8 @@ def command(name: str | None) -> None:
 
     With the NAME of an activity, task or workflow, only what its bundle holds.
     """
-    from playbind.explain.drawing import draw, step_errors
-    from playbind.explain.lookup import find_entry
-    from playbind.explain.mermaid import is_too_large, mermaid
+    from playbind.explain.drawing import draw, is_too_large, mermaid, step_errors
+    from playbind.explain.why import find_entry
 
     graph = current_graph()
     drawing = draw(graph, find_entry(graph, name) if name else None)

@@ -31,7 +31,7 @@ def command(id: str, plan_file: str | None, dry_run: bool) -> None:
     from playbind.editing.places import project_files
     from playbind.editing.split import compare, split
     from playbind.editing.split_plan import propose, read_plan, write_plan
-    from playbind.explain.lookup import find_document
+    from playbind.explain.why import find_document
 
     workspace = sound_workspace()
     graph, root, files = workspace.graph, workspace.settings.root, project_files(workspace.files)

@@ -31,8 +31,7 @@ def command(activity: str, id: str | None, paths: tuple[str, ...], tool: str | N
     be the path of a file.
     """
     from playbind.compiler.calls import context_of, writable_globs
-    from playbind.explain.lookup import find_document, find_entry
-    from playbind.explain.why import why
+    from playbind.explain.why import find_document, find_entry, why
     from playbind.render.paths import read_paths, read_writable
 
     workspace = sound_workspace()

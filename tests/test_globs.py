@@ -3,8 +3,10 @@ from random import Random
 import pytest
 from wcmatch import glob as wcglob
 
+import playbind.globs
 from playbind.globs import (
     BadGlob,
+    FileIndex,
     common_folder,
     could_match_in,
     could_overlap,
@@ -190,3 +192,35 @@ def test_overlap(first, second, expected):
 )
 def test_a_folder_stands_for_the_files_directly_in_it(globs, expected):
     assert could_match_in(globs, "web") is expected
+
+
+@pytest.mark.parametrize(
+    "glob",
+    ["[a-c]", "[!a-c]", "[]a]", "[!]]", "[a-]", "[-a]", "[[:digit:]x]", "[![:alpha:]]", "[c-a]", "[.-0]"],
+)
+def test_classes_agree_with_wcmatch(glob):
+    for character in "abcdxA1]-.^é/":
+        expected = wcglob.globmatch(f"x{character}y", f"x{glob}y", flags=FLAGS)
+        assert path_matches([f"/x{glob}y"], f"x{character}y") == expected, character
+
+
+def test_ids_have_the_same_choices_as_paths():
+    assert list(filter(id_matcher("rules/@(a|b)*"), ["rules/a1", "rules/c", "rules/b/c"])) == ["rules/a1"]
+
+
+def test_the_index_finds_what_trying_every_file_does():
+    random, index = Random(5), FileIndex(FILES)
+    for _ in range(100):
+        globs = some_globs(random)
+        assert sorted(index.matching(globs)) == sorted(file for file in FILES if path_matches(globs, file))
+
+
+@pytest.mark.parametrize("glob", ["pkg/p{}/**", "**/p{}/*.e*", "*.e{}", "pkg/*/f.e{}"])
+def test_the_index_tries_each_file_only_for_its_own_rule(monkeypatch, glob):
+    tried = []
+    monkeypatch.setattr(playbind.globs, "path_matches", lambda globs, file: tried.append(file))
+    files = [f"pkg/p{number}/f.e{number}" for number in range(50)]
+    index = FileIndex(files)
+    for number in range(50):
+        list(index.matching([glob.format(number)]))
+    assert tried == files
