@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from playbind.store import open_store
-from playbind.workflows.models import connect
+from playbind.workflows.attempt import connect
 from playbind.workflows.runner import Runner
 from playbind.workflows.turns import Answer
 from support.model_server import DROP, HANG, Raw

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from playbind.workflows.command import KEPT_BYTES
+from playbind.workflows.attempt import KEPT_BYTES
 from support.workflows import AT_ONCE, build, run, workflow
 
 

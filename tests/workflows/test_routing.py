@@ -2,7 +2,7 @@
 
 import pytest
 
-from playbind.workflows.conditions import UntestableCondition, holds
+from playbind.model.condition import UntestableCondition, holds
 from support.workflows import FLAG, build, run, shipped
 
 REQUEST = {"text": "Today, please! Order A-1001 for 15 000 is late. When will it come?"}

@@ -14,7 +14,7 @@ from playbind.render.text import join
 from playbind.runtime.playbook import Playbook
 from playbind.server.tool import GUARD_PROPERTIES, Call, Options, Tool, paths_property
 from playbind.workflows import agenda
-from playbind.workflows.json_text import parse
+from playbind.workflows.answers import parse
 from playbind.workflows.prompt import state_block, status_block
 from playbind.workflows.turns import Answer
 

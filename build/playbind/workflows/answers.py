@@ -1,21 +1,157 @@
 """Check an answer: that it is JSON, then by its step's schema, then by the step's own code."""
 
+import asyncio
+import importlib
+import inspect
 import json
+import math
 import re
-from collections.abc import Iterator, Mapping
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any, TypeGuard
+from pathlib import Path
+from typing import Any, NoReturn, TypeGuard, TypeVar, cast
 
 from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, ValidationError
 from pydantic_core import to_jsonable_python
 
-from playbind.config.text import encodable
-from playbind.diagnostics import PlaybindError
+from playbind.config.paths import confine
+from playbind.config.text import encodable, json_line
+from playbind.diagnostics import Place, PlaybindError
 from playbind.model.json_schema import violations
-from playbind.model.workflow import Schema, Step
-from playbind.workflows import json_text
-from playbind.workflows.code import Code, describe, within
+from playbind.model.vocabulary import MAX_FILE_BYTES, MAX_NESTING
+from playbind.model.workflow import Schema, Step, WorkflowBundle
+
+
+def parse(text: str | bytes) -> Any:
+    """Raises `ValueError`."""
+    if len(text) > MAX_FILE_BYTES:
+        raise ValueError("it is over 5 MB")
+    try:
+        value = json.loads(text, object_pairs_hook=_object, parse_float=_finite, parse_constant=_refuse)
+    except RecursionError:
+        raise ValueError(f"it is nested over {MAX_NESTING} deep") from None
+    _check(value, 0)
+    return value
+
+
+def parse_file(data: bytes, name: str) -> Any:
+    try:
+        return parse(data)
+    except UnicodeDecodeError:
+        raise PlaybindError("encoding", f"{name} is not in UTF-8", "save it as UTF-8") from None
+    except ValueError as problem:
+        place = (
+            Place(name, problem.lineno, problem.colno) if isinstance(problem, json.JSONDecodeError) else None
+        )
+        remedy = 'write one JSON value, with straight double quotes and no comments: {"text": "Hello"}'
+        raise PlaybindError("bad-json", f"{name} cannot be read as JSON: {problem}", remedy, place) from None
+
+
+def brief(value: Any) -> str:
+    text = json_line(value)
+    return text if len(text) <= 200 else f"{text[:200]}…"
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {brief(key)} is given twice")
+        found[key] = value
+    return found
+
+
+def _finite(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _refuse(text)
+
+
+def _refuse(text: str) -> NoReturn:
+    raise ValueError(f"{text[:30]} is not a number that JSON can hold")
+
+
+def _check(value: Any, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise ValueError(f"it is nested over {MAX_NESTING} deep")
+    if isinstance(value, str) and encodable(value) != value:
+        raise ValueError("it holds half of a surrogate pair, which is no character")
+    if isinstance(value, dict | list):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check(inner, depth + 1)
+
+
+Result = TypeVar("Result")
+Code = dict[str, Callable[..., Any]]
+
+
+class TimedOut(Exception):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"no answer came within the limit of {seconds:g} s")
+
+
+def named_code(workflow: WorkflowBundle) -> list[str]:
+    return list(
+        dict.fromkeys(name for step in workflow.steps for name in (step.call, step.validator) if name)
+    )
+
+
+def load_code(workflow: WorkflowBundle, root: Path) -> Code:
+    """All at once, so that a wrong name shows before any step has had an effect."""
+    names = named_code(workflow)
+    if not names:
+        return {}
+    beside = confine(root, workflow.documents[-1].source).parent
+    # Last, so that a project's file cannot stand in for a library that playbind imports later.
+    sys.path += [str(folder) for folder in dict.fromkeys((beside, root)) if str(folder) not in sys.path]
+    importlib.invalidate_caches()
+    return {name: _load(name, beside) for name in names}
+
+
+def within(seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Python cannot stop a thread: a plain function that overruns is abandoned, and a coroutine cancelled."""
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            result = function(*arguments)
+            if inspect.iscoroutine(result):
+                result = asyncio.run(asyncio.wait_for(result, seconds + 0.05))
+            outcome.set_result(result)
+        except BaseException as problem:
+            outcome.set_exception(problem)
+
+    threading.Thread(target=work, daemon=True).start()
+    if not wait([outcome], seconds).done:
+        raise TimedOut(seconds)
+    return outcome.result()
+
+
+def describe(problem: BaseException) -> str:
+    return f"{type(problem).__name__}: {problem}".removesuffix(": ")
+
+
+def _load(name: str, beside: Path) -> Callable[..., Any]:
+    module_name, _, attribute = name.partition(":")
+    try:
+        module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as problem:
+        remedy = f"put the module in {beside} or the project root, or install it, and check that it imports"
+        raise PlaybindError("bad-code", f'cannot import "{name}": {describe(problem)}', remedy) from None
+    file, meant = getattr(module, "__file__", None), beside / f"{module_name}.py"
+    if meant.is_file() and not (file and Path(file).resolve() == meant.resolve()):
+        message = f'the name "{module_name}" is taken by {file or "a module of Python itself"}'
+        raise PlaybindError("bad-code", message, f"rename {meant}")
+    found: Any = module
+    for key in attribute.split("."):
+        found = getattr(found, key, None)
+    if not callable(found):
+        message = f'{file or module_name} has no function or Pydantic model "{attribute}"'
+        raise PlaybindError("bad-code", message, "define it there, or fix the name in the workflow")
+    return cast(Callable[..., Any], found)
+
 
 DEFAULT_TIMEOUT = 120
 
@@ -55,7 +191,7 @@ def schema_errors(schema: Schema, value: Any) -> str:
 def as_json(value: Any) -> Any:
     """`value` as it will come back from a checkpoint. Raises `ValueError`."""
     try:
-        return json_text.parse(json.dumps(value, default=to_jsonable_python, ensure_ascii=False))
+        return parse(json.dumps(value, default=to_jsonable_python, ensure_ascii=False))
     except (TypeError, RecursionError) as problem:
         raise ValueError(str(problem)) from None
 
@@ -84,9 +220,9 @@ def _decode(text: str, schema: Schema) -> Any:
     # Where the answer is to be a string, it may come without its quotes.
     may_be_bare = "string" in schema.get("type", ()) or text in schema.get("enum", ())
     if not may_be_bare:
-        return json_text.parse(fenced[1] if fenced else text)
+        return parse(fenced[1] if fenced else text)
     with suppress(ValueError):
-        value = json_text.parse(text)
+        value = parse(text)
         # A wrong answer in JSON gets no second reading as bare text, in which "" would not be empty.
         is_json = isinstance(value, str) or (isinstance(value, dict) and "object" in schema.get("type", ()))
         if is_json or not schema_errors(schema, value):

@@ -1,22 +1,27 @@
-"""One attempt at one step: get an answer from whoever gives it, check it, and record the outcome."""
+"""One attempt at a step: get an answer from a model, a script, a function or a command, and record it."""
 
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any, NoReturn
 
+from playbind.config.processes import run_command
 from playbind.config.text import encodable, json_line
-from playbind.diagnostics import PlaybindError
+from playbind.diagnostics import PlaybindError, nearest
+from playbind.llm import client
+from playbind.llm.api import NoAnswer, Question
+from playbind.model.vocabulary import LAYERS
 from playbind.model.workflow import Step, WorkflowBundle
 from playbind.render.select import Selection
+from playbind.render.text import join
 from playbind.workflows import agenda
-from playbind.workflows.answers import Failed, check, schema_of, time_limit
-from playbind.workflows.code import Code, TimedOut, describe, within
-from playbind.workflows.command import command_output
-from playbind.workflows.prompt import Prompt, prompt_for
-from playbind.workflows.run import Run
+from playbind.workflows.agenda import Run
+from playbind.workflows.answers import Code, Failed, TimedOut, check, describe, schema_of, time_limit, within
+from playbind.workflows.prompt import Prompt, documents_text, prompt_for
 
 # Raises `Failed` where another attempt may work, and `PlaybindError` where none can.
 Model = Callable[[Prompt], Any]
@@ -90,3 +95,95 @@ class Driver:
             raise
         except (Exception, SystemExit) as problem:
             raise Failed(f"{step.call} raised {describe(problem)}") from None
+
+
+KEPT_BYTES = 64_000
+MAX_OUTPUT_BYTES = 100 * 10**6
+
+
+def command_output(command: str, root: Path, state: Mapping[str, Any], timeout: float) -> dict[str, Any]:
+    """Any exit code is an answer, for `next` to test. Raises `Failed` if there is none."""
+    stdin = f"{json_line(state)}\n".encode()
+    with TemporaryFile() as output:
+        outcome = run_command(
+            command, root, output, timeout=timeout, max_output_bytes=MAX_OUTPUT_BYTES, stdin=stdin
+        )
+        if outcome.exit_code is None:
+            raise Failed(f"the command {outcome.failure}")
+        return {"exit_code": outcome.exit_code, "output": _kept(output).decode(errors="replace")}
+
+
+def _kept(output: IO[bytes]) -> bytes:
+    """Both ends, since a compiler's first error comes first and a test run's summary last."""
+    left_out = output.seek(0, os.SEEK_END) - KEPT_BYTES
+    output.seek(0)
+    if left_out <= 0:
+        return output.read(KEPT_BYTES)
+    start = output.read(KEPT_BYTES // 2)
+    output.seek(left_out, os.SEEK_CUR)
+    return start + f"\n[{left_out:,} bytes left out]\n".encode() + output.read(KEPT_BYTES // 2)
+
+
+def connect(
+    spec: str,
+    base_url: str | None = None,
+    precedence: Sequence[str] = LAYERS,
+    environment: Mapping[str, str] = os.environ,
+    *,
+    max_tokens: int | None = None,
+) -> "HttpModel":
+    """`spec` is MAKER:MODEL. Nothing is sent yet."""
+    return HttpModel(client.connect(spec, base_url, environment, max_tokens=max_tokens), precedence)
+
+
+@dataclass(frozen=True)
+class HttpModel:
+    client: client.Client
+    precedence: Sequence[str]
+
+    def __call__(self, prompt: Prompt) -> str:
+        messages = [{"role": "user", "content": prompt.state}]
+        if prompt.correction:
+            messages += [
+                {"role": "assistant", "content": prompt.refused.strip() or "(nothing)"},
+                {"role": "user", "content": prompt.correction},
+            ]
+        system = join(filter(None, [documents_text(prompt, self.precedence), prompt.instructions]))
+        seconds = time_limit(prompt.step)
+        try:
+            return self.client.ask(
+                Question(system=system, messages=messages, schema=prompt.schema), seconds
+            ).text
+        except NoAnswer as failure:
+            raise Failed(str(failure), failure.wait) from None
+        except TimeoutError:
+            raise TimedOut(seconds) from None
+
+
+_FORM = 'write {"STEP": ANSWER}, with a list of answers for a step that is tried more than once'
+
+
+def read_script(script: Any, workflow: WorkflowBundle) -> dict[str, list[Any]]:
+    """Each scripted step's answers, in order."""
+    if not isinstance(script, dict):
+        raise PlaybindError("bad-answers", "the scripted answers are not a JSON object", _FORM)
+    names = [step.name for step in workflow.steps]
+    for name in script:
+        if name not in names:
+            near = nearest(name[:100].lower(), names)
+            remedy = f'did you mean "{near}"?' if near else f"the steps are: {', '.join(names)}"
+            raise PlaybindError("bad-answers", f'{workflow.name} has no step "{name}" to answer', remedy)
+    return {name: _answers(workflow.step(name), given) for name, given in script.items()}
+
+
+def unscripted(prompt: Prompt) -> NoReturn:
+    """The model of a run that has only a script: a test must not pass by stopping early."""
+    message = f'the run reached "{prompt.step.name}", which has no scripted answer'
+    raise PlaybindError("bad-answers", message, "add one, or give --model for the steps that have none")
+
+
+def _answers(step: Step, given: Any) -> list[Any]:
+    if not isinstance(given, list) or not given:
+        return [given]
+    gives_a_list = "array" in (step.output or {}).get("type", ())
+    return [given] if gives_a_list and not all(isinstance(one, list) for one in given) else given

@@ -14,8 +14,8 @@ from langgraph.graph import END, START, StateGraph
 from langsmith import tracing_context
 
 from playbind.model.workflow import Step
+from playbind.workflows.agenda import Run
 from playbind.workflows.attempt import Driver
-from playbind.workflows.run import Run
 
 
 class State(TypedDict):

@@ -13,7 +13,7 @@ from langgraph.constants import START
 from playbind.store import local_file
 from playbind.store.backend import failure
 from playbind.store.sqlite import Sqlite
-from playbind.workflows.run import Run
+from playbind.workflows.agenda import Run
 
 # By default, reading a checkpoint imports any class that it names.
 _SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)

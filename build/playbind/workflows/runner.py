@@ -16,20 +16,18 @@ from playbind.config.state import untrusted_state
 from playbind.diagnostics import PlaybindError
 from playbind.model.json_schema import schema_problems
 from playbind.model.workflow import Step, WorkflowBundle
-from playbind.render.select import Context, Selection, select_text
-from playbind.runtime.dist import REBUILD
+from playbind.render.select import Selection, select
+from playbind.render.text import join
+from playbind.runtime.files import REBUILD
 from playbind.runtime.playbook import Playbook
 from playbind.store import Store
 from playbind.workflows import agenda
-from playbind.workflows.answers import as_json, schema_errors
-from playbind.workflows.attempt import Driver, Model
-from playbind.workflows.checkpoints import Checkpoints, expire, run_store
-from playbind.workflows.claim import claim, remove_lock_file
-from playbind.workflows.code import load_code, named_code
+from playbind.workflows.agenda import Event, Run
+from playbind.workflows.answers import as_json, brief, load_code, named_code, schema_errors
+from playbind.workflows.attempt import Driver, Model, read_script, unscripted
+from playbind.workflows.checkpoints import Checkpoints, claim, expire, remove_lock_file, run_store
 from playbind.workflows.extras import need_extras
-from playbind.workflows.json_text import brief
-from playbind.workflows.run import Event, Run
-from playbind.workflows.script import read_script, unscripted
+from playbind.workflows.prompt import documents_text, failures_before
 from playbind.workflows.turns import Answer, receipt, step_for, take_as_repeat
 
 DEFAULT_RUN_DAYS = 30
@@ -131,7 +129,7 @@ class Runner:
 
         def documents(run: Run, step: Step) -> Selection:
             paths = self.playbook.paths(run.paths, remote=self.remote)
-            return select_text([workflow], Context(step.requires, paths, self.tool, required_only=True))
+            return select([workflow], paths, tool=self.tool, required=step.requires)
 
         root = self.playbook.root
         loaded = load_code(workflow, root)
@@ -229,3 +227,32 @@ def _checked(id: str) -> str:
         remedy = "it is the 12 letters and digits shown when the run began"
         raise PlaybindError("unknown-run", f'"{id[:40]}" is not the id of a run', remedy)
     return id
+
+
+def report(outcome: Outcome, precedence: tuple[str, ...]) -> dict[str, Any]:
+    run, workflow = outcome.run, outcome.driver.workflow
+
+    def question(step: Step) -> dict[str, Any]:
+        prompt = outcome.driver.prompt(run, step)
+        return {
+            "step": step.name,
+            "turn": run.turn(step.name),
+            "type": step.type,
+            "prompt": join(filter(None, [documents_text(prompt, precedence), prompt.question])),
+            "left_out": prompt.documents.left_out,
+            "uses": {name: run.state.get(name) for name in step.uses},
+            "failures": failures_before(workflow, run, step),
+            "output": prompt.schema,
+        }
+
+    return {
+        "run": run.id,
+        "workflow": run.workflow,
+        "status": agenda.status(workflow, run),
+        "path": run.path,
+        "state": run.state,
+        "waiting": [question(step) for step in agenda.awaited(workflow, run)],
+        "unfinished": run.pending,
+        "failures": run.failures,
+        "error": run.error,
+    }

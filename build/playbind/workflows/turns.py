@@ -11,7 +11,7 @@ from playbind.config.fingerprint import digest
 from playbind.diagnostics import PlaybindError
 from playbind.model.workflow import Step, WorkflowBundle
 from playbind.workflows import agenda
-from playbind.workflows.run import Receipt, Run
+from playbind.workflows.agenda import Receipt, Run
 
 # For this long after a question is asked, an answer that names no turn may be meant for the one before.
 REPEAT_SECONDS = 60

@@ -12,7 +12,7 @@ from refund_checks import LIMIT
 from playbind.llm.api import NoAnswer, Question
 from playbind.store import open_store
 from playbind.workflows.answers import schema_errors
-from playbind.workflows.models import HttpModel
+from playbind.workflows.attempt import HttpModel
 from playbind.workflows.runner import Runner
 from support.project import Project
 from support.workflows import workflow

@@ -69,9 +69,8 @@ def command(
     sent = time.time()  # before the slow imports, during which someone else may answer
     _check_usage(click.get_current_context().params)
     from playbind.store import open_store
-    from playbind.workflows.models import connect
-    from playbind.workflows.report import report
-    from playbind.workflows.runner import Runner
+    from playbind.workflows.attempt import connect
+    from playbind.workflows.runner import Runner, report
     from playbind.workflows.turns import Answer
 
     playbook = current_playbook()
@@ -146,6 +145,6 @@ def _check_usage(options: dict[str, Any]) -> None:
 
 
 def _read(file: BinaryIO) -> Any:
-    from playbind.workflows.json_text import parse_file
+    from playbind.workflows.answers import parse_file
 
     return parse_file(file.read(MAX_FILE_BYTES + 1), getattr(file, "name", "the input"))

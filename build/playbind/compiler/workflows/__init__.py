@@ -1,15 +1,28 @@
-"""What a workflow's bundle holds beyond an activity's: its input, and its steps as a checked graph."""
+"""Compile a workflow's steps, and check them together: their sections, their order and what they read."""
 
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from playbind.compiler.cycles import show_chain
 from playbind.compiler.graph import Graph
 from playbind.compiler.tree import Json
-from playbind.compiler.workflows.fields import check_state
-from playbind.compiler.workflows.flow import check_flow
-from playbind.compiler.workflows.schemas import read_schema
-from playbind.compiler.workflows.sections import find_sections
-from playbind.compiler.workflows.steps import read_steps
-from playbind.compiler.workflows.values import Value
-from playbind.diagnostics import Diagnostic
+from playbind.compiler.workflows.steps import Draft, read_steps
+from playbind.compiler.workflows.values import (
+    Value,
+    enum_values,
+    field_names,
+    field_schemas,
+    read_schema,
+    suggest,
+)
+from playbind.diagnostics import Diagnostic, Place, error, nearest, warning
+from playbind.model.condition import BadCondition, Path, identifier, parse_condition, path_of, paths_in
+from playbind.model.workflow import INPUT, Schema, reachable
 from playbind.source.document import Document
+from playbind.source.markdown.slug import slugify
 
 
 def workflow_fields(graph: Graph, workflow: Document) -> tuple[Json, list[Diagnostic]]:
@@ -50,3 +63,189 @@ def workflow_fields(graph: Graph, workflow: Document) -> tuple[Json, list[Diagno
 
 def _present(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
+
+
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_NUMBER = re.compile(r"^(step-)?[0-9]+-")
+
+
+def find_sections(
+    workflow: Document, drafts: Mapping[str, Draft], diagnostics: list[Diagnostic]
+) -> dict[str, str]:
+    """Each step's slug, for those that have a section."""
+    by_title: dict[str, list[str]] = {}
+    for slug, index in workflow.headings.items():
+        title = _folded(workflow.blocks[index].title)
+        for spelling in {title, _NUMBER.sub("", title)}:
+            by_title.setdefault(spelling, []).append(slug)
+
+    found = {}
+    for name, draft in drafts.items():
+        slugs = by_title.get(_folded(name), [])
+        # A page's title may be the same word as a step under it.
+        if len(slugs) > 1 and workflow.headings[slugs[1]] in workflow.section(slugs[0]):
+            slugs = slugs[1:] if workflow.blocks[workflow.headings[slugs[0]]].level == 1 else slugs[:1]
+        if len(slugs) > 1:
+            message = f'an earlier section is also named after the step "{name}"'
+            diagnostics.append(
+                error("duplicate-section", _place(workflow, slugs[1]), message, "merge the two")
+            )
+        if slugs:
+            found[name] = slugs[0]
+        if draft.type == "model" and draft.sound and not (slugs and _has_text(workflow, slugs[0])):
+            near = None if slugs else nearest(_folded(name), by_title)
+            remedy = f'write its prompt under a heading "## {name}", or give it `call`, `run` or `human`'
+            remedy += f'; is the heading "{near}" meant for it?' if near else ""
+            message = f'the step "{name}" is for a model, but has no section with a prompt'
+            draft.value.reject_key("missing-section", message, remedy)
+    if drafts:
+        diagnostics += _unused(workflow, set(found.values()))
+    return found
+
+
+def _unused(workflow: Document, used: set[str]) -> list[Diagnostic]:
+    """A title and its introduction are for readers. Any other section looks like an instruction."""
+    spans = [workflow.section(slug) for slug in used]
+    diagnostics = []
+    for slug, index in workflow.headings.items():
+        span = workflow.section(slug)
+        is_title = index == next(iter(workflow.headings.values())) and workflow.blocks[index].level == 1
+        if not is_title and not any(index in other or other.start in span for other in spans):
+            message = f'no step is named "{workflow.blocks[index].title}", so no model sees this section'
+            remedy = "name it after a step, move it to a rule that steps require, or make it a comment"
+            diagnostics.append(warning("unused-section", _place(workflow, slug), message, remedy))
+    return diagnostics
+
+
+def _has_text(workflow: Document, slug: str) -> bool:
+    blocks = (workflow.blocks[index] for index in workflow.section(slug)[1:])
+    return any(_COMMENT.sub("", workflow.text[block.start : block.end]).strip() for block in blocks)
+
+
+def _folded(title: str) -> str:
+    return re.sub(r"[-_]+", "-", slugify(" ".join(title.split()))).strip("-")
+
+
+def _place(workflow: Document, slug: str) -> Place:
+    heading = workflow.blocks[workflow.headings[slug]]
+    return workflow.place(heading.start, len(workflow.text[heading.start : heading.end].partition("\n")[0]))
+
+
+def check_flow(drafts: Mapping[str, Draft]) -> dict[str, set[str]]:
+    """Returns, for each step, the steps that can have run before it."""
+    _check_loops(drafts)
+    earlier = {name: set(drafts) for name in drafts}
+    # A branch that could not be read may have led anywhere, and has its own error.
+    if not drafts or not all(draft.sound for draft in drafts.values()):
+        return earlier
+    later = {name: reachable(drafts[name].targets, lambda step: drafts[step].targets) for name in drafts}
+    entry = next(iter(drafts))
+    for name, draft in drafts.items():
+        if name == entry or name in later[entry]:
+            earlier[name] = {other for other in drafts if name in later[other]}
+        else:
+            message = f'nothing leads from the first step, "{entry}", to "{name}"'
+            remedy = "name it in a `next` or an `on_failure`, or remove it: steps do not run in written order"
+            draft.value.reject_key("unreachable-step", message, remedy)
+    return earlier
+
+
+def _check_loops(drafts: Mapping[str, Draft]) -> None:
+    unbounded = {name: draft.targets for name, draft in drafts.items() if "max_visits" not in draft.keys}
+    while True:
+        try:
+            TopologicalSorter(unbounded).prepare()
+        except CycleError as found:
+            loop = found.args[1][:0:-1]
+        else:
+            return
+        start = loop.index(next(name for name in drafts if name in loop))
+        loop = [*loop[start:], *loop[: start + 1]]
+        message = f"these steps could repeat for ever: {show_chain(loop)}"
+        drafts[loop[0]].value.reject_key("unbounded-loop", message, "give one of them `max_visits`")
+        del unbounded[loop[0]]
+
+
+_COMMAND_OUTPUT = {"properties": {"exit_code": {"type": "integer"}, "output": {"type": "string"}}}
+
+
+def check_state(
+    drafts: Mapping[str, Draft], input_schema: Schema | None, earlier: Mapping[str, set[str]]
+) -> None:
+    gives = {INPUT: input_schema or {}} | {identifier(name): _gives(draft) for name, draft in drafts.items()}
+    for name, draft in drafts.items():
+        for used, value in draft.uses.items():
+            if used != INPUT and used not in drafts:
+                remedy = suggest(used, [INPUT, *drafts], "choices")
+                value.reject("unknown-step", f'"{used}" is neither the input nor a step', remedy)
+            elif used != INPUT and used not in earlier[name]:
+                message = f'"{used}" never runs before "{name}", so it would always be null'
+                value.reject("unknown-field", message, "use a step that leads to this one")
+        finished = {identifier(step) for step in (INPUT, name, *earlier[name])}
+        for branch in draft.next:
+            if branch.when and branch.condition:
+                _check_condition(branch.when, branch.condition, gives, finished)
+
+
+def _gives(draft: Draft) -> Schema:
+    if "run" in draft.keys:
+        return _COMMAND_OUTPUT
+    if draft.type == "call" or "output" in draft.keys or not draft.sound:
+        return draft.output or {}
+    return {"type": "string"}
+
+
+def _check_condition(text: str, value: Value, gives: Mapping[str, Schema], finished: set[str]) -> None:
+    try:
+        tree = parse_condition(text)
+    except BadCondition as problem:
+        value.reject("bad-condition", f"this condition cannot be used: {problem}", problem.remedy)
+        return
+    described = {}
+    for path in dict.fromkeys(paths_in(tree)):
+        if path[0] in finished:
+            described[path] = _describe(path, gives[str(path[0])], value)
+        elif path[0] in gives:
+            message = f'"{path[0]}" cannot have run when this condition is tested'
+            value.reject("unknown-field", message, "test the input, this step, or a step that leads to it")
+        else:
+            remedy = suggest(str(path[0]), sorted(finished), "choices")
+            remedy += " (write a field as step.field, and text in quotes)"
+            value.reject("unknown-field", f'"{path[0]}" is neither the input nor a step', remedy)
+    for path, word in _compared_words(tree):
+        if (choices := enum_values(described.get(path, []))) and word not in choices:
+            remedy = suggest(word, [str(choice) for choice in choices], "values")
+            value.reject("bad-condition", f'"{_show(path)}" is never "{word}"', remedy)
+
+
+def _describe(path: Path, root: Schema, value: Value) -> list[Any]:
+    found: list[Any] = [root]
+    for depth, key in enumerate(path[1:], 1):
+        parent, found = found, field_schemas(root, found, key)
+        if not found:
+            names = field_names(root, parent)
+            remedy = suggest(str(key), names, "fields") if names else "describe it in that step's `output`"
+            value.reject("unknown-field", f'"{_show(path[:depth])}" gives no field "{key}"', remedy)
+            break
+    return found
+
+
+def _compared_words(tree: ast.expr) -> Iterator[tuple[Path, str]]:
+    """Each field that is compared with a piece of text for equality."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(ops=[ast.Eq() | ast.NotEq()], comparators=others):
+                pass
+            case ast.Compare(
+                ops=[ast.In() | ast.NotIn()], comparators=[ast.List(elts=others) | ast.Tuple(elts=others)]
+            ):
+                pass
+            case _:
+                continue
+        for other in others:
+            if (path := path_of(node.left)) and isinstance(other, ast.Constant) and type(other.value) is str:
+                yield path, other.value
+
+
+def _show(path: Path) -> str:
+    return ".".join(map(str, path))

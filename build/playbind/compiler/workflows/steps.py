@@ -8,8 +8,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.compiler.tree import Json
-from playbind.compiler.workflows.schemas import read_schema
-from playbind.compiler.workflows.values import Value, suggest
+from playbind.compiler.workflows.values import Value, read_schema, suggest
 from playbind.model.condition import CONSTANTS, identifier
 from playbind.model.workflow import INPUT, MAX_ATTEMPTS, MAX_STEPS, MAX_VISITS, Retry, Schema, StepType
 from playbind.source.front_matter.data import FrontMatter
