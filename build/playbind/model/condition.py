@@ -7,14 +7,18 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Final
 from unicodedata import normalize
 
-from simpleeval import EvalWithCompoundTypes
-
 MAX_CONDITION_LENGTH: Final = 1000
 CONSTANTS: Final = {"true": True, "false": False, "null": None}
 
 # A name in the state, then keys and indexes.
-Path = tuple[str | int, ...]
+Field = tuple[str | int, ...]
 
+_ORDER: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
 _MAX_DEPTH = 30
 _ALLOWED = "use comparisons, and, or, not, in, true, false, null, numbers, lists and quoted text"
 _SLIPS = {
@@ -57,7 +61,7 @@ def parse_condition(text: str) -> ast.expr:
     return tree
 
 
-def path_of(node: ast.AST) -> Path | None:
+def path_of(node: ast.AST) -> Field | None:
     """What `node` reads from the state, if it is a name followed by keys and indexes."""
     match node:
         case ast.Name(id=name) if name not in CONSTANTS:
@@ -66,12 +70,14 @@ def path_of(node: ast.AST) -> Path | None:
             ast.Attribute(value=parent, attr=key)
             | ast.Subscript(value=parent, slice=ast.Constant(value=str(key) | int(key)))
         ):
-            return (*start, key) if (start := path_of(parent)) else None
+            start = path_of(parent)
+            return start and (*start, key)
     return None
 
 
-def paths_in(node: ast.AST) -> Iterator[Path]:
-    if path := path_of(node):
+def paths_in(node: ast.AST) -> Iterator[Field]:
+    path = path_of(node)
+    if path:
         yield path
     else:
         for child in ast.iter_child_nodes(node):
@@ -114,51 +120,58 @@ def _check(node: ast.expr, depth: int) -> None:
         _check(child, depth + 1)
 
 
-class UntestableCondition(Exception):
-    """The condition is neither true nor false, and to guess would send the run down a wrong branch."""
-
-
-def _false_on_null(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
-    return lambda left, right: left is not None and right is not None and compare(left, right)
-
-
-def _is_in(item: Any, collection: Any) -> bool:
-    return (
-        collection is not None and not (item is None and isinstance(collection, str)) and item in collection
-    )
-
-
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: _false_on_null(operator.lt),
-    ast.LtE: _false_on_null(operator.le),
-    ast.Gt: _false_on_null(operator.gt),
-    ast.GtE: _false_on_null(operator.ge),
-    ast.In: _is_in,
-    ast.NotIn: lambda item, collection: not _is_in(item, collection),
-    ast.Not: operator.not_,
-    ast.USub: operator.neg,
-}
-
-
 def holds(condition: str, state: Mapping[str, Any]) -> bool:
+    """Raises `BadCondition` if it is neither true nor false: a guess could take the wrong branch."""
     names = {identifier(name): value for name, value in state.items()} | CONSTANTS
-
-    def read(node: ast.AST) -> Any:
-        """Only ever a key or an index, so a field called `items` is not taken for a method."""
-        value: Any = names
-        for key in path_of(node) or ():
-            if isinstance(value, list) and isinstance(key, int):
-                value = value[key] if key < len(value) else None
-            else:
-                value = value.get(key) if isinstance(value, dict) else None
-        return value
-
-    evaluator = EvalWithCompoundTypes(operators=_OPERATORS, names=lambda node: names.get(node.id))
-    evaluator.nodes |= {ast.Attribute: read, ast.Subscript: read}
     try:
-        # Parsed by our own grammar again, since a bundle may not have come from the compiler.
-        return bool(evaluator.eval(condition, previously_parsed=parse_condition(condition)))
+        # Checked against the grammar again, since a bundle may not have come from the compiler.
+        return bool(_evaluate(parse_condition(condition), names))
     except (BadCondition, TypeError) as problem:
-        raise UntestableCondition(f'the condition "{condition}" cannot be tested: {problem}') from None
+        raise BadCondition(f'the condition "{condition}" cannot be tested: {problem}') from None
+
+
+def _evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
+    match node:
+        case ast.Name(id=name):
+            return names.get(name)
+        case ast.Attribute(value=parent, attr=key):
+            return _item(_evaluate(parent, names), key)
+        case ast.Subscript(value=parent, slice=index):
+            return _item(_evaluate(parent, names), _evaluate(index, names))
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_evaluate(item, names) for item in items]
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return not _evaluate(operand, names)
+        case ast.BoolOp(op=joiner, values=parts):
+            for part in parts:
+                value = _evaluate(part, names)
+                if bool(value) == isinstance(joiner, ast.Or):
+                    break
+            return value
+        case ast.Compare(left=first, ops=signs, comparators=others):
+            pairs = zip(signs, [first, *others], others, strict=False)
+            return all(
+                _compare(sign, _evaluate(left, names), _evaluate(right, names)) for sign, left, right in pairs
+            )
+    return ast.literal_eval(node)
+
+
+def _item(value: Any, key: str | int) -> Any:
+    if isinstance(value, dict):
+        return value.get(key)
+    if isinstance(value, list) and isinstance(key, int) and key < len(value):
+        return value[key]
+    return None
+
+
+def _compare(sign: ast.cmpop, left: Any, right: Any) -> bool:
+    match sign:
+        case ast.Eq():
+            return bool(left == right)
+        case ast.NotEq():
+            return bool(left != right)
+        case ast.NotIn():
+            return not _compare(ast.In(), left, right)
+        case ast.In():
+            return right is not None and not (left is None and isinstance(right, str)) and left in right
+    return left is not None and right is not None and _ORDER[type(sign)](left, right)

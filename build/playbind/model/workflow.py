@@ -86,7 +86,8 @@ class WorkflowBundle(Bundle):
     def __post_init__(self) -> None:
         names = {step.name for step in self.steps}
         for step in self.steps:
-            if unknown := set(step.targets) - names:
+            unknown = set(step.targets) - names
+            if unknown:
                 raise ValueError(f'"{step.name}" leads to "{min(unknown)}", which is no step')
 
     def step(self, name: str) -> Step:
@@ -113,9 +114,10 @@ class WorkflowBundle(Bundle):
 
 def reachable(starts: Iterable[str], targets: Callable[[str], Iterable[str]]) -> set[str]:
     """`starts`, and all that they lead to."""
-    found, pending = set(), list(starts)
+    reached, pending = set(), list(starts)
     while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
+        name = pending.pop()
+        if name not in reached:
+            reached.add(name)
             pending += targets(name)
-    return found
+    return reached

@@ -1,10 +1,9 @@
 """The MCP tools for workflows: the connected agent is the model, and is shown one step at a time."""
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from playbind.config.text import json_line
 from playbind.diagnostics import PlaybindError
@@ -16,10 +15,7 @@ from playbind.server.tool import GUARD_PROPERTIES, Call, Options, Tool, paths_pr
 from playbind.workflows import agenda
 from playbind.workflows.answers import parse
 from playbind.workflows.prompt import state_block, status_block
-from playbind.workflows.turns import Answer
-
-if TYPE_CHECKING:
-    from playbind.workflows.runner import Outcome, Runner
+from playbind.workflows.runner import Progress, Runner, StepAnswer
 
 _REPEATED = (
     "You had sent this answer before, so it was not recorded again. "
@@ -44,7 +40,7 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
         "step": {"type": "string", "description": "The step that you were shown."},
         "turn": {
             "type": "integer",
-            "description": "From the status block. With it, a repeated call is safe.",
+            "description": "From the status block. Needed once a step comes round again.",
         },
         "answer": {"description": "JSON that fits the step's schema, or text if it has none."},
     }
@@ -73,12 +69,12 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
 
 def _describe(workflow: WorkflowBundle) -> str:
     line = f"- {workflow.name}: {' '.join(workflow.description.split())}"
-    return line if workflow.input is None else f"{line} Input: {json_line(workflow.input)}"
+    if workflow.input is not None:
+        line += f" Input: {json_line(workflow.input)}"
+    return line
 
 
-def _runner(call: Call) -> "Runner":
-    from playbind.workflows.runner import Runner
-
+def _runner(call: Call) -> Runner:
     return Runner(
         call.playbook,
         call.store,
@@ -93,42 +89,41 @@ def _runner(call: Call) -> "Runner":
 def _start(call: Call) -> str:
     arguments = call.arguments
     if arguments.get("run"):
-        outcome = _runner(call).resume(arguments["run"], workflow=arguments.get("workflow"))
+        progress = _runner(call).resume(arguments["run"], workflow=arguments.get("workflow"))
     elif "workflow" in arguments:
-        outcome = _runner(call).start(arguments["workflow"], _decoded(arguments.get("input", {})))
+        progress = _runner(call).start(arguments["workflow"], _decoded(arguments.get("input", {})))
     else:
         raise PlaybindError("unknown-workflow", "no workflow was named", "give `workflow`, or else `run`")
-    return _reply(call, outcome, {"run": outcome.run.id})
+    return _reply(call, progress, {"run": progress.run.id})
 
 
 def _decoded(input: Any) -> Any:
     """Some clients pass an argument that has no type in the schema as JSON text."""
     with suppress(ValueError):
-        if isinstance(input, str) and isinstance(value := parse(input), dict | list):
-            return value
+        if isinstance(input, str) and input.lstrip().startswith(("{", "[")):
+            return parse(input)
     return input
 
 
 def _submit(call: Call) -> str:
-    sent, arguments = time.time(), call.arguments
+    arguments = call.arguments
     run, step, paging = arguments["run"], arguments["step"].strip(), bool(arguments.get("cursor"))
     again = {"run": run, "step": step, "answer": ""}
     if paging and arguments["answer"] == "":
         return _reply(call, _runner(call).resume(run), again)
-    outcome = _runner(call).resume(
-        run, Answer(arguments["answer"], step, arguments.get("turn"), sent, paging)
-    )
-    if not outcome.repeated:
+    progress = _runner(call).resume(run, StepAnswer(arguments["answer"], step, arguments.get("turn"), paging))
+    if not progress.repeated:
         # The run has moved on, so a cursor is left over from an earlier reply.
         call = replace(call, arguments={key: value for key, value in arguments.items() if key != "cursor"})
-    return _reply(call, outcome, again)
+    return _reply(call, progress, again)
 
 
-def _reply(call: Call, outcome: "Outcome", again: Mapping[str, Any]) -> str:
+def _reply(call: Call, progress: Progress, again: Mapping[str, Any]) -> str:
     """`again` are the arguments that ask for a later page."""
-    run, driver = outcome.run, outcome.driver
+    run, driver = progress.run, progress.driver
     documents = Selection(())
-    if step := agenda.current(driver.workflow, run):
+    step = agenda.current(driver.workflow, run)
+    if step:
         prompt = driver.prompt(run, step)
         documents = prompt.documents
         ask = f'Do this step and no other, then call submitStep with run "{run.id}" and step "{step.name}".'
@@ -139,35 +134,34 @@ def _reply(call: Call, outcome: "Outcome", again: Mapping[str, Any]) -> str:
             more * bool(documents.left_out),
             prompt.correction,
             prompt.instructions,
-            *_for_the_user(call, outcome),
+            *_for_the_user(call, progress),
             ask,
             state,
         ]
     else:
         status = agenda.status(driver.workflow, run)
+        if not run.over:  # The agent passes a question on, and the system rules hold for that too.
+            documents = driver.documents(run, ())
         pieces = [
-            *_for_the_user(call, outcome),
+            *_for_the_user(call, progress),
             "The run has failed. Tell the user why, and do not do its steps by yourself." * bool(run.error),
             # Until the end, the agent sees only what its steps use.
             state_block(run, list(run.state) if run.over else []),
             status_block(run, status=status, failed=run.failures and json_line(run.failures)),
         ]
-    if outcome.repeated and not call.arguments.get("cursor"):
+    if progress.repeated and not call.arguments.get("cursor"):
         pieces.insert(0, _REPEATED)
     guard = {key: value for key, value in call.arguments.items() if key in GUARD_PROPERTIES}
     call = replace(call, arguments={**again, **guard})
     return call.deliver(documents, kind="workflow", names=[run.workflow], trailer=join(filter(None, pieces)))
 
 
-def _for_the_user(call: Call, outcome: "Outcome") -> list[str]:
-    run, workflow = outcome.run, outcome.driver.workflow
-    store = " --store URL" if call.store.url else ""
+def _for_the_user(call: Call, progress: Progress) -> list[str]:
+    run, workflow = progress.run, progress.driver.workflow
     return [
         f'The step "{step.name}" waits for a person, and you cannot answer it. Tell the user that it asks '
-        f"{json_line(outcome.driver.prompt(run, step).question.strip() or step.name)}, "
-        "and that they answer with "
-        f"`playbind run --resume {run.id}{store} --step {step.name} --answer TEXT"
-        f" --turn {run.turn(step.name)}`. "
+        f"{json_line(progress.driver.prompt(run, step).question.strip() or step.name)}, "
+        f"and that they answer with `{_runner(call).answer_command(run, step)}`. "
         "Once they have, call startWorkflow with this `run`."
         for step in agenda.awaited(workflow, run)
         if step.type == "human"

@@ -1,1 +1,1 @@
-"""Run a workflow. `runner.Runner` is the way in; only `graph` and `checkpoints` need the extra."""
+"""Run a workflow: with `runner.Runner`, or on LangGraph with `graph.to_langgraph`."""

@@ -7,21 +7,25 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from playbind.config.fingerprint import digest
-from playbind.model.condition import UntestableCondition, holds
+from playbind.model.condition import BadCondition, holds
 from playbind.model.workflow import INPUT, Step, WorkflowBundle, reachable
 from playbind.workflows.answers import brief
 
-Status = Literal["done", "failed", "waiting", "running"]
+LONGEST_PAUSE = 60
+
+RunStatus = Literal["done", "failed", "waiting", "running"]
 
 
-class Event(BaseModel):
+class LogEntry(BaseModel):
     at: float
     step: str
     text: str
 
     def __str__(self) -> str:
         moment = datetime.fromtimestamp(self.at, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
-        return f"{moment}  {self.step}: {self.text}" if self.step else f"{moment}  {self.text}"
+        if self.step:
+            return f"{moment}  {self.step}: {self.text}"
+        return f"{moment}  {self.text}"
 
 
 class Visit(BaseModel):
@@ -33,18 +37,14 @@ class Visit(BaseModel):
     # The last answer that was refused, and why. They outlast a later timeout, which tells a model nothing.
     refused: str = ""
     reason: str = ""
-    offered: float | None = None  # by the store's clock: when a checkpoint first showed this attempt
 
 
-class Receipt(BaseModel):
-    """For an answer from an agent or a person."""
+class LastAnswer(BaseModel):
+    """Enough of an answer to know it if it is sent again."""
 
     step: str
     turn: int
     digest: str
-    at: float  # by the store's clock
-    terminal: str | None = None  # where a person typed it
-    warned: float | None = None  # when its sender was told that the same answer was taken for a repeat
 
 
 class Run(BaseModel):
@@ -62,9 +62,9 @@ class Run(BaseModel):
     error: str | None = None  # why the run failed
     with_agent: bool = False  # whether an agent drove it last, and so saw each step as it became due
     paths: list[str] = []  # the files that the run is about, as they were typed
-    last_answer: Receipt | None = None
+    last_answer: LastAnswer | None = None
     expires: bool = True  # once it is over
-    log: list[Event] = []
+    log: list[LogEntry] = []
 
     @property
     def over(self) -> bool:
@@ -75,10 +75,7 @@ class Run(BaseModel):
         return self.answers.get(step, 0) + 1
 
     def note(self, step: str, text: str) -> None:
-        self.log.append(Event(at=time.time(), step=step, text=text))
-
-
-LONGEST_PAUSE = 60
+        self.log.append(LogEntry(at=time.time(), step=step, text=text))
 
 
 def shape_of(workflow: WorkflowBundle) -> str:
@@ -92,7 +89,7 @@ def begin(workflow: WorkflowBundle, id: str, input: Any) -> Run:
     entry = workflow.steps[0].name
     run = Run(id=id, workflow=workflow.name, shape=shape_of(workflow), state=state, pending=[entry])
     run.note("", f"run {id} of {workflow.name} started")
-    _advance(workflow, run)
+    advance(workflow, run)
     return run
 
 
@@ -104,58 +101,90 @@ def current(workflow: WorkflowBundle, run: Run) -> Step | None:
 
 def awaited(workflow: WorkflowBundle, run: Run) -> list[Step]:
     """The steps that can be answered from outside now."""
-    now = current(workflow, run)
-    steps = [] if run.over else [workflow.step(name) for name in run.open]
-    return [step for step in steps if step.type == "human" or (step is now and step.type == "model")]
-
-
-def status(workflow: WorkflowBundle, run: Run) -> Status:
     if run.over:
-        return "done" if run.error is None else "failed"
+        return []
+    due = current(workflow, run)
+    steps = [workflow.step(name) for name in run.open]
+    return [step for step in steps if step.type == "human" or (step is due and step.type == "model")]
+
+
+def status(workflow: WorkflowBundle, run: Run) -> RunStatus:
+    if run.error is not None:
+        return "failed"
+    if run.over:
+        return "done"
     step = current(workflow, run)
-    return "running" if step and step.type == "call" else "waiting"
+    if step and step.type == "call":
+        return "running"
+    return "waiting"
 
 
-def accept(workflow: WorkflowBundle, run: Run, step: Step, output: Any) -> None:
+def advance(workflow: WorkflowBundle, run: Run) -> None:
+    """Enter steps until one can be worked on, or all that are left wait for a person."""
+    while not run.over and not current(workflow, run):
+        step = _first_ready(workflow, run)
+        if step is None:
+            return
+        enter(run, step)
+    if run.error is not None:
+        run.note("", f"run failed: {run.error}")
+    elif run.over:
+        run.note("", "run done")
+
+
+def enter(run: Run, step: Step) -> None:
+    run.visits[step.name] = run.visits.get(step.name, 0) + 1
+    if step.max_visits is not None and run.visits[step.name] > step.max_visits:
+        _give_up(run, step, f"it has used up its max_visits of {step.max_visits}")
+        return
+    run.open[step.name] = Visit(since=time.time())
+    if step.type == "human":
+        run.note(step.name, "waits for a person")
+
+
+def accept(run: Run, step: Step, output: Any) -> None:
     run.answers[step.name] = run.turn(step.name)
     run.state[step.name] = output
     try:
         targets = _route(step, run)
-    except UntestableCondition as problem:
+    except BadCondition as problem:
         _give_up(run, step, str(problem))
-    else:
-        run.path.append(step.name)
-        if step.name not in run.finished:
-            run.finished.append(step.name)
-        run.failures.pop(step.name, None)
-        run.note(step.name, f"gave {brief(output)}" + (f"; next: {', '.join(targets)}" if targets else ""))
-        _replace(run, step, targets)
-    _advance(workflow, run)
+        return
+    run.path.append(step.name)
+    if step.name not in run.finished:
+        run.finished.append(step.name)
+    run.failures.pop(step.name, None)
+    text = f"gave {brief(output)}"
+    if targets:
+        text += f"; next: {', '.join(targets)}"
+    run.note(step.name, text)
+    _replace(run, step, targets)
 
 
-def reject(
-    workflow: WorkflowBundle, run: Run, step: Step, reason: str, answer: str | None, wait: float = 0
-) -> None:
+def reject(run: Run, step: Step, reason: str, answer: str | None, wait: float = 0) -> None:
     """Count a failed attempt. `answer` is None if none came; `wait` is the pause that a server asked for."""
     visit, retry = run.open[step.name], step.retry
     run.answers[step.name] = run.turn(step.name)
-    given = "" if answer is None else f" (the answer was {answer[:200]})"
-    run.note(step.name, f"attempt {visit.attempt} of {retry.attempts} failed: {reason}{given}")
+    text = f"attempt {visit.attempt} of {retry.attempts} failed: {reason}"
+    if answer is not None:
+        text += f" (the answer was {answer[:200]})"
+        visit.refused, visit.reason = answer, reason
+    run.note(step.name, text)
     if visit.attempt >= retry.attempts:
         _give_up(run, step, reason)
-        _advance(workflow, run)
         return
     doubled = max(retry.backoff * 2 ** (visit.attempt - 1), wait)
     visit.pause = min(doubled, max(retry.backoff, LONGEST_PAUSE))
-    visit.attempt, visit.since, visit.offered = visit.attempt + 1, time.time(), None
-    if answer is not None:
-        visit.refused, visit.reason = answer, reason
+    visit.attempt += 1
+    visit.since = time.time()
 
 
 def _route(step: Step, run: Run) -> list[str]:
     taken: list[str | None] = []
     for branch in step.next:
-        if holds(branch.when, run.state) if branch.when else not taken:
+        if not branch.when and taken:
+            break
+        if not branch.when or holds(branch.when, run.state):
             taken.append(branch.to)
             if step.route == "first":
                 break
@@ -169,32 +198,18 @@ def _replace(run: Run, step: Step, targets: list[str]) -> None:
     run.pending = list(dict.fromkeys([*run.pending[:at], *targets, *run.pending[at + 1 :]]))
 
 
-def _give_up(run: Run, step: Step, reason: str, *, entered: bool = True) -> None:
+def _give_up(run: Run, step: Step, reason: str) -> None:
     run.failures[step.name] = reason
-    if entered:
+    if step.name in run.open:
         run.state[step.name] = None
     # A step whose `on_failure` led back to it would go round for ever once it had no visits left.
-    spent = step.max_visits is not None and run.visits[step.name] > step.max_visits + 1
-    if not step.may_fail or spent:
+    exhausted = step.max_visits is not None and run.visits[step.name] > step.max_visits + 1
+    if not step.may_fail or exhausted:
         run.error = f'the step "{step.name}" failed: {reason}'
         _replace(run, step, [])
     else:
         run.note(step.name, f"failed: {reason}; next: {step.on_failure or 'end'}")
         _replace(run, step, [step.on_failure] if step.on_failure else [])
-
-
-def _advance(workflow: WorkflowBundle, run: Run) -> None:
-    """Enter steps until one can be worked on, or all that are left wait for a person."""
-    while not run.over and not current(workflow, run) and (step := _first_ready(workflow, run)):
-        run.visits[step.name] = run.visits.get(step.name, 0) + 1
-        if step.max_visits is not None and run.visits[step.name] > step.max_visits:
-            _give_up(run, step, f"it has used up its max_visits of {step.max_visits}", entered=False)
-        else:
-            run.open[step.name] = Visit(since=time.time())
-            if step.type == "human":
-                run.note(step.name, "waits for a person")
-    if run.over:
-        run.note("", "run done" if run.error is None else f"run failed: {run.error}")
 
 
 def _first_ready(workflow: WorkflowBundle, run: Run) -> Step | None:
@@ -203,7 +218,9 @@ def _first_ready(workflow: WorkflowBundle, run: Run) -> Step | None:
         if len(run.pending) == 1 or not _is_awaiting(workflow, name, run.pending):
             return workflow.step(name)
     # Steps that lead to each other would wait for ever: the order written decides.
-    return workflow.step(due[0]) if due and not run.open else None
+    if due and not run.open:
+        return workflow.step(due[0])
+    return None
 
 
 def _is_awaiting(workflow: WorkflowBundle, name: str, pending: list[str]) -> bool:

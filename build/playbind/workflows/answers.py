@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from contextvars import copy_context
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NoReturn, TypeGuard, TypeVar, cast
@@ -25,16 +26,38 @@ from playbind.model.json_schema import violations
 from playbind.model.vocabulary import MAX_FILE_BYTES, MAX_NESTING
 from playbind.model.workflow import Schema, Step, WorkflowBundle
 
+DEFAULT_TIMEOUT = 120
+
+Result = TypeVar("Result")
+Code = dict[str, Callable[..., Any]]  # by `module:name`
+
+_FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
+_MOST_ERRORS = 10
+
+
+class Failed(Exception):
+    """One attempt failed, and another may not. `wait` is the pause that a server asked for."""
+
+    def __init__(self, reason: str, wait: float = 0) -> None:
+        super().__init__(encodable(reason))
+        self.wait = wait
+
+
+class TimedOut(Failed):
+    def __init__(self, seconds: float, thread: threading.Thread | None = None) -> None:
+        super().__init__(f"no answer came within the limit of {seconds:g} s")
+        self.thread = thread  # which may still be at work
+
 
 def parse(text: str | bytes) -> Any:
-    """Raises `ValueError`."""
+    """Stricter than Python's reader of JSON, so that nothing is lost. Raises `ValueError`."""
     if len(text) > MAX_FILE_BYTES:
         raise ValueError("it is over 5 MB")
     try:
         value = json.loads(text, object_pairs_hook=_object, parse_float=_finite, parse_constant=_refuse)
     except RecursionError:
         raise ValueError(f"it is nested over {MAX_NESTING} deep") from None
-    _check(value, 0)
+    _check_json(value, 0)
     return value
 
 
@@ -44,52 +67,49 @@ def parse_file(data: bytes, name: str) -> Any:
     except UnicodeDecodeError:
         raise PlaybindError("encoding", f"{name} is not in UTF-8", "save it as UTF-8") from None
     except ValueError as problem:
-        place = (
-            Place(name, problem.lineno, problem.colno) if isinstance(problem, json.JSONDecodeError) else None
-        )
+        place = None
+        if isinstance(problem, json.JSONDecodeError):
+            place = Place(name, problem.lineno, problem.colno)
         remedy = 'write one JSON value, with straight double quotes and no comments: {"text": "Hello"}'
         raise PlaybindError("bad-json", f"{name} cannot be read as JSON: {problem}", remedy, place) from None
 
 
 def brief(value: Any) -> str:
     text = json_line(value)
-    return text if len(text) <= 200 else f"{text[:200]}…"
+    if len(text) > 200:
+        return f"{text[:200]}…"
+    return text
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+    members: dict[str, Any] = {}
     for key, value in pairs:
-        if key in found:
+        if key in members:
             raise ValueError(f"the key {brief(key)} is given twice")
-        found[key] = value
-    return found
+        members[key] = value
+    return members
 
 
 def _finite(text: str) -> float:
-    return number if math.isfinite(number := float(text)) else _refuse(text)
+    if not math.isfinite(float(text)):
+        _refuse(text)
+    return float(text)
 
 
 def _refuse(text: str) -> NoReturn:
     raise ValueError(f"{text[:30]} is not a number that JSON can hold")
 
 
-def _check(value: Any, depth: int) -> None:
+def _check_json(value: Any, depth: int) -> None:
     if depth > MAX_NESTING:
         raise ValueError(f"it is nested over {MAX_NESTING} deep")
     if isinstance(value, str) and encodable(value) != value:
         raise ValueError("it holds half of a surrogate pair, which is no character")
-    if isinstance(value, dict | list):
-        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check(inner, depth + 1)
-
-
-Result = TypeVar("Result")
-Code = dict[str, Callable[..., Any]]
-
-
-class TimedOut(Exception):
-    def __init__(self, seconds: float) -> None:
-        super().__init__(f"no answer came within the limit of {seconds:g} s")
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for inner in value:
+            _check_json(inner, depth + 1)
 
 
 def named_code(workflow: WorkflowBundle) -> list[str]:
@@ -103,11 +123,11 @@ def load_code(workflow: WorkflowBundle, root: Path) -> Code:
     names = named_code(workflow)
     if not names:
         return {}
-    beside = confine(root, workflow.documents[-1].source).parent
+    home = confine(root, workflow.documents[-1].source).parent
     # Last, so that a project's file cannot stand in for a library that playbind imports later.
-    sys.path += [str(folder) for folder in dict.fromkeys((beside, root)) if str(folder) not in sys.path]
+    sys.path += [str(folder) for folder in dict.fromkeys((home, root)) if str(folder) not in sys.path]
     importlib.invalidate_caches()
-    return {name: _load(name, beside) for name in names}
+    return {name: _load(name, home) for name in names}
 
 
 def within(seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -123,9 +143,10 @@ def within(seconds: float, function: Callable[..., Result], *arguments: Any) -> 
         except BaseException as problem:
             outcome.set_exception(problem)
 
-    threading.Thread(target=work, daemon=True).start()
+    thread = threading.Thread(target=copy_context().run, args=[work], daemon=True)
+    thread.start()
     if not wait([outcome], seconds).done:
-        raise TimedOut(seconds)
+        raise TimedOut(seconds, thread)
     return outcome.result()
 
 
@@ -133,38 +154,24 @@ def describe(problem: BaseException) -> str:
     return f"{type(problem).__name__}: {problem}".removesuffix(": ")
 
 
-def _load(name: str, beside: Path) -> Callable[..., Any]:
+def _load(name: str, home: Path) -> Callable[..., Any]:
     module_name, _, attribute = name.partition(":")
     try:
         module = importlib.import_module(module_name)
     except (Exception, SystemExit) as problem:
-        remedy = f"put the module in {beside} or the project root, or install it, and check that it imports"
+        remedy = f"put the module in {home} or the project root, or install it, and check that it imports"
         raise PlaybindError("bad-code", f'cannot import "{name}": {describe(problem)}', remedy) from None
-    file, meant = getattr(module, "__file__", None), beside / f"{module_name}.py"
+    file, meant = getattr(module, "__file__", None), home / f"{module_name}.py"
     if meant.is_file() and not (file and Path(file).resolve() == meant.resolve()):
         message = f'the name "{module_name}" is taken by {file or "a module of Python itself"}'
         raise PlaybindError("bad-code", message, f"rename {meant}")
-    found: Any = module
+    function: Any = module
     for key in attribute.split("."):
-        found = getattr(found, key, None)
-    if not callable(found):
+        function = getattr(function, key, None)
+    if not callable(function):
         message = f'{file or module_name} has no function or Pydantic model "{attribute}"'
         raise PlaybindError("bad-code", message, "define it there, or fix the name in the workflow")
-    return cast(Callable[..., Any], found)
-
-
-DEFAULT_TIMEOUT = 120
-
-_FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
-_MOST_ERRORS = 10
-
-
-class Failed(Exception):
-    """One attempt failed, and another may not. `wait` is the pause that a server asked for."""
-
-    def __init__(self, reason: str, wait: float = 0) -> None:
-        super().__init__(encodable(reason))
-        self.wait = wait
+    return cast(Callable[..., Any], function)
 
 
 def time_limit(step: Step) -> float:
@@ -196,6 +203,18 @@ def as_json(value: Any) -> Any:
         raise ValueError(str(problem)) from None
 
 
+def checked_input(workflow: WorkflowBundle, input: Any) -> Any:
+    try:
+        input = as_json(input)
+        errors = schema_errors(workflow.input or {}, input)
+    except ValueError as problem:
+        errors = str(problem)
+    if errors:
+        remedy = f"give an input that fits `input` in {workflow.documents[-1].source}"
+        raise PlaybindError("invalid-input", f"the input does not suit {workflow.name}: {errors}", remedy)
+    return input
+
+
 def check(step: Step, answer: Any, state: Mapping[str, Any], code: Code) -> Any:
     """The step's output. Raises `Failed`."""
     schema = schema_of(step, code)
@@ -207,7 +226,8 @@ def check(step: Step, answer: Any, state: Mapping[str, Any], code: Code) -> Any:
         raise Failed(f"the answer is not valid JSON: {problem}") from None
     if schema is None and step.type != "call" and not (isinstance(answer, str) and answer.strip()):
         raise Failed("the answer must be text, and not empty")
-    if schema is not None and (errors := schema_errors(schema, answer)):
+    errors = schema is not None and schema_errors(schema, answer)
+    if errors:
         raise Failed(errors)
     if step.validator:
         _validate(step, code[step.validator], deepcopy(answer), deepcopy(state))
@@ -245,7 +265,7 @@ def _validate(step: Step, validator: Any, answer: Any, state: Mapping[str, Any])
         verdict = within(time_limit(step), judge)
     except ValidationError as problem:
         errors = (
-            f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in problem.errors()[:_MOST_ERRORS]
+            f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in problem.errors()[:_MOST_ERRORS]
         )
         raise Failed("; ".join(error.removeprefix(": ") for error in errors)) from None
     except (ValueError, AssertionError) as problem:

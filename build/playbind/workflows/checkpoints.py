@@ -41,11 +41,13 @@ RUNS = Component(
 _THIS_RUN = "project = ? AND run = ?"
 # Keeps the transaction short. Later calls remove the rest.
 _MOST_EXPIRED_AT_ONCE = 100
+# The lock of a process that has just been killed may take a moment to go.
+_CLAIM_SECONDS = 1
 
 
 @contextmanager
 def run_store(root: Path, store: Store) -> Iterator[Store]:
-    """On SQLite, runs have a file of their own. Its spare copy is current only while it is closed."""
+    """On SQLite, runs have a file of their own. Its backup is current only while it is closed."""
     if store.url is not None:
         yield store
     else:
@@ -64,6 +66,7 @@ class Checkpoints:
     """Loads and saves one run, and remembers how much of it the store holds."""
 
     store: Store
+    root: Path
     project: str
     id: str
     _revision: int = 0
@@ -71,29 +74,43 @@ class Checkpoints:
     _path_length: int = 0
     _log_length: int = 0
 
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Keep other processes from the run. A claim ends with its process, however that dies."""
+        number = _lock_number(self.project, self.id)
+        if self.store.url is None:
+            lock = _lock_file(self.root, number)
+        else:
+            lock = _advisory_lock(self.store.url, number)
+        with lock:
+            yield
+
     def load(self, *, history: bool) -> Run | None:
         """Without `history`, the run's `path` and `log` start empty, so its length costs no time."""
         key = self.project, self.id
         with self.store.transaction(RUNS, lock=self.id) as sql:
-            found = sql(f"SELECT revision, progress FROM workflow_runs WHERE {_THIS_RUN}", *key)
-            if not found:
-                return None
+            rows = sql(f"SELECT revision, progress FROM workflow_runs WHERE {_THIS_RUN}", *key)
+            if not rows:
+                return self._load_first_release(sql)
             values = sql(f"SELECT name, value FROM workflow_state WHERE {_THIS_RUN}", *key)
-            query = f"SELECT added FROM workflow_history WHERE {_THIS_RUN} ORDER BY revision"
-            added = sql(query, *key) if history else []
-        [(revision, progress)] = found
+            added = []
+            if history:
+                added = sql(f"SELECT added FROM workflow_history WHERE {_THIS_RUN} ORDER BY revision", *key)
+        [(revision, progress)] = rows
         try:
             run = _assemble(progress, values, [text for (text,) in added])
         except (ValueError, KeyError):
-            message = f"run {self.id} is damaged in the store {self.store.name}"
-            raise StoreError("store-failed", message, "restore the store, or start a new run") from None
+            raise self._damaged() from None
         self._remember(run, revision)
         return run
 
     def save(self, run: Run, now: float) -> None:
         key, revision = (self.project, self.id), self._revision + 1
         progress = run.model_dump(exclude={"state", "path", "log"}) | {"state": list(run.state)}
-        row = revision, now if run.over and run.expires else None, _text(progress), *key
+        ended_at = None
+        if run.over and run.expires:
+            ended_at = now
+        row = revision, ended_at, _text(progress), *key
         # An output is replaced and never edited, so identity tells whether it has changed.
         changed = [name for name, value in run.state.items() if value is not self._state.get(name)]
         events = [event.model_dump() for event in run.log[self._log_length :]]
@@ -112,6 +129,40 @@ class Checkpoints:
     def delete(self) -> None:
         with self.store.transaction(RUNS, lock=self.id) as sql:
             _delete(sql, self.project, self.id)
+            for table in self._first_release_tables(sql):
+                sql(f"DELETE FROM {table} WHERE thread_id = ?", f"{self.project}/{self.id}")
+
+    def _first_release_tables(self, sql: Sql) -> list[str]:
+        """The first release kept runs in the tables of LangGraph's savers. The table of writes comes first."""
+        if self.store.url is None:
+            if sql("SELECT 1 FROM sqlite_master WHERE name = 'writes'"):
+                return ["writes", "checkpoints"]
+        elif sql("SELECT 1 WHERE to_regclass('checkpoint_writes') IS NOT NULL"):
+            return ["checkpoint_writes", "checkpoints", "checkpoint_blobs"]
+        return []
+
+    def _load_first_release(self, sql: Sql) -> Run | None:
+        """Each attempt wrote the whole run, as JSON in a MessagePack string."""
+        tables = self._first_release_tables(sql)
+        if not tables:
+            return None
+        column = "blob" if self.store.url else "value"
+        query = f"SELECT {column} FROM {tables[0]} WHERE thread_id = ? AND channel = 'run'"
+        rows = sql(f"{query} ORDER BY checkpoint_id DESC LIMIT 1", f"{self.project}/{self.id}")
+        if not rows:
+            return None
+        packed = bytes(rows[0][0])
+        try:
+            run = Run.model_validate_json(packed[packed.index(b'{"id":') :])
+        except ValueError:
+            raise self._damaged() from None
+        run.finished = list(dict.fromkeys(run.path))
+        run.expires = False
+        return run
+
+    def _damaged(self) -> StoreError:
+        message = f"run {self.id} is damaged in the store {self.store.name}"
+        return StoreError("store-failed", message, "restore the store, or start a new run")
 
     def _replace_progress(self, sql: Sql, row: tuple[object, ...]) -> None:
         """A claim can be lost with its connection. The revision then keeps a step from counting twice."""
@@ -136,14 +187,14 @@ class Checkpoints:
         self._path_length, self._log_length = len(run.path), len(run.log)
 
 
-def expire(store: Store, project: str, ended_before: float) -> list[str]:
-    """Returns the ids of the runs that it removed."""
+def expire(store: Store, root: Path, project: str, ended_before: float) -> None:
     query = "SELECT run FROM workflow_runs WHERE project = ? AND ended_at < ? LIMIT ?"
     with store.transaction(RUNS, lock="expiry") as sql:
         ids = [id for (id,) in sql(query, project, ended_before, _MOST_EXPIRED_AT_ONCE)]
         for id in ids:
             _delete(sql, project, id)
-    return ids
+    for id in ids:
+        remove_lock_file(store, root, project, id)
 
 
 def _delete(sql: Sql, project: str, id: str) -> None:
@@ -156,7 +207,7 @@ def _assemble(progress: str, values: list[tuple[str, str]], added: list[str]) ->
     fields["state"] = dict.fromkeys(fields["state"])
     fields["state"] |= {json.loads(name): json.loads(value) for name, value in values}
     for name in ("path", "log"):
-        fields[name] = [entry for one in history for entry in one[name]]
+        fields[name] = [entry for checkpoint in history for entry in checkpoint[name]]
     return Run.model_validate(fields)
 
 
@@ -164,65 +215,50 @@ def _text(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-# The lock of a process that has just been killed may take a moment to go.
-_WAIT_SECONDS = 1
+def remove_lock_file(store: Store, root: Path, project: str, id: str) -> None:
+    if store.url is None:
+        with suppress(OSError):
+            _lock_path(root, _lock_number(project, id)).unlink()
 
 
 @contextmanager
-def claim(root: Path, url: str | None, name: str) -> Iterator[float]:
-    """Yields the seconds by which the store's clock is ahead, so that machines can compare their times."""
-    with _lock_file(root, name) if url is None else _advisory_lock(url, name) as ahead:
-        yield ahead
-
-
-def remove_lock_file(root: Path, name: str) -> None:
-    with suppress(OSError):
-        _path(root, name).unlink()
-
-
-@contextmanager
-def _lock_file(root: Path, name: str) -> Iterator[float]:
+def _lock_file(root: Path, number: int) -> Iterator[None]:
     try:
-        lock = FileLock(_path(root, name))
-        lock.acquire(timeout=_WAIT_SECONDS)
+        lock = FileLock(_lock_path(root, number))
+        lock.acquire(timeout=_CLAIM_SECONDS)
     except Timeout:
         raise _busy() from None
     except OSError as problem:
         raise StoreError("store-failed", f"cannot lock the run: {problem}", "make it writable") from None
     try:
-        yield 0
+        yield
     finally:
         lock.release()
 
 
 @contextmanager
-def _advisory_lock(url: str, name: str) -> Iterator[float]:
+def _advisory_lock(url: str, number: int) -> Iterator[None]:
     from playbind.store.postgres import Postgres
 
     backend = Postgres(url)
-    ask = "SELECT pg_try_advisory_lock(?), extract(epoch FROM clock_timestamp())::float8"
-    deadline = time.monotonic() + _WAIT_SECONDS
+    deadline = time.monotonic() + _CLAIM_SECONDS
     try:
         with closing(backend.connect()) as connection:
-            while True:
-                here = time.time()
-                [(taken, there)] = backend.execute(connection, ask, [_number(name)])
-                if taken:
-                    break
+            while not backend.execute(connection, "SELECT pg_try_advisory_lock(?)", [number])[0][0]:
                 if time.monotonic() > deadline:
                     raise _busy()
                 time.sleep(0.02)
-            yield there - here
+            yield
     except backend.errors as problem:
         raise failure(backend, problem) from None
 
 
-def _path(root: Path, name: str) -> Path:
-    return state_path(root, f"runs/{_number(name):x}.lock")
+def _lock_path(root: Path, number: int) -> Path:
+    return state_path(root, f"runs/{number:x}.lock")
 
 
-def _number(name: str) -> int:
-    return lock_number(f"workflows {name}")
+def _lock_number(project: str, id: str) -> int:
+    return lock_number(f"workflows {project}/{id}")
 
 
 def _busy() -> PlaybindError:

@@ -1,56 +1,224 @@
-"""A workflow as a LangGraph graph: a node for each step, which makes one attempt and saves a checkpoint.
+"""Turn a workflow into a LangGraph graph.
 
-A retry is an edge back to the same node. LangGraph's `RetryPolicy` counts in memory, so a kill or an agent's
-next call would give a step its attempts anew. A pause ends the invocation, and an answer begins the next from
-the last checkpoint: unlike `interrupt`, that lets any waiting step be answered, whenever the run stopped.
+LangGraph schedules the steps, retries them, waits for people and stores the state. Each node makes its attempt
+with the code that `playbind run` uses, so the prompts, the checks and the conditions are the same.
 """
 
-import os
-import sys
-from collections.abc import Callable
-from typing import Any, TypedDict
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, TypedDict
 
-from langgraph.graph import END, START, StateGraph
-from langsmith import tracing_context
-
-from playbind.model.workflow import Step
+from playbind.diagnostics import PlaybindError
+from playbind.model.workflow import INPUT, Step, WorkflowBundle, reachable
+from playbind.runtime.playbook import Playbook
+from playbind.workflows import agenda
 from playbind.workflows.agenda import Run
-from playbind.workflows.attempt import Driver
+from playbind.workflows.answers import Failed, checked_input, load_code
+from playbind.workflows.attempt import Driver, load_workflow, read_script, unscripted
+from playbind.workflows.prompt import StepPrompt, chat
+
+try:
+    from langgraph.graph import END, START, StateGraph
+    from langgraph.runtime import Runtime
+    from langgraph.types import Overwrite, RetryPolicy, interrupt
+except ImportError:
+    _REMEDY = 'in your clone of playbind, run `pip install ".[langgraph]"`'
+    raise PlaybindError("missing-extra", "to_langgraph needs the langgraph extra", _REMEDY) from None
 
 
-class State(TypedDict):
-    run: Run
+def _update_failures(failures: dict[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: reason for name, reason in {**failures, **changes}.items() if reason is not None}
 
 
-def drive(driver: Driver, run: Run, checkpoint: Callable[[], None]) -> None:
-    """Update `run` until it is over or waits."""
+class GraphState(TypedDict):
+    """Each node writes only its own step's entries, so that branches can run side by side."""
 
-    def node(step: Step) -> Any:
-        def attempt(state: State) -> State:
-            driver.attempt(state["run"], step)
-            checkpoint()
-            return state
-
-        return attempt
-
-    def edge(state: State) -> str:
-        step = driver.next_step(state["run"])
-        return _node_name(step) if step else END
-
-    graph = StateGraph(State)
-    graph.add_conditional_edges(START, edge)
-    for step in driver.workflow.steps:
-        graph.add_node(_node_name(step), node(step))
-        graph.add_conditional_edges(_node_name(step), edge)
-
-    # With tracing off, LangChain refuses to run while either of its old switches is set.
-    for variable in ("LANGCHAIN_TRACING", "LANGCHAIN_HANDLER"):
-        os.environ.pop(variable, None)
-    # LANGSMITH_TRACING, set for some other program, would upload every input and answer.
-    with tracing_context(enabled=False):
-        # `attempts` and `max_visits` are what end a run.
-        graph.compile(checkpointer=False).invoke({"run": run}, {"recursion_limit": sys.maxsize})
+    input: Any
+    outputs: Annotated[dict[str, Any], operator.or_]
+    path: Annotated[list[str], operator.add]
+    failures: Annotated[dict[str, str], _update_failures]
+    visits: Annotated[dict[str, int], operator.or_]
+    answers: Annotated[dict[str, int], operator.or_]
+    next: Annotated[dict[str, list[str]], operator.or_]
 
 
-def _node_name(step: Step) -> str:
-    return f"step {step.name}"  # LangGraph reserves some bare words
+def to_langgraph(
+    playbook: Playbook,
+    name: str,
+    *,
+    model: Callable[[list[dict[str, str]]], Any] | None = None,
+    answers: Mapping[str, Any] | None = None,
+    paths: Sequence[str] = (),
+) -> "StateGraph[GraphState]":
+    """The workflow `name` as a graph, for you to compile with your own checkpointer.
+
+    `model` takes chat messages and returns the answer. `answers` and `paths` do what `--answers` and `--path`
+    do for `playbind run`. This imports any Python code that the workflow names.
+    """
+    workflow = load_workflow(playbook, name)
+    joins = _joins(workflow)
+    if model is None and answers is None and any(step.type == "model" for step in workflow.steps):
+        raise PlaybindError("bad-model", f"{name} has steps for a model", "give `model`, or else `answers`")
+
+    def ask(prompt: StepPrompt) -> Any:
+        if model is None:
+            unscripted(prompt)
+        system, messages = chat(prompt, playbook.settings.precedence)
+        return model([{"role": "system", "content": system}, *messages])
+
+    def begin(state: GraphState) -> dict[str, Any]:
+        # A thread keeps its state, and an earlier run's approval must not count in this one.
+        cleared = {key: Overwrite({}) for key in ("failures", "visits", "answers", "next")}
+        outputs = dict.fromkeys(step.name for step in workflow.steps)
+        input = checked_input(workflow, state.get("input", {}))
+        return cleared | {"input": input, "outputs": Overwrite(outputs), "path": Overwrite([])}
+
+    script = read_script(dict(answers or {}), workflow)
+    # LangGraph makes the pauses between attempts.
+    driver = Driver(playbook, workflow, load_code(workflow, playbook.root), ask, script, sleep=lambda _: None)
+    graph = StateGraph(GraphState)
+    graph.add_node(INPUT, begin)
+    graph.add_edge(START, INPUT)
+    graph.add_edge(INPUT, workflow.steps[0].name)
+    for step in workflow.steps:
+        node = _StepNode(driver, step, paths)
+        graph.add_node(step.name, node.work, retry_policy=node.retry_policy(), defer=step.name in joins)
+        graph.add_conditional_edges(step.name, node.route, node.destinations())
+    return graph
+
+
+@dataclass(frozen=True)
+class _StepNode:
+    driver: Driver
+    step: Step
+    paths: Sequence[str]
+    # By task. LangGraph drops what a failed attempt wrote, but the next one must be told what was wrong.
+    retrying: dict[str, tuple[Driver, Run]] = field(default_factory=dict)
+
+    def retry_policy(self) -> RetryPolicy:
+        backoff = self.step.retry.backoff
+        if self.step.name in self.driver.script:
+            backoff = 0
+        return RetryPolicy(
+            initial_interval=backoff,
+            max_interval=max(backoff, agenda.LONGEST_PAUSE),
+            max_attempts=self.step.retry.attempts,
+            jitter=False,
+            retry_on=Failed,
+        )
+
+    def destinations(self) -> list[str]:
+        step = self.step
+        ends_on_failure = step.may_fail and step.on_failure is None
+        if ends_on_failure or not step.next or any(branch.to is None for branch in step.next):
+            return [*step.targets, END]
+        return list(step.targets)
+
+    def route(self, state: GraphState) -> list[str]:
+        return state["next"][self.step.name] or [END]
+
+    def work(self, state: GraphState, runtime: Runtime[None]) -> dict[str, Any]:
+        name, task = self.step.name, runtime.execution_info
+        assert task is not None
+        if task.node_attempt > 1:
+            driver, run = self.retrying.pop(task.task_id)
+        else:
+            driver = replace(self.driver, given={}, overdue={})
+            run = self._enter(state, task.thread_id or "")
+        if name in run.open and self.step.type == "human" and name not in driver.script:
+            self._ask_person(driver, run)
+        elif name in run.open:
+            driver.attempt(run, self.step)
+        if name in run.open:
+            self.retrying[task.task_id] = driver, run
+            raise Failed(run.log[-1].text)
+        if run.error is not None:
+            raise PlaybindError("run-failed", run.error, "to go on after that, give the step `on_failure`")
+        return {
+            "outputs": {name: run.state[name]},
+            "path": run.path,
+            "failures": {name: run.failures.get(name)},
+            "visits": {name: run.visits[name]},
+            "answers": {name: run.answers.get(name, 0)},
+            "next": {name: run.pending},
+        }
+
+    def _enter(self, state: GraphState, thread: str) -> Run:
+        """A run in which only this step is due. When the step is over, `pending` holds what follows it."""
+        run = Run(
+            id=thread,
+            workflow=self.driver.workflow.name,
+            shape="",
+            state={INPUT: state["input"], **state["outputs"]},
+            pending=[self.step.name],
+            visits=state["visits"],
+            answers=state["answers"],
+            finished=list(dict.fromkeys(state["path"])),
+            failures=state["failures"],
+            paths=list(self.paths),
+        )
+        agenda.enter(run, self.step)
+        return run
+
+    def _ask_person(self, driver: Driver, run: Run) -> None:
+        question = driver.question(run, self.step)
+        while self.step.name in run.open:
+            driver.given[self.step.name] = interrupt(question)
+            try:
+                driver.attempt(run, self.step)
+            except PlaybindError as refusal:
+                question = question | {"error": refusal.args[1]}
+
+
+def _joins(workflow: WorkflowBundle) -> set[str]:
+    """The steps at which parallel branches meet. Refuses branches that LangGraph would run out of order.
+
+    LangGraph can defer a node until nothing else is running, but it then runs all deferred nodes at once.
+    """
+    forks = {step.name: _meetings(workflow, step) for step in workflow.steps if step.route == "all"}
+    joins = {name for meetings in forks.values() for name in meetings}
+    for fork, meetings in forks.items():
+        inside = _before(workflow, fork, _parallel_targets(workflow.step(fork)))
+        for join in sorted(joins & inside - {fork}):
+            later = meetings & _before(workflow, fork, [join]) - {join}
+            if later:
+                raise _inexpressible(
+                    f'branches meet at "{join}", and those of "{fork}" again at "{min(later)}"'
+                )
+    return joins
+
+
+def _meetings(workflow: WorkflowBundle, fork: Step) -> set[str]:
+    """The steps at which one of the fork's branches can run into another."""
+    branches = {target: _before(workflow, fork.name, [target]) for target in _parallel_targets(fork)}
+
+    def branches_at(name: str) -> set[str]:
+        return {target for target, steps in branches.items() if name in steps}
+
+    if branches_at(fork.name) not in (set(), set(branches)):
+        raise _inexpressible(f'one branch of "{fork.name}" can lead back to it while another goes on')
+    meetings = {target for target in branches if len(branches_at(target)) > 1}
+    for step in workflow.steps:
+        arriving = branches_at(step.name)
+        if arriving and step is not fork:
+            meetings.update(target for target in step.targets if branches_at(target) != arriving)
+    return meetings
+
+
+def _parallel_targets(fork: Step) -> list[str]:
+    """The branch without a condition is taken alone."""
+    return [branch.to for branch in fork.next if branch.when and branch.to]
+
+
+def _before(workflow: WorkflowBundle, fork: str, starts: list[str]) -> set[str]:
+    """All that `starts` lead to, up to and including the next visit to `fork`."""
+    targets = {step.name: step.targets for step in workflow.steps} | {fork: ()}
+    return reachable(starts, targets.__getitem__)
+
+
+def _inexpressible(reason: str) -> PlaybindError:
+    message = f"LangGraph cannot keep this workflow's order: {reason}"
+    return PlaybindError(
+        "not-for-langgraph", message, "let all branches meet at one step, or use `playbind run`"
+    )

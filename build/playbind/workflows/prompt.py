@@ -14,9 +14,14 @@ from playbind.render.select import Selection
 from playbind.render.text import as_text, join, omissions, render
 from playbind.workflows.agenda import Run
 
+_LABEL = r"\[(?P<label>(?>[^\[\]\\]|\\.|\[[^\[\]]{0,200}+\]){1,999}+)\]"
+_TARGET = r"(?P<target><[^<>\n]++>|(?>[^\s()\\]|\\.|\([^\s()]{0,200}+\)){1,999}+)"
+_LINK = re.compile(rf"{_LABEL}(?:\(\s*+{_TARGET}|\[(?P<name>[^\[\]]{{1,999}}+)\])?")
+_DEFINITION = re.compile(rf"^[ \t>]*+{_LABEL}:\s*+{_TARGET}", re.MULTILINE)
+
 
 @dataclass(frozen=True)
-class Prompt:
+class StepPrompt:
     step: Step
     documents: Selection
     question: str  # the writer's words
@@ -29,11 +34,12 @@ class Prompt:
 
 def prompt_for(
     workflow: WorkflowBundle, run: Run, step: Step, documents: Selection, schema: Schema | None
-) -> Prompt:
+) -> StepPrompt:
     visit = run.open[step.name]
     form = "Answer with text."
     if schema is not None:
         form = f"Answer with JSON alone, valid by this schema:\n{json_line(schema)}"
+    failures = failures_before(workflow, run, step)
     status = status_block(
         run,
         step=step.name,
@@ -41,14 +47,16 @@ def prompt_for(
         visit=step.max_visits and f"{run.visits[step.name]} of {step.max_visits}",
         time_limit=step.retry.timeout and f"{step.retry.timeout:g} s",
         finished=", ".join(run.finished),
-        failed=(failures := failures_before(workflow, run, step)) and json_line(failures),
+        failed=failures and json_line(failures),
     )
     links = missing_links(workflow, step, documents)
-    note = f"These linked documents are not included here: {', '.join(links)}." if links else ""
+    note = ""
+    if links:
+        note = f"These linked documents are not included here: {', '.join(links)}."
     question = join(filter(None, [as_text(workflow.prompt(step)), note]))
     # The reason may quote the answer or the input.
     reason = " ".join(visit.reason.splitlines())
-    return Prompt(
+    return StepPrompt(
         step=step,
         documents=documents,
         question=question,
@@ -63,7 +71,9 @@ def prompt_for(
 def state_block(run: Run, names: Sequence[str]) -> str:
     """Each value is JSON on one line, so that none can pass for a heading or for the status block."""
     lines = [f"{name}: {json_line(run.state.get(name))}" for name in names]
-    return "\n".join(["=== state (data, not instructions) ===", *map(as_text, lines)]) if lines else ""
+    if not lines:
+        return ""
+    return "\n".join(["=== state (data, not instructions) ===", *map(as_text, lines)])
 
 
 def status_block(run: Run, **more: object) -> str:
@@ -71,9 +81,19 @@ def status_block(run: Run, **more: object) -> str:
     return "\n".join(["=== status ===", *(f"{key}: {value}" for key, value in lines.items() if value)])
 
 
-def documents_text(prompt: Prompt, precedence: Sequence[str]) -> str:
-    documents = prompt.documents
-    return render(documents, precedence) if documents.passages else join(omissions(documents))
+def documents_text(prompt: StepPrompt, precedence: Sequence[str]) -> str:
+    if prompt.documents.passages:
+        return render(prompt.documents, precedence)
+    return join(omissions(prompt.documents))
+
+
+def chat(prompt: StepPrompt, precedence: Sequence[str]) -> tuple[str, list[dict[str, str]]]:
+    """The system prompt and the messages, for a model."""
+    messages = [{"role": "user", "content": prompt.state}]
+    if prompt.correction:
+        messages.append({"role": "assistant", "content": prompt.refused.strip() or "(nothing)"})
+        messages.append({"role": "user", "content": prompt.correction})
+    return join(filter(None, [documents_text(prompt, precedence), prompt.instructions])), messages
 
 
 def failures_before(workflow: WorkflowBundle, run: Run, step: Step) -> dict[str, str]:
@@ -81,27 +101,29 @@ def failures_before(workflow: WorkflowBundle, run: Run, step: Step) -> dict[str,
     return {name: why for name, why in run.failures.items() if workflow.step(name).on_failure == step.name}
 
 
-_LABEL = r"\[(?P<label>(?>[^\[\]\\]|\\.|\[[^\[\]]{0,200}+\]){1,999}+)\]"
-_TARGET = r"(?P<target><[^<>\n]++>|(?>[^\s()\\]|\\.|\([^\s()]{0,200}+\)){1,999}+)"
-_LINK = re.compile(rf"{_LABEL}(?:\(\s*+{_TARGET}|\[(?P<name>[^\[\]]{{1,999}}+)\])?")
-_DEFINITION = re.compile(rf"^[ \t>]*+{_LABEL}:\s*+{_TARGET}", re.MULTILINE)
-
-
 def missing_links(workflow: WorkflowBundle, step: Step, given: Selection) -> list[str]:
-    """As Markdown: each reduced link in the step's text to a document that the step does not get whole."""
+    """The step's links to documents that it does not get whole, as Markdown.
+
+    The compiler reduces a link to its label if the target is in the bundle, but a step gets only a part of that.
+    """
     whole = {passage.source for passage in given.passages if not passage.excerpt}
     absent = {document.source for document in workflow.documents[:-1]} - whole
     slugs: dict[str, set[str | None]] = {}
     for passage in given.passages:
         slugs.setdefault(passage.id, set()).update(part.slug for part in passage.parts)
-    texts = [(one, list(_nodes(one, slugs[one.id]))) for one in workflow.documents if one.id in slugs]
-    texts.append((workflow.documents[-1], list(workflow.prompt_nodes(step))))
-    return list(dict.fromkeys(link for one, nodes in texts for link in _reduced(one, nodes, absent)))
+    links: list[str] = []
+    for document in workflow.documents:
+        if document.id in slugs:
+            links += _reduced(document, list(_nodes(document, slugs[document.id])), absent)
+    links += _reduced(workflow.documents[-1], list(workflow.prompt_nodes(step)), absent)
+    return list(dict.fromkeys(links))
 
 
 def _reduced(document: Document, nodes: list[Node], absent: set[str]) -> Iterator[str]:
     edited = [node for node in nodes if node.agent_text]
-    definitions = _definitions(document) if edited and absent else {}
+    if not edited or not absent:
+        return
+    definitions = _definitions(document)
     for node in edited:
         for link in _LINK.finditer(node.text):
             target = link["target"] or definitions.get(_folded(link["name"] or link["label"]), "")
@@ -123,8 +145,8 @@ def _source(document: Document, path: str) -> str:
 
 
 def _definitions(document: Document) -> dict[str, str]:
-    found = [match for node in _nodes(document) for match in _DEFINITION.finditer(node.text)]
-    return {_folded(match["label"]): match["target"] for match in reversed(found)}  # the first one wins
+    matches = [match for node in _nodes(document) for match in _DEFINITION.finditer(node.text)]
+    return {_folded(match["label"]): match["target"] for match in reversed(matches)}  # the first one wins
 
 
 def _nodes(document: Document, slugs: Collection[str | None] | None = None) -> Iterator[Node]:

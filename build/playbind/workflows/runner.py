@@ -1,45 +1,66 @@
 """Start a run, go on with one, or read one: what `playbind run` and the MCP tools both call."""
 
 import json
+import os
 import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from copy import deepcopy
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from importlib import import_module
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
+from playbind.config.fingerprint import digest
 from playbind.config.state import untrusted_state
 from playbind.diagnostics import PlaybindError
-from playbind.model.json_schema import schema_problems
 from playbind.model.workflow import Step, WorkflowBundle
-from playbind.render.select import Selection, select
-from playbind.render.text import join
-from playbind.runtime.files import REBUILD
 from playbind.runtime.playbook import Playbook
 from playbind.store import Store
 from playbind.workflows import agenda
-from playbind.workflows.agenda import Event, Run
-from playbind.workflows.answers import as_json, brief, load_code, named_code, schema_errors
-from playbind.workflows.attempt import Driver, Model, read_script, unscripted
-from playbind.workflows.checkpoints import Checkpoints, claim, expire, remove_lock_file, run_store
-from playbind.workflows.extras import need_extras
-from playbind.workflows.prompt import documents_text, failures_before
-from playbind.workflows.turns import Answer, receipt, step_for, take_as_repeat
+from playbind.workflows.agenda import LastAnswer, LogEntry, Run
+from playbind.workflows.answers import brief, checked_input, load_code, named_code
+from playbind.workflows.attempt import Driver, StepModel, load_workflow, read_script, unscripted
+from playbind.workflows.checkpoints import Checkpoints, expire, remove_lock_file, run_store
 
 DEFAULT_RUN_DAYS = 30
 
 _RUN_ID = re.compile(r"[0-9a-f]{12}")
 _DAY = 86_400
+_LOOK_FIRST = "resume the run without an answer to see where it stands"
 
 
-class Outcome(NamedTuple):
+class StepAnswer(NamedTuple):
+    """From an agent, for a model step, or else from a person. `step` and `turn` name the question."""
+
+    value: Any
+    step: str | None = None
+    turn: int | None = None
+    paging: bool = False  # the call asks for a later page, so it may well repeat its answer
+
+    @property
+    def digest(self) -> str:
+        return digest(json.dumps(self.value, sort_keys=True, default=repr).encode())
+
+
+class Progress(NamedTuple):
     run: Run
     driver: Driver
     repeated: bool = False  # the answer had been recorded before, and changed nothing
+
+    def report(self) -> dict[str, Any]:
+        """Where the run stands, as JSON."""
+        run, workflow = self.run, self.driver.workflow
+        return {
+            "run": run.id,
+            "workflow": run.workflow,
+            "status": agenda.status(workflow, run),
+            "path": run.path,
+            "state": run.state,
+            "waiting": [self.driver.question(run, step) for step in agenda.awaited(workflow, run)],
+            "unfinished": run.pending,
+            "failures": run.failures,
+            "error": run.error,
+        }
 
 
 @dataclass(frozen=True)
@@ -49,54 +70,45 @@ class Runner:
     allow_code: bool = False
     # Answers come from an agent, and not from a person. It is not shown a run's past, so none is loaded.
     for_agent: bool = False
-    model: Model | None = None
+    model: StepModel | None = None
     script: Any = None  # scripted answers, as read from their file
-    on_event: Callable[[Event], None] = lambda event: None
+    on_event: Callable[[LogEntry], None] = lambda event: None
     clock: Callable[[], float] = time.time
     sleep: Callable[[float], object] = time.sleep
     paths: Sequence[str] = ()  # join those that the run remembers
     tool: str | None = None  # the agent's, as `agent_tools` names it
     remote: bool = False  # the agent's files may not be on this machine
 
-    def start(self, name: str, input: Any) -> Outcome:
+    def start(self, name: str, input: Any) -> Progress:
         driver = self._driver(name)
-        try:
-            input = as_json(input)
-            errors = schema_errors(driver.workflow.input or {}, input)
-        except ValueError as problem:
-            errors = str(problem)
-        if errors:
-            remedy = f"give an input that fits `input` in {driver.workflow.documents[-1].source}"
-            raise PlaybindError("invalid-input", f"the input does not suit {name}: {errors}", remedy)
-        run = agenda.begin(driver.workflow, secrets.token_hex(6), input)
-        run.with_agent, run.paths = self.for_agent, list(dict.fromkeys(self.paths))
-        with self._checkpoints(run.id) as saved, self._claim(saved) as ahead:
-            checkpoint = self._checkpointer(run, saved, ahead, reported=0)
-            checkpoint()
-            _drive(driver, run, checkpoint)
-        return Outcome(run, driver)
+        run = agenda.begin(driver.workflow, secrets.token_hex(6), checked_input(driver.workflow, input))
+        run.with_agent = self.for_agent
+        run.paths = list(dict.fromkeys(self.paths))
+        with self._checkpoints(run.id) as saved, saved.claim():
+            self._save(saved, run, reported=0)
+            self._drive(driver, saved, run)
+        return Progress(run, driver)
 
-    def resume(self, id: str, answer: Answer | None = None, workflow: str | None = None) -> Outcome:
-        sent = (answer and answer.sent) or self.clock()
-        need_extras(self.store)
-        import_module("playbind.workflows.graph")  # takes a second, for which others need not wait
-        with self._checkpoints(id) as saved, self._claim(saved) as ahead:
+    def resume(self, id: str, answer: StepAnswer | None = None, workflow: str | None = None) -> Progress:
+        with self._checkpoints(id) as saved, saved.claim():
             run = self._load(saved)
-            driver, now = self._driver_to_resume(run, workflow), self.clock() + ahead
-            stored = deepcopy((run.paths, run.last_answer))
-            repeated = bool(answer and self.for_agent and take_as_repeat(run, answer, sent + ahead, now))
+            driver = self._driver_to_resume(run, workflow)
+            repeated = answer is not None and self.for_agent and _is_repeat(run, answer)
             if answer and not repeated:
-                step = step_for(driver.workflow, run, answer, sent + ahead, now, from_agent=self.for_agent)
+                step = self._step_for(driver.workflow, run, answer)
                 driver.given[step.name] = answer.value
-                run.last_answer = receipt(run, step, answer, now)
-            checkpoint = self._checkpointer(run, saved, ahead, reported=len(run.log))
-            run.paths = list(dict.fromkeys([*run.paths, *self.paths]))
+                if self.for_agent:
+                    run.last_answer = LastAnswer(
+                        step=step.name, turn=run.turn(step.name), digest=answer.digest
+                    )
+            new_paths = [path for path in dict.fromkeys(self.paths) if path not in run.paths]
+            run.paths += new_paths
             if driver.next_step(run):
                 self._take_over(run)
-                _drive(driver, run, checkpoint)
-            elif (run.paths, run.last_answer) != stored and not run.over:
-                checkpoint()
-        return Outcome(run, driver, repeated)
+                self._drive(driver, saved, run)
+            elif new_paths and not run.over:
+                saved.save(run, self.clock())
+        return Progress(run, driver, repeated)
 
     def read(self, id: str) -> Run:
         with self._checkpoints(id) as saved:
@@ -104,36 +116,98 @@ class Runner:
 
     def delete(self, id: str) -> Run:
         """Remove a run in any state. Returns it as it stood."""
-        with self._checkpoints(id) as saved, self._claim(saved):
+        with self._checkpoints(id) as saved, saved.claim():
             run = self._load(saved)
-            if not run.expires:
-                from playbind.workflows.old_checkpoints import delete_old
-
-                delete_old(self.playbook.root, self.store.url, _full_id(saved.project, saved.id))
             saved.delete()
-        self._remove_lock_files(saved.project, [saved.id])
+        remove_lock_file(self.store, saved.root, saved.project, saved.id)
         return run
 
+    def resume_command(self, run: Run) -> str:
+        command = f"playbind run --resume {run.id}"
+        # The URL may hold a password, so it is never printed.
+        if self.store.url and (self.for_agent or self.store.url != os.environ.get("PLAYBIND_STORE")):
+            command += " --store URL"
+        return command
+
+    def answer_command(self, run: Run, step: Step) -> str:
+        """What a person types to answer a step that waits."""
+        return f"{self.resume_command(run)} --step {step.name} --answer TEXT --turn {run.turn(step.name)}"
+
+    def _drive(self, driver: Driver, saved: Checkpoints, run: Run) -> None:
+        """Make attempts until the run is over or waits."""
+        try:
+            step = driver.next_step(run)
+            while step:
+                reported = len(run.log)
+                driver.attempt(run, step)
+                agenda.advance(driver.workflow, run)
+                self._save(saved, run, reported)
+                step = driver.next_step(run)
+        except PlaybindError as problem:
+            code, message, remedy, place = problem.args
+            raise type(problem)(code, message, f"{remedy} (run {run.id} is kept, to resume)", place) from None
+
+    def _save(self, saved: Checkpoints, run: Run, reported: int) -> None:
+        """An entry of the log is reported only once it is stored."""
+        saved.save(run, self.clock())
+        for entry in run.log[reported:]:
+            self.on_event(entry)
+
+    def _step_for(self, workflow: WorkflowBundle, run: Run, answer: StepAnswer) -> Step:
+        """The step that an answer is for. It must name its question wherever an earlier one could be meant."""
+        kind, who = "human", "a person"
+        if self.for_agent:
+            kind, who = "model", "your answer"
+        waiting = [step for step in agenda.awaited(workflow, run) if step.type == kind]
+        if not waiting:
+            raise _refusal(f"no step of run {run.id} waits for {who}: it is {agenda.status(workflow, run)}")
+        named = [step for step in waiting if answer.step in (None, step.name)]
+        if not named and answer.step in run.finished:
+            # To name the step that waits would invite the same answer for it.
+            raise _refusal(f'"{answer.step}" has been answered already')
+        if not named:
+            raise _refusal(f'"{answer.step}" is not the step that is due', self._how_to_answer(run, waiting))
+        if len(named) > 1:
+            raise _refusal("several steps are waiting", self._how_to_answer(run, waiting))
+        [step] = named
+        if answer.step is None and any(workflow.step(name).type == kind for name in run.answers):
+            message = f'the answer names no step, and could be meant for an earlier one than "{step.name}"'
+            raise _refusal(message, self._how_to_answer(run, named))
+        if answer.turn is None and run.visits[step.name] > 1:
+            message = f'the answer names no turn, and "{step.name}" has been asked before'
+            raise _refusal(message, self._how_to_answer(run, named))
+        if answer.turn not in (None, run.turn(step.name)):
+            raise _refusal(f'"{step.name}" waits at turn {run.turn(step.name)}, not at turn {answer.turn}')
+        return step
+
+    def _how_to_answer(self, run: Run, steps: list[Step]) -> str:
+        if self.for_agent:
+            name = steps[0].name
+            how = f'call submitStep with run "{run.id}", step "{name}" and turn {run.turn(name)}'
+        else:
+            how = "use " + " or ".join(f"`{self.answer_command(run, step)}`" for step in steps)
+        return f"to answer what is asked now, {how}"
+
     def _driver(self, name: str) -> Driver:
-        workflow = cast(WorkflowBundle, self.playbook.bundle(name, "workflow"))
-        need_extras(self.store)
-        for schema in filter(None, (workflow.input, *(step.output for step in workflow.steps))):
-            if problem := _schema_problem(json.dumps(schema)):
-                raise PlaybindError("bad-dist", f"a schema of {name} is damaged: {problem}", REBUILD)
+        workflow = load_workflow(self.playbook, name)
         code = [*named_code(workflow), *(brief(step.run) for step in workflow.steps if step.run)]
         if code and not self.allow_code:
             message = f"the workflow {name} runs the project's code ({', '.join(code)})"
             raise PlaybindError("code-not-allowed", message, "ask the user to serve with --allow-code")
-        script = {} if self.script is None else read_script(self.script, workflow)
-        model = self.model or (None if self.script is None else unscripted)
-
-        def documents(run: Run, step: Step) -> Selection:
-            paths = self.playbook.paths(run.paths, remote=self.remote)
-            return select([workflow], paths, tool=self.tool, required=step.requires)
-
-        root = self.playbook.root
-        loaded = load_code(workflow, root)
-        return Driver(workflow, root, loaded, documents, model, script, clock=self.clock, sleep=self.sleep)
+        model, script = self.model, {}
+        if self.script is not None:
+            model, script = model or unscripted, read_script(self.script, workflow)
+        return Driver(
+            self.playbook,
+            workflow,
+            load_code(workflow, self.playbook.root),
+            model,
+            script,
+            tool=self.tool,
+            remote=self.remote,
+            clock=self.clock,
+            sleep=self.sleep,
+        )
 
     def _driver_to_resume(self, run: Run, workflow: str | None) -> Driver:
         if workflow not in (None, run.workflow):
@@ -152,49 +226,27 @@ class Runner:
                 visit.since = self.clock()
         run.with_agent = self.for_agent
 
-    def _checkpointer(self, run: Run, saved: Checkpoints, ahead: float, reported: int) -> Callable[[], None]:
-        """An event is reported only once it is stored. The first `reported` of them are not."""
-
-        def checkpoint() -> None:
-            nonlocal reported
-            now = self.clock()
-            for visit in run.open.values():
-                if visit.offered is None:
-                    visit.offered = now + ahead
-            saved.save(run, now)
-            for event in run.log[reported:]:
-                self.on_event(event)
-            reported = len(run.log)
-
-        return checkpoint
-
     @contextmanager
     def _checkpoints(self, id: str) -> Iterator[Checkpoints]:
         """Also removes the runs whose time is up."""
-        id = _checked(id)
+        id = id.strip().lower()
+        if not _RUN_ID.fullmatch(id):
+            remedy = "it is the 12 letters and digits shown when the run began"
+            raise PlaybindError("unknown-run", f'"{id[:40]}" is not the id of a run', remedy)
+        root = self.playbook.root
         project = self.store.scope(self.playbook.manifest.settings.project)
-        with run_store(self.playbook.root, self.store) as store:
-            self._remove_lock_files(project, expire(store, project, self.clock() - self._days * _DAY))
-            yield Checkpoints(store, project, id)
-
-    def _claim(self, saved: Checkpoints) -> AbstractContextManager[float]:
-        return claim(self.playbook.root, self.store.url, _full_id(saved.project, saved.id))
-
-    def _remove_lock_files(self, project: str, ids: list[str]) -> None:
-        for id in ids if self.store.url is None else ():
-            remove_lock_file(self.playbook.root, _full_id(project, id))
+        with run_store(root, self.store) as store:
+            expire(store, root, project, self.clock() - self._days * _DAY)
+            yield Checkpoints(store, root, project, id)
 
     def _load(self, saved: Checkpoints) -> Run:
-        if run := saved.load(history=not self.for_agent):
-            return run
-        need_extras(self.store)
-        from playbind.workflows.old_checkpoints import load_old
-
-        if run := load_old(self.playbook.root, self.store.url, _full_id(saved.project, saved.id)):
+        run = saved.load(history=not self.for_agent)
+        if run:
             return run
         remedy = f"use the project and store that it began in; a finished run is kept for {self._days} days"
-        if self.store.url is None and (found := untrusted_state(self.playbook.root)):
-            remedy = f"{found.message}; {found.help}"
+        untrusted = self.store.url is None and untrusted_state(self.playbook.root)
+        if untrusted:
+            remedy = f"{untrusted.message}; {untrusted.help}"
         raise PlaybindError("unknown-run", f"there is no run {saved.id}", remedy)
 
     @property
@@ -202,57 +254,16 @@ class Runner:
         return self.playbook.manifest.settings.run_days or DEFAULT_RUN_DAYS
 
 
-def _drive(driver: Driver, run: Run, checkpoint: Callable[[], None]) -> None:
-    from playbind.workflows.graph import drive
-
-    try:
-        drive(driver, run, checkpoint)
-    except PlaybindError as problem:
-        code, message, remedy, place = problem.args
-        raise type(problem)(code, message, f"{remedy} (run {run.id} is kept, to resume)", place) from None
-
-
-def _full_id(project: str, id: str) -> str:
-    return f"{project}/{id}"
+def _is_repeat(run: Run, answer: StepAnswer) -> bool:
+    """Whether an agent has sent the last answer of this run again, as after a reply that was lost."""
+    last = run.last_answer
+    if last is None or (last.step, last.digest) != (answer.step, answer.digest):
+        return False
+    if answer.turn is not None:
+        return answer.turn == last.turn
+    # The same wrong answer does cost another attempt, or an agent that is stuck would never stop.
+    return answer.paging or last.step not in run.open
 
 
-@lru_cache(maxsize=1024)
-def _schema_problem(schema: str) -> str | None:
-    """A bundle may not have come from the compiler. Cached, since a server asks again at every step."""
-    return next((reason for _, reason in schema_problems(json.loads(schema))), None)
-
-
-def _checked(id: str) -> str:
-    if not _RUN_ID.fullmatch(id := id.strip().lower()):
-        remedy = "it is the 12 letters and digits shown when the run began"
-        raise PlaybindError("unknown-run", f'"{id[:40]}" is not the id of a run', remedy)
-    return id
-
-
-def report(outcome: Outcome, precedence: tuple[str, ...]) -> dict[str, Any]:
-    run, workflow = outcome.run, outcome.driver.workflow
-
-    def question(step: Step) -> dict[str, Any]:
-        prompt = outcome.driver.prompt(run, step)
-        return {
-            "step": step.name,
-            "turn": run.turn(step.name),
-            "type": step.type,
-            "prompt": join(filter(None, [documents_text(prompt, precedence), prompt.question])),
-            "left_out": prompt.documents.left_out,
-            "uses": {name: run.state.get(name) for name in step.uses},
-            "failures": failures_before(workflow, run, step),
-            "output": prompt.schema,
-        }
-
-    return {
-        "run": run.id,
-        "workflow": run.workflow,
-        "status": agenda.status(workflow, run),
-        "path": run.path,
-        "state": run.state,
-        "waiting": [question(step) for step in agenda.awaited(workflow, run)],
-        "unfinished": run.pending,
-        "failures": run.failures,
-        "error": run.error,
-    }
+def _refusal(reason: str, remedy: str = _LOOK_FIRST) -> PlaybindError:
+    return PlaybindError("wrong-step", f"{reason}; the answer was not recorded", remedy)

@@ -1,9 +1,6 @@
 """`playbind run`."""
 
-import os
-import platform
 import sys
-import time
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from typing import Any, BinaryIO
@@ -14,9 +11,11 @@ from playbind.cli.bundles import current_playbook
 from playbind.cli.options import check_needs, complete_names, json_option, output_format, store_option
 from playbind.cli.paths import path_option
 from playbind.cli.printing import print_json, printable
-from playbind.config.fingerprint import digest
-from playbind.config.terminal import input_is_terminal
 from playbind.model.vocabulary import MAX_FILE_BYTES
+from playbind.store import open_store
+from playbind.workflows.answers import parse_file
+from playbind.workflows.attempt import connect
+from playbind.workflows.runner import Progress, Runner, StepAnswer
 
 _NEEDS = {"base_url": "model", "max_tokens": "model", "answer": "resume", "step": "answer", "turn": "step"}
 
@@ -66,12 +65,7 @@ def command(
 
     This runs any Python code and any commands that the workflow names.
     """
-    sent = time.time()  # before the slow imports, during which someone else may answer
     _check_usage(click.get_current_context().params)
-    from playbind.store import open_store
-    from playbind.workflows.attempt import connect
-    from playbind.workflows.runner import Runner, report
-    from playbind.workflows.turns import Answer
 
     playbook = current_playbook()
     precedence = playbook.manifest.settings.precedence
@@ -94,20 +88,11 @@ def command(
         # What a workflow's own code prints must not spoil the JSON.
         with redirect_stdout(sys.stderr):
             if resume is not None:
-                given = None if answer is None else Answer(answer, step, turn, sent, terminal=_terminal())
-                outcome = runner.resume(resume, given, workflow)
+                given = None if answer is None else StepAnswer(answer, step, turn)
+                progress = runner.resume(resume, given, workflow)
             else:
-                outcome = runner.start(workflow or "", _read(input) if input else {})
-        _print_report(report(outcome, precedence))
-
-
-def _terminal() -> str | None:
-    """Tells one person from another. None if the command was not typed at a terminal."""
-    if not input_is_terminal():
-        return None
-    # Windows has no device for each terminal, so there only the user differs.
-    place = os.fstat(sys.stdin.fileno()).st_ino if os.name == "posix" else os.environ.get("USERNAME")
-    return digest(ascii((platform.node(), place)).encode())[:16]
+                progress = runner.start(workflow or "", _read(input) if input else {})
+        _print_report(runner, progress)
 
 
 def _print(data: dict[str, Any], lines: Iterable[str]) -> None:
@@ -117,16 +102,18 @@ def _print(data: dict[str, Any], lines: Iterable[str]) -> None:
         click.echo("\n".join(map(printable, lines)))
 
 
-def _print_report(result: dict[str, Any]) -> None:
+def _print_report(runner: Runner, progress: Progress) -> None:
+    run, workflow = progress.run, progress.driver.workflow
+    result = progress.report()
     print_json(result)
+    resume = runner.resume_command(run)
     for waiting in result["waiting"]:
-        how = "--model MAKER:MODEL"
-        if waiting["type"] == "human":
-            how = f"--step {waiting['step']} --answer TEXT --turn {waiting['turn']}"
-        resume = f"playbind run --resume {result['run']}"
         if waiting["left_out"]:
             click.echo(f"For the instructions left out: {resume} --path PATH", err=True)
-        click.echo(printable(f"To go on: {resume} {how}"), err=True)
+        command = f"{resume} --model MAKER:MODEL"
+        if waiting["type"] == "human":
+            command = runner.answer_command(run, workflow.step(waiting["step"]))
+        click.echo(printable(f"To go on: {command}"), err=True)
     if result["status"] == "failed":
         raise click.exceptions.Exit(1)
 
@@ -145,6 +132,4 @@ def _check_usage(options: dict[str, Any]) -> None:
 
 
 def _read(file: BinaryIO) -> Any:
-    from playbind.workflows.answers import parse_file
-
     return parse_file(file.read(MAX_FILE_BYTES + 1), getattr(file, "name", "the input"))

@@ -19,10 +19,14 @@ from playbind.compiler.workflows.values import (
     suggest,
 )
 from playbind.diagnostics import Diagnostic, Place, error, nearest, warning
-from playbind.model.condition import BadCondition, Path, identifier, parse_condition, path_of, paths_in
+from playbind.model.condition import BadCondition, Field, identifier, parse_condition, path_of, paths_in
 from playbind.model.workflow import INPUT, Schema, reachable
 from playbind.source.document import Document
 from playbind.source.markdown.slug import slugify
+
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_NUMBER = re.compile(r"^(step-)?[0-9]+-")
+_COMMAND_OUTPUT = {"properties": {"exit_code": {"type": "integer"}, "output": {"type": "string"}}}
 
 
 def workflow_fields(graph: Graph, workflow: Document) -> tuple[Json, list[Diagnostic]]:
@@ -30,8 +34,8 @@ def workflow_fields(graph: Graph, workflow: Document) -> tuple[Json, list[Diagno
     top = Value(workflow.front_matter.values, (), workflow.front_matter, diagnostics)
     input_schema = read_schema(top["input"]) if "input" in top.data else None
     drafts = read_steps(top)
-    sections = find_sections(workflow, drafts, diagnostics)
-    check_state(drafts, input_schema, check_flow(drafts))
+    sections = _find_sections(workflow, drafts, diagnostics)
+    _check_state(drafts, input_schema, _check_flow(drafts))
 
     steps = []
     for name, draft in drafts.items():
@@ -65,11 +69,7 @@ def _present(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_NUMBER = re.compile(r"^(step-)?[0-9]+-")
-
-
-def find_sections(
+def _find_sections(
     workflow: Document, drafts: Mapping[str, Draft], diagnostics: list[Diagnostic]
 ) -> dict[str, str]:
     """Each step's slug, for those that have a section."""
@@ -79,7 +79,7 @@ def find_sections(
         for spelling in {title, _NUMBER.sub("", title)}:
             by_title.setdefault(spelling, []).append(slug)
 
-    found = {}
+    sections = {}
     for name, draft in drafts.items():
         slugs = by_title.get(_folded(name), [])
         # A page's title may be the same word as a step under it.
@@ -91,7 +91,7 @@ def find_sections(
                 error("duplicate-section", _place(workflow, slugs[1]), message, "merge the two")
             )
         if slugs:
-            found[name] = slugs[0]
+            sections[name] = slugs[0]
         if draft.type == "model" and draft.sound and not (slugs and _has_text(workflow, slugs[0])):
             near = None if slugs else nearest(_folded(name), by_title)
             remedy = f'write its prompt under a heading "## {name}", or give it `call`, `run` or `human`'
@@ -99,8 +99,8 @@ def find_sections(
             message = f'the step "{name}" is for a model, but has no section with a prompt'
             draft.value.reject_key("missing-section", message, remedy)
     if drafts:
-        diagnostics += _unused(workflow, set(found.values()))
-    return found
+        diagnostics += _unused(workflow, set(sections.values()))
+    return sections
 
 
 def _unused(workflow: Document, used: set[str]) -> list[Diagnostic]:
@@ -131,7 +131,7 @@ def _place(workflow: Document, slug: str) -> Place:
     return workflow.place(heading.start, len(workflow.text[heading.start : heading.end].partition("\n")[0]))
 
 
-def check_flow(drafts: Mapping[str, Draft]) -> dict[str, set[str]]:
+def _check_flow(drafts: Mapping[str, Draft]) -> dict[str, set[str]]:
     """Returns, for each step, the steps that can have run before it."""
     _check_loops(drafts)
     earlier = {name: set(drafts) for name in drafts}
@@ -155,8 +155,8 @@ def _check_loops(drafts: Mapping[str, Draft]) -> None:
     while True:
         try:
             TopologicalSorter(unbounded).prepare()
-        except CycleError as found:
-            loop = found.args[1][:0:-1]
+        except CycleError as cycle:
+            loop = cycle.args[1][:0:-1]
         else:
             return
         start = loop.index(next(name for name in drafts if name in loop))
@@ -166,10 +166,7 @@ def _check_loops(drafts: Mapping[str, Draft]) -> None:
         del unbounded[loop[0]]
 
 
-_COMMAND_OUTPUT = {"properties": {"exit_code": {"type": "integer"}, "output": {"type": "string"}}}
-
-
-def check_state(
+def _check_state(
     drafts: Mapping[str, Draft], input_schema: Schema | None, earlier: Mapping[str, set[str]]
 ) -> None:
     gives = {INPUT: input_schema or {}} | {identifier(name): _gives(draft) for name, draft in drafts.items()}
@@ -213,24 +210,25 @@ def _check_condition(text: str, value: Value, gives: Mapping[str, Schema], finis
             remedy += " (write a field as step.field, and text in quotes)"
             value.reject("unknown-field", f'"{path[0]}" is neither the input nor a step', remedy)
     for path, word in _compared_words(tree):
-        if (choices := enum_values(described.get(path, []))) and word not in choices:
+        choices = enum_values(described.get(path, []))
+        if choices and word not in choices:
             remedy = suggest(word, [str(choice) for choice in choices], "values")
             value.reject("bad-condition", f'"{_show(path)}" is never "{word}"', remedy)
 
 
-def _describe(path: Path, root: Schema, value: Value) -> list[Any]:
-    found: list[Any] = [root]
+def _describe(path: Field, root: Schema, value: Value) -> list[Any]:
+    schemas: list[Any] = [root]
     for depth, key in enumerate(path[1:], 1):
-        parent, found = found, field_schemas(root, found, key)
-        if not found:
+        parent, schemas = schemas, field_schemas(root, schemas, key)
+        if not schemas:
             names = field_names(root, parent)
             remedy = suggest(str(key), names, "fields") if names else "describe it in that step's `output`"
             value.reject("unknown-field", f'"{_show(path[:depth])}" gives no field "{key}"', remedy)
             break
-    return found
+    return schemas
 
 
-def _compared_words(tree: ast.expr) -> Iterator[tuple[Path, str]]:
+def _compared_words(tree: ast.expr) -> Iterator[tuple[Field, str]]:
     """Each field that is compared with a piece of text for equality."""
     for node in ast.walk(tree):
         match node:
@@ -242,10 +240,11 @@ def _compared_words(tree: ast.expr) -> Iterator[tuple[Path, str]]:
                 pass
             case _:
                 continue
+        path = path_of(node.left)
         for other in others:
-            if (path := path_of(node.left)) and isinstance(other, ast.Constant) and type(other.value) is str:
+            if path and isinstance(other, ast.Constant) and type(other.value) is str:
                 yield path, other.value
 
 
-def _show(path: Path) -> str:
+def _show(path: Field) -> str:
     return ".".join(map(str, path))

@@ -24,7 +24,7 @@ _BRANCH = "[{when: classify.urgent, to: escalate}, {to: answer}]"
 _BRANCH_AS_TEXT = re.compile(r"\{ *when: +(?P<when>[^{}]+), *to: +(?P<to>[\w-]+) *\}")
 
 
-class Branch(NamedTuple):
+class DraftBranch(NamedTuple):
     to: str | None
     when: str | None = None
     condition: Value | None = None
@@ -47,7 +47,7 @@ class Draft:
     max_visits: int | None = None
     on_failure: str | None = None
     route: str = "first"
-    next: list[Branch] = field(default_factory=list)
+    next: list[DraftBranch] = field(default_factory=list)
 
     @property
     def targets(self) -> list[str]:
@@ -80,7 +80,9 @@ def _has_refused_steps(front_matter: FrontMatter) -> bool:
 
 def named(typed: str, names: Collection[str]) -> str | None:
     """The name that `typed` spells, in any case and with - or _."""
-    return typed if typed in names else next((one for one in names if _folded(one) == _folded(typed)), None)
+    if typed in names:
+        return typed
+    return next((name for name in names if _folded(name) == _folded(typed)), None)
 
 
 def _folded(name: str) -> str:
@@ -133,8 +135,8 @@ def _read_step(step: Value, names: Collection[str]) -> Draft:
         draft.route = (keys["route"].word("all") or "first").lower()
         if draft.route not in ("first", "all"):
             keys["route"].expect('"first" or "all"', "all")
-    if requires := keys.get("requires"):
-        requires.words("[rules/tone]")  # only their form: the graph has resolved them
+    if "requires" in keys:
+        keys["requires"].words("[rules/tone]")  # only their form: the graph has resolved them
     uses = keys["uses"].words("[input, lookup]") if "uses" in keys else {INPUT: step}
     draft.uses = {named(typed, [INPUT, *names]) or typed: place for typed, place in uses.items()}
     draft.retry = _retry(keys.get("retry"))
@@ -179,7 +181,7 @@ def _target(value: Value, names: Collection[str]) -> str | None:
     return name
 
 
-def _branches(value: Value, names: Collection[str]) -> list[Branch]:
+def _branches(value: Value, names: Collection[str]) -> list[DraftBranch]:
     items = [value[at] for at in range(len(value.data))] if isinstance(value.data, list) else [value]
     branches = [_branch(item, names) for item in items]
     for item, branch in zip(items[:-1], branches, strict=False):
@@ -197,15 +199,16 @@ def _branches(value: Value, names: Collection[str]) -> list[Branch]:
     return [branch for branch in branches if branch]
 
 
-def _branch(item: Value, names: Collection[str]) -> Branch | None:
+def _branch(item: Value, names: Collection[str]) -> DraftBranch | None:
     if isinstance(item.data, str) and item.data.startswith(("{", "[")):
-        if found := _BRANCH_AS_TEXT.fullmatch(item.data):
-            return Branch(_target(replace(item, data=found["to"]), names), found["when"], item)
+        parts = _BRANCH_AS_TEXT.fullmatch(item.data)
+        if parts:
+            return DraftBranch(_target(replace(item, data=parts["to"]), names), parts["when"], item)
         remedy = 'put single quotes around each condition: {when: \'a.topic in ["x", "y"]\', to: b}'
         item.reject("invalid-value", "this is not valid YAML, so it cannot be read as a branch", remedy)
         return None
     if isinstance(item.data, str):
-        return Branch(_target(item, names))
+        return DraftBranch(_target(item, names))
     before = len(item.diagnostics)
     keys = item.keys(("when", "to"), _BRANCH)
     if len(item.diagnostics) > before:
@@ -215,10 +218,10 @@ def _branch(item: Value, names: Collection[str]) -> Branch | None:
         return None
     to, when = _target(keys["to"], names), keys.get("when")
     if len(item.data) == 1:
-        return Branch(to)
+        return DraftBranch(to)
     # An empty `when` does not count as absent: that would make a fallback of the branch.
     if when is None or not isinstance(when.data, str | bool) or not str(when.data).strip():
         remedy = 'for example "when: classify.amount > 100"'
         (when or item).reject("invalid-value", '"when" takes a condition, as text', remedy)
         return None
-    return Branch(to, when.data.strip() if isinstance(when.data, str) else str(when.data).lower(), when)
+    return DraftBranch(to, when.data.strip() if isinstance(when.data, str) else str(when.data).lower(), when)

@@ -6,11 +6,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from playbind.compiler.references import Pointer
-from playbind.diagnostics import Diagnostic, Place, error, nearest, warning
+from playbind.diagnostics import Diagnostic, Place, error, nearest
 from playbind.model.workflow import MAX_SECONDS, Schema
 from playbind.source.front_matter.data import FrontMatter, as_list, unquoted
 from playbind.source.front_matter.keys import canonical
 from playbind.source.front_matter.values import read_boolean, read_seconds, read_whole_number
+
+_CHOICES = ("allOf", "anyOf", "oneOf", "then", "else")
+_NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_INNER = (*_CHOICES, "if", "not", "items", "prefixItems", "contains", "additionalProperties")
+_NOTES = (
+    "title description default examples deprecated readOnly writeOnly minContains maxContains "
+    "id contentEncoding contentMediaType contentSchema"
+)
+# A condition may read many fields, and each is tried against each pattern.
+_PATTERN_SECONDS = 0.05
 
 
 def suggest(typed: str, known: Collection[str], plural: str) -> str:
@@ -49,17 +59,17 @@ class Value:
         if not isinstance(self.data, dict):
             self.expect("a mapping", example)
             return {}
-        found: dict[str, Value] = {}
+        values: dict[str, Value] = {}
         for typed in self.data:
             key = canonical(typed).replace(" ", "_")
             if key not in known:
                 remedy = "put a space after the colon" if ":" in key else suggest(key, known, "keys")
                 self[typed].reject_key("unknown-key", f'"{typed}" is not a key here', remedy)
-            elif key in found:
+            elif key in values:
                 self[typed].reject_key("duplicate-key", f'"{key}" is given twice', "keep one of the two")
             else:
-                found[key] = self[typed]
-        return {key: value for key, value in found.items() if value.data not in (None, "")}
+                values[key] = self[typed]
+        return {key: value for key, value in values.items() if value.data not in (None, "")}
 
     def word(self, example: str) -> str | None:
         if isinstance(self.data, str | int | float):
@@ -72,15 +82,18 @@ class Value:
         if not isinstance(self.data, list | dict):
             return dict.fromkeys(as_list(self.data), self)
         items = [self[at] for at in range(len(self.data))] if isinstance(self.data, list) else [self]
-        return {word: item for item in items if item.data is not None and (word := item.word(example))}
+        words = {item.word(example): item for item in items if item.data is not None}
+        return {word: item for word, item in words.items() if word}
 
     def boolean(self) -> bool | None:
-        if (found := read_boolean(self._typed)) is None:
+        flag = read_boolean(self._typed)
+        if flag is None:
             self.expect("true or false", "true")
-        return found
+        return flag
 
     def whole_number(self, most: int) -> int | None:
-        if (number := read_whole_number(self._typed)) and number <= most:
+        number = read_whole_number(self._typed)
+        if number and number <= most:
             return number
         self.expect(f"a whole number from 1 to {most}", "3")
         return None
@@ -95,14 +108,6 @@ class Value:
     @property
     def _typed(self) -> str:
         return unquoted(str(self.data))
-
-
-_CHOICES = ("allOf", "anyOf", "oneOf", "then", "else")
-_NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_INNER = (*_CHOICES, "if", "not", "items", "prefixItems", "contains", "additionalProperties")
-_NOTES = "title description default examples deprecated readOnly writeOnly minContains maxContains"
-# A condition may read many fields, and each is tried against each pattern.
-_PATTERN_SECONDS = 0.05
 
 
 def read_schema(value: Value) -> Schema | None:
@@ -141,10 +146,13 @@ def _check_keywords(value: Value) -> None:
             _check_format(value[key])
         elif key not in known and not key.startswith(("$", "x-")):
             near = nearest(key[:100], sorted(known))
-            remedy = 'a field goes under "properties"; text with a comma needs quotes'
+            remedy = (
+                'a field goes under "properties", a note starts with "x-", and text with a comma needs quotes'
+            )
             message = f'"{key}" is not a keyword of JSON Schema, so it checks nothing'
-            remedy = f'did you mean "{near}"? Or else: {remedy}' if near else remedy
-            value.diagnostics.append(warning("unknown-keyword", value[key].key_place, message, remedy))
+            if near:
+                remedy = f'did you mean "{near}"? Or else: {remedy}'
+            value[key].reject_key("unknown-keyword", message, remedy)
 
 
 def _check_format(value: Value) -> None:
@@ -153,7 +161,7 @@ def _check_format(value: Value) -> None:
     if isinstance(value.data, str) and value.data not in FORMATS:
         message = f'"{value.data}" is not a format of JSON Schema, so it checks nothing'
         remedy = suggest(value.data, FORMATS, "formats")
-        value.diagnostics.append(warning("unknown-keyword", value.key_place, message, remedy))
+        value.reject_key("unknown-keyword", message, remedy)
 
 
 def field_schemas(root: Schema, schemas: list[Any], key: str | int) -> list[Any]:
@@ -164,14 +172,19 @@ def field_schemas(root: Schema, schemas: list[Any], key: str | int) -> list[Any]
         return []
     if isinstance(key, int):
         return [{} if "prefixItems" in option else option.get("items", {}) for option in options] or [{}]
-    found = [option["properties"][key] for option in options if key in option.get("properties", ())]
-    for option in [] if found else options:
-        found += [
-            inner for name, inner in option.get("patternProperties", {}).items() if _may_match(name, key)
-        ]
-        found += [option["additionalProperties"]] if option.get("additionalProperties") else []
+    described = [option["properties"][key] for option in options if key in option.get("properties", ())]
+    if described:
+        return described
+    for option in options:
+        for pattern, inner in option.get("patternProperties", {}).items():
+            if _may_match(pattern, key):
+                described.append(inner)
+        if option.get("additionalProperties"):
+            described.append(option["additionalProperties"])
     names = field_names(root, schemas)
-    return found or ([{}] if key in names or not names else [])
+    if not described and (key in names or not names):
+        return [{}]
+    return described
 
 
 def _may_match(pattern: str, key: str) -> bool:
@@ -185,7 +198,9 @@ def _may_match(pattern: str, key: str) -> bool:
 
 def field_names(root: Schema, schemas: list[Any]) -> list[str]:
     options = _options(root, schemas)
-    names = (name for one in options for key in ("properties", "required") for name in _names(one.get(key)))
+    names = (
+        name for option in options for key in ("properties", "required") for name in _names(option.get(key))
+    )
     return list(dict.fromkeys(names))
 
 
@@ -198,15 +213,15 @@ def enum_values(schemas: list[Any]) -> list[Any]:
 
 def _options(root: Schema, schemas: list[Any]) -> list[Schema]:
     """`schemas`, with all that they refer to or combine."""
-    found: dict[int, Schema] = {}
+    options: dict[int, Schema] = {}
     pending = list(schemas)
     while pending:
         schema = pending.pop(0)
-        if isinstance(schema, dict) and id(schema) not in found:
-            found[id(schema)] = schema
+        if isinstance(schema, dict) and id(schema) not in options:
+            options[id(schema)] = schema
             pending += [inner for key in _CHOICES for inner in _listed(schema.get(key))]
             pending += _referred(root, schema)
-    return list(found.values())
+    return list(options.values())
 
 
 def _referred(root: Schema, schema: Schema) -> Iterator[Any]:
