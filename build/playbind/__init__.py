@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from playbind.api import build, check
     from playbind.diagnostics import Diagnostic, PlaybindError
     from playbind.runtime.playbook import Playbook
+    from playbind.workflows.graph import to_langgraph as to_langgraph
     from playbind.workspace.report import Report
 
 __version__ = "0.3.0"
@@ -22,6 +23,7 @@ _HOMES = {
     "Report": "workspace.report",
     "build": "api",
     "check": "api",
+    "to_langgraph": "workflows.graph",  # not in `__all__`, since it needs an extra
 }
 
 

@@ -6,8 +6,7 @@ import pytest
 
 from playbind import PlaybindError
 from playbind.store import open_store
-from playbind.workflows.runner import Runner
-from playbind.workflows.turns import Answer
+from playbind.workflows.runner import Runner, StepAnswer
 from release.layout import FIRST
 
 
@@ -16,7 +15,7 @@ def test_a_run_of_the_release_never_expires_but_can_be_deleted(released, store):
     waiting, finished = store["waiting"]["run"], store["finished"]["run"]
     with open_store(released.root, *store["flags"][1:]) as opened:
         today = Runner(released.playbook(), opened, allow_code=True, script={"reply": "Paid."})
-        assert today.resume(waiting, Answer("Granted.")).run.over
+        assert today.resume(waiting, StepAnswer("Granted.")).run.over
         later = Runner(released.playbook(), opened, clock=lambda: time.time() + 1000 * 86_400)
         for id in (waiting, finished):
             assert later.read(id).path == store["finished"]["path"]

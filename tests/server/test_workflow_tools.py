@@ -54,7 +54,7 @@ def test_an_agent_sees_one_step_and_can_neither_skip_it_nor_pass_a_bad_answer(pr
         assert "Use made-up data" in first
 
         passed = {"fault_gone": True, "checks_pass": True, "output": "ok"}
-        assert "name the step: reproduce" in submit(agent, first, passed, step="verify", error=True)
+        assert 'step "reproduce" and turn 1' in submit(agent, first, passed, step="verify", error=True)
         again = submit(agent, first, {"reproduced": True, "command": "pytest"})
         assert "'observed' is a required property" in again
         assert (status(again, "step"), status(again, "attempt")) == ("reproduce", "2 of 3")
@@ -136,15 +136,22 @@ def test_long_steps_come_in_pages_and_documents_are_not_sent_twice(project, serv
     assert (status(second, "step"), status(second, "attempt")) == ("b", "1 of 3")
 
 
-@pytest.mark.parametrize("more", [{}, {"turn": 1}])
-def test_a_call_that_is_sent_again_answers_once(project, serve, more):
+def test_a_call_that_is_sent_again_answers_once(project, serve):
     build(project, {"a": {"max_visits": 2, "next": "a", "on_failure": "end"}})
     with serve() as agent:
         first = agent.call("startWorkflow", {"workflow": "flow"})
-        submit(agent, first, "Same.", **more)
-        again = submit(agent, first, "Same.", **more)
+        submit(agent, first, "Same.")
+        assert 'step "a" and turn 2' in submit(agent, first, "Same.", error=True)
+        again = submit(agent, first, "Same.", turn=1)
         assert (status(again, "visit"), "not recorded again" in again) == ("2 of 2", True)
         assert status(submit(agent, again, "Same.", turn=int(status(again, "turn"))), "status") == "done"
+
+
+@pytest.mark.parametrize("step", [{}, {"human": True}])
+def test_an_agent_gets_the_system_rules_whoever_answers(project, serve, step):
+    build(project.content({"safety.md": document(body="SAFETY\n", always=True, layer="system")}), {"a": step})
+    with serve() as agent:
+        assert "SAFETY" in agent.call("startWorkflow", {"workflow": "flow"})
 
 
 def test_a_cursor_neither_drops_an_answer_nor_gives_one_twice(project, serve):

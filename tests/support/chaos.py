@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 
 from playbind.store import open_store
 from playbind.workflows.attempt import connect
-from playbind.workflows.runner import Runner
-from playbind.workflows.turns import Answer
+from playbind.workflows.runner import Runner, StepAnswer
 from support.model_server import DROP, HANG, Raw
 
 ATTEMPTS = 3
@@ -135,7 +134,7 @@ def seeded_run(project, server, seed, faults=FAULTS, repeats=3):
     run = runner.start(name, input).run
     end = "failed" if run.error else "waited for a person" if run.pending else "done"
     while not run.over:
-        run = runner.resume(run.id, Answer("Noted.", run.pending[0])).run
+        run = runner.resume(run.id, StepAnswer("Noted.", run.pending[0], run.turn(run.pending[0]))).run
 
     # The judge cannot know of an answer that was sent but, on a busy machine, came after the time limit.
     late = sum("attempt" in event.text and "within the limit" in event.text for event in run.log)

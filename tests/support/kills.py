@@ -82,9 +82,7 @@ def _run_and_kill(project, url, id, chance):
     """What the process reported before it died."""
     # Forking spares each process a second of imports.
     processes = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-    processes.set_forkserver_preload(
-        ["playbind.workflows.graph", "playbind.workflows.runner", "playbind.cli", "psycopg"]
-    )
+    processes.set_forkserver_preload(["playbind.workflows.runner", "playbind.cli", "psycopg"])
     reader, writer = processes.Pipe(duplex=False)
     child = processes.Process(target=_drive, args=(project.root, url, id, writer))
     child.start()

@@ -12,6 +12,11 @@ FLAG = {"type": "object", "required": ["ok"], "properties": {"ok": {"type": "boo
 AT_ONCE = {"backoff": 0}
 
 
+def every(*targets):
+    """The keys of a step that goes on to all of these."""
+    return {"route": "all", "next": [*({"when": True, "to": to} for to in targets), {"to": "end"}]}
+
+
 def workflow(steps, body=None, **keys):
     """The Markdown of a workflow. By default each step has a section that names it."""
     if body is None:

@@ -73,7 +73,7 @@ def test_a_waiting_run_survives(project, move):
     build(project, {"a": {"human": True, "next": "b"}, "b": {"human": True}})
     waiting = run(project.commit(), "flow", input={})["run"]
     run(project, "--resume", waiting, "--answer", "One.")
-    done = run(move(project), "--resume", waiting, "--answer", "Two.")
+    done = run(move(project), "--resume", waiting, "--step", "b", "--answer", "Two.")
     assert (done["status"], done["state"]["a"], done["state"]["b"]) == ("done", "One.", "Two.")
 
 

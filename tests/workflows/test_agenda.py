@@ -36,7 +36,8 @@ def finish(workflow, data):
     while not run.over:
         waiting = [step.name for step in agenda.awaited(workflow, run)]
         assert waiting, "the run is stuck"
-        agenda.accept(workflow, run, workflow.step(data.draw(st.sampled_from(waiting))), "text")
+        agenda.accept(run, workflow.step(data.draw(st.sampled_from(waiting))), "text")
+        agenda.advance(workflow, run)
     return run
 
 

@@ -224,6 +224,14 @@ def test_a_function_is_held_to_its_schema_and_its_time(project, body, timeout, r
     assert reason in run(project, "flow", exit_code=1)["error"]
 
 
+def test_a_function_that_overran_is_not_called_again_while_it_runs(project):
+    code = "import threading\ncalls, over = [], threading.Event()\ndef f(state): calls.append(1); over.wait()"
+    module = build(project, {"a": {"call": "CODE:f", "retry": AT_ONCE | {"timeout": 0.05}}}, code)
+    assert "is still running" in run(project, "flow", exit_code=1)["error"]
+    sys.modules[module].over.set()
+    assert sys.modules[module].calls == [1]
+
+
 @pytest.mark.parametrize("name", ["CODE:g", "CODE:value", "no_such_module:f"])
 def test_a_wrong_name_shows_before_any_step_runs(project, name):
     steps = {"a": {"call": "CODE:f", "next": "b"}, "b": {"call": name}}

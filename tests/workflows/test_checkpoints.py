@@ -11,8 +11,7 @@ import pytest
 from playbind.diagnostics import PlaybindError
 from playbind.store import open_store
 from playbind.workflows.checkpoints import RUNS, Checkpoints, run_store
-from playbind.workflows.runner import Runner
-from playbind.workflows.turns import Answer
+from playbind.workflows.runner import Runner, StepAnswer
 from support.kills import LOOP_CODE, LOST, RUN_AGAIN, TWICE, VIOLATIONS, judge, kill_repeatedly, loop
 from support.model_server import HANG
 from support.workflows import AT_ONCE, FLAG, build, run
@@ -84,7 +83,7 @@ def test_a_checkpoint_that_fails_halfway_leaves_the_one_before(project, table):
 def test_a_driver_that_lost_its_claim_records_nothing(project, url, store):
     build(project, {"a": {"human": True}})
     id = run(project, "flow", "--store", url)["run"]
-    late = Checkpoints(store, store.scope("shop"), id)
+    late = Checkpoints(store, project.root, store.scope("shop"), id)
     stale = late.load(history=True)
     done = run(project, "--resume", id, "--answer", "First.", "--store", url)
     stale.state["a"] = "Second."
@@ -135,9 +134,9 @@ def test_only_finished_runs_expire(project, url, store, setting, days):
         return Runner(project.playbook(), store, clock=lambda: day * 86_400, **options)
 
     waiting, done, failed, late = (on(1).start("flow", {}).run.id for _ in range(4))
-    on(1).resume(done, Answer({"ok": False}))
-    assert on(1, script={"b": "?"}).resume(failed, Answer({"ok": True})).run.error
-    on(2).resume(late, Answer({"ok": False}))
+    on(1).resume(done, StepAnswer({"ok": False}))
+    assert on(1, script={"b": "?"}).resume(failed, StepAnswer({"ok": True})).run.error
+    on(2).resume(late, StepAnswer({"ok": False}))
     assert on(days + 0.9).read(done).over
     assert on(days + 1.1).read(late).over
     for id in (done, failed):

@@ -26,6 +26,29 @@ def test_a_command_gets_the_state_and_its_exit_code_picks_the_branch(project):
     assert (waiting["unfinished"], (project.root / "hit").exists()) == (["b"], False)
 
 
+@pytest.mark.parametrize("after", ["ship", [{"when": "test.output != ''", "to": "ship"}, {"to": "ship"}]])
+@pytest.mark.parametrize("answers", [None, {"test": {"exit_code": 3, "output": "broken"}}])
+def test_an_error_that_no_branch_looks_at_fails_the_step(project, after, answers):
+    command = python(project, "print('broken'); raise SystemExit(3)")
+    build(
+        project,
+        {
+            "test": {"run": command, "retry": {"attempts": 1}, "next": after},
+            "ship": {"run": "echo > shipped"},
+        },
+    )
+    failed = run(project, "flow", answers=answers, exit_code=1)
+    assert failed["failures"] == {"test": 'the command exited with 3, and its output ended with "broken"'}
+    assert not (project.root / "shipped").exists()
+
+
+def test_a_later_step_may_look_at_the_exit_code(project):
+    branches = [{"when": "my_lint['exit_code'] == 0", "to": "end"}, {"to": "ask"}]
+    steps = {"my-lint": {"run": "exit 1", "next": "test"}, "test": {"run": "exit 0", "next": branches}}
+    build(project, steps | {"ask": {"human": True}})
+    assert run(project, "flow")["unfinished"] == ["ask"]
+
+
 def test_both_ends_of_long_output_are_kept_whatever_its_bytes(project):
     program = r"import os; os.write(1, b'first\xff\0' + b'x' * 1_000_000); os.write(2, b'last')"
     build(project, {"a": {"run": python(project, program)}})

@@ -8,7 +8,7 @@ from playbind.diagnostics import PlaybindError
 from playbind.llm.api import closed
 from playbind.llm.client import connect
 from playbind.store import open_store
-from playbind.workflows import models
+from playbind.workflows import attempt
 from playbind.workflows.runner import Runner
 from support.model_server import DROP, HANG, TRICKLE, Raw
 from support.workflows import AT_ONCE, FLAG, build, run
@@ -121,7 +121,7 @@ def test_passing_failures_are_retried_with_backoff(project, model, maker):
     model.script(Raw(429), slow, Raw(503), DROP, Raw(200, "<html>"), slower, "Hello.")
     _, spec, _, base_url = model.options(maker)
     with open_store(project.root) as store:
-        runner = Runner(project.playbook(), store, model=models.connect(spec, base_url), sleep=pauses.append)
+        runner = Runner(project.playbook(), store, model=attempt.connect(spec, base_url), sleep=pauses.append)
         assert runner.start("flow", {}).run.state["a"] == "Hello."
     assert pauses == [0, 1, 7, 4, 8, 16, 60]
     assert len(model.requests[-1].body["messages"]) == len(model.requests[0].body["messages"])

@@ -113,3 +113,20 @@ def test_paths_given_later_join_the_earlier_ones(project):
     id = run(project, "flow", "--path", "a.py")["run"]
     run(project, "--resume", id, "--path", "a.sql")
     assert re.findall(r"Rule (\w+)\.", run(project, "--resume", id)["waiting"][0]["prompt"]) == ["py", "sql"]
+
+
+def test_system_rules_reach_every_step_with_what_they_require(project, model):
+    project.content(
+        {
+            "safety.md": document("terms", body="SAFETY\n", always=True, layer="system"),
+            "terms.md": "TERMS\n",
+            "data.md": document(body="DATA\n", always=True, layer="system", applies_to=["*.sql"]),
+            "style.md": document(body="STYLE\n", always=True),
+        }
+    )
+    build(project, {"a": {"next": "b"}, "b": {"human": True}})
+    model.script("Done.")
+    waiting = run(project, "flow", "--path", "a.py", *model.options())
+    for text in (model.requests[0].text, waiting["waiting"][0]["prompt"]):
+        assert re.findall("SAFETY|TERMS|DATA|STYLE", text) == ["TERMS", "SAFETY"]
+    assert "DATA" in run(project, "--resume", waiting["run"], "--path", "a.sql")["waiting"][0]["prompt"]

@@ -1,16 +1,14 @@
 """Order, branches, joins, loops and pauses, with scripted answers."""
 
+import re
+
 import pytest
 
-from playbind.model.condition import UntestableCondition, holds
-from support.workflows import FLAG, build, run, shipped
+from playbind.model.condition import BadCondition, holds
+from support.workflows import FLAG, build, every, run, shipped
 
 REQUEST = {"text": "Today, please! Order A-1001 for 15 000 is late. When will it come?"}
 FACTS = {"order": "A-1001", "amount": 15000}
-
-
-def every(*targets):
-    return {"route": "all", "next": [*({"when": True, "to": to} for to in targets), {"to": "end"}]}
 
 
 def scripted(project, steps, exit_code=0, **answers):
@@ -142,12 +140,13 @@ def test_on_failure_may_end_its_branch_alone(project):
 def test_several_people_answer_in_any_order_and_a_slip_costs_nothing(project):
     steps = {"a": every("h", "i"), "h": {"human": True}, "i": {"human": True, "output": FLAG}}
     resume = ["--resume", scripted(project, steps)["run"]]
-    assert "h or i" in run(project, *resume, "--answer", "Yes.", exit_code=2)["help"]
+    remedy = run(project, *resume, "--answer", "Yes.", exit_code=2)["help"]
+    assert re.findall(r"--step (\w+)", remedy) == ["h", "i"]
     for _ in range(4):
         refusal = run(project, *resume, "--step", "i", "--answer", '{"ok": 1}', exit_code=2)
         assert "ok: 1 is not of type 'boolean'" in refusal["message"]
     assert run(project, *resume, "--step", "i", "--answer", '{"ok": true}')["state"]["i"] == {"ok": True}
-    assert run(project, *resume, "--answer", "42")["state"]["h"] == "42"
+    assert run(project, *resume, "--step", "h", "--answer", "42")["state"]["h"] == "42"
     assert run(project, *resume, "--answer", "Again.", exit_code=2)["code"] == "wrong-step"
 
 
@@ -181,6 +180,8 @@ STATE = {"input": {"items": [{"n": 2}], "text": "a refund", "due-date": 1}, "loo
         ("'x' not in look_up.tags", True),
         ("input.items[7].n or input.keys or input.text.upper or input.__class__", False),
         ("false\nor True", True),
+        ("(look_up or input.items[0].n) > 1 and not (3 < 2 < input.text)", True),
+        ("input.items != [] and [input['due-date']] == [1] and -1.5 < 0", True),
     ],
 )
 def test_conditions(condition, result):
@@ -189,7 +190,7 @@ def test_conditions(condition, result):
 
 @pytest.mark.parametrize("condition", ["input.text > 5", "print(1)"])
 def test_a_condition_that_cannot_be_tested_is_not_guessed(condition):
-    with pytest.raises(UntestableCondition):
+    with pytest.raises(BadCondition):
         holds(condition, STATE)
 
 

@@ -1,7 +1,6 @@
 """An answer goes to the step that it was meant for, once."""
 
-import os
-import subprocess
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +9,7 @@ import pytest
 
 from playbind.diagnostics import PlaybindError
 from playbind.store import open_store
-from playbind.workflows.runner import Runner
-from playbind.workflows.turns import REPEAT_SECONDS, Answer
+from playbind.workflows.runner import Runner, StepAnswer
 from support.workflows import FLAG, build, run
 
 TWO_APPROVALS = {"a": {"human": True, "next": "b"}, "b": {"human": True}}
@@ -20,11 +18,10 @@ HUMAN_LOOP = {"a": LOOP["a"] | {"human": True}}
 
 
 def at_once(runner, id, answers):
-    """The answers that were recorded. All are sent before any is looked at."""
+    """The answers that were recorded."""
     together = threading.Barrier(len(answers))
 
     def send(answer):
-        answer = answer._replace(sent=time.time())
         together.wait()
         try:
             return None if runner.resume(id, answer).repeated else answer.value
@@ -35,15 +32,26 @@ def at_once(runner, id, answers):
         return list(filter(None, pool.map(send, answers)))
 
 
-def test_of_two_commands_at_once_the_second_does_not_approve_the_next_step(project, url):
-    build(project, TWO_APPROVALS)
-    id = run(project, "flow", "--store", url)["run"]
-    lines = [project.command("run", "--resume", id, "--answer", name, "--store", url) for name in "xy"]
-    people = [subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for line in lines]
-    codes = [person.wait() for person in people]
-    after = run(project, "--resume", id, "--store", url)
-    assert sorted(codes) == [0, 2]
-    assert (after["path"], after["state"]["a"]) == (["a"], "xy"[codes.index(0)])
+@pytest.mark.parametrize(
+    ("steps", "named", "due"),
+    [(TWO_APPROVALS, [], "b"), (HUMAN_LOOP, [], "a"), (HUMAN_LOOP, ["--step", "a"], "a")],
+)
+def test_an_answer_that_could_be_for_an_earlier_question_is_refused_with_the_command(
+    project, url, steps, named, due
+):
+    build(project, steps)
+    resume = ["--resume", run(project, "flow", "--store", url)["run"], "--store", url]
+    before = run(project, *resume, *named, "--answer", "Yes.")
+    refusal = run(project, *resume, *named, "--answer", "Yes.", exit_code=2)
+    assert (refusal["code"], run(project, *resume)) == ("wrong-step", before)
+    command = re.search("`playbind run (.*)`", refusal["help"])[1].replace("URL", url)
+    assert run(project, *command.split())["path"] == ["a", due]
+
+
+def test_a_first_question_needs_no_name_whatever_a_model_answered_before(project):
+    build(project, {"a": {"next": "b"}, "b": {"human": True}})
+    id = run(project, "flow", answers={"a": "Text."})["run"]
+    assert run(project, "--resume", id, "--answer", "Yes.")["status"] == "done"
 
 
 @pytest.mark.parametrize(
@@ -60,7 +68,7 @@ def test_of_many_callers_at_once_one_is_heard(project, store, steps, address):
     build(project, steps)
     runner = Runner(project.playbook(), store, for_agent=steps is LOOP)
     id = runner.start("flow", {}).run.id
-    [heard] = at_once(runner, id, [Answer(text, *address) for text in "xxyyz"])
+    [heard] = at_once(runner, id, [StepAnswer(text, *address) for text in "xxyyz"])
     after = Runner(project.playbook(), store).read(id)
     assert (after.path, after.state["a"]) == (["a"], heard)
 
@@ -70,19 +78,11 @@ def test_answers_to_different_steps_at_once_both_count(project):
     build(project, {"a": {"route": "all", "next": both}, "x": {"human": True}, "y": {"human": True}})
     id = run(project, "flow", answers={"a": "Go."})["run"]
     with open_store(project.root) as store:
-        runner, sent = Runner(project.playbook(), store), time.time()
-        runner.resume(id, Answer("One.", "x", sent=sent))
-        with pytest.raises(PlaybindError, match="moved on"):
-            runner.resume(id, Answer("For x, too.", sent=sent))
-        assert runner.resume(id, Answer("Two.", "y", sent=sent)).run.path == ["a", "x", "y"]
-
-
-def test_answers_one_after_another_need_no_step_and_no_turn(project, url):
-    build(project, HUMAN_LOOP)
-    id = run(project, "flow", "--store", url)["run"]
-    for _ in range(3):
-        after = run(project, "--resume", id, "--answer", "Yes.", "--store", url)
-    assert after["path"] == ["a"] * 3
+        runner = Runner(project.playbook(), store)
+        runner.resume(id, StepAnswer("One.", "x"))
+        with pytest.raises(PlaybindError, match="names no step"):
+            runner.resume(id, StepAnswer("For x, too."))
+        assert runner.resume(id, StepAnswer("Two.", "y")).run.path == ["a", "x", "y"]
 
 
 def test_the_printed_command_works_once_however_late_it_is_run_again(project):
@@ -110,76 +110,49 @@ def agent(project):
         )
 
 
-@pytest.mark.parametrize(
-    ("calls", "repeated"),
-    [
-        ([(0, None), (REPEAT_SECONDS + 1, None)], [False, False]),
-        ([(0, 1), (1, 1), (2, 1), (3, 2), (9999, 2)], [False, True, True, False, True]),
-        ([(0, None), (1, None), (2, None), (3, None), (4, None)], [False, True, False, False, False]),
-    ],
-    ids=["after a minute", "with its turn", "a loop that names no turn"],
-)
-def test_when_the_same_answer_is_a_repeat(project, agent, calls, repeated):
+def test_the_same_answer_is_a_repeat_only_with_the_same_turn(project, agent):
     build(project, LOOP)
     id = agent().start("flow", {}).run.id
-    assert [agent(at).resume(id, Answer("Again.", "a", turn)).repeated for at, turn in calls] == repeated
-    assert run(project, "--resume", id)["path"] == ["a"] * repeated.count(False)
+    repeated = [agent().resume(id, StepAnswer("Again.", "a", turn)).repeated for turn in (1, 1, 1, 2, 2)]
+    assert repeated == [False, True, True, False, True]
+    assert run(project, "--resume", id)["path"] == ["a", "a"]
 
 
-def test_calls_that_overlap_are_repeats_even_from_a_caller_who_loops(project, agent):
+def test_calls_that_overlap_count_once(project, agent):
     build(project, LOOP)
     id = agent().start("flow", {}).run.id
-    for _ in range(2):
-        agent().resume(id, Answer("Again.", "a"))
-    assert at_once(agent(), id, [Answer("Again.", "a")] * 4) == ["Again."]
+    assert at_once(agent(), id, [StepAnswer("Again.", "a")] * 4) == ["Again."]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs pseudo-terminals")
-def test_a_second_person_who_is_a_moment_late_does_not_approve_the_next_step(project):
-    build(project, TWO_APPROVALS)
-    id = run(project, "flow")["run"]
-    first, second = os.openpty(), os.openpty()
-    command = project.command("run", "--resume", id, "--answer", "Yes.")
-    done = [subprocess.run(command, stdin=ends[1], capture_output=True) for ends in (first, second, first)]
-    for end in (*first, *second):
-        os.close(end)
-    assert [one.returncode for one in done] == [0, 2, 0]
-    assert b'someone else has just answered "a"' in done[1].stderr
-
-
-@pytest.mark.parametrize(("step", "ahead"), [("b", 0), (None, REPEAT_SECONDS)])
-def test_a_second_person_is_heard_with_the_step_or_a_minute_later(project, step, ahead):
-    build(project, TWO_APPROVALS)
-    id = run(project, "flow")["run"]
-    with open_store(project.root) as store:
-        Runner(project.playbook(), store).resume(id, Answer("Yes.", terminal="one"))
-        later = Runner(project.playbook(), store, clock=lambda: time.time() + ahead)
-        assert later.resume(id, Answer("Yes.", step, terminal="two")).run.over
-
-
-def test_the_same_answer_on_a_later_round_is_no_repeat(project, agent):
+@pytest.mark.parametrize("text", ["Same.", "Other."])
+def test_an_agent_must_name_the_turn_on_a_later_round_however_late(project, agent, text):
     build(project, {"a": {"max_visits": 9, "next": "b"}, "b": {"next": "a"}})
     id = agent().start("flow", {}).run.id
-    assert not any(agent().resume(id, Answer("Same.", step)).repeated for step in "abab")
+    for step in "ab":
+        agent().resume(id, StepAnswer("Same.", step))
+    with pytest.raises(PlaybindError, match="names no turn"):
+        agent(3600).resume(id, StepAnswer(text, "a"))
+    assert not agent().resume(id, StepAnswer(text, "a", 2)).repeated
+    assert run(project, "--resume", id)["path"] == ["a", "b", "a"]
 
 
 @pytest.mark.parametrize(("turn", "attempt"), [(None, 3), (1, 2)])
 def test_a_wrong_answer_sent_twice_costs_one_attempt_if_it_names_its_turn(project, agent, turn, attempt):
     build(project, {"a": {"output": FLAG}})
     id = agent().start("flow", {}).run.id
-    agent().resume(id, Answer({}, "a", turn))
-    assert agent().resume(id, Answer({}, "a", turn)).run.open["a"].attempt == attempt
+    agent().resume(id, StepAnswer({}, "a", turn))
+    assert agent().resume(id, StepAnswer({}, "a", turn)).run.open["a"].attempt == attempt
 
 
 def test_a_clock_that_was_set_back_refuses_nothing(project, agent):
     build(project, {"a": {}})
-    assert agent().resume(agent(3600).start("flow", {}).run.id, Answer("Done.", "a")).run.over
+    assert agent().resume(agent(3600).start("flow", {}).run.id, StepAnswer("Done.", "a")).run.over
 
 
 @pytest.mark.parametrize(("retry", "refused"), [({"timeout": 60}, True), ({}, False)])
 def test_only_a_time_limit_that_the_writer_set_holds_for_an_agent(project, agent, retry, refused):
     build(project, {"a": {"retry": retry}})
-    late = agent(3600).resume(agent().start("flow", {}).run.id, Answer("Late.", "a")).run
+    late = agent(3600).resume(agent().start("flow", {}).run.id, StepAnswer("Late.", "a")).run
     assert ("within the limit of 60 s" in late.log[0].text, late.over) == (refused, not refused)
 
 
@@ -187,4 +160,4 @@ def test_the_wait_after_a_persons_answer_is_not_held_against_the_agent(project, 
     build(project, {"ask": {"human": True, "next": "a"}, "a": {"retry": {"attempts": 1, "timeout": 600}}})
     id = agent().start("flow", {}).run.id
     run(project, "--resume", id, "--answer", "Go ahead.")
-    assert agent(3600).resume(id, Answer("Done.", "a")).run.state["a"] == "Done."
+    assert agent(3600).resume(id, StepAnswer("Done.", "a")).run.state["a"] == "Done."

@@ -22,7 +22,7 @@ from playbind.model.condition import BadCondition, identifier, parse_condition, 
 from playbind.model.json_schema import schema_problems
 from playbind.model.vocabulary import LAYERS
 from playbind.model.workflow import Step, WorkflowBundle
-from playbind.render.select import Selection, select
+from playbind.render.select import Context, Selection, select_text
 from playbind.render.text import join
 from playbind.runtime.files import REBUILD
 from playbind.runtime.playbook import Playbook
@@ -101,7 +101,9 @@ class Driver:
         """The system rules, and those required."""
         system = [document.id for document in self.workflow.documents[:-1] if document.layer == "system"]
         paths = self.playbook.paths(run.paths, remote=self.remote)
-        return select([self.workflow], paths, tool=self.tool, required=[*system, *requires])
+        return select_text(
+            [self.workflow], Context([*system, *requires], paths, self.tool, required_only=True)
+        )
 
     def question(self, run: Run, step: Step) -> dict[str, Any]:
         """A step that waits, as JSON."""

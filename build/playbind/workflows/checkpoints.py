@@ -133,7 +133,7 @@ class Checkpoints:
                 sql(f"DELETE FROM {table} WHERE thread_id = ?", f"{self.project}/{self.id}")
 
     def _first_release_tables(self, sql: Sql) -> list[str]:
-        """The first release kept runs in the tables of LangGraph's savers. The table of writes comes first."""
+        """The first release kept runs in the tables of LangGraph's savers. That of writes comes first."""
         if self.store.url is None:
             if sql("SELECT 1 FROM sqlite_master WHERE name = 'writes'"):
                 return ["writes", "checkpoints"]

@@ -1,7 +1,7 @@
 """Turn a workflow into a LangGraph graph.
 
-LangGraph schedules the steps, retries them, waits for people and stores the state. Each node makes its attempt
-with the code that `playbind run` uses, so the prompts, the checks and the conditions are the same.
+LangGraph schedules the steps, retries them, waits for people and stores the state. Each node makes its
+attempt with the code that `playbind run` uses, so prompts, checks and conditions are the same.
 """
 
 import operator

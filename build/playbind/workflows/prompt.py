@@ -104,7 +104,7 @@ def failures_before(workflow: WorkflowBundle, run: Run, step: Step) -> dict[str,
 def missing_links(workflow: WorkflowBundle, step: Step, given: Selection) -> list[str]:
     """The step's links to documents that it does not get whole, as Markdown.
 
-    The compiler reduces a link to its label if the target is in the bundle, but a step gets only a part of that.
+    The compiler reduces a link to its label if the target is in the bundle, of which a step gets a part.
     """
     whole = {passage.source for passage in given.passages if not passage.excerpt}
     absent = {document.source for document in workflow.documents[:-1]} - whole

@@ -154,7 +154,7 @@ class Runner:
             self.on_event(entry)
 
     def _step_for(self, workflow: WorkflowBundle, run: Run, answer: StepAnswer) -> Step:
-        """The step that an answer is for. It must name its question wherever an earlier one could be meant."""
+        """An answer must name its question wherever an earlier one could be meant."""
         kind, who = "human", "a person"
         if self.for_agent:
             kind, who = "model", "your answer"

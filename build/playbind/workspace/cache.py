@@ -41,7 +41,6 @@ _LIBRARIES = (
     "orjson",
     "pydantic",
     "regex",
-    "simpleeval",
     "yaml",
 )
 
