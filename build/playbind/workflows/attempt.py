@@ -24,7 +24,7 @@ from playbind.model.vocabulary import LAYERS
 from playbind.model.workflow import Step, WorkflowBundle
 from playbind.render.select import Context, Selection, select_text
 from playbind.render.text import join
-from playbind.runtime.files import REBUILD
+from playbind.runtime.dist import REBUILD
 from playbind.runtime.playbook import Playbook
 from playbind.workflows import agenda
 from playbind.workflows.agenda import Run
