@@ -56,3 +56,11 @@ def test_a_lock_that_cannot_be_made_is_named(project):
     project.write({".playbind": "a file in the way"})
     with pytest.raises(PlaybindError, match=r"cannot write \.playbind"), build_lock(project.root):
         pass
+
+
+def test_a_file_and_a_folder_can_take_each_others_place_twice_over(project):
+    project.write({"out/a": "1", "out/b/inside": "1"})
+    edits = Edits({"out/a/inside": b"2", "out/b": b"2"}, ("out/a", "out/b/inside"))
+    for _ in range(2):
+        publish(project.root, edits)
+        assert project.files("out") == edits.files

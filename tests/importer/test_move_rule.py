@@ -1,16 +1,12 @@
 """An original goes only if every tool that loaded it gets the same, and a killed move can be finished."""
 
-import os
-import shutil
-import sys
-
 import pytest
 
 from playbind.importer.compare import gains
 from playbind.importer.loads import Load
 from support.importing import kept, run_import, skill
+from support.interrupt import copy_of, forks, interrupted, killed, state
 from support.layouts import TOOLS, migrate, new_project
-from support.project import Project
 
 SHIP = ".agents/skills/ship"
 MANUAL = "policy:\n  allow_implicit_invocation: false\n"
@@ -223,36 +219,6 @@ def test_a_dry_run_compares_each_tool_as_if_the_migration_were_finished(project)
     assert real == tools
 
 
-def killed(project, writes):
-    """Run a move that dies just before its n-th change, and cannot tidy up. False if it made fewer."""
-    if not (child := os.fork()):
-        left = [writes]
-
-        def count(event, arguments):
-            is_change = event in ("os.rename", "os.remove") or (event == "open" and arguments[1] == "w")
-            if (
-                is_change
-                and str(arguments[0]).startswith(str(project.root))
-                and os.path.lexists(arguments[0]) != (event == "open")
-            ):
-                left[0] -= 1
-                if left[0] < 0:
-                    os._exit(9)
-
-        try:
-            sys.addaudithook(count)
-            project.run("import", "--move")
-        finally:
-            os._exit(0)
-    return bool(os.waitpid(child, 0)[1])
-
-
-def snapshot(project):
-    """What a commit would hold, with its links and run bits."""
-    project.git("add", "--all")
-    return project.git("ls-files", "--stage")
-
-
 @pytest.fixture
 def ready(project):
     """One run will import, rewrite, replace and remove."""
@@ -263,28 +229,21 @@ def ready(project):
     return project.commit()
 
 
-def copy_of(project, name):
-    return Project(shutil.copytree(project.root, project.root.with_name(name), symlinks=True))
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@forks
 def test_a_move_that_is_killed_at_any_write_is_finished_by_the_next_run(ready):
-    whole = copy_of(ready, "whole")
+    whole, kills = copy_of(ready, "whole"), 0
     assert len(run_import(whole, "--move")["removed"]) >= 5
-    wanted, writes = snapshot(whole), 0
-    while killed(project := copy_of(ready, str(writes)), writes):
-        assert project.run("import", "--move").exit_code == 0, writes
-        assert snapshot(project) == wanted, writes
-        writes += 1
-    assert writes > 15
+    for project in interrupted(ready, "import", "--move"):
+        assert project.run("import", "--move").exit_code == 0, kills
+        assert state(project) == state(whole), kills
+        kills += 1
+    assert kills > 15
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@forks
 def test_a_killed_move_is_not_finished_over_an_edit(ready):
-    assert killed(ready, 4)
-    assert list(ready.root.glob(".git/playbind-move-*"))
+    assert killed(ready, 4, "import", "--move")
+    assert list(ready.root.glob(".playbind/unfinished-*"))
     ready.write({"docs/a.md": "EDITED\n"}).run("import", "--move")
     assert ready.read("docs/a.md") == "EDITED\n"
 

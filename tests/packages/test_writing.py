@@ -1,8 +1,5 @@
 """The settings keep their layout, a refusal changes nothing, and a run that is cut short can be finished."""
 
-import os
-import shutil
-
 import pytest
 
 import playbind
@@ -12,8 +9,9 @@ from playbind.packages import commands
 from playbind.packages.plan import write_plan
 from playbind.packages.settings_file import with_package
 from playbind.workspace.workspace import Workspace
+from support.interrupt import copy_of, forks, interrupted, state
 from support.packages import codes, committable, package, refusal
-from support.project import Project, activity
+from support.project import activity
 
 LAYOUTS = {
     "empty": "",
@@ -86,10 +84,7 @@ def test_adding_twice_changes_nothing_and_another_source_is_refused(project, com
     assert refusal(project, "remove", "compnay")[0]["help"] == 'did you mean "company"?'
 
 
-def test_a_copy_that_a_killed_add_left_can_be_removed(project):
-    project.content({"go.md": activity(), ".packages/company/a.md": "Text.\n"})
-    package(project, "remove", "company")
-    assert list(committable(project)) == ["content/go.md"]
+def test_a_name_to_remove_is_never_a_path(project, kit):
     assert codes(refusal(project, "remove", "..")) == ["unknown-package"]
 
 
@@ -111,13 +106,13 @@ def test_settings_that_change_during_a_fetch_are_not_overwritten(project, kit):
     plan = commands.add(Workspace(Disk(project.root)), "company", {"git": str(kit.root)})
     project.write({"playbind.toml": "# Saved just now.\n"})
     with pytest.raises(PlaybindError, match="changed while"):
-        write_plan(plan)
+        write_plan(plan, "package add")
     assert list(committable(project)) == ["content/go.md", "playbind.toml"]
 
 
+@forks
 @pytest.mark.parametrize("verb", ["add", "update", "remove"])
-def test_a_kill_at_every_write_is_put_right_by_the_same_command(project, kit, monkeypatch, verb):
-    """A copy of the project, taken just before each rename or deletion, is what a kill there would leave."""
+def test_a_kill_at_every_write_is_put_right_by_the_same_command(project, kit, verb):
     arguments = {
         "add": ("add", "company", kit.root),
         "update": ("update", "company", "--ref", "v2"),
@@ -128,27 +123,33 @@ def test_a_kill_at_every_write_is_put_right_by_the_same_command(project, kit, mo
     kit.content({"rules/java/style.md": None, "rules/testing.md": "TEST-V2\n", "new.md": "NEW\n"}).commit()
     kit.git("tag", "v2")
     project.build()
-    old, left = project.files(), []
-
-    def interrupted(change):
-        def copy_first(path, *others, **options):
-            if str(path).startswith(str(project.root)) and os.path.lexists(path):
-                left.append(
-                    Project(shutil.copytree(project.root, project.root.with_name(f"cut-{len(left)}")))
-                )
-            return change(path, *others, **options)
-
-        return copy_first
-
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "replace", interrupted(os.replace))
-        patch.setattr(os, "unlink", interrupted(os.unlink))
-        package(project, *arguments)
-    project.build()
-    assert len(left) >= 5
-    for one in left:
+    whole, old, kills = copy_of(project, "whole"), project.files(), 0
+    package(whole, *arguments)
+    whole.build()
+    for copy in interrupted(project, "package", *arguments):
         # Half a change never reaches an agent.
-        assert not playbind.build(one.root).ok or one.files() == old
-        package(one, *arguments)
-        one.build()
-        assert committable(one) == committable(project)
+        assert not playbind.build(copy.root).ok or copy.files() in (old, whole.files())
+        package(copy, *arguments)
+        copy.build()
+        assert state(copy) == state(whole)
+        assert not (copy.root / ".playbind/edited").exists()
+        kills += 1
+    assert kills >= 5
+
+
+@pytest.mark.parametrize("lock", [None, "<<<<<<< HEAD\n", '{"format": 1, "packages": {}}', "as it is"])
+def test_no_edit_of_a_copy_is_lost_whatever_the_lock_says(project, company, lock):
+    copy = "content/.packages/company"
+    for text in ("FIRST", "SECOND"):
+        project.write({f"{copy}/rules/testing.md": text, f"{copy}/ours.md": f"NEW-{text}"})
+        if lock != "as it is":
+            project.write({"playbind.lock": lock})
+        assert ".playbind/edited/company" in package(project, "update").stderr
+    kept = project.files(".playbind/edited").values()
+    assert sorted(kept) == [b"FIRST", b"NEW-FIRST", b"NEW-SECOND", b"SECOND"]
+
+
+def test_remove_keeps_an_edit_without_a_lock(project, company):
+    project.write({"content/.packages/company/safety.md": "OURS", "playbind.lock": None})
+    package(project, "remove", "company")
+    assert project.read(".playbind/edited/company/safety.md") == "OURS"

@@ -1,13 +1,15 @@
-"""What `mv` and `split` share: their arguments, publishing, and the list of what changed."""
+"""What the commands that edit documents share: their arguments, publishing, and the list of what changed."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from playbind.cli.options import Command, json_option
-from playbind.cli.printing import printable
+from playbind.cli.options import Command, current_settings, json_option, output_format
+from playbind.cli.printing import print_json, printable
 from playbind.config import Settings
+from playbind.diagnostics import Place, PlaybindError
+from playbind.files.publish import build_lock, publish_resumably, resume
 from playbind.model.vocabulary import SCOPE_FOLDER
 
 if TYPE_CHECKING:
@@ -35,12 +37,28 @@ def from_root(settings: Settings, *typed: str) -> list[str]:
     return [convert(one) if as_shell or Path(one).is_absolute() else one for one in typed]
 
 
-def carry_out(root: Path, proven: "Proven", *, dry_run: bool) -> dict[str, Any]:
-    """Returns what changes, as JSON."""
-    from playbind.files.publish import publish
+def finish_interrupted(command: str) -> bool:
+    """Whether an earlier run of this command was cut short. If so, it is now finished and reported."""
+    root = current_settings().root
+    resumed = resume(root, command)
+    if resumed is None:
+        return False
+    if resumed.conflict:
+        message = f"this command was interrupted, and cannot be finished since {resumed.conflict} has changed"
+        remedy = "no text was lost; see what is half done with `git status`, and undo that or run it again"
+        raise PlaybindError("file-changed", message, remedy, Place(resumed.conflict, width=0))
+    if output_format() == "json":
+        print_json({"resumed": True, "written": list(resumed.edits.files), "removed": resumed.edits.removed})
+    else:
+        click.echo("Finished what an interrupted run of this command had begun. Run `playbind build`.")
+    return True
 
+
+def carry_out(root: Path, proven: "Proven", command: str, *, dry_run: bool) -> dict[str, Any]:
+    """Returns what changes, as JSON."""
     if not dry_run:
-        publish(root, proven.edits)
+        with build_lock(root):
+            publish_resumably(root, proven.edits, command)
     revision = proven.revision
     new = {*revision.moves.values(), *revision.created}
     return {

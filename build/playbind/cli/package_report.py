@@ -23,7 +23,7 @@ _BEFORE = "the last lock"
 _MOST_LISTED = 100  # in Markdown, which must fit in a pull request
 
 
-def carry_out(plan: Plan, *, dry_run: bool, notes: Sequence[Diagnostic] = ()) -> None:
+def carry_out(plan: Plan, command: str, *, dry_run: bool, notes: Sequence[Diagnostic] = ()) -> None:
     """Exits with 1, and writes nothing, if the project would not build."""
     root, format = plan.start.settings.root, output_format()
     diagnostics = sorted({*plan.diagnostics, *notes, *_safety_warnings(plan)})
@@ -33,7 +33,7 @@ def carry_out(plan: Plan, *, dry_run: bool, notes: Sequence[Diagnostic] = ()) ->
         raise click.exceptions.Exit(1)
     summaries, difference = list(summarise(plan)), _difference(plan)
     if not dry_run:
-        write_plan(plan)
+        write_plan(plan, command)
     print_diagnostics(
         diagnostics,
         root,

@@ -31,7 +31,7 @@ from playbind.editing.references import (
     typed_lists,
 )
 from playbind.editing.revision import Proven, Revision, prove, refuse_new_errors, require_sound
-from playbind.files import walk
+from playbind.files import Files, walk
 from playbind.globs import escape, with_slashes, within
 from playbind.model.vocabulary import SCOPE_FOLDER
 from playbind.source.document import Document
@@ -76,9 +76,9 @@ def move_paths(workspace: Workspace, paths: Mapping[str, str]) -> Proven:
     require_sound(workspace)
     paths = {**paths, **dict(_skill_folders(workspace, paths))}
     moves = {file: new + file[len(old) :] for old, new in paths.items() for file in _files(workspace, old)}
-    _refuse_if_needed_elsewhere(workspace, moves)
     paths = {normalize("NFC", old): normalize("NFC", new) for old, new in paths.items()}
     placed = workspace.with_edits(Revision(moves=moves).edits(workspace))
+    _refuse_if_needed_elsewhere(workspace, placed.files, moves)
     refuse_new_errors((), (found for found in placed.graph_diagnostics if found.code in _OF_NAMES))
     before, ids = workspace.graph, _new_ids(workspace.graph, placed.graph, paths)
 
@@ -138,14 +138,15 @@ def _check(workspace: Workspace, old: str, new: str) -> None:
     check_free(workspace, new)
 
 
-def _refuse_if_needed_elsewhere(workspace: Workspace, moves: Mapping[str, str]) -> None:
+def _refuse_if_needed_elsewhere(workspace: Workspace, after: Files, moves: Mapping[str, str]) -> None:
     """By the settings, or by a link such as AGENTS.md, from which an agent tool would then read nothing."""
     files, schema = workspace.files, workspace.settings.front_matter_schema
     if schema and files.resolve(schema) in moves:
         remedy = "move it with git, and change `front_matter_schema`"
         raise PlaybindError("cannot-move", f"the settings name {schema}", remedy)
     for path in project_files(files):
-        if files.kind(path) == "link" and (target := files.resolve(path)) in moves:
+        target = files.kind(path) == "link" and files.resolve(path)
+        if target and files.kind(target) and not after.kind(target):
             message = f"the symbolic link {path} leads to {target}, and would then lead nowhere"
             raise PlaybindError("cannot-move", message, "delete the link, and make it again after the move")
 

@@ -30,6 +30,7 @@ class Revision:
     changes: Mapping[str, Sequence[Edit]] = field(default_factory=dict)
     moves: Mapping[str, str] = field(default_factory=dict)  # real paths, from old to new
     created: Mapping[str, bytes] = field(default_factory=dict)
+    created_from: str = ""  # the file that held the text of the new ones
 
     def edits(self, workspace: Workspace) -> Edits:
         """Text is written to its new place before it leaves the old one, so a killed run loses none."""
@@ -42,8 +43,9 @@ class Revision:
         moved = {
             new: changed.pop(old) if old in changed else files.read(old) for old, new in self.moves.items()
         }
-        executable = {new: True for old, new in self.moves.items() if files.is_executable(old)}
-        return Edits({**self.created, **moved, **changed}, tuple(self.moves), executable)
+        origins = dict.fromkeys(self.created, self.created_from)
+        origins |= {new: old for old, new in self.moves.items()}
+        return Edits({**self.created, **moved, **changed}, tuple(self.moves), origins=origins)
 
 
 def apply_to_text(text: str, changes: Iterable[Edit]) -> str:

@@ -349,7 +349,8 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
             changes[other.id] += link_changes(other, other.source, follow_link)
     # The old document is written last: until then it holds all the text, and every reference still works.
     order = sorted(changes, key=lambda id: id == old.id)
-    revision = Revision({id: sorted(changes[id]) for id in order if changes[id]}, created=created(links))
+    ordered = {id: sorted(changes[id]) for id in order if changes[id]}
+    revision = Revision(ordered, created=created(links), created_from=old.source)
     for_some = {new.id for new in documents if new.asked.required_by}
 
     def follow_part(part: Target) -> Target | None:

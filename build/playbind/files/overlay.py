@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from playbind.config.fingerprint import digest
-from playbind.files.protocol import Edits, Files, Kind, follow_links, locate, not_found
+from playbind.files.protocol import Edits, Files, Kind, follow_links, locate, not_found, with_folders
 
 # By "method path": what it gave, and for a file that was read, its stamp.
 Observations = Mapping[str, tuple[str, str | None]]
@@ -23,6 +23,8 @@ class Overlay:
             self._written[real] = data
             if path in edits.executable:
                 self._executable[real] = edits.executable[path]
+            elif path in edits.origins and base.kind(edits.origins[path]) == "file":
+                self._executable[real] = base.is_executable(edits.origins[path])
             kind: Kind = "file"
             while real:
                 real, _, name = real.rpartition("/")
@@ -77,9 +79,7 @@ class Overlay:
 
     def _is_gone(self, path: str) -> bool:
         """What lay below a link to a folder goes with the link."""
-        while self._removed and path and path not in self._removed:
-            path = path.rpartition("/")[0]
-        return path in self._removed
+        return bool(self._removed) and not self._removed.isdisjoint(with_folders(path))
 
     def _is_emptied(self, folder: str) -> bool:
         """The writer deletes a folder with its last file."""

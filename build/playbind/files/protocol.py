@@ -95,6 +95,13 @@ def walk(
             )
 
 
+def with_folders(path: str) -> Iterator[str]:
+    """The path itself, and each folder above it but the root."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+
+
 def follow_links(files: Files, path: str) -> str | None:
     """`Files.resolve`, for files that the operating system cannot see."""
     done: list[str] = []
@@ -193,6 +200,8 @@ class Edits:
     removed: tuple[str, ...] = ()
     # For some of `files`, whether they may be run. Any other keeps the permissions that it has.
     executable: Mapping[str, bool] = field(default_factory=dict)
+    # For some new files, the file that their text comes from. They get its permissions.
+    origins: Mapping[str, str] = field(default_factory=dict)
 
     def __or__(self, later: "Edits") -> "Edits":
         gone = set(later.removed)
@@ -203,6 +212,7 @@ class Edits:
                 *later.removed,
             ),
             {**self.executable, **later.executable},
+            {**self.origins, **later.origins},
         )
 
 

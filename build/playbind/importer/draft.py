@@ -70,8 +70,16 @@ def write_draft(gathered: Gathered, destination: Destination) -> Draft:
         if id in texts:
             files[texts[id][0]] = texts[id][1].encode()
     scopes = sorted({one.scope for one in planned} - {""})
+    origins = {change.document: change.source for change in changes}
     return Draft(
-        Edits(files, (), executable), scopes, homes, folders, bodies, changes, candidates, diagnostics
+        Edits(files, (), executable, origins),
+        scopes,
+        homes,
+        folders,
+        bodies,
+        changes,
+        candidates,
+        diagnostics,
     )
 
 

@@ -9,11 +9,10 @@ from playbind.config import Settings, load_settings
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Disk, Edits, Files
 from playbind.files.ignored import Ignored
-from playbind.files.publish import publish
+from playbind.files.publish import build_lock, publish, publish_resumably, resume
 from playbind.importer.draft import Candidate, Change
 from playbind.importer.find import Finder
 from playbind.importer.gather import gather
-from playbind.importer.journal import carry_out, finish_earlier_move
 from playbind.importer.loads import loads
 from playbind.importer.move import Comparison, Move, plan_move
 from playbind.importer.outcome import Project
@@ -31,6 +30,8 @@ from playbind.workspace.build import build, plan_build
 from playbind.workspace.new_project import set_up
 from playbind.workspace.report import Report
 from playbind.workspace.workspace import Workspace
+
+_MOVE = "import --move"
 
 
 class Size(NamedTuple):
@@ -64,7 +65,8 @@ def import_files(
 ) -> Imported:
     """A broken original is left out, and the rest go on. If the project is broken, nothing is written."""
     root = settings.root
-    resumed = finish_earlier_move(root) if move and not dry_run else Edits()
+    earlier = resume(root, _MOVE) if move and not dry_run else None
+    resumed = earlier.edits if earlier and not earlier.conflict else Edits()
     settings, setup = set_up(load_settings(root) if resumed.files else settings)
     workspace = Workspace(Disk(root), settings=settings)
     if errors := existing_errors(workspace):
@@ -138,9 +140,9 @@ def _write(root: Path, plan: Plan, move: Move, *, is_stale: bool) -> list[Diagno
     if move.edits.files or move.edits.removed:
         # The bundles come first, since a server must have them before an original goes.
         edits = plan.edits | plan_build(plan.workspace, None).edits | move.edits
-        carry_out(
-            root, edits, [*(one.source for one in documents_of(plan.workspace)), plan.workspace.settings.file]
-        )
+        sources = [document.source for document in documents_of(plan.workspace)]
+        with build_lock(root):
+            publish_resumably(root, edits, _MOVE, [*sources, plan.workspace.settings.file])
     elif plan.edits.files:
         publish(root, plan.edits)
     elif not is_stale:

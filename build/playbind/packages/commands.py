@@ -9,14 +9,12 @@ from playbind.config.packages import public_url, read_package
 from playbind.config.settings import LOCK_FILE, SETTINGS_FILE, Package
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, nearest
 from playbind.files import Edits, read_regular, real_path
-from playbind.model.vocabulary import NAME_PATTERN
 from playbind.packages.limits import LIMITS, Limits
 from playbind.packages.offer import read_offer
 from playbind.packages.plan import Fetched, Plan, Start, make_plan
 from playbind.packages.remote import Remote, Revision, open_remote
 from playbind.packages.settings_file import as_table, with_package
 from playbind.packages.tree import Commit
-from playbind.workspace.discover import copy_folder
 from playbind.workspace.lock import Locked, read_lock
 from playbind.workspace.workspace import Workspace, settings_among
 
@@ -63,10 +61,7 @@ def update(
 
 def remove(workspace: Workspace, name: str) -> Plan:
     start = read_start(workspace)
-    # An `add` that was killed may have left a copy and no more.
-    is_named = re.fullmatch(NAME_PATTERN, name)
-    has_copy = is_named and workspace.files.kind(copy_folder(workspace.files, start.settings, name))
-    if not (has_copy or name in start.lock):
+    if name not in start.lock:
         package_named(start, name)
     edits = _with_package(start, name, None) if name in start.settings.packages else Edits()
     return make_plan(start, {}, [name], edits, LIMITS)

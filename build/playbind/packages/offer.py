@@ -14,6 +14,7 @@ from playbind.config.settings import Package, Settings
 from playbind.config.text import normal_form
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, nearest, warning
 from playbind.files import Files
+from playbind.files.protocol import with_folders
 from playbind.importer.convert import convert
 from playbind.importer.found import from_name
 from playbind.model.vocabulary import DEFAULT_KIND, KINDS, MARKDOWN_SUFFIXES, MAX_FILE_BYTES
@@ -253,7 +254,7 @@ def chosen(name: str, offer: Offer, trial: Workspace, limits: Limits) -> tuple[C
         cause = offer.refused.get(path)
         if not cause and len(offer.files[path]) > MAX_FILE_BYTES:
             cause = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
-        for part in _with_folders(path):
+        for part in reversed(list(with_folders(path))):
             if (first := spellings.setdefault(part.casefold(), part)) != part:
                 cause = f"{part} differs from {first} only in case"
         if cause:
@@ -275,10 +276,6 @@ def chosen(name: str, offer: Offer, trial: Workspace, limits: Limits) -> tuple[C
     return Copy(files, offer.executable, left_out), diagnostics
 
 
-def _with_folders(path: str) -> Iterator[str]:
-    return (path[:end] for end, letter in enumerate(f"{path}/") if letter == "/")
-
-
 def _may_copy(path: str) -> bool:
     """Git would obey a .gitignore or a .gitattributes, which can name a program to run."""
     return not is_litter(path) and not any(name.lower().startswith(".git") for name in path.split("/"))
@@ -294,7 +291,7 @@ def _skill_folder(entry: DocumentInfo, path: str) -> tuple[str, ...]:
 def _dead_links(
     folder: str, links: Mapping[str, set[str]], files: Collection[str], left_out: Collection[str]
 ) -> Iterator[Diagnostic]:
-    folders = {part for path in files for part in _with_folders(path)}
+    folders = {part for path in files for part in with_folders(path)}
     for path, targets in links.items():
         dead = [
             one for one in targets if one.rstrip("/") not in folders and without_suffix(one) not in left_out

@@ -15,7 +15,7 @@ from playbind.files import Edits, Files, read_regular, real_path, walk
 from playbind.files.ignored import Ignored
 from playbind.files.overlay import Overlay
 from playbind.files.protocol import is_current
-from playbind.files.publish import build_lock, publish
+from playbind.files.publish import build_lock, publish_resumably
 from playbind.packages.limits import Limits
 from playbind.packages.offer import Copy, Offer, chosen, every_document
 from playbind.source.info import DocumentInfo
@@ -104,7 +104,6 @@ def make_plan(
 def _edits(
     start: Start, fetched: Mapping[str, Fetched], copies: Mapping[str, Copy], removed: Collection[str]
 ) -> tuple[Edits, Lock]:
-    """From whatever is there now, so that they also finish the work of a run that was killed."""
     files, settings = start.workspace.files, start.settings
     lock = {name: one for name, one in start.lock.items() if name not in removed}
     for name, (package, commit, _) in fetched.items():
@@ -176,20 +175,37 @@ def _add_command(name: str, package: Package) -> str:
 
 
 def _rescue(start: Start, names: Collection[str], edits: Edits) -> tuple[Edits, list[Diagnostic]]:
-    """Someone's changes to a copy may be nowhere else."""
-    files, kept, diagnostics = start.workspace.files, {}, []
+    """Keeps each file that is about to go, unless the lock shows that it came from the package."""
+    files, kept, origins, diagnostics = start.workspace.files, {}, {}, []
+    going = {*edits.files, *edits.removed}
     for name in names:
-        folder = f"{copy_folder(files, start.settings, name)}/"
-        hashes = start.lock[name].files if name in start.lock else {}
-        there = {path for path, kind in walk(files, folder[:-1]) if kind == "file" and not is_litter(path)}
-        for path in sorted(there & {*edits.files, *edits.removed}):
-            data, inside = files.read(path), path.removeprefix(folder)
-            if hashes and content_hash(data) != hashes.get(inside):
-                kept[home := f"{EDITED_FOLDER}/{name}/{inside}"] = data
-                message = f"this file had been changed here, so that version goes to {home}"
-                remedy = "to change a package's document, write one of your own with `replaces`"
-                diagnostics.append(warning("edited-package", Place(path, width=0), message, remedy))
-    return Edits(kept), diagnostics
+        folder = copy_folder(files, start.settings, name)
+        for path, kind in walk(files, folder, lambda _: False):
+            if path not in going or kind not in ("file", "link") or is_litter(path):
+                continue
+            inside = path.removeprefix(f"{folder}/")
+            data = files.read(path) if kind == "file" else os.fsencode(files.link_target(path))
+            if name not in start.lock:
+                cause = f"without {LOCK_FILE}, nothing shows whether this file was changed here"
+            elif content_hash(data) != start.lock[name].files.get(inside):
+                cause = "this file had been changed here"
+            else:
+                continue
+            home = _free_path(files, name, inside, data)
+            kept[home], origins[home] = data, path
+            message = f"{cause}, so that version goes to {home}"
+            remedy = "to change a package's document, write one of your own with `replaces`"
+            diagnostics.append(warning("edited-package", Place(path, width=0), message, remedy))
+    return Edits(kept, origins=origins), diagnostics
+
+
+def _free_path(files: Files, name: str, inside: str, data: bytes) -> str:
+    """An edit that an earlier update kept must stay too."""
+    path, number = f"{EDITED_FOLDER}/{name}/{inside}", 1
+    while files.kind(path) and read_regular(files, path) != data:
+        number += 1
+        path = f"{EDITED_FOLDER}/{name}.{number}/{inside}"
+    return path
 
 
 def _ignored(files: Files, edits: Edits) -> Iterator[Diagnostic]:
@@ -201,20 +217,18 @@ def _ignored(files: Files, edits: Edits) -> Iterator[Diagnostic]:
         )
 
 
-def write_plan(plan: Plan) -> None:
-    workspace, edits = plan.start.workspace, plan.edits
+def write_plan(plan: Plan, command: str) -> None:
+    """A build in the middle of this finds a copy that differs from the lock, and refuses."""
+    workspace = plan.start.workspace
     root = workspace.files.root
-    if not (edits.files or edits.removed):
+    if not (plan.edits.files or plan.edits.removed):
         return
     with build_lock(root, lambda: workspace.progress("Waiting for a build", 0, 0)):
         for path, data in plan.start.read.items():
             if read_regular(workspace.files, path) != data:
                 message = f"{path} changed while the package was being fetched"
                 raise PlaybindError("file-changed", message, "run the command again")
-        publish(root, plan.rescued)
-        # Deleting comes first, since a new file may differ from an old one only in case, or be its folder.
-        publish(root, Edits(removed=edits.removed))
-        publish(root, replace(edits, removed=()))
+        publish_resumably(root, plan.rescued | plan.edits, command)
 
 
 class Notable(NamedTuple):
@@ -249,7 +263,6 @@ def summarise(plan: Plan) -> Iterator[Summary]:
         if new is None:
             yield Summary(name, "removed", *((old.git, old.ref, old.commit) if old else ()))
             continue
-        old = old if name in plan.start.settings.packages else None  # as after an `add` that was killed
         folder, graph = f"{plan.after.settings.package_folder(name)}/", plan.after.graph
         documents = [one for one in graph.index.values() if one.package == name]
         originals = (

@@ -2,7 +2,7 @@
 
 import click
 
-from playbind.cli.editing import carry_out, editing_options, from_root, print_changes
+from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root, print_changes
 from playbind.cli.options import output_format
 from playbind.cli.printing import print_json
 from playbind.cli.sources import sound_workspace
@@ -20,9 +20,12 @@ def command(old: str, new: str, dry_run: bool) -> None:
     """
     from playbind.editing.move import move
 
+    identity = f"mv {old} {new}"
+    if not dry_run and finish_interrupted(identity):
+        return
     workspace = sound_workspace()
     proven = move(workspace, *from_root(workspace.settings, old, new))
-    result = carry_out(workspace.settings.root, proven, dry_run=dry_run)
+    result = carry_out(workspace.settings.root, proven, identity, dry_run=dry_run)
     if output_format() == "json":
         print_json(result)
         return

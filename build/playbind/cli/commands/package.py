@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from playbind.cli.editing import finish_interrupted
 from playbind.cli.options import format_option, json_option, output_format
 from playbind.cli.printing import print_diagnostics, printable
 from playbind.cli.sources import current_workspace
@@ -51,6 +52,9 @@ def add(
     from playbind.config.packages import public_url
     from playbind.packages import commands
 
+    identity = f"package add {name} {public_url(url)} {ref} {path} {take} {skip}"
+    if not dry_run and finish_interrupted(identity):
+        return
     given = {"ref": ref, "path": path, "take": list(take), "skip": list(skip)}
     plan = commands.add(
         current_workspace(), name, {"git": url} | {key: value for key, value in given.items() if value}
@@ -60,7 +64,7 @@ def add(
         "for updates, give it to a git credential helper",
     )
     notes = [warning("secret", Place(""), message, remedy)] if public_url(url) != url else []
-    carry_out(plan, dry_run=dry_run, notes=notes)
+    carry_out(plan, identity, dry_run=dry_run, notes=notes)
 
 
 @command.command()
@@ -82,10 +86,13 @@ def update(
 
     if ref is not None and (len(names) != 1 or locked):
         raise click.UsageError("--ref needs the NAME of one package, and does not go with --locked.")
+    identity = f"package update {names} {ref} {locked}"
+    if not dry_run and finish_interrupted(identity):
+        return
     plan = commands.update(
         current_workspace(), names, ref=ref, locked=locked, allow_moved_tag=allow_moved_tag
     )
-    carry_out(plan, dry_run=dry_run)
+    carry_out(plan, identity, dry_run=dry_run)
 
 
 @command.command()
@@ -120,7 +127,10 @@ def remove(name: str, dry_run: bool) -> None:
     from playbind.cli.package_report import carry_out
     from playbind.packages import commands
 
-    carry_out(commands.remove(current_workspace(), name), dry_run=dry_run)
+    identity = f"package remove {name}"
+    if not dry_run and finish_interrupted(identity):
+        return
+    carry_out(commands.remove(current_workspace(), name), identity, dry_run=dry_run)
 
 
 def _standing(one: "Standing") -> str:

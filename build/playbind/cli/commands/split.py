@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from playbind.cli.editing import carry_out, editing_options, from_root, print_changes
-from playbind.cli.options import output_format
+from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root, print_changes
+from playbind.cli.options import current_settings, output_format
 from playbind.cli.printing import print_json, print_text, printable
 from playbind.cli.sources import sound_workspace
 from playbind.config.paths import text_of
@@ -33,19 +33,23 @@ def command(id: str, plan_file: str | None, dry_run: bool) -> None:
     from playbind.editing.split_plan import propose, read_plan, write_plan
     from playbind.explain.why import find_document
 
+    name, text = "", ""
+    if plan_file:
+        name, text = _read(plan_file, current_settings().root)
+    identity = f"split {id} {text}"
+    if not dry_run and finish_interrupted(identity):
+        return
     workspace = sound_workspace()
     graph, root, files = workspace.graph, workspace.settings.root, project_files(workspace.files)
     document = graph.documents[find_document(graph, *from_root(workspace.settings, id)).id]
-    if plan_file:
-        name, text = _read(plan_file, root)
-    else:
-        name, text = "", write_plan(document, propose(graph, document, files))
+    if not plan_file:
+        text = write_plan(document, propose(graph, document, files))
     if not plan_file and not dry_run:
         print_json({"plan": text}) if output_format() == "json" else print_text(text)
         return
     done = split(workspace, document, read_plan(text, name, document), files)
     calls = list(compare(workspace, document, done, files))
-    result = carry_out(root, done.proven, dry_run=dry_run)
+    result = carry_out(root, done.proven, identity, dry_run=dry_run)
     if output_format() == "json":
         print_json(result | {"tokens": [call._asdict() for call in calls]})
         return
