@@ -39,9 +39,9 @@ def test_a_kill_at_every_write_is_finished_by_the_same_command(project, command)
 @forks
 def test_a_killed_move_is_not_finished_over_an_edit(project):
     assert killed(project, 2, *MOVE)
-    before = state(project.content({"r/b.md": "EDITED\n"}))
+    project.content({"r/b.md": "EDITED\n"})
     assert "content/r/b.md has changed" in project.run(*MOVE).stderr
-    assert state(project) == before
+    assert (project.read("content/r/b.md"), project.read("content/s/b.md")) == ("EDITED\n", "THREE\n")
 
 
 @forks

@@ -308,6 +308,25 @@ def test_what_cannot_be_split_says_why(project, text, says):
     assert says in project.content({"x.md": text}).run("split", "x").stderr
 
 
+@pytest.mark.parametrize(
+    ("keys", "home"),
+    [
+        ({"applies_to": ["api/**", "!api/db.py"]}, 'applies_to = ["api/db.py"]'),
+        ({}, 'applies_to = ["api/**", "!*.py"]'),
+        ({}, 'applies_to = ["!**"]'),
+        ({"applies_to": ["api/**"]}, 'applies_to = ["*.ts"]'),
+        ({"applies_to": ["*.py"]}, 'to = "web:server"'),
+        ({"always": False}, 'applies_to = ["web/**"]'),
+    ],
+)
+def test_a_plan_that_no_call_would_get_a_section_of_is_refused(project, keys, home):
+    project.content({"all.md": document(body=BODY, **{"always": True} | keys)})
+    before = project.content({"api.md": document("all", always=True, applies_to=["api/**"])}).files("content")
+    done = project.run("split", "all", "--plan", "-", input=plan_for(project, f"[section.server]\n{home}"))
+    assert 'no call would get the section "server"' in done.stderr
+    assert project.files("content") == before
+
+
 BLOCKS = [
     "# Same\n", "## Same\n\n", "### h{0}\n", "\nh{0}\n---\n", "#### 🙂\n", "## h{0}\n\n",
     "w{0}\n", "w{0}\n\n", "- w{0}\n  - w{0}b\n\n", "```\n# w{0}\n\n```\n", "> ## w{0}\n\n",
@@ -338,7 +357,7 @@ def test_no_line_is_lost_or_doubled(blocks, data):
         old = workspace.graph.documents["all"]
         tables = "".join(f'[section."{slug}"]\n{home}\n' for slug, home in zip(slugs, homes, strict=True))
         after = carry_out(
-            workspace, old, read_plan(write_plan(old, []) + tables, "plan", old), ["api/a"]
+            workspace, old, read_plan(write_plan(old, []) + tables, "plan", old), ["api/a", "web/a"]
         ).proven.after
         texts = [
             one.text[len(one.front_matter.text) :]

@@ -96,6 +96,49 @@ def test_the_system_layer_stays(project, company):
     ]
 
 
+@pytest.fixture
+def carried(project, kit):
+    """A system rule that comes only through two other documents, and itself requires one."""
+    texts = {"safety.md": document("keys", body="SAFETY\n", layer="system"), "keys.md": "KEYS\n"}
+    kit.content(texts | {"base.md": document("mid*", always=True), "middle.md": document("safety")}).commit()
+    package(project, "add", "company", kit.root)
+    return project
+
+
+def test_no_choice_removes_a_system_rule_by_way_of_another_document(carried):
+    settings = carried.read("playbind.toml")
+    for id in ("base", "middle", "keys"):
+        set_keys(carried.write({"playbind.toml": settings}), skip=[id])
+        assert codes(carried.errors()) == ["system-layer"]
+    for keys in ({"skip": ["**"]}, {"take": ["rules/testing"]}):
+        package(set_keys(carried.write({"playbind.toml": settings}), **keys), "update")
+        assert {"SAFETY", "KEYS"} <= set(text(carried, "go").split())
+
+
+def test_no_replacement_removes_a_system_rule(carried):
+    for ours in (
+        document(replaces="company:base"),
+        document(replaces="company:middle"),
+        document(replaces="company:keys"),
+        document("company:safety", replaces="company:base", always=False),
+        document("company:safety", replaces="company:middle", applies_to=["*.none"]),
+        document("company:safety", replaces="company:base", agent_tools=["codex"]),
+    ):
+        assert codes(carried.content({"ours.md": ours}).errors()) == ["system-layer"]
+    carried.content({"ours.md": document("company:safety", body="OURS\n", replaces="company:base")})
+    assert {"SAFETY", "KEYS", "OURS"} <= set(text(carried, "go").split())
+
+
+def test_instructions_that_are_not_taken_are_named(project, kit):
+    skill = "---\nname: tidy\ndescription: Tidy up.\n---\nTIDY\n"
+    outside = {"skills/tidy/SKILL.md": skill, "AGENTS.md": "OWN\n", "web/.instructions/a.md": "WEB\n"}
+    kit.write(outside | {"README.md": "Hello.\n"})
+    assert kit.run("export", "claude").exit_code == 0
+    said = package(project, "add", "company", kit.commit().root).output
+    assert all(name in said for name in (*outside, "company:tasks/deploy"))
+    assert not any(name in said for name in ("README", ".claude/"))
+
+
 def test_a_replacement_takes_the_place_for_names_globs_sections_and_links(project, kit):
     kit.content(
         {

@@ -136,3 +136,6 @@ def _details(one: Summary, quote: Callable[[str], str]) -> Iterator[str]:
         yield f"New: {quote(id)} ({quote('; '.join(reasons))})"
     for id, source, ours in one.changed_originals:
         yield f"{quote(id)} has changed, and {quote(ours)} replaces it: compare with {quote(source)}"
+    if one.not_taken:
+        more = f", and {len(one.not_taken) - _MOST_LISTED:,} more" if one.not_taken[_MOST_LISTED:] else ""
+        yield f"Not taken: {', '.join(map(quote, one.not_taken[:_MOST_LISTED]))}{more}"

@@ -6,6 +6,7 @@ needs no network, and a wider one is noticed.
 
 import json
 import posixpath
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -25,9 +26,19 @@ Info = TypeVar("Info", bound=DocumentInfo)
 _RUN_CODE = ("task", "workflow")
 
 
-class _Choice(NamedTuple):
-    taken: set[str]
-    skipped: set[str]
+class _SystemLayer(NamedTuple):
+    """The packages' documents that a project must keep, so that their system rules arrive whole."""
+
+    parts: Mapping[str, str]  # each system rule, and all that it requires, with the id of that rule
+    brings: Mapping[str, set[str]]  # by id, the system rules that come only because something requires them
+    requires: Mapping[str, set[str]]  # for every document, ids alone
+
+    def why_kept(self, id: str) -> str:
+        if id not in self.parts:
+            return f'"{id}" brings in the system rule "{min(self.brings[id])}"'
+        if self.parts[id] == id:
+            return f'"{id}" is in the system layer'
+        return f'the system rule "{self.parts[id]}" requires "{id}"'
 
 
 def choose(
@@ -41,37 +52,71 @@ def choose(
     every = {**not_copied, **kinds, **{id: one.kind for id, one in index.items() if one.package}}
     missing = not_copied.keys() - index.keys() - kinds.keys()
     diagnostics: list[Diagnostic] = []
-    replaced = _replacements(index, every, settings, diagnostics)
+    resolver = Resolver(index, {*unreadable, *missing}, settings.content)
+    system = _system_layer(index, resolver)
+    replaced = _replacements(index, every, settings, system, diagnostics)
     # The original of a replacement stays in the copy, so that an update shows how it has changed.
     taken, skipped = set(replaced), set[str]()
     for name in settings.packages:
         own = {id: kind for id, kind in every.items() if id.startswith(f"{name}:")}
-        choice = _by_settings(name, own, index, settings, diagnostics)
-        taken |= choice.taken
-        skipped |= choice.skipped
-    resolver = Resolver(index, {*unreadable, *missing}, settings.content)
+        own_taken, own_skipped = _by_settings(name, own, index, settings, system, diagnostics)
+        taken |= own_taken
+        skipped |= own_skipped
     _add_requirements(taken, skipped, every, index, resolver)
     diagnostics += _not_copied(sorted(taken & missing), settings)
 
     left_out = every.keys() - taken
-    inherited = {
-        ours: keys
-        for id, ours in replaced.items()
-        if id in index and (keys := _to_inherit(index[id], index[ours]))
-    }
+    inherited, activities = {}, {}
+    originals = {ours: index[id] for id, ours in replaced.items() if id in index}
+    for ours, original in originals.items():
+        keys = _to_inherit(original, index[ours])
+        if keys:
+            inherited[ours] = keys
+        if original.kind == "activity" and original.name:
+            activities[original.name] = ours
     moved = {
         f"{settings.package_folder(id.replace(':', '/', 1))}{suffix}": ""
         for id in left_out
         for suffix in MARKDOWN_SUFFIXES
     }
-    moved |= {index[id].source: index[ours].source for id, ours in replaced.items() if id in index}
-    activities = {
-        name: ours
-        for id, ours in replaced.items()
-        if id in index and index[id].kind == "activity" and (name := index[id].name)
-    }
+    moved |= {original.source: index[ours].source for ours, original in originals.items()}
     packages = Packages(tuple(settings.packages), {}, left_out, replaced, inherited, moved, activities)
     return packages, diagnostics
+
+
+def _system_layer(index: Mapping[str, DocumentInfo], resolver: Resolver) -> _SystemLayer:
+    rules = [document for document in index.values() if document.package and document.layer == "system"]
+    if not rules:
+        return _SystemLayer({}, {}, {})
+    requires: dict[str, set[str]] = defaultdict(set)
+    required_by: dict[str, set[str]] = defaultdict(set)
+    for document in index.values():
+        for typed, _ in references(document):
+            for id in resolver.ids_named(document, typed):
+                # One section of a system rule does not stand in for all of it.
+                if document.package or "#" not in typed:
+                    requires[document.id].add(id)
+                if document.package:
+                    required_by[id].add(document.id)
+    parts = {rule.id: rule.id for rule in rules}
+    brings: dict[str, set[str]] = defaultdict(set)
+    for rule in rules:
+        for id in _reachable(rule.id, requires):
+            parts.setdefault(id, rule.id)
+        if not rule.always:
+            for id in _reachable(rule.id, required_by):
+                brings[id].add(rule.id)
+    return _SystemLayer(parts, dict(brings), dict(requires))
+
+
+def _reachable(start: str, edges: Mapping[str, set[str]]) -> set[str]:
+    reached: set[str] = set()
+    pending = [start]
+    while pending:
+        new = edges.get(pending.pop(), set()) - reached
+        reached |= new
+        pending += new
+    return reached
 
 
 def in_package(document: Info) -> Info:
@@ -110,36 +155,39 @@ def _by_settings(
     kinds: Mapping[str, str],
     index: Mapping[str, DocumentInfo],
     settings: Settings,
+    system: _SystemLayer,
     diagnostics: list[Diagnostic],
-) -> _Choice:
+) -> tuple[set[str], set[str]]:
+    """The ids that are taken, and those that are skipped."""
     package = settings.packages[name]
     usual = {id for id, kind in kinds.items() if kind not in _RUN_CODE}
-    system = {id for id in kinds if id in index and index[id].layer == "system"}
+    # An entry point may go, since the work that its system rules are about goes with it.
+    carriers = [index[id] for id in kinds if id in system.brings and not index[id].is_entry]
+    kept = (kinds.keys() & system.parts.keys()) | {document.id for document in carriers}
+    forced = {id for id in usual if system.parts.get(id) == id}
+    forced |= {document.id for document in carriers if document.always or document.required_by}
     matches: dict[str, set[str]] = {"take": set(), "skip": set()}
     for key, patterns in (("take", package.take or ()), ("skip", package.skip)):
         place = settings.package_place(name, key)
         for pattern in patterns:
             try:
-                found = _matching(name, pattern, kinds)
+                ids = _matching(name, pattern, kinds)
             except BadGlob as problem:
                 diagnostics.append(error("bad-glob", place, f'"{pattern}" {problem}', "write a simpler glob"))
                 continue
-            matches[key] |= found
-            if not found and kinds:
+            matches[key] |= ids
+            if not ids and kinds:
                 message = f'"{pattern}" in `{key}` matches no document of the package "{name}"'
                 near = _meant(pattern, [id.partition(":")[2] for id in kinds])
                 remedy = f'did you mean "{near}"?' if near else "remove it; * stops at /, and ** does not"
-                diagnostics.append(
-                    (error if key == "take" else warning)("unknown-reference", place, message, remedy)
-                )
-            elif key == "skip" and found and found <= system:
-                message = f'"{min(found)}" is in the system layer, so it cannot be skipped'
+                report = error if key == "take" else warning
+                diagnostics.append(report("unknown-reference", place, message, remedy))
+            elif key == "skip" and ids and ids <= kept:
+                message = f"{system.why_kept(min(ids))}, so it cannot be skipped"
                 remedy = f'remove "{pattern}" from `skip`, or ask those who publish the package to change it'
                 diagnostics.append(error("system-layer", place, message, remedy))
-    skipped = matches["skip"] - system
-    return _Choice(
-        ((usual if package.take is None else matches["take"]) - skipped) | (system & usual), skipped
-    )
+    wanted = usual if package.take is None else matches["take"]
+    return (wanted - matches["skip"]) | forced, matches["skip"] - kept
 
 
 def _matching(name: str, pattern: str, ids: Collection[str]) -> set[str]:
@@ -196,15 +244,21 @@ def _not_copied(ids: list[str], settings: Settings) -> Iterator[Diagnostic]:
 
 
 def _replacements(
-    index: Mapping[str, DocumentInfo], ids: Collection[str], settings: Settings, diagnostics: list[Diagnostic]
+    index: Mapping[str, DocumentInfo],
+    ids: Collection[str],
+    settings: Settings,
+    system: _SystemLayer,
+    diagnostics: list[Diagnostic],
 ) -> dict[str, str]:
     replaced: dict[str, str] = {}
     for ours in index.values():
         typed = "" if ours.package else ours.front_matter.values.get("replaces", "")
-        if (name := typed.partition(":")[0]) not in settings.packages:
+        name = typed.partition(":")[0]
+        if name not in settings.packages:
             continue
         id = typed if typed in ids else without_suffix(typed.replace("\\", "/"))
         place = ours.front_matter.place("replaces")
+        problem = id in index and _cannot_replace(ours, index[id], system)
         if id not in ids:
             near = _meant(id, [one for one in ids if one.startswith(f"{name}:")])
             remedy = (
@@ -216,19 +270,29 @@ def _replacements(
         elif id in replaced:
             message = f'{index[replaced[id]].source} replaces "{id}" already'
             diagnostics.append(error("bad-replacement", place, message, "merge the two documents"))
-        elif id in index and (problem := _cannot_replace(ours, index[id])):
+        elif problem:
             diagnostics.append(problem)
         else:
             replaced[id] = ours.id
     return replaced
 
 
-def _cannot_replace(ours: DocumentInfo, original: DocumentInfo) -> Diagnostic | None:
+def _cannot_replace(ours: DocumentInfo, original: DocumentInfo, system: _SystemLayer) -> Diagnostic | None:
     place = ours.front_matter.place("replaces")
-    if original.layer == "system":
-        message = f'"{original.id}" is in the system layer, so it cannot be replaced'
+    if original.id in system.parts:
+        message = f"{system.why_kept(original.id)}, so it cannot be replaced"
         remedy = "remove `replaces`, or ask those who publish the package to change it"
         return error("system-layer", place, message, remedy)
+    if original.id in system.brings:
+        dropped = sorted(system.brings[original.id] - system.requires.get(ours.id, set()))
+        if dropped:
+            message = f'"{original.id}" brings in the system rule "{dropped[0]}", and this document does not'
+            return error("system-layer", place, message, f"add {', '.join(dropped)} to its `requires`")
+        own, theirs = ours.front_matter.values, original.front_matter.values
+        for name, key in KEYS.items():
+            if key.audience and name != "layer" and name in own and own[name] != theirs.get(name):
+                message = f"{system.why_kept(original.id)}, so its replacement must reach the same agents"
+                return error("system-layer", ours.front_matter.place(name), message, f"remove `{name}`")
     if ours.scope:
         message = f"this document applies only below {ours.scope}/, so all other code would lose the rule"
         return error("bad-replacement", place, message, "move it to the content folder, or remove `replaces`")

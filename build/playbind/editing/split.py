@@ -47,6 +47,7 @@ from playbind.editing.revision import (
 from playbind.editing.split_plan import Home, Plan, narrowed, parts
 from playbind.globs import BadGlob, path_matches, within
 from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.render.paths import Paths
 from playbind.render.select import Context
 from playbind.source.document import Document
 from playbind.source.front_matter.keys import KEYS, canonical
@@ -358,6 +359,8 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
         return None if moved.id in for_some else moved
 
     proven = prove(workspace, revision, follow_part)
+    for new in documents:
+        _require_reachable(before, proven.after.graph, old, new, plan, files)
     notes = (
         f"A glob in the `requires` of {id} still matches {one.id}. To stop that, choose another id with `to`."
         for id, requirements in proven.after.graph.requires.items()
@@ -365,6 +368,24 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
         if one.id in for_some and one.slug is None and one.pointer != REQUIRED_BY
     )
     return Split(proven._replace(notes=tuple(notes)), documents)
+
+
+def _require_reachable(
+    before: Graph, after: Graph, old: Document, new: NewDocument, plan: Plan, files: Sequence[str]
+) -> None:
+    """Some call must get the new document, for files that exist. Only the part of a draft may be a draft."""
+    entries = [entry.id for entry in before.entries.values()]
+    if old.id not in select_in(before, Context(entries)).ids:
+        return
+    paths = None
+    if new.globs != old.applies_to:
+        paths = Paths(files=tuple(file for file in files if path_matches(new.globs, file)))
+    if new.id not in select_in(after, Context(entries, paths)).ids:
+        message = f'nothing was changed, since no call would get the section "{new.slugs[0]}"'
+        if new.globs:
+            message += f", which would apply to {', '.join(new.globs)}"
+        remedy = f'give it files for which agents get "{old.id}" today, or let it stay'
+        raise plan.mistake(("section", new.slugs[0], "applies_to"), message, remedy)
 
 
 def _keys(graph: Graph, old: Document, new: NewDocument) -> dict[str, Any]:

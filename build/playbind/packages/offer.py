@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +17,8 @@ from playbind.files import Files
 from playbind.files.protocol import with_folders
 from playbind.importer.convert import convert
 from playbind.importer.found import from_name
-from playbind.model.vocabulary import DEFAULT_KIND, KINDS, MARKDOWN_SUFFIXES, MAX_FILE_BYTES
+from playbind.integrations.discovery import has_own_text
+from playbind.model.vocabulary import DEFAULT_KIND, KINDS, MARKDOWN_SUFFIXES, MAX_FILE_BYTES, SCOPE_FOLDER
 from playbind.packages.limits import Limits, check_size
 from playbind.packages.tree import NARROW, Commit, Tree
 from playbind.source.front_matter.data import named_folder
@@ -28,6 +29,7 @@ from playbind.workspace.discover import is_litter
 from playbind.workspace.scan import OnDemand
 from playbind.workspace.workspace import Workspace
 
+_MOST_NAMED = 20
 _OUR_KEYS = {"always", "applies_to", "layer", "required_by", "requires"}
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying|notice)(?:\.(?:md|txt))?")
 # What some system cannot have in a name, or reads as a path of its own.
@@ -62,25 +64,24 @@ def read_offer(commit: Commit, path: str) -> Offer:
         raise PlaybindError("missing-file", message, f"{remedy} (a link or a submodule is not followed)")
     settings, folder = _own_settings(commit, path)
     tree = commit.tree(folder)
-    ours, theirs = ([], []) if settings else (list(_with_our_keys(tree)), list(_for_agent_tools(tree)))
-    warnings = []
+    ours, theirs = [], []
+    if not settings:
+        ours, theirs = list(_with_our_keys(tree)), list(_for_agent_tools(tree))
     if theirs and not ours:
         offer = _imported(commit.package, tree)
+        warnings = []
     else:
         # A content/ folder may also be a web site's, beside the rules.
-        if not settings and any(
-            one.startswith("content/") for one in ours or filter(is_document, tree.sizes)
-        ):
-            tree = commit.tree(posixpath.join(folder, "content"))
-        elif theirs:
-            more = f" (with {len(theirs) - 1:,} more)" if theirs[1:] else ""
-            cause = f"is not imported as a skill or a rule, since {ours[0]} has playbind's keys"
-            warnings.append(("", _about(commit.package, theirs[0] + more, cause, NARROW)))
+        documents = ours or filter(is_document, tree.sizes)
+        if not settings and any(document.startswith("content/") for document in documents):
+            folder = posixpath.join(folder, "content")
+            tree = commit.tree(folder)
         offer = _as_it_is(commit, tree)
-    names = (
-        one for one in (*offer.files, *offer.refused) if not one.isprintable() or _UNPORTABLE.search(one)
-    )
-    refused = {**offer.refused, **dict.fromkeys(names, "its name cannot be used on every system")}
+        warnings = [("", diagnostic) for diagnostic in _not_taken(commit, path, folder, ours)]
+    refused = dict(offer.refused)
+    for file in (*offer.files, *offer.refused):
+        if not file.isprintable() or _UNPORTABLE.search(file):
+            refused[file] = "its name cannot be used on every system"
     cause, remedy = "is a submodule, which is never fetched", "if you need it, add it as a package of its own"
     warnings += [("", _about(commit.package, one, cause, remedy)) for one in tree.submodules]
     return replace(
@@ -90,6 +91,33 @@ def read_offer(commit: Commit, path: str) -> Offer:
         licences=dict(_licences(commit, path)),
         needs=settings.packages if settings else {},
     )
+
+
+def _not_taken(commit: Commit, path: str, content: str, ours: Sequence[str]) -> Iterator[Diagnostic]:
+    """Names the instructions below `path` that do not arrive as such, when `content` is copied as it is."""
+    try:
+        tree = commit.tree(path)
+    except PlaybindError as problem:
+        cause = f"is all that was searched for instructions: {problem.diagnostic.message}"
+        yield _about(
+            commit.package, f"{content}/", cause, "to take others too, name their folder with --path"
+        )
+        return
+    prefix = posixpath.join(content, "").removeprefix(posixpath.join(path, ""))
+    theirs = set(_for_agent_tools(tree))
+    scoped = {file for file in tree.sizes if f"/{SCOPE_FOLDER}/" in f"/{file}" and file.endswith(".md")}
+    missed = []
+    for file in sorted({*theirs, *scoped, *ours}):
+        is_copied = file.startswith(prefix) and is_document(file.removeprefix(prefix))
+        # At the top, a skill is copied as a plain document, which nothing sends.
+        is_sent = is_copied and bool(prefix or not ours or file in ours)
+        if not is_sent and tree.files.kind(file) == "file" and has_own_text(tree.files, file):
+            missed.append(file)
+    if missed:
+        more = f" (with {len(missed) - _MOST_NAMED:,} more)" if missed[_MOST_NAMED:] else ""
+        cause = "is not imported as a skill or a rule, since the package has playbind documents"
+        remedy = "to have those too, add their folder as a package of its own, with --path"
+        yield _about(commit.package, ", ".join(missed[:_MOST_NAMED]) + more, cause, remedy)
 
 
 def _own_settings(commit: Commit, path: str) -> tuple[Settings | None, str]:

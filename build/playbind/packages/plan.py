@@ -255,42 +255,49 @@ class Summary(NamedTuple):
     left_out: int = 0
     notable: tuple[Notable, ...] = ()
     changed_originals: tuple[ChangedOriginal, ...] = ()
+    not_taken: tuple[str, ...] = ()  # the ids that are left out for the first time
 
 
 def summarise(plan: Plan) -> Iterator[Summary]:
+    """What a plan does to each package, with the changes that a reviewer must not miss."""
     for name in plan.names:
         old, new = plan.start.lock.get(name), plan.lock.get(name)
-        if new is None:
-            yield Summary(name, "removed", *((old.git, old.ref, old.commit) if old else ()))
-            continue
-        folder, graph = f"{plan.after.settings.package_folder(name)}/", plan.after.graph
-        documents = [one for one in graph.index.values() if one.package == name]
-        originals = (
-            ChangedOriginal(id, source.file.source, graph.index[ours].source)
-            for id, ours in graph.packages.replaced.items()
-            if old and (source := plan.after.scan.sources.get(id)) and source.file.package == name
-            for path in [source.file.source.removeprefix(folder)]
-            if old.files.get(path) not in (None, new.files[path])
+        if new:
+            yield _summary(plan, name, old, new)
+        elif old:
+            yield Summary(name, "removed", old.git, old.ref, old.commit)
+        else:
+            yield Summary(name, "removed")
+
+
+def _summary(plan: Plan, name: str, old: Locked | None, new: Locked) -> Summary:
+    folder = f"{plan.after.settings.package_folder(name)}/"
+    documents = [document for document in plan.after.graph.index.values() if document.package == name]
+    summary = Summary(
+        name, "unchanged", new.git, new.ref, None, new.commit, len(documents), len(new.left_out)
+    )
+    if old:
+        originals = tuple(_changed_originals(plan, folder, old, new))
+        summary = summary._replace(before=old.commit, changed_originals=originals)
+    if old != new:
+        return summary._replace(
+            status="updated" if old else "added",
+            notable=tuple(_notable(plan, documents, folder, old)),
+            not_taken=tuple(f"{name}:{id}" for id in new.left_out if not old or id not in old.left_out),
         )
-        is_touched = any(path.startswith(folder) for path in (*plan.edits.files, *plan.edits.removed))
-        yield Summary(
-            name,
-            "added"
-            if old is None
-            else "updated"
-            if old != new
-            else "restored"
-            if is_touched
-            else "unchanged",
-            new.git,
-            new.ref,
-            old.commit if old else None,
-            new.commit,
-            len(documents),
-            len(new.left_out),
-            () if old == new else tuple(_notable(plan, documents, folder, old)),
-            tuple(originals),
-        )
+    if any(path.startswith(folder) for path in (*plan.edits.files, *plan.edits.removed)):
+        return summary._replace(status="restored")
+    return summary
+
+
+def _changed_originals(plan: Plan, folder: str, old: Locked, new: Locked) -> Iterator[ChangedOriginal]:
+    graph = plan.after.graph
+    for id, ours in graph.packages.replaced.items():
+        source = plan.after.scan.sources.get(id)
+        if source and source.file.source.startswith(folder):
+            path = source.file.source.removeprefix(folder)
+            if old.files.get(path) not in (None, new.files[path]):
+                yield ChangedOriginal(id, source.file.source, graph.index[ours].source)
 
 
 def _notable(plan: Plan, documents: list[DocumentInfo], folder: str, old: Locked | None) -> Iterator[Notable]:
