@@ -141,10 +141,10 @@ def _delivered(graph: Graph) -> dict[str, set[Target]]:
     contexts = {"": Context()}
     for entry in graph.entries.values():
         contexts[entry.id] = Context([entry.id], required_only=True)
-    return {id: set(_parts(graph, select_in(graph, context))) for id, context in contexts.items()}
+    return {id: set(parts_chosen(graph, select_in(graph, context))) for id, context in contexts.items()}
 
 
-def _parts(graph: Graph, choice: Choice) -> Iterator[Target]:
+def parts_chosen(graph: Graph, choice: Choice) -> Iterator[Target]:
     for id, slugs in (*choice.prefix.items(), *choice.rest.items()):
         for slug in slugs:
             yield from parts_of(graph, Target(id, slug))

@@ -373,9 +373,10 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
 def _require_reachable(
     before: Graph, after: Graph, old: Document, new: NewDocument, plan: Plan, files: Sequence[str]
 ) -> None:
-    """Some call must get the new document, for files that exist. Only the part of a draft may be a draft."""
+    """Some call must get the new document, for files that exist. Unless no call got its text before."""
     entries = [entry.id for entry in before.entries.values()]
-    if old.id not in select_in(before, Context(entries)).ids:
+    sent = set(parts_chosen(before, select_in(before, Context(entries))))
+    if sent.isdisjoint(Target(old.id, slug) for slug in new.slugs):
         return
     paths = None
     if new.globs != old.applies_to:
