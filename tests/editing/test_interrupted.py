@@ -1,4 +1,4 @@
-"""`mv` and `split` finish after a kill, and keep modes and links."""
+"""Commands finish after a kill, and keep modes and links."""
 
 import os
 import shutil
@@ -62,3 +62,20 @@ def test_private_text_stays_private(project, command):
 def test_a_folder_that_a_link_leads_to_is_not_moved(project):
     (project.root / "rules").symlink_to("content/r")
     assert "would then lead nowhere" in project.run(*MOVE).stderr
+
+
+@pytest.mark.parametrize("tool", ["claude", "codex"])
+def test_disconnect_leaves_no_dangling_link(project, tool):
+    project.write({"AGENTS.md": "", "servers.json": "{}\n"}).build()
+    (project.root / "CLAUDE.md").symlink_to("AGENTS.md")
+    (project.root / ".mcp.json").symlink_to("servers.json")
+    assert project.run("connect", tool, "--no-check").exit_code == 0
+    assert project.run("disconnect", tool).exit_code == 0
+    assert (project.read("CLAUDE.md"), project.read(".mcp.json")) == ("", "{}\n")
+
+
+def test_import_keeps_a_private_original_private(project):
+    (project.write({"AGENTS.md": "PRIVATE\n"}).root / "AGENTS.md").chmod(0o600)
+    assert project.run("import").exit_code == 0
+    (path,) = (path for path, data in project.files("content").items() if b"PRIVATE" in data)
+    assert stat.S_IMODE((project.root / path).stat().st_mode) == 0o600

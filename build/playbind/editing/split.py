@@ -40,6 +40,7 @@ from playbind.editing.revision import (
     Revision,
     apply_to_text,
     line_end,
+    parts_chosen,
     parts_of,
     prove,
     require_sound,

@@ -13,7 +13,7 @@ from playbind.files.publish import publish
 from playbind.integrations.config_files import load_config, updated_config
 from playbind.integrations.discovery import configured, unknown_files
 from playbind.integrations.server_address import server_warnings
-from playbind.integrations.tool_files import open_entry, read_shared, sharing_entry
+from playbind.integrations.tool_files import keeping_link_targets, open_entry, read_shared, sharing_entry
 from playbind.tools.adapter import Tool
 from playbind.tools.blocks import CONNECT_TEXT, read_entry
 from playbind.tools.events import Json
@@ -47,7 +47,7 @@ def disconnect(settings: Settings, tools: Sequence[Tool], *, dry_run: bool = Fal
         # Where one entry file is a link to another, the other tool may still need the lines.
         if not any(server_entry(files, other) for other in sharing_entry(files, tool)):
             edits |= _without_our_lines(files, tool)
-    return _finish(disk, edits, [], dry_run=dry_run)
+    return _finish(disk, keeping_link_targets(disk, edits), [], dry_run=dry_run)
 
 
 def server_entry(files: Files, tool: Tool) -> Json:

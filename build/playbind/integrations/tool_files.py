@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from playbind.diagnostics import Place, PlaybindError, nearest
-from playbind.files import Files, real_path
+from playbind.files import Edits, Files, real_path
 from playbind.model.vocabulary import MARKDOWN_SUFFIXES, MAX_FILE_BYTES
 from playbind.tools import EXPORT_NAMES, SHARED_NAME, all_tools, load_tool, shared_tool
 from playbind.tools.adapter import Tool
@@ -94,3 +94,17 @@ def sharing_entry(files: Files, tool: Tool) -> list[Tool]:
     """The tools whose entry file is this one's, by name or through a link."""
     real = files.resolve(tool.entry_file)
     return [other for other in all_tools() if files.resolve(other.entry_file) == real]
+
+
+def keeping_link_targets(files: Files, edits: Edits) -> Edits:
+    """Where a tool's file is a link, its target is emptied and not deleted, so the link still works."""
+    emptied = {}
+    for tool in all_tools():
+        blanks = {tool.entry_file: b""}
+        for config in tool.configs:
+            blanks[config.path] = b"" if config.syntax == "toml" else b"{}\n"
+        for path, blank in blanks.items():
+            real = files.resolve(path)
+            if real and real != path and real in edits.removed:
+                emptied[real] = blank
+    return edits | Edits(emptied)
