@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from playbind.store import local_file
-from playbind.tasks.active import active_task
+from playbind.tasks.active import active_tasks
 from support.project import Project
 from support.tasks import committed_task, start
 
@@ -32,9 +32,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = str(Path(folder, "home"))
         root = start(committed_task(Project(Path(folder, "project").resolve()))).root
-        task = active_task(root)
+        task = active_tasks(root)
         print("Find the store:", microseconds(lambda: local_file(root, "store")))
-        print("Find the active task:", microseconds(lambda: active_task(root)))
+        print("Find the active task:", microseconds(lambda: active_tasks(root)))
         print("Allow an edit:", microseconds(lambda: task.refusal("src/app.py")))
     runs = [subprocess.check_output([sys.executable, "-c", IMPORT]).split() for _ in range(RUNS)]
     added = median(float(after) / float(before) - 1 for before, after in runs)

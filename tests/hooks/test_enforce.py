@@ -150,10 +150,12 @@ def test_so_does_one_that_was_committed_or_moved(hooks, project):
 
 
 @pytest.mark.parametrize("below", [False, True])
-def test_and_one_outside_git_or_below_its_top(hooks, project, below):
+def test_and_one_outside_git_or_below_its_top(project, below):
+    hooks = Hooks(with_rules(project))
     (project.root / ".git").rename(project.root.parent / "gone")
     if below:
         project.git("init", "--quiet", "..")
+    hooks.start()
     assert re.findall(r"\w+-RULE", hooks.write({"db/a.sql": "x"}).stop()) == ["SQL-RULE"]
 
 

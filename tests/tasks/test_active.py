@@ -6,31 +6,54 @@ import sys
 
 import pytest
 
-from playbind.tasks.active import active_task
+from playbind.tasks.active import active_tasks
 from playbind.tasks.verbs import verify_at_stop
-from support.project import Project
+from support.hooks import Hooks
+from support.project import Project, document
 from support.tasks import FILES, committed_task, start, task_json, write_task
 
 
 def test_a_task_is_active_until_it_passes_or_is_stopped(project):
-    assert active_task(project.root) is None
+    assert active_tasks(project.root) == []
     assert not (project.root / ".playbind").exists()
-    assert active_task(committed_task(project).root) is None
-    assert active_task(start(project).root).name == "fix"
+    assert active_tasks(committed_task(project).root) == []
+    assert active_tasks(start(project).root)[0].name == "fix"
     task_json(project, "verify")
-    assert active_task(project.root) is None
+    assert active_tasks(project.root) == []
     task_json(project.write({"other.txt": "new"}), "verify")
     project.git("clean", "-xfd")
-    assert active_task(project.root).name == "fix"
+    assert active_tasks(project.root)[0].name == "fix"
     assert task_json(project, "stop")["step"] == "stopped"
-    assert active_task(project.root) is None
+    assert active_tasks(project.root) == []
     assert task_json(project, "verify")["verification"] is None
     assert '"other.txt": modified, not writable' in project.run("task", "start", "fix").stdout
-    assert active_task(project.root).name == "fix"
+    assert active_tasks(project.root)[0].name == "fix"
+
+
+def test_a_task_is_active_for_as_long_as_it_is_not_done(project):
+    start(committed_task(project))
+    steps = []
+    for words in (
+        ["ask", "A?"],
+        ["verify"],
+        ["answer", "Yes."],
+        ["ask", "B?"],
+        ["start", "--again"],
+        ["stop"],
+    ):
+        steps.append((task_json(project, *words)["step"], bool(active_tasks(project.root))))
+    work = ("work", True)
+    assert steps == [work, work, ("done", False), work, work, ("stopped", False)]
+
+
+def test_to_start_another_task_does_not_lift_the_scope(project):
+    committed_task(project.content({"wide.md": document(kind="task", writable=["**"])}))
+    start(project).run("task", "start", "wide")
+    assert 'not writable in the task "fix"' in Hooks(project).edit("other.txt")
 
 
 def refusals(project, *paths):
-    task = active_task(project.root)
+    [task] = active_tasks(project.root)
     return [(task.refusal(path) or "").partition(" in the task")[0] for path in paths]
 
 
@@ -77,8 +100,8 @@ def test_a_failure_is_sent_back_while_retries_last(project):
 
 def test_asking_loads_nothing_heavy(project):
     code = (
-        "import pathlib, sys; from playbind.tasks.active import active_task;"
-        "assert not active_task(pathlib.Path.cwd()).refusal('src/a.py');"
+        "import pathlib, sys; from playbind.tasks.active import active_tasks;"
+        "assert not active_tasks(pathlib.Path.cwd())[0].refusal('src/a.py');"
         "print({'pydantic', 'filelock', 'wcmatch', 'subprocess'} & sys.modules.keys())"
     )
     root = start(committed_task(project)).root

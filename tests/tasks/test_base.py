@@ -59,6 +59,13 @@ def test_what_the_base_gained_later_is_not_the_branchs(project):
     assert breaches(project) == {}
 
 
+def test_a_shallow_clone_that_lacks_the_fork_is_an_error(project):
+    branch(committed_task(project)).write({"src/app.py": "new"}).commit()
+    project.git("clone", "--quiet", "--depth=1", "--no-single-branch", project.root.as_uri(), "../clone")
+    result = Project(project.root.with_name("clone")).run("task", "verify", "fix", "--base", "origin/main")
+    assert (result.exit_code, "fetch-depth: 0" in result.stderr) == (2, True)
+
+
 def test_a_started_task_spends_no_retry(project):
     assert breaches(start(committed_task(project)).write({"other.txt": "new"})) == {"other.txt": "modified"}
     assert task_json(project, "status")["retry_budget_left"] == 9

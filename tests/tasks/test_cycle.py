@@ -136,10 +136,14 @@ def test_questions_are_numbered_and_outlive_a_new_start(project):
     assert [task_json(project, "ask", text, "--block")["number"] for text in "ABA"] == [1, 2, 1]
     assert task_json(project, "start", "--again")["step"] == "work"
     for words in (["Yes."], ["3", "Yes."]):
-        assert "with one of: 1, 2" in project.run("task", "answer", "fix", *words).stderr
+        said = project.run("task", "answer", "fix", *words).stderr
+        assert 'answer fix 1 TEXT` for "A", or `playbind task answer fix 2 TEXT` for "B"' in said
     assert "Put quotes" in project.run("task", "answer", "fix", "Yes", "please").stderr
     assert task_json(project, "answer", "2", "Yes.")["open_questions"] == [{"number": 1, "question": "A"}]
-    assert task_json(project, "answer", "42")["answers"][-1]["answer"] == "42"
+    before = events(project)
+    assert "`playbind task answer fix 1 TEXT`" in project.run("task", "answer", "fix", "Yes.").stderr
+    assert events(project) == before
+    assert task_json(project, "answer", "1", "42")["answers"][-1]["answer"] == "42"
     assert "no open question" in project.run("task", "answer", "fix", "Yes.").stderr
 
 
@@ -212,7 +216,7 @@ def test_a_damaged_store_does_not_withhold_the_pack(project):
 def test_a_check_that_deletes_the_state(project, monkeypatch):
     assert breaches(start(committed_task(project, checks=["git clean -dfx"]))) == {}
     assert len(events(project)) == 2
-    monkeypatch.setenv("XDG_STATE_HOME", os.devnull)  # so there is no spare copy
+    monkeypatch.setenv("XDG_STATE_HOME", os.devnull)  # so there is no backup
     result = project.run("task", "verify", "fix")
     assert result.exit_code == 2
     assert "deleted during the checks" in result.stderr

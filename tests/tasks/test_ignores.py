@@ -2,8 +2,8 @@
 
 import os
 
-from playbind.tasks.ignores import ignore_rules, untracked
-from playbind.tasks.repository import Repository
+from playbind.files.repository import Repository
+from playbind.tasks.baseline import ignore_rules, untracked
 
 RULES = (
     "\ufeff*.log\r\n!keep.log\n/top\nout/\ndeep/one\n**/any\nall/**\n"

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from playbind.config.home import SPARE_DAYS, spare_folder
+from playbind.config.home import BACKUP_DAYS, backup_folder
 from release.layout import lay_out, recorded
 from support.project import Project
 from support.tasks import breaches, committed_task, events, start, task_json
@@ -144,7 +144,7 @@ def test_another_users_state_is_used_only_once_it_is_adopted(strayed, monkeypatc
     assert json.loads(copy.run("state", "adopt", "--json").stdout)["adopted"] == []
 
 
-def test_state_that_git_tracks_is_untrusted_though_it_is_sealed(strayed):
+def test_state_that_git_tracks_is_untrusted_though_it_is_signed(strayed):
     strayed.git("add", "--force", ".playbind")
     strayed.commit().git("clone", "--quiet", ".", "../clone")
     assert_untrusted(clone := Project(strayed.root.with_name("clone")))
@@ -183,14 +183,14 @@ def test_without_a_home_state_works_in_place_and_a_copy_is_adopted(project, monk
     assert not (tmp_path / "missing").exists()
 
 
-def test_a_damaged_spare_is_passed_over_and_an_old_one_expires(strayed):
-    (spare_folder(strayed.root) / "fix.task").write_bytes(b"\xff")
+def test_a_damaged_backup_is_passed_over_and_an_old_one_expires(strayed):
+    (backup_folder(strayed.root) / "fix.task").write_bytes(b"\xff")
     assert_goes_on(strayed)
-    long_ago = time.time() - (SPARE_DAYS + 1) * 24 * 3600
-    for file in (*spare_folder(strayed.root).iterdir(), spare_folder(strayed.root)):
+    long_ago = time.time() - (BACKUP_DAYS + 1) * 24 * 3600
+    for file in (*backup_folder(strayed.root).iterdir(), backup_folder(strayed.root)):
         os.utime(file, (long_ago, long_ago))
     events(copy := copied(strayed))
-    assert [spare_folder(one.root).exists() for one in (strayed, copy)] == [False, True]
+    assert [backup_folder(one.root).exists() for one in (strayed, copy)] == [False, True]
 
 
 def put_back(backup, project):

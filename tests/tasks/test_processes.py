@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock
 
 from playbind.config.processes import run_command
-from playbind.tasks.checks import run_check
+from playbind.tasks.verifier import run_check
 from support.mcp_client import eventually
 from support.tasks import committed_task, events, python, start, task_json
 
@@ -171,8 +171,8 @@ def test_a_killed_verification_ends_its_check_and_uses_no_retry(project):
 def test_a_kill_in_the_midst_of_a_new_start_leaves_the_old_run_whole(project):
     start(committed_task(project)).write({"other.txt": "new"})
     code = (
-        "import os; from playbind.cli import main; from playbind.tasks.journal import Journal;"
-        "Journal.append = lambda *_: os.kill(os.getpid(), 9); main()"
+        "import os; from playbind.cli import main; from playbind.tasks.journal import TaskJournal;"
+        "TaskJournal.append = lambda *_: os.kill(os.getpid(), 9); main()"
     )
     line = [sys.executable, "-c", code, "-C", project.root, "task", "start", "fix", "--again"]
     assert subprocess.run(line).returncode in (9, -9)

@@ -11,7 +11,7 @@ from pathlib import Path
 from playbind.config.fingerprint import digest
 from playbind.config.paths import resolved
 
-SPARE_DAYS = 90
+BACKUP_DAYS = 90
 _KEY_BYTES = 32
 
 
@@ -31,10 +31,12 @@ def state_home(root: Path) -> Path | None:
 
 def user_key(root: Path) -> bytes | None:
     """A secret that is made on first use."""
-    if not (home := state_home(root)):
+    home = state_home(root)
+    if not home:
         return None
     with suppress(OSError):
-        if len(key := (home / "key").read_bytes()) == _KEY_BYTES:
+        key = (home / "key").read_bytes()
+        if len(key) == _KEY_BYTES:
             return key
     try:
         write_private(home / ".gitignore", b"*\n")  # some people keep their home folder in git
@@ -44,38 +46,43 @@ def user_key(root: Path) -> bytes | None:
         return None
 
 
-def spare_folder(root: Path) -> Path | None:
-    """Where spare copies of this project's state go. None outside git, and it may not exist yet.
+def backup_folder(root: Path) -> Path | None:
+    """Where backups of this project's state go. None outside git, and it may not exist yet.
 
     The name comes from a file that git writes once, so it follows a work tree that is renamed, and a new
     clone at the old path does not inherit it.
     """
-    if not (home := state_home(root)):
+    home = state_home(root)
+    if not home:
         return None
     for top in (root, *root.parents):
         # In a linked work tree `.git` is such a file itself.
         for file in (top / ".git/description", top / ".git"):
             with suppress(OSError):
-                found = file.stat()
-                written = found.st_mtime_ns if file.is_file() else top
-                facts = ascii((found.st_ino, str(written), root.relative_to(top).as_posix()))
+                status = file.stat()
+                written = status.st_mtime_ns if file.is_file() else top
+                facts = ascii((status.st_ino, str(written), root.relative_to(top).as_posix()))
                 return home / "spares" / digest(facts.encode())[:24]
     return None
 
 
-def find_spares(root: Path, suffix: str) -> list[Path]:
+def find_backups(root: Path, suffix: str) -> list[Path]:
     with suppress(OSError):
-        if folder := spare_folder(root):
+        folder = backup_folder(root)
+        if folder:
             return [file for file in folder.iterdir() if file.suffix == suffix]
     return []
 
 
-def expire_spares(folder: Path) -> None:
-    """Remove those beside `folder` that are long unused. Nothing else tells us that a work tree is gone."""
+def expire_backups(folder: Path) -> None:
+    """Remove other projects' backups once they are long unused. Nothing else says that a project is gone."""
     import shutil
 
     for other in folder.parent.iterdir():
-        if max(one.stat().st_mtime for one in (other, *other.iterdir())) < time.time() - SPARE_DAYS * 86400:
+        if (
+            max(path.stat().st_mtime for path in (other, *other.iterdir()))
+            < time.time() - BACKUP_DAYS * 86400
+        ):
             shutil.rmtree(other)
 
 

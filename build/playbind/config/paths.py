@@ -97,3 +97,13 @@ def relative_path(path: str, source: str, *, dot: bool = False) -> str:
     top = "/_" * (path.count("../") + 1)
     relative = posixpath.relpath(f"{top}/{path}", f"{top}/{posixpath.dirname(source)}")
     return f"./{relative}" if dot and relative.split("/")[0] not in (".", "..") else relative
+
+
+def locate_work_tree(root: Path) -> tuple[Path, str] | None:
+    """Its top, and the folder of `root` in it: empty, or ending in "/". This starts no process."""
+    if os.path.lexists(root / ".git"):
+        return root, ""
+    for top in root.parents:
+        if os.path.lexists(top / ".git"):
+            return top, f"{root.relative_to(top).as_posix()}/"
+    return None

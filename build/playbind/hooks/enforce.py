@@ -80,15 +80,15 @@ def enforce_rules(
         if event.moment == "stop":
             from playbind.hooks.changes import changed_files
 
-            paths = changed_files(settings, session.agents[name].since, session.settled)
+            paths, snapshot = changed_files(settings, session.agents[name].snapshot, session.settled)
         with open_index(settings, tool) as index, locked_session(sessions, event.session) as session:
             context = _Context(root, index, key, event, session.agents[name])
             if event.moment == "edit":
                 text = _before_edit(context, paths, digest(arguments.encode())[:16])
+            elif event.moment == "stop":
+                text = _at_stop(context, session, paths, now, snapshot)
             else:
-                text = (
-                    _at_stop(context, session, paths, now) if event.moment == "stop" else _add(context, paths)
-                )
+                text = _add(context, paths)
     if verify and event.moment == "stop" and not (name or text):
         return _verify_task(root, event.text_limit)
     # A task in such state does not hold its scope, and the user must know that.
@@ -102,7 +102,7 @@ def _follow(root: Path, session: Session, event: Event) -> str:
     is_new, agent = name not in session.agents, session.agents.setdefault(name, Agent())
     # Of a session that we first hear of at its stop, any change may be its work.
     if is_new and (name or event.moment != "stop"):
-        agent.since = now
+        _begin_turn(root, agent, now)
     compacted = not name and event.summary is not None and session.is_compacted(event.summary)
     if compacted or (is_new and name) or event.moment in ("start", "forget"):
         session.settle(agent)
@@ -116,9 +116,15 @@ def _follow(root: Path, session: Session, event: Event) -> str:
     if event.moment == "call":
         agent.cursor, agent.held = "", {}  # the server takes over, and may be told that all is lost
     if agent.idle and event.moment in ("start", "resume", "prompt"):
-        agent.since = now
+        _begin_turn(root, agent, now)
     agent.idle &= event.moment == "forget"
     return name
+
+
+def _begin_turn(root: Path, agent: Agent, now: int) -> None:
+    from playbind.hooks.changes import begin_turn
+
+    agent.since, agent.snapshot = now, begin_turn(root)
 
 
 def _add(context: _Context, paths: list[str]) -> str:
@@ -143,12 +149,12 @@ def _before_edit(context: _Context, paths: list[str], edit: str) -> str:
     return text
 
 
-def _at_stop(context: _Context, session: Session, changed: list[str], now: int) -> str:
+def _at_stop(context: _Context, session: Session, changed: list[str], now: int, snapshot: str) -> str:
     agent = context.agent
     session.settle(agent)
     part = context.next_part(changed, "stop") if changed else None
     if not part or part.held is not None:
-        agent.since, agent.idle = now, not (part and part.text)
+        agent.since, agent.snapshot, agent.idle = now, snapshot, not (part and part.text)
         # A parent need not hear of what its child has answered for. Older entries can no longer matter.
         oldest = min(one.since for one in session.agents.values() if one is agent or not one.idle)
         settled = session.settled | dict.fromkeys(changed, now)
@@ -175,18 +181,20 @@ def _from_real_root(root: Path, path: Path) -> list[Path]:
 
 
 def _outside_task(root: Path, paths: Iterable[str]) -> str:
-    from playbind.tasks.active import active_task
+    from playbind.tasks.active import active_tasks
 
-    refusals = map(task.refusal, paths) if (task := active_task(root)) else ()
+    refusals = (task.refusal(path) for task in active_tasks(root) for path in paths)
     return next((f"This edit was not made. {refusal}" for refusal in refusals if refusal), "")
 
 
 def _verify_task(root: Path, room: int) -> Answer:
     """A failure goes back to the agent while it has retries. The last one goes to the user."""
-    from playbind.tasks.active import active_task
+    from playbind.tasks.active import active_tasks
 
-    if not (task := active_task(root)):
+    tasks = active_tasks(root)
+    if not tasks:
         return Answer()
+    task = tasks[0]
     from playbind.tasks.text import verification_text
     from playbind.tasks.verbs import verify_at_stop
 

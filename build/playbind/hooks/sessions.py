@@ -25,6 +25,7 @@ class Agent:
 
     generation: str = ""  # a random part of a child's key, new after its compaction
     since: int = 0  # files that changed before this are not its work
+    snapshot: str = ""  # of the work tree at that time
     idle: bool = False  # it has stopped, so until the next prompt any change is a person's
     edited: tuple[str, ...] = ()  # through an edit tool, after their rules
     owed: tuple[str, ...] = ()  # files that it has read, whose rules did not all fit in one answer

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from playbind.config.git import follow_git, run_git
 from playbind.config.paths import is_git_folder
+from playbind.config.text import encodable
 from playbind.diagnostics import PlaybindError
 from playbind.files import Edits, Files
 from playbind.files.git_tree import GitTree
 from playbind.files.overlay import Overlay
+from playbind.files.repository import FOLDER_MODE, SUBMODULE_MODE, Repository, TreeEntry
 from playbind.model.vocabulary import MAX_FILE_BYTES, MAX_NESTING
 from playbind.packages.limits import Limits, check_size
 
@@ -30,44 +31,38 @@ class Commit(NamedTuple):
     limits: Limits
 
     def has_folder(self, path: str) -> bool:
-        return self._describe(path)[0] == "tree"
+        return Repository(self.repository).lookup("cat-file", "-t", f"{self.name}:{path}") == "tree"
 
     def read(self, folder: str, name: str) -> bytes | None:
         """A small file, wherever it lies. A link is not followed: its text is the path that it holds."""
-        kind, size = self._describe(path := posixpath.join(folder, name))
-        if kind != "blob" or size > MAX_FILE_BYTES:
+        folder, name = posixpath.split(posixpath.join(folder, name))
+        entry = self._entries(folder).get(name)
+        if not entry or entry.mode in (FOLDER_MODE, SUBMODULE_MODE) or entry.size > MAX_FILE_BYTES:
             return None
-        return run_git(self.repository, "cat-file", "blob", f"{self.name}:{path}").stdout
+        return Repository(self.repository).blobs([entry.name])[entry.name]
 
     def names_in(self, folder: str) -> list[str]:
-        listed = run_git(self.repository, "ls-tree", "-z", "--name-only", f"{self.name}:{folder}").stdout
-        return listed.decode(errors="replace").split("\0")[:-1]
+        return list(map(encodable, self._entries(folder)))
 
     def tree(self, folder: str) -> Tree:
-        """It is measured first, since a small download can unpack to any number of files."""
+        """It is measured while it is listed, since a small download can unpack to any number of files."""
         sizes: dict[str, int] = {}
         submodules: list[str] = []
-        rest, rows, total = b"", 0, 0
+        rows, total = 0, 0
 
-        def heard(piece: bytes) -> None:
-            nonlocal rest, rows, total
-            *whole, rest = (rest + piece).split(b"\0")
-            for row in whole:
-                fields, _, path = row.decode(errors="surrogateescape").partition("\t")
-                kind, size = fields.split()[-3::2]
-                self._check_path(path)
-                if kind == "commit":
-                    submodules.append(path)
-                elif kind == "blob":
-                    sizes[path] = int(size) if size.isdigit() else 0
-                    total += sizes[path]
-            rows += len(whole)
+        def measure(path: str, entry: TreeEntry) -> None:
+            nonlocal rows, total
+            self._check_path(path)
+            if entry.mode == SUBMODULE_MODE:
+                submodules.append(path)
+            elif entry.mode != FOLDER_MODE:
+                sizes[path] = entry.size
+            rows, total = rows + 1, total + entry.size
             count = (max(len(sizes), rows // 2), self.limits.folder_files)  # empty folders cost time too
             check_size(self.package, "its folder", count, (total, self.limits.folder_bytes), NARROW)
 
-        name = f"{self.name}:{folder}"
-        follow_git(self.repository, "ls-tree", "-r", "-t", "-z", "--long", name, heard=heard)
-        files = Overlay(GitTree(self.repository, name), Edits(removed=tuple(submodules)))
+        tree = GitTree(self.repository, f"{self.name}:{folder}", measure)
+        files = Overlay(tree, Edits(removed=tuple(submodules)))
         return Tree(files, sizes, tuple(submodules))
 
     def _check_path(self, path: str) -> None:
@@ -76,10 +71,8 @@ class Commit(NamedTuple):
             message = f'the package "{self.package}" holds a path that cannot be checked out: {path[:200]!a}'
             raise PlaybindError("unsafe-path", message, "do not use it, and tell those who publish it")
 
-    def _describe(self, path: str) -> tuple[str, int]:
-        request = f"{self.name}:{path}\n".encode()
-        reply = run_git(
-            self.repository, "cat-file", "--batch-check=%(objecttype) %(objectsize)", stdin=request
-        )
-        kind, _, size = reply.stdout.decode(errors="replace").strip().rpartition(" ")
-        return (kind, int(size)) if size.isdigit() else ("", 0)
+    def _entries(self, folder: str) -> dict[str, TreeEntry]:
+        try:
+            return Repository(self.repository).entries(f"{self.name}:{folder}", "--long")
+        except PlaybindError:  # there is no such folder
+            return {}

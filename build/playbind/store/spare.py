@@ -7,12 +7,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from playbind.config.home import expire_spares, find_spares, spare_folder
+from playbind.config.home import backup_folder, expire_backups, find_backups
 
 
 def restore_spare(root: Path, name: str, file: Path) -> None:
     """Bring back the database of an earlier state folder. To delete only the file is to start afresh."""
-    for spare in () if file.exists() else find_spares(root, ".sqlite"):
+    for spare in () if file.exists() else find_backups(root, ".sqlite"):
         if (
             spare.name.startswith(f"{name}-")
             and spare.name != file.name
@@ -32,7 +32,7 @@ def _copy(spare: Path, file: Path) -> None:
 
 
 def link_spare(root: Path, name: str, file: Path) -> None:
-    if not file.exists() or not (folder := spare_folder(root)):
+    if not file.exists() or not (folder := backup_folder(root)):
         return
     with suppress(OSError):
         if not (folder / file.name).exists() or not file.samefile(folder / file.name):
@@ -40,4 +40,4 @@ def link_spare(root: Path, name: str, file: Path) -> None:
             for spare in folder.glob(f"{name}-*.sqlite"):
                 spare.unlink()
             os.link(file, folder / file.name)
-            expire_spares(folder)
+            expire_backups(folder)

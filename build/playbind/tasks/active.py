@@ -1,20 +1,20 @@
-"""The task that is under way in a work tree, and what it may write.
+"""The tasks that are under way in a work tree, and what they may write.
 
-A hook asks at every tool call, so this loads no Pydantic, and runs git only before it refuses.
+A hook asks at every edit, so this loads no Pydantic, and runs git only before it refuses.
 """
 
 import json
 import os
 import sqlite3
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from playbind.config.home import find_backups
 from playbind.config.paths import STATE_FOLDER
 from playbind.store.backend import WAIT_SECONDS, StoreError
 from playbind.store.sqlite import local_file
-from playbind.tasks.spare import spare_events
 
 
 class ActiveTask(NamedTuple):
@@ -25,11 +25,12 @@ class ActiveTask(NamedTuple):
 
     def refusal(self, path: str | Path) -> str | None:
         """Why this file may not be written, if `task verify` would hold it against the task."""
-        from playbind.tasks.edits import edit_breach
+        from playbind.tasks.scope import edit_breach  # most edits have no task
 
-        if not (found := edit_breach(self.root, self.writable, self.read_only, self.root / path)):
+        refused = edit_breach(self.root, self.writable, self.read_only, self.root / path)
+        if not refused:
             return None
-        shown, breach = found
+        shown, breach = refused
         allowed = json.dumps(self.writable, ensure_ascii=False)
         return (
             f'{json.dumps(shown, ensure_ascii=False)} is {breach} in the task "{self.name}", which may '
@@ -38,21 +39,29 @@ class ActiveTask(NamedTuple):
         )
 
 
-def active_task(root: Path) -> ActiveTask | None:
-    """The latest to start, of the tasks that have neither passed their last verification nor been stopped."""
+def active_tasks(root: Path) -> list[ActiveTask]:
+    """Those that are neither done nor stopped, with the latest to start first."""
     histories = _stored_events(root)
-    for name, events in spare_events(root).items():
+    for name, events in backed_up_events(root).items():
         if is_ahead(events, histories.get(name, [])):
             histories[name] = events
-    starts = {name: start for name, events in histories.items() if (start := _open_start(events))}
-    if not starts:
-        return None
-    name = max(starts, key=lambda name: (starts[name]["time"], name))
-    contract = starts[name]["contract"]
-    writable, read_only = (
-        tuple(entry["path"] for entry in contract[key]) for key in ("writable", "read_only")
-    )
-    return ActiveTask(root, name, writable, read_only)
+    tasks = []
+    for name, events in histories.items():
+        start = _unfinished_start([json.loads(event) for event in events])
+        if start:
+            writable = tuple(entry["path"] for entry in start["contract"]["writable"])
+            read_only = tuple(entry["path"] for entry in start["contract"]["read_only"])
+            tasks.append((start["time"], ActiveTask(root, name, writable, read_only)))
+    return [task for _, task in sorted(tasks, reverse=True)]
+
+
+def backed_up_events(root: Path) -> dict[str, list[str]]:
+    """By task. They stand on a backup's first line, so that the baseline need not be read."""
+    histories = {}
+    for file in find_backups(root, ".task"):
+        with suppress(OSError, ValueError), file.open("rb") as lines:
+            histories[file.stem] = json.loads(lines.readline())
+    return histories
 
 
 def is_ahead(events: list[str], other: list[str]) -> bool:
@@ -60,21 +69,33 @@ def is_ahead(events: list[str], other: list[str]) -> bool:
     return len(events) > len(other) and events[: len(other)] == other
 
 
-def _open_start(events: list[str]) -> dict[str, Any] | None:
-    failed_since = False
-    for event in map(json.loads, reversed(events)):
-        if event["event"] == "started":
-            return dict(event)
-        if event["event"] == "stopped" or (event.get("passed") and not failed_since):
-            break
-        failed_since |= event["event"] == "verified"
-    return None
+def _unfinished_start(events: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """None where `TaskStatus.step` would be "done" or "stopped"."""
+    start, passed, questions = None, False, set()
+    for event in events:
+        match event["event"]:
+            case "started":
+                start, passed = event, False
+            case "stopped":
+                start = None
+            case "verified":
+                passed = event["passed"]
+            case "asked":
+                questions.add(event["number"])
+            case "answered":
+                questions.discard(event["number"])
+    if passed and not questions:
+        return None
+    return start
 
 
 def _stored_events(root: Path) -> dict[str, list[str]]:
     """Read without a transaction of the store's, which would wait for every writer."""
     histories: dict[str, list[str]] = defaultdict(list)
-    if not os.path.lexists(root / STATE_FOLDER) or not (file := local_file(root, "store")).exists():
+    if not os.path.lexists(root / STATE_FOLDER):
+        return histories
+    file = local_file(root, "store")
+    if not file.exists():
         return histories
     try:
         with closing(sqlite3.connect(file, timeout=WAIT_SECONDS)) as connection:

@@ -10,7 +10,7 @@ from playbind.render.paths import Paths
 from playbind.render.select import Context, Part, Passage, Selection, select_text
 from playbind.render.text import code_span
 from playbind.runtime.playbook import Playbook
-from playbind.tasks.status import Status
+from playbind.tasks.journal import TaskStatus
 
 
 def task_bundle(playbook: Playbook, name: str) -> TaskBundle:
@@ -19,15 +19,17 @@ def task_bundle(playbook: Playbook, name: str) -> TaskBundle:
     return bundle
 
 
-def pack_contract(bundle: TaskBundle, status: Status | None) -> Contract:
+def pack_contract(bundle: TaskBundle, status: TaskStatus | None) -> Contract:
     """A run keeps the contract that it started with."""
-    return status.start.contract if status and status.step != "stopped" else bundle.contract
+    if status and status.step != "stopped":
+        return status.start.contract
+    return bundle.contract
 
 
 def select_pack(
     playbook: Playbook,
     bundle: TaskBundle,
-    status: Status | None,
+    status: TaskStatus | None,
     *,
     also: Paths | None = None,
     tool: str | None = None,
@@ -60,8 +62,10 @@ def select_pack(
 
 def escalation_rules(bundle: TaskBundle) -> str:
     """The agent's text of that section, with its heading."""
-    found = tuple(one for one in walk(bundle.documents[-1].sections) if one.slug == bundle.escalation)
-    return "".join(node.delivered for one in walk(found) for node in (one, *leaves(one.blocks))).strip()
+    sections = walk(bundle.documents[-1].sections)
+    escalation = tuple(section for section in sections if section.slug == bundle.escalation)
+    nodes = (node for section in walk(escalation) for node in (section, *leaves(section.blocks)))
+    return "".join(node.delivered for node in nodes).strip()
 
 
 def _contract_texts(contract: Contract) -> list[str]:

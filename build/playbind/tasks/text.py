@@ -1,4 +1,4 @@
-"""A task's status, verifications and trajectory in words.
+"""A task's status, verifications and log in words.
 
 Whatever a writer, an agent, a check or a file name supplies is quoted or indented, so it can never pass for a
 line of the status block.
@@ -9,25 +9,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from playbind.render.text import join
-from playbind.tasks.events import Answered, Asked, Change, Event, Started, Stopped, Verified
-from playbind.tasks.status import Status
+from playbind.tasks.journal import (
+    Answered,
+    Asked,
+    ChangedFile,
+    Started,
+    Stopped,
+    TaskEvent,
+    TaskStatus,
+    Verified,
+)
 
 _MOST_LISTED = 20
 
 
-def status_fields(status: Status) -> dict[str, Any]:
+def status_fields(status: TaskStatus) -> dict[str, Any]:
     last = status.last_verification
     return {
         "task_id": status.name,
         "step": status.step,
         "retry_budget_left": status.retries_left,
         "allowed_write_paths": [entry.path for entry in status.start.contract.writable],
-        "open_questions": [{"number": one.number, "question": one.question} for one in status.open_questions],
+        "open_questions": [
+            asked.model_dump(include={"number", "question"}) for asked in status.open_questions
+        ],
         "last_check": _verdict(last) if last else "none",
     }
 
 
-def status_text(status: Status, *before: str) -> str:
+def status_text(status: TaskStatus, *before: str) -> str:
     """`before`, the answers so far, what blocks the task if anything does, and last the status block."""
     block = (
         f"{key}: {_quoted(value) if isinstance(value, list) else value}"
@@ -42,7 +52,7 @@ def status_text(status: Status, *before: str) -> str:
     return join(filter(None, pieces))
 
 
-def start_text(status: Status, began: bool) -> str:
+def start_text(status: TaskStatus, began: bool) -> str:
     if not began:
         return status_text(
             status,
@@ -52,7 +62,7 @@ def start_text(status: Status, began: bool) -> str:
     return status_text(status, baseline_text(status), f"To finish, run `playbind task verify {status.name}`.")
 
 
-def baseline_text(status: Status) -> str:
+def baseline_text(status: TaskStatus) -> str:
     """To be shown whenever a run begins, since all that was changed before is thereby forgiven."""
     accepted = [_change(change) for change in status.start.accepted]
     note = _listing("These changes broke the last run's scope, and are now part of the baseline:", accepted)
@@ -65,20 +75,20 @@ def base_text(name: str, commit: str, verified: Verified) -> str:
     return _lines([*report, f"{name} since {commit[:12]}: {_verdict(verified)}"]) + "\n"
 
 
-def verification_text(status: Status, verified: Verified | None) -> str:
+def verification_text(status: TaskStatus, verified: Verified | None) -> str:
     if verified is None:
         return status_text(status, "Nothing was verified.")
-    return status_text(status, _lines(_report(verified)), _way_on(status, verified))
+    return status_text(status, _lines(_report(verified)), _next_step(status, verified))
 
 
-def question_text(status: Status, asked: Asked) -> str:
+def question_text(status: TaskStatus, asked: Asked) -> str:
     command = f"playbind task answer {status.name} {asked.number} TEXT"
     return status_text(
         status, f"Question {asked.number} is open. Put it to a person, who answers with `{command}`."
     )
 
 
-def log_text(status: Status) -> str:
+def log_text(status: TaskStatus) -> str:
     return _lines(f"{event.time}  {_summary(event)}" for event in status.events) + "\n"
 
 
@@ -90,7 +100,8 @@ def _report(verified: Verified, most: int = _MOST_LISTED) -> Iterator[str]:
     yield from _listing("The checks left these, which count if you stage them:", by_products, most)
     for check in verified.checks:
         yield f"check {_quoted(check.command)}: {f'failed, {check.failure}' if check.failure else 'passed'}"
-        if files := check.run_again_for:
+        files = check.run_again_for
+        if files:
             named = _quoted(files[0]) + f" and {len(files) - 1:,} more" * (len(files) > 1)
             yield f"  It ran twice, to see if {named} is its own output. To avoid that, have git ignore it."
         if check.failure:
@@ -98,21 +109,21 @@ def _report(verified: Verified, most: int = _MOST_LISTED) -> Iterator[str]:
             yield f"  full output: {check.output}"
 
 
-def _way_on(status: Status, verified: Verified) -> str:
-    if verified.passed:
-        return "" if status.step == "done" else "Not done: a question is open."
-    if status.step == "blocked":
+def _next_step(status: TaskStatus, verified: Verified) -> str:
+    if status.step in ("done", "blocked"):
         return ""
+    if verified.passed:
+        return "Not done: a question is open."
     return "Fix this, and verify again." + " One more failure blocks the task." * (not status.retries_left)
 
 
-def _answers(status: Status) -> Iterator[str]:
+def _answers(status: TaskStatus) -> Iterator[str]:
     for event in status.answers:
         yield f"Question {event.number}: {_quoted(status.questions[event.number].question)}"
         yield f"Answer: {_quoted(event.answer)}"
 
 
-def _blockage(status: Status) -> Iterator[str]:
+def _blockage(status: TaskStatus) -> Iterator[str]:
     if status.step == "stopped":
         yield f"Stopped. `playbind task start {status.name}` begins a new run."
     if status.step != "blocked":
@@ -125,12 +136,12 @@ def _blockage(status: Status) -> Iterator[str]:
     yield from (f"> {line}".rstrip() for line in status.start.escalation.expandtabs().splitlines())
 
 
-def _summary(event: Event) -> str:
+def _summary(event: TaskEvent) -> str:
     match event:
         case Started():
             where = f"at commit {event.commit[:12]}" if event.commit else "before the first commit"
             accepted = (
-                f", accepting {_quoted([one.path for one in event.accepted])}" if event.accepted else ""
+                f", accepting {_quoted([change.path for change in event.accepted])}" if event.accepted else ""
             )
             return f"started   {where}{accepted}"
         case Verified():
@@ -145,13 +156,14 @@ def _summary(event: Event) -> str:
 
 def _verdict(verified: Verified) -> str:
     causes = [f"{_quoted(check.command)} ({check.failure})" for check in verified.checks if check.failure]
-    if breaches := verified.breaches:
+    breaches = verified.breaches
+    if breaches:
         others = f" and {len(breaches) - 1} more" * (len(breaches) > 1)
         causes.insert(0, f"{_quoted(breaches[0].path)}{others} out of scope")
     return "passed" if verified.passed else f"failed: {'; '.join(causes)}"
 
 
-def _change(change: Change) -> str:
+def _change(change: ChangedFile) -> str:
     return (
         f"{_quoted(change.path)}: {change.how}{' during the checks' * change.during_checks}, {change.breach}"
     )

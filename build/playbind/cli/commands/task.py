@@ -10,7 +10,7 @@ from playbind.cli.options import Command, complete_names, current_settings, json
 from playbind.cli.printing import print_json, print_json_line, print_text, printable
 
 if TYPE_CHECKING:
-    from playbind.tasks.status import Status
+    from playbind.tasks.journal import TaskStatus
 
 
 def _task_argument(command: Command) -> Command:
@@ -104,7 +104,7 @@ def ask(name: str, question: str, block: bool) -> None:
 def answer(name: str, words: tuple[str, ...]) -> None:
     """Answer a question, and close it.
 
-    NUMBER is needed where several are open.
+    NUMBER is needed once the task has had more than one question.
     """
     from playbind.tasks import text, verbs
 
@@ -135,8 +135,8 @@ def log(name: str) -> None:
 
 def _verify_since(name: str, revision: str) -> None:
     from playbind.cli.task_base import contract_at
-    from playbind.tasks.base import verify_since
     from playbind.tasks.text import base_text
+    from playbind.tasks.verbs import verify_since
 
     root = current_settings().root
     commit, contract = contract_at(root, revision, name)
@@ -153,14 +153,15 @@ def _announce(check: str) -> None:
     click.echo(f"$ {printable(check)}", err=True)
 
 
-def _started(name: str) -> tuple[Path, "Status"]:
+def _started(name: str) -> tuple[Path, "TaskStatus"]:
     """A started task needs no bundle, so a later build cannot strand it."""
+    from playbind.tasks.baseline import find_repository
     from playbind.tasks.journal import read_status
-    from playbind.tasks.repository import find_repository
     from playbind.tasks.verbs import not_started
 
     root = current_settings().root
-    if status := read_status(root, name):
+    status = read_status(root, name)
+    if status:
         return root, status
     # An unknown name, or a missing repository, is the better thing to report.
     current_playbook().route(name, "task")
@@ -168,10 +169,12 @@ def _started(name: str) -> tuple[Path, "Status"]:
     raise not_started(root, name)
 
 
-def _print(status: "Status", text: str, **more: object) -> None:
+def _print(status: "TaskStatus", text: str, **more: object) -> None:
     from playbind.tasks.text import status_fields
 
     if output_format() == "json":
-        print_json(status_fields(status) | {"answers": [one.model_dump() for one in status.answers]} | more)
+        print_json(
+            status_fields(status) | {"answers": [answer.model_dump() for answer in status.answers]} | more
+        )
     else:
         print_text(text)

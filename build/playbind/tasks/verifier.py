@@ -1,25 +1,33 @@
-"""Compare a work tree with a baseline and a contract, and run the checks."""
+"""Hold a work tree to a task's contract: compare its files, and run its checks."""
 
 import os
 import posixpath
+import re
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock
 
 from playbind.config.paths import state_path
+from playbind.config.processes import run_command
 from playbind.config.text import encodable
+from playbind.files.change import How
+from playbind.files.repository import Repository
 from playbind.model.task import Contract
-from playbind.tasks.changes import How, differing, find_changes
-from playbind.tasks.checks import run_check
-from playbind.tasks.events import Change, CheckResult, Verified
-from playbind.tasks.repository import Repository
-from playbind.tasks.scope import Scope
-from playbind.tasks.snapshot import Baseline, Snapshot, take_snapshot
+from playbind.tasks.baseline import Baseline, TaskSnapshot, differing, find_changes, take_full_snapshot
+from playbind.tasks.journal import ChangedFile, CheckResult, Verified
+from playbind.tasks.scope import TaskScope
 
 OnCheck = Callable[[str], object]
+MAX_OUTPUT_BYTES = 100 * 10**6
+
+_TAIL_LINES = 20
+_TAIL_BYTES = 3000
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def tree_lock(root: Path) -> FileLock:
@@ -32,17 +40,19 @@ def _file_type(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Verifier:
+    """Compares a work tree with a baseline and a contract, and runs the checks."""
+
     repository: Repository
     folder: str  # the project's, in the repository
     contract: Contract
     baseline: Baseline
 
     @property
-    def scope(self) -> Scope:
-        return Scope.of(self.contract, self.folder)
+    def scope(self) -> TaskScope:
+        return TaskScope.of(self.contract, self.folder)
 
-    def breaches(self) -> tuple[Change, ...]:
+    def breaches(self) -> tuple[ChangedFile, ...]:
         """As the tree is now. No check is run."""
         changes = self._own_changes(self._snapshot(), self.baseline.by_products)
         return tuple(change for change in self._judged(changes) if change.breach)
@@ -79,15 +89,15 @@ class Judge:
         later = self._own_changes(after, left)
         judged = self._judged(later | changes, during_checks=later.keys() - changes.keys())
         verified = Verified(
-            passed=not any(change.breach for change in judged) and not any(one.failure for one in checks),
+            passed=not any(change.breach for change in judged) and not any(check.failure for check in checks),
             changes=judged,
             checks=checks,
             by_products=tuple(encodable(self.scope.from_root(path)) for path in sorted(left)),
         )
         return verified, {path: entry for path, entry in left.items() if path not in unproven}
 
-    def _snapshot(self) -> Snapshot:
-        return take_snapshot(self.repository, self.scope, self.baseline.snapshot)
+    def _snapshot(self) -> TaskSnapshot:
+        return take_full_snapshot(self.repository, self.scope, self.baseline.snapshot)
 
     def _run_check(
         self, root: Path, command: str, log: str, on_check: OnCheck, suspects: Collection[str]
@@ -119,20 +129,20 @@ class Judge:
 
     def _identities(self, paths: Iterable[str]) -> dict[str, tuple[int, int]]:
         """Without the change time, which a mere `chmod -R` would move."""
-        found = {}
+        identities = {}
         for path in paths:
             with suppress(OSError):
                 status = os.lstat(self.repository.top / path)
-                found[path] = status.st_ino, status.st_mtime_ns
-        return found
+                identities[path] = status.st_ino, status.st_mtime_ns
+        return identities
 
-    def _own_changes(self, now: Snapshot, by_products: Mapping[str, str]) -> dict[str, How]:
+    def _own_changes(self, now: TaskSnapshot, by_products: Mapping[str, str]) -> dict[str, How]:
         """Without the by-products that are untracked, and still as the checks left them."""
         left = {path for path, _ in by_products.items() & now.files.items() if now.is_untracked(path)}
-        changes = find_changes(self.repository, self.baseline.snapshot, now)
-        return {path: how for path, how in changes.items() if path not in left}
+        change = find_changes(self.repository, self.baseline.snapshot, now)
+        return {path: how for path, how in change.paths.items() if path not in left}
 
-    def _possible_by_products(self, paths: Iterable[str], now: Snapshot) -> set[str]:
+    def _possible_by_products(self, paths: Iterable[str], now: TaskSnapshot) -> set[str]:
         """Untracked and out of scope. In a read-only folder, only what git ignores and is new."""
         start, scope, ignored = self.baseline.snapshot, self.scope, set(now.unstageable)
         return {
@@ -144,11 +154,13 @@ class Judge:
             or (path in ignored and path not in start.files and not scope.singles_out(path))
         }
 
-    def _judged(self, changes: Mapping[str, How], during_checks: Collection[str] = ()) -> tuple[Change, ...]:
+    def _judged(
+        self, changes: Mapping[str, How], during_checks: Collection[str] = ()
+    ) -> tuple[ChangedFile, ...]:
         scope = self.scope
         # A link and the file that it leads to have one name, and count once.
         by_name = {
-            scope.from_root(path): Change(
+            scope.from_root(path): ChangedFile(
                 path=encodable(scope.from_root(path)),
                 how=how,
                 breach=scope.breach(path),
@@ -157,3 +169,23 @@ class Judge:
             for path, how in sorted(changes.items(), reverse=True)
         }
         return tuple(reversed(by_name.values()))
+
+
+def run_check(root: Path, command: str, timeout: float, log_name: str) -> CheckResult:
+    log = state_path(root, log_name)
+    began = time.monotonic()
+    with log.open("w+b") as output:
+        _, failure = run_command(command, root, output, timeout=timeout, max_output_bytes=MAX_OUTPUT_BYTES)
+        return CheckResult(
+            command=command,
+            failure=failure,
+            seconds=round(time.monotonic() - began, 2),
+            output=log.relative_to(root).as_posix(),
+            tail=_tail(output) if failure else (),
+        )
+
+
+def _tail(output: IO[bytes]) -> tuple[str, ...]:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
+    text = _TERMINAL_CODES.sub("", output.read(_TAIL_BYTES).decode(errors="replace"))
+    return tuple(text.rstrip().expandtabs().splitlines()[-_TAIL_LINES:])
