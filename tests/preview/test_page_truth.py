@@ -6,11 +6,13 @@ import re
 import signal
 import subprocess
 import threading
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from playbind.preview.server import MOST_LINTED_FIRST
+from playbind.preview.server import MOST_LINTED_FIRST, serve
+from playbind.workspace.workspace import Workspace
 from support.browser import both_browsers, element, following, go, holds, texts, until
 from support.desk import REPOSITORY, WORKFLOW
 from support.packages import package, publisher
@@ -187,6 +189,9 @@ def test_the_status_follows_a_server_that_is_suspended_or_stopped(page, project)
         finally:
             server.kill()
     expect(page.locator("#status")).to_have_text("offline")
+    with serve(Workspace.open(project.root, use_cache=False), urlsplit(page.url).port):
+        expect(page.locator("#status")).to_have_text("expired")
+        expect(page.locator(".notice")).to_contain_text("Open the new address")
 
 
 def test_a_large_project_shows_before_lint_ends_and_says_so(page, project):

@@ -2,7 +2,7 @@ import os
 import re
 import signal
 import subprocess
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import httpx2
 import pytest
@@ -14,9 +14,9 @@ from support.project import activity
 
 
 def get(url, **headers):
-    return httpx2.get(
-        url, headers={name.replace("_", "-"): value for name, value in headers.items()}, trust_env=False
-    )
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    # Loading certificates would be most of each call.
+    return httpx2.get(url, headers=headers, trust_env=False, verify=False)
 
 
 @pytest.fixture
@@ -33,6 +33,22 @@ def test_answers_only_to_its_own_name(preview):
         assert get(url, Host="localhost:8000").status_code == 200
         assert get(url, Host="localhost.example.com").status_code == 400
     assert get(f"{preview.url}content/a.md").status_code == 404
+
+
+@pytest.mark.parametrize("folder", ["/", "/wrong/", "/%D1%97/"])
+def test_the_port_alone_opens_nothing(preview, folder):
+    preview.refresh()
+    for name in ("", "snapshot.json", "call.json", "folders.json", "rendered.json?id=a"):
+        reply = get(urljoin(preview.url, folder + name))
+        assert reply.status_code == 403
+        assert urlsplit(preview.url).path.strip("/") not in f"{reply.text} {reply.headers}"
+
+
+def test_the_address_that_a_browser_is_started_with_works_once(preview):
+    url = preview.launch_url()
+    assert urlsplit(preview.url).path.strip("/") not in url
+    assert get(url).headers["Location"] == preview.url
+    assert get(url).status_code == 403
 
 
 def test_sends_only_what_a_page_lacks(preview, project):

@@ -1,6 +1,7 @@
 """Serve the page on loopback, and keep its data in step with the sources."""
 
 import errno
+import secrets
 import socket
 import threading
 import time
@@ -11,11 +12,11 @@ from uuid import uuid4
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from playbind.diagnostics import PlaybindError
 from playbind.lint.run import FindUnknown
@@ -34,20 +35,55 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
 
 
 class Preview:
-    """The latest snapshot of one project, behind a URL."""
+    """The latest snapshot of one project, behind a URL that other users of the machine cannot guess.
 
-    def __init__(self, workspace: Workspace, url: str, find_unknown: FindUnknown | None = None) -> None:
+    The secret is in the path. A cookie would also go to every other server on this host.
+    """
+
+    def __init__(self, workspace: Workspace, port: int, find_unknown: FindUnknown | None = None) -> None:
         self.workspace = workspace
-        self.url = url
+        self._secret = secrets.token_hex(16)
+        self._ticket: str | None = None
+        self._origin = f"http://{_LOOPBACK}:{port}"
+        self.url = f"{self._origin}/{self._secret}/"
         self._reader = Reader(find_unknown)
         # By ETag, oldest first. Replaced as a whole, since requests read it on other threads.
         self._recent: dict[str, Snapshot] = {}
         self._watched = False  # whether a page has asked since lint last ran
+
+    def launch_url(self) -> str:
+        """Leads to `url` once. It is for a browser's command line, which other users can read."""
+        self._ticket = secrets.token_hex(16)
+        return f"{self._origin}/{self._ticket}"
+
+    def app(self) -> ASGIApp:
+        html = page()
+        routes = [
+            Route("/", lambda _: Response(html, headers=_HEADERS, media_type="text/html")),
+            Route("/snapshot.json", self.respond),
+            *(Route(f"/{name}.json", self.answer) for name in ("call", "folders", "rendered")),
+        ]
+        app = Starlette(routes=[Mount(f"/{self._secret}", routes=routes)])
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            given = scope["path"].removeprefix("/").partition("/")[0].encode()
+            if secrets.compare_digest(given, self._secret.encode()):
+                await app(scope, receive, send)
+            elif self._ticket and secrets.compare_digest(given, self._ticket.encode()):
+                self._ticket = None
+                await RedirectResponse(self.url, headers=_HEADERS)(scope, receive, send)
+            else:
+                advice = "Open the whole address that `playbind preview` printed when it last started.\n"
+                await PlainTextResponse(advice, 403, _HEADERS)(scope, receive, send)
+
+        # A web site can point its own name at loopback, but cannot change the Host that it sends.
+        return TrustedHostMiddleware(guarded, allowed_hosts=[_LOOPBACK, "localhost"])
 
     def follow(self, *, poll: bool = False, stop: threading.Event | None = None) -> None:
         """Reads the sources now and after each save, until `stop` is set. In between it lints again."""
@@ -85,9 +121,9 @@ class Preview:
         try:
             if answers is None:
                 raise PlaybindError("not-loaded", "the project is not loaded", "fix its errors")
-            if request.url.path == "/call.json":
+            if request.url.path.endswith("/call.json"):
                 value = answers.call(activity, query.getlist("path"), tool)
-            elif request.url.path == "/folders.json":
+            elif request.url.path.endswith("/folders.json"):
                 value = answers.folders(activity, tool)
             else:
                 value = answers.rendered(query.get("id", ""))
@@ -114,7 +150,7 @@ class Preview:
                 return
         if snapshot:
             # Only the latest is asked anything, and its answers may hold much memory.
-            older = [(etag, replace(one, answers=None)) for etag, one in self._recent.items()]
+            older = [(etag, replace(old, answers=None)) for etag, old in self._recent.items()]
             self._recent = dict([*older, (f'"{uuid4().hex}"', snapshot)][-_SNAPSHOTS_KEPT:])
 
 
@@ -124,17 +160,8 @@ def serve(
 ) -> Iterator[Preview]:
     """Answers requests on another thread. Without `port`: the usual one, or any if that is taken."""
     with _listen(port) as listener:
-        preview = Preview(workspace, f"http://{_LOOPBACK}:{listener.getsockname()[1]}/", find_unknown)
-        html = page()
-        app = Starlette(
-            routes=[
-                Route("/", lambda _: Response(html, headers=_HEADERS, media_type="text/html")),
-                Route("/snapshot.json", preview.respond),
-                *(Route(f"/{name}.json", preview.answer) for name in ("call", "folders", "rendered")),
-            ],
-            # A web site can point its own name at loopback, but cannot change the Host that it sends.
-            middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[_LOOPBACK, "localhost"])],
-        )
+        preview = Preview(workspace, listener.getsockname()[1], find_unknown)
+        app = preview.app()
         config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=1)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

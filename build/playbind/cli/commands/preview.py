@@ -52,7 +52,7 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
         else:
             click.echo(f"The preview is at {preview.url} and follows each save. Ctrl+C stops it.")
         if launch:
-            click.launch(preview.url)
+            click.launch(preview.launch_url())
         preview.follow(poll=poll)
 
 
@@ -67,11 +67,11 @@ def _write(workspace: "Workspace", out: Path, launch: bool) -> None:
         raise click.BadParameter("give a name that ends in .html", param_hint="--out")
     snapshot = Reader(find_unknown).read(workspace)
     publish(out.parent.resolve(), Edits({out.name: page(snapshot)}))
-    errors = sum(found["severity"] == "error" for found in snapshot.index["diagnostics"])
+    errors = sum(problem["severity"] == "error" for problem in snapshot.index["diagnostics"])
     warnings = len(snapshot.index["diagnostics"]) - errors
     if output_format() == "json":
-        found = [{field: one[field] for field in JSON_FIELDS} for one in snapshot.index["diagnostics"]]
-        print_json({"diagnostics": found, "written": [str(out)]})
+        problems = [{field: row[field] for field in JSON_FIELDS} for row in snapshot.index["diagnostics"]]
+        print_json({"diagnostics": problems, "written": [str(out)]})
     else:
         click.echo(
             printable(

@@ -11,13 +11,14 @@ export function unpack(base64) {
 
 /**
  * Asking often is cheap on loopback, and holds no connection open for each tab. `onStatus` hears "live",
- * "offline", or "stalled" for a server that takes the request and says nothing, as a suspended one does.
+ * "offline", "expired" once another server has the port, or "stalled" for a server that takes the request
+ * and says nothing, as a suspended one does.
  */
 export async function follow(onSnapshot, onStatus) {
   let etag = "";
   for (;;) {
     let snapshot = null;
-    let connected = false;
+    let status = "offline";
     const patience = setTimeout(() => onStatus("stalled"), PATIENCE_MS);
     try {
       const reply = await fetch("snapshot.json", { headers: { "If-None-Match": etag }, cache: "no-store" });
@@ -25,14 +26,15 @@ export async function follow(onSnapshot, onStatus) {
         snapshot = await reply.json();
         etag = reply.headers.get("ETag");
       }
-      connected = reply.status < 400;
+      if (reply.status < 400) status = "live";
+      if (reply.status === 403) status = "expired";
     } catch {
-      // The server has stopped. The page stays as it is, and carries on when the server is back.
+      // The server has stopped. The page stays as it is.
     }
     clearTimeout(patience);
-    onStatus(connected ? "live" : "offline");
+    onStatus(status);
     // Apart from this loop, so that an error in drawing one snapshot cannot stop the next.
     if (snapshot) queueMicrotask(() => onSnapshot(snapshot));
-    await new Promise((wake) => setTimeout(wake, connected ? PAUSE_MS : 4 * PAUSE_MS));
+    await new Promise((wake) => setTimeout(wake, status === "live" ? PAUSE_MS : 4 * PAUSE_MS));
   }
 }

@@ -8,6 +8,7 @@ import { href } from "routes.js";
 const CONNECTION = {
   offline:
     "The preview’s server has stopped, so this page may be out of date. Start it with `playbind preview`.",
+  expired: "The preview has started again, so this page may be out of date. Open the new address that it printed.",
   stalled: "The preview’s server does not answer, so this page may be out of date. Is it suspended?",
 };
 const LINTING = "Lint is still running, so more problems may appear.";
