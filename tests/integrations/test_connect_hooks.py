@@ -135,7 +135,7 @@ def test_connect_says_whether_the_server_answered(project):
     failing = [sys.executable, "-c", "import sys; print('no such environment', file=sys.stderr); sys.exit(3)"]
     report = run(project, "connect", "claude", "--command", shlex.join(failing))
     assert report["answered"] == []
-    assert "status 3: no such environment" in report["diagnostics"][0]["message"]
+    assert "without an answer: no such environment" in report["diagnostics"][0]["message"]
 
 
 def test_a_server_that_hangs_is_given_up(project):

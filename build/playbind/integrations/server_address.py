@@ -75,9 +75,7 @@ def _checked_url(url: str, token: bool) -> str:
         raise PlaybindError("bad-url", "--url does not end in /mcp", example)
     if token and parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         message = f"agent tools would send {TOKEN_VARIABLE} to another machine unencrypted"
-        raise PlaybindError(
-            "bad-url", message, "put the server behind a TLS proxy, and give its https address"
-        )
+        raise PlaybindError("bad-url", message, "put the server behind a TLS proxy, and use https")
     return parts._replace(path=path).geturl()
 
 
