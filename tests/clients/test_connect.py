@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from clients.session import CLIENTS, run_client
+from playbind.render.menu import DEFAULT_ROUTER_LIMIT
 from support.project import activity
 
 PLAYBIND = Path(sys.executable).with_name("playbind")
@@ -28,6 +29,16 @@ def test_a_slow_server_is_waited_for_and_its_long_reply_arrives_whole(project, c
     session = run_client(client, connect(project, client, delay=6), ASK)
     assert "getInstructions" in str(session.requests[0].tools)
     assert session.requests[-1].text.count("RULE-") == 30, session.output
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_longest_default_list_of_activities_reaches_the_model(project, client):
+    count = DEFAULT_ROUTER_LIMIT // 1000
+    texts = [f"START-{number:03} {'word ' * 193}END-{number:03}" for number in range(count)]
+    project.content({f"job-{number:03}.md": activity(description=texts[number]) for number in range(count)})
+    tools = str(run_client(client, connect(project, client)).requests[0].tools)
+    assert "findActivities" not in tools
+    assert [text[:9] for text in texts if text not in tools] == []
 
 
 def test_codex_does_not_cut_the_reply_for_a_model_outside_its_catalogue(project):

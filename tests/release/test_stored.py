@@ -180,10 +180,18 @@ def test_a_finished_run_keeps_its_result_and_log(released, store):
     assert_same(log, json.loads(store["finished_log"]))
 
 
+def outline(file):
+    """A generated file without the parts from which the server removes comments and examples."""
+    documents = [(document["id"], document["hash"]) for document in file.get("documents", ())]
+    activities = [route["path"] for route in file.get("activities", ())]
+    return file | {"documents": documents, "activities": activities}
+
+
 def test_an_agent_goes_on_over_mcp(released, bundles, store):
     with serving(released, *store["flags"]) as server:
         for path, data in bundles.items():
-            assert fetch(server.address + path.removeprefix("dist"))[2] == data
+            served = json.loads(fetch(server.address + path.removeprefix("dist"))[2])
+            assert outline(served) == outline(json.loads(data))
         for conversation in ({"conversation": store["handle"]}, {"client_key": claude_key(released)}):
             reply = server.call("getInstructions", activities=["implement"], **conversation)
             assert_sends_only_what_is_new(reply)

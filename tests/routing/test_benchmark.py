@@ -34,6 +34,6 @@ def test_both_conditions_get_the_same_checks_and_a_run_resumes(tmp_path):
     assert run.returncode == 0, run.stderr
     assert sum("tools" in request.body for request in model.requests) == 3
     assert "with all activities listed | 0 of 2, 0% (0–66%)" in run.stdout
-    assert "with the ranked ten | 1 of 2, 50% (9–91%)" in run.stdout
+    assert "with the ranked list | 1 of 2, 50% (9–91%)" in run.stdout
     assert re.search(r"One prompt \| 1 of 2.*?\| 1 of 2.*\| 2\.0 \|", run.stdout)
     assert re.search(r"Workflow \| 1 of 2.*?\| 1 of 2.*\| 4\.0 \|", run.stdout)

@@ -91,7 +91,7 @@ def test_past_the_limit_the_model_chooses_from_a_search_that_lacks_the_example(p
     assert run(project, model)[0].exit_code == 0
     first, second = (request.body["messages"][-1]["content"] for request in model.requests)
     assert first.startswith("No activity matches")
-    assert second.startswith("- zoo: Feed animals.")
+    assert second.endswith("come first:\n- zoo: Feed animals.\n")
 
 
 def test_a_model_that_keeps_searching_is_made_to_choose(project, model):

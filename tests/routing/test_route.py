@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from playbind.model.manifest import Route
+from playbind.render.menu import search_reply
 from playbind.runtime.live import LivePlaybook
 from playbind.server.clients import Client
 from playbind.server.service import Service
@@ -131,13 +133,32 @@ def test_past_the_limit_a_search_takes_the_place_of_the_descriptions(project):
     team(project).content({f"job-{number}.md": activity() for number in range(20)}).build()
     server = service(project)
     assert list(server.tools()) == ["getInstructions"]
-    project.write({"pyproject.toml": "[tool.playbind]\nrouter_limit = 1000\n"}).build()
+    project.write({"pyproject.toml": "[tool.playbind]\nrouter_limit = 100\n"}).build()
     listed = server.tools()["getInstructions"]
     assert "Do release." not in f"{listed.description} {listed.schema}"
     assert "release" in listed.schema["properties"]["activities"]["items"]["enum"]
-    found = server.call("findActivities", {"request": "do the tag"}, Client("", {}))
-    assert found.startswith("- release: Do release.\n")
-    assert found.count("\n- ") == 9
-    assert "tag" not in found
+    reply = server.call("findActivities", {"request": "tag"}, Client("", {}))
+    assert reply.splitlines()[1] == "- release: Do release."
+    assert reply.count("\n- ") == len(EXAMPLES) + 20
+    assert "tag" not in reply
     project.content({"zoo.md": activity(description="Feed the zebra.")}).build()
-    assert server.call("findActivities", {"request": "zebra"}, Client("", {})).startswith("- zoo:")
+    assert "first:\n- zoo:" in server.call("findActivities", {"request": "zebra"}, Client("", {}))
+
+
+def test_34_skills_of_the_longest_kind_keep_their_descriptions(project):
+    descriptions = [f"{number:03} {'word ' * 204}".strip() for number in range(34)]
+    project.content({f"skill-{text[:3]}.md": activity(description=text) for text in descriptions}).build()
+    (tool,) = service(project).tools().values()
+    assert all(text in tool.description and text in str(tool.schema_if_cut) for text in descriptions)
+
+
+@pytest.mark.parametrize(("count", "all_named"), [(5, True), (60, True), (500, False)])
+def test_a_search_reply_keeps_to_its_limit_and_says_what_it_leaves_out(count, all_named):
+    routes = [
+        Route(name=f"job-{number:03}", description="Робота. " * 5, path="a.json") for number in range(count)
+    ]
+    reply = search_reply(routes[-1:], routes, 2000)
+    assert len(reply.encode()) <= 2000
+    assert reply.splitlines()[1].startswith(f"- {routes[-1].name}: Робота.")
+    assert all(reply.count(route.name) == 1 for route in routes) == all_named
+    assert ("getInstructions names the other activities" in reply) != all_named

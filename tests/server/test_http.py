@@ -63,6 +63,12 @@ def test_bundles_are_plain_json_with_etags(web, shop):
     assert "Changed." in web.get(path, headers=cached).text
 
 
+def test_a_bundle_over_http_holds_no_comment(web, shop):
+    shop.content({"sql.md": "Changed. <!-- For writers. -->\n"}).build()
+    text = web.get("/activities/fix.json", headers=BEARER).text
+    assert ("Changed." in text, "For writers" in text) == (True, False)
+
+
 @pytest.mark.parametrize("path", ["/", "/notes.json", "/activities/absent.json", "/%2e%2e/playbind.toml"])
 def test_no_other_file_is_served(web, shop, path):
     shop.write({"dist/notes.json": "{}"})
@@ -127,8 +133,9 @@ def test_health_needs_no_token_and_shows_broken_bundles(web, shop):
 
 
 @pytest.mark.parametrize("token", [None, " "])
-def test_beyond_loopback_needs_a_token(shop, token):
-    result = shop.run("serve", "--http", "0.0.0.0:0", env={"PLAYBIND_TOKEN": token})
+@pytest.mark.parametrize("flags", [["0.0.0.0:0"], ["0", "--allow-code"], ["0", "--allow-host", "a.test"]])
+def test_whatever_opens_the_server_further_needs_a_token(shop, token, flags):
+    result = shop.run("serve", "--http", *flags, env={"PLAYBIND_TOKEN": token})
     assert result.exit_code == 2
     assert "set PLAYBIND_TOKEN" in result.stderr
 
@@ -139,8 +146,9 @@ def test_an_address_may_be_written_in_any_usual_way(address):
         assert listener.getsockname()[0] == "127.0.0.1"
 
 
-def test_mcp_also_answers_with_a_final_slash(project):
-    with over_http(built(project)) as server, connected(f"{server.url}/") as agent:
+def test_mcp_also_answers_with_a_final_slash(server):
+    client = httpx2.AsyncClient(headers=BEARER, timeout=60)
+    with connected(streamable_http_client(f"{server.url}/", http_client=client)) as agent:
         assert "Find the cause." in agent.ask("fix")
 
 

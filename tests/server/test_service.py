@@ -122,10 +122,10 @@ def test_an_edit_to_a_rule_leaves_the_tool_as_it_was(project, start):
 
 def test_a_long_menu_also_stands_where_claude_code_keeps_it(project, start):
     def described():
-        return start().tools()["getInstructions"].schema["properties"]["activities"]["description"]
+        with connected(mcp_server(start())) as agent:
+            return agent.list_tools().tools[0].input_schema["properties"]["activities"]["description"]
 
     assert "Mend a fault." not in described()
-    built(project, "router_limit = 20000\n")
     project.content({f"a{number}.md": activity(description="Work. " * 20) for number in range(40)}).build()
     assert described().endswith("- study: Learn the rules.")
 
@@ -194,3 +194,42 @@ def test_no_resource_holds_a_routing_example(project, start, key):
             agent.read_resource(one.uri).contents[0].text for one in agent.list_resources().resources
         )
     assert ("Feed them." in text, "zebras" in text) == (True, False)
+
+
+def test_no_resource_holds_a_comment(project, start):
+    body = (
+        "<!-- HIDDEN -->\nShown. <!-- HIDDEN -->\n\n# Title <!-- HIDDEN -->\n\n- Item <!-- HIDDEN -->\n\n"
+        "> Quote <!-- HIDDEN -->\n\n```html\n<!-- An example. -->\n```\n"
+    )
+    contract = (
+        "\n## Writable\n\n- `src/**` for the fix <!-- HIDDEN -->\n\n## Checks\n\n- `true` <!-- HIDDEN -->\n"
+        "\n## Escalation\n\nAsk. <!-- HIDDEN -->\n"
+    )
+    project.content(
+        {
+            "all.md": f"---\nalways: true  # HIDDEN\n---\n{body}",
+            "zoo.md": activity(body=body),
+            "job.md": f"---\nkind: task\n---\n{body}{contract}",
+            "flow.md": document(kind="workflow", description="Go.", steps={"a": {}}, body=f"## a\n\n{body}"),
+        }
+    ).build()
+    with connected(mcp_server(start())) as agent:
+        resources = agent.list_resources().resources
+        text = "".join(agent.read_resource(resource.uri).contents[0].text for resource in resources)
+        text += f"{resources} {agent.list_tools()} {agent.get_prompt('zoo')}"
+    assert [line for line in text.splitlines() if "hidden" in line.lower()] == []
+    assert "Shown." in text
+    assert "<!-- An example. -->" in text
+
+
+@pytest.mark.parametrize("path", ["a.sql", "./a.sql", "../db/a.sql", "db/a.sql", "`a.sql:3`"])
+def test_in_a_subfolder_a_path_is_read_as_get_reads_it(project, start, monkeypatch, path):
+    rules = {
+        f"{name}.md": document(always=True, applies_to=f"{name}/**", body=f"In {name}.\n")
+        for name in ("db", "web")
+    }
+    project.content(rules).write({"db/a.sql": ""}).build()
+    monkeypatch.chdir(project.root / "db")
+    text = start().call("getInstructions", {"paths": [path]}, Client())
+    assert ("In db." in text, "In web." in text) == (True, False)
+    assert text.startswith(project.run("get", "--path", path).stdout)

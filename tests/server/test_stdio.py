@@ -11,6 +11,7 @@ import pytest
 from mcp import MCPError, types
 from mcp.server.subscriptions import ToolsListChanged
 
+from playbind.config import load_settings
 from support.mcp_client import REVISIONS, eventually, handle_in, more_in, over_stdio
 from support.mcp_project import LONG_RULES, built
 from support.project import Project, activity
@@ -180,3 +181,13 @@ def test_it_does_not_start_without_bundles(project):
     result = project.run("serve")
     assert result.exit_code == 2
     assert "playbind build" in result.stderr
+
+
+def test_a_project_with_no_settings_is_found_by_its_bundles(project, monkeypatch):
+    project.content({"go.md": activity()}).write({"api/app.py": "", "inner/content/a.md": ""}).build()
+    project.write({"clone/.git/HEAD": ""})
+    roots = {}
+    for folder in ("api", "inner", "clone"):
+        monkeypatch.chdir(project.root / folder)
+        roots[folder] = load_settings().root
+    assert roots == {"api": project.root, "inner": project.root / "inner", "clone": project.root / "clone"}

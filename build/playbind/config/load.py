@@ -15,6 +15,7 @@ from playbind.config.paths import STATE_FOLDER, confine, read_small, text_of
 from playbind.config.settings import READERS, SETTINGS_FILE, Settings
 from playbind.config.toml import BadToml, key_lines, parse_toml
 from playbind.diagnostics import Place, PlaybindError, nearest
+from playbind.model.vocabulary import PLAYBOOK_FILE
 
 _PYPROJECT = "pyproject.toml"
 SETTINGS_FILES = (SETTINGS_FILE, _PYPROJECT)
@@ -29,7 +30,21 @@ def load_settings(root: str | os.PathLike[str] | None = None) -> Settings:
     for folder in (start, *start.parents) if root is None else (start,):
         if found := _find_table(folder, partial(read_small, folder)):
             return _read_table(*found)
+    if root is None:
+        start = _built_project(start)
     return _checked(Settings(start))
+
+
+def _built_project(start: Path) -> Path:
+    """With no settings, the bundles mark the root. A folder with sources is a project of its own."""
+    if os.path.isdir(Settings(start).content_folder):  # noqa: PTH112 (never raises)
+        return start
+    for folder in (start, *start.parents):
+        if os.path.lexists(Settings(folder).dist_folder / PLAYBOOK_FILE):
+            return folder
+        if os.path.lexists(folder / ".git"):
+            break
+    return start
 
 
 def read_settings(root: Path, read: Callable[[str], bytes | None]) -> Settings:

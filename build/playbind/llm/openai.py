@@ -130,13 +130,9 @@ def _is_within_limits(schema: Json) -> bool:
 
 
 def _answer(reply: Json, request: Request) -> Answer:
-    if "chat-endpoint" in request.without:
-        answer = _responses_answer(reply)
-    else:
-        answer = _chat_answer(reply, request)
-    if _needs_wrapper(request) and _format(request):
-        return Answer(_unwrapped(answer.text), answer.calls)
-    return answer
+    if "chat-endpoint" not in request.without:
+        return _unwrapped(_chat_answer(reply, request), request)
+    return _unwrapped(_responses_answer(reply), request)
 
 
 def _responses_answer(reply: Json) -> Answer:
@@ -168,17 +164,17 @@ def _chat_answer(reply: Json, request: Request) -> Answer:
     return Answer(text, [_call(call["function"]) for call in message.get("tool_calls") or ()])
 
 
-def _unwrapped(text: str) -> str:
+def _unwrapped(answer: Answer, request: Request) -> Answer:
     """As the model wrote it, since parsing would hide a repeated key from the caller's checks.
 
     A server that ignores the format answers by the prompt, without the wrapper.
     """
-    wrapped = _WRAPPED.fullmatch(text)
-    if wrapped:
+    wrapped = _WRAPPED.fullmatch(answer.text)
+    if wrapped and _needs_wrapper(request) and _format(request):
         with suppress(ValueError):
             json.loads(wrapped[1])
-            return wrapped[1].strip()
-    return text
+            return Answer(wrapped[1].strip(), answer.calls)
+    return answer
 
 
 def _call(function: Json) -> ToolCall:

@@ -99,6 +99,17 @@ def read_paths(root: Path, typed: Iterable[str], *, on_demand: bool, remote: boo
     return Paths(files, folders, globs, outside)
 
 
+def also_from_here(root: Path, paths: Sequence[str], here: Path | None = None) -> list[str]:
+    """In a subfolder a path may count from there or from the root; reading it both ways withholds nothing."""
+    here = here or Path.cwd().resolve()
+    if here == root or not here.is_relative_to(root):
+        return list(paths)
+    bare = [spelling for path in paths for spelling in spellings(here, path)]
+    from_here = [str(here / path) + "/" * path.endswith("/") for path in bare if "://" not in path]
+    # From the root, ../a.py would lie outside the project.
+    return [*(path for path in paths if not path.startswith(("../", "..\\"))), *from_here]
+
+
 def _check_globs(globs: Iterable[str]) -> None:
     """Each alternative is compared with every document's globs."""
     count = 0

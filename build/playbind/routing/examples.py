@@ -12,6 +12,7 @@ from playbind.llm.api import Answer, NoAnswer, Question, ToolCall, ToolDefinitio
 from playbind.model.bundle import Route
 from playbind.render import menu
 from playbind.routing.index import Index, LeftOut, Match
+from playbind.runtime.replies import DEFAULT_REPLY_LIMIT
 
 if TYPE_CHECKING:
     from playbind.llm.client import Client
@@ -44,8 +45,10 @@ class Failure:
 
 def examples_of(routes: Iterable[Route]) -> Iterator[Example]:
     for route in routes:
-        yield from (Example(route.name, "choose_for", *one) for one in enumerate(route.choose_for))
-        yield from (Example(route.name, "not_for", *one) for one in enumerate(route.not_for))
+        for position, request in enumerate(route.choose_for):
+            yield Example(route.name, "choose_for", position, request)
+        for position, request in enumerate(route.not_for):
+            yield Example(route.name, "not_for", position, request)
 
 
 def check_example(index: Index, example: Example) -> Failure | None:
@@ -129,16 +132,22 @@ class Agent:
         for searches in range(1, self.max_searches + 1):
             if search:
                 words = str(search.arguments.get("request", ""))
-                matches = self.index.search(words, limit=menu.SHORTLIST, without=without)
-                found = menu.search_reply([match.route for match in matches])
-                question = replace(question, results=[*question.results, (search, found)])
+                matches = self.index.search(words, without=without)
+                reply = menu.search_reply(
+                    [match.route for match in matches], self.index.routes, DEFAULT_REPLY_LIMIT
+                )
+                question = replace(question, results=[*question.results, (search, reply)])
             if searches == self.max_searches:  # a small model would search for ever
-                question = replace(question, tools=[one for one in self.tools if one.name != menu.FIND_TOOL])
+                question = replace(
+                    question, tools=[tool for tool in self.tools if tool.name != menu.FIND_TOOL]
+                )
             calls = {call.name: call for call in reversed(self._ask(question).calls)}
-            if choice := calls.get("getInstructions"):
+            choice = calls.get("getInstructions")
+            if choice:
                 names = choice.arguments.get("activities") or []
                 return tuple(map(str, names if isinstance(names, list) else [names]))
-            if not (search := calls.get(menu.FIND_TOOL) if can_search else None):
+            search = calls.get(menu.FIND_TOOL)
+            if not (search and can_search):
                 break
         return ()
 

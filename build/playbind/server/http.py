@@ -4,9 +4,9 @@ import hmac
 import re
 import socket
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,11 +19,19 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from playbind.config.hosts import is_loopback
 from playbind.diagnostics import PlaybindError
 from playbind.model.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
-from playbind.server.protocol import end_subscriptions, mcp_server
+from playbind.server.protocol import end_subscriptions, mcp_server, served_file
 from playbind.server.service import Service
 
+MCP_PATH = "/mcp"
+HEALTH_PATH = "/health"
+MAX_REQUEST_BYTES = 1024 * 1024
+
+_SHUTDOWN_SECONDS = 5
+# Longer than clients and load balancers keep an idle connection, so that they close it first.
+_KEEP_ALIVE_SECONDS = 75
 # The URL that the server prints is an address too.
 _ADDRESS = re.compile(
     r"(?:http://)?(?:(?:\[(?P<six>[^\]]+)\]|(?P<host>[^:/\[\]]*)):)?(?P<port>[0-9]{1,5})(?:/mcp)?/?"
@@ -38,52 +46,58 @@ class Access:
     def refusal(self, headers: Headers) -> Response | None:
         # A web page can point its own name at this machine, but it cannot do that with an IP address.
         host = _host_name(headers.get("host", ""))
-        if not (self._knows(host) or (self.token and _ip(host))):
+        if not (self._knows(host) or (self.token and _is_ip_address(host))):
             return PlainTextResponse("Unknown Host. Start the server with --allow-host and this name.\n", 421)
         for origin in headers.getlist("origin"):
             if "://" not in origin or not self._knows(_host_name(origin)):
                 return PlainTextResponse("Requests from this Origin are not allowed.\n", 403)
+        if not self.token:
+            return None
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        if self.token and not (
-            scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self.token.encode())
-        ):
-            challenge = {"WWW-Authenticate": 'Bearer realm="playbind"'}
-            return PlainTextResponse(
-                "Send the server's token as `Authorization: Bearer TOKEN`.\n", 401, challenge
-            )
-        return None
+        if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self.token.encode()):
+            return None
+        challenge = {"WWW-Authenticate": 'Bearer realm="playbind"'}
+        return PlainTextResponse(
+            "Send the server's token as `Authorization: Bearer TOKEN`.\n", 401, challenge
+        )
 
     def _knows(self, host: str) -> bool:
-        return host == "localhost" or host in self.hosts or _is_loopback(host)
+        return host in self.hosts or is_loopback(host)
 
 
-def access_for(address: str, token: str | None, hosts: Iterable[str]) -> Access:
+def access_for(address: str, token: str | None, hosts: Sequence[str], *, allow_code: bool = False) -> Access:
     token = (token or "").strip() or None
     if token and not re.fullmatch("[!-~]+", token):
         remedy = "use ASCII letters, digits and punctuation, such as from `openssl rand -hex 32`"
         raise PlaybindError("bad-token", f"{TOKEN_VARIABLE} cannot be sent in a header", remedy)
     names = {_parse(address)[0].lower()}
     for host in hosts:
-        if not (name := _host_name(host)) or "*" in name:
+        name = _host_name(host)
+        if not name or "*" in name:
             remedy = "give one name in full, such as playbind.example.com"
             raise PlaybindError("bad-address", f'"{host}" is not a host name', remedy)
         names.add(name)
+    if allow_code and not token:
+        raise _no_token("with --allow-code, any user of this machine could run the project's code as you")
+    if hosts and not token:
+        raise _no_token("with --allow-host, anyone who reaches that name could use the server")
     # Browsers let a page reach loopback through 0.0.0.0, so that is no name of ours.
     return Access(frozenset(names - {"0.0.0.0", "::"}), token)
+
+
+def _no_token(danger: str) -> PlaybindError:
+    remedy = f"set {TOKEN_VARIABLE} to a long random secret, such as from `openssl rand -hex 32`"
+    return PlaybindError("no-token", f"there is no token, and {danger}", remedy)
 
 
 def listen(address: str, access: Access) -> socket.socket:
     """`address` is HOST:PORT, or a port on loopback. Only a server with a token may listen elsewhere."""
     host, port = _parse(address)
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
-        family, kind, protocol, _, where = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        if not access.token and not _is_loopback(str(where[0])):
-            raise PlaybindError(
-                "no-token",
-                f"other machines could reach {address}, and there is no token",
-                f"set {TOKEN_VARIABLE} to a long random secret, or listen on 127.0.0.1:{port}",
-            )
+        entries = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
+        family, kind, protocol, _, where = min(entries, key=lambda entry: entry[0] != socket.AF_INET)
+        if not access.token and not is_loopback(str(where[0])):
+            raise _no_token(f"other machines could reach {address}")
         # asyncio turns off Nagle's delay only on a socket that names its protocol.
         listener = socket.socket(family, kind, protocol)
         try:
@@ -103,11 +117,11 @@ def listen(address: str, access: Access) -> socket.socket:
 
 
 def _parse(address: str) -> tuple[str, int]:
-    found = _ADDRESS.fullmatch(address.strip())
-    if not found or int(found["port"]) > 65535:
+    parts = _ADDRESS.fullmatch(address.strip())
+    if not parts or int(parts["port"]) > 65535:
         remedy = "give HOST:PORT, such as 127.0.0.1:8765 or [::1]:8765, or just the port"
         raise PlaybindError("bad-address", f'"{address}" is not an address to listen on', remedy)
-    return found["six"] or found["host"] or "127.0.0.1", int(found["port"])
+    return parts["six"] or parts["host"] or "127.0.0.1", int(parts["port"])
 
 
 def _host_name(value: str) -> str:
@@ -117,24 +131,12 @@ def _host_name(value: str) -> str:
         return ""
 
 
-def _ip(host: str) -> IPv4Address | IPv6Address | None:
+def _is_ip_address(host: str) -> bool:
     try:
-        return ip_address(host)
+        ip_address(host)
     except ValueError:
-        return None
-
-
-def _is_loopback(host: str) -> bool:
-    return (address := _ip(host)) is not None and address.is_loopback
-
-
-MCP_PATH = "/mcp"
-HEALTH_PATH = "/health"
-MAX_REQUEST_BYTES = 1024 * 1024
-
-_SHUTDOWN_SECONDS = 5
-# Longer than clients and load balancers keep an idle connection, so that they close it first.
-_KEEP_ALIVE_SECONDS = 75
+        return False
+    return True
 
 
 def serve_http(service: Service, listener: socket.socket, access: Access) -> None:
@@ -160,7 +162,9 @@ def serve_http(service: Service, listener: socket.socket, access: Access) -> Non
 
 def mcp_url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}{MCP_PATH}"
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}{MCP_PATH}"
 
 
 def _app(mcp: Server[Any], service: Service, access: Access) -> ASGIApp:
@@ -179,10 +183,10 @@ def _app(mcp: Server[Any], service: Service, access: Access) -> ASGIApp:
             )
         tag = f'"{build.digests[path]}"'
         headers = {"ETag": tag, "Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
-        held = {one.strip().removeprefix("W/") for one in request.headers.get("if-none-match", "").split(",")}
+        held = set(re.findall(r'"[^"]*"|\*', request.headers.get("if-none-match", "")))
         if held & {tag, "*"}:
             return Response(status_code=304, headers=headers)
-        return Response(build.files[path], media_type="application/json", headers=headers)
+        return Response(served_file(build.files[path]), media_type="application/json", headers=headers)
 
     app = mcp.streamable_http_app(
         streamable_http_path=MCP_PATH,
@@ -196,8 +200,9 @@ def _app(mcp: Server[Any], service: Service, access: Access) -> ASGIApp:
 
     async def checked(scope: Scope, receive: Receive, send: Send) -> None:
         # A load balancer's probe has no token, and any Host.
-        is_open = scope["type"] == "lifespan" or scope["path"] == HEALTH_PATH
-        refusal = None if is_open else access.refusal(Headers(scope=scope))
+        refusal = None
+        if scope["type"] != "lifespan" and scope["path"] != HEALTH_PATH:
+            refusal = access.refusal(Headers(scope=scope))
         if scope.get("path") == f"{MCP_PATH}/":  # as many clients' examples spell it
             scope = {**scope, "path": MCP_PATH}
         await (refusal or app)(scope, receive, send)

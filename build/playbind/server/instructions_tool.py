@@ -1,6 +1,5 @@
 """`getInstructions`, the one decision that an agent makes, and `findActivities`, which helps with it."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,9 @@ from playbind.render import menu
 from playbind.render.paths import read_paths
 from playbind.runtime.playbook import Playbook
 from playbind.server.tool import GUARD_PROPERTIES, Call, Options, Tool, paths_property
+
+if TYPE_CHECKING:
+    from playbind.routing.index import Index
 
 _PURPOSE = (
     "Get this project's instructions for the work that you are about to do, complete in one call. Call it "
@@ -25,32 +27,46 @@ _PATHS = {
 }
 # One client cuts a tool's description here but keeps a parameter's, which another drops.
 _SHORTEST_CUT = 4000
+_CHOICE = "What you are about to do: usually one, several if the work is all of them, or none if none fits."
+
+# What `getInstructions` says in place of the descriptions.
+_POINTER = f"They are too many to describe here. Call {menu.FIND_TOOL} first, and choose from its reply."
+_FIND_PURPOSE = (
+    "List this project's activities with their descriptions, those closest to a request first. "
+    "Choose by the descriptions, not by the order, and then call getInstructions."
+)
+_FIND_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "request": {"type": "string", "description": "What you were asked to do, in a sentence or two."},
+        "paths": paths_property("Files that you will touch, from the project root, if you know any."),
+    },
+    "required": ["request"],
+}
 
 
 def tools(playbook: Playbook, options: Options) -> list[Tool]:
     routes = menu.offered(playbook.activities)
-    listed = _tool(playbook, routes, menu.listing(routes))
-    if not routes or fits(listed, playbook):
-        return [listed]
-    return [_tool(playbook, routes, POINTER), _find_tool(playbook)]
+    listing = menu.listing(routes)
+    if len(listing.encode()) <= (playbook.manifest.settings.router_limit or menu.DEFAULT_ROUTER_LIMIT):
+        return [_instructions_tool(playbook, routes, listing or "(none: call with paths alone)")]
+    return [_instructions_tool(playbook, routes, _POINTER), _find_tool(playbook)]
 
 
-def _tool(playbook: Playbook, routes: Sequence[Route], listing: str) -> Tool:
-    description = f"{_PURPOSE}\n\nActivities:\n{listing if routes else '(none: call with paths alone)'}"
-    choice = (
-        "What you are about to do: usually one, several if the work is all of them, or none if none fits."
-    )
-    if len(description.encode("utf-16-le")) // 2 > _SHORTEST_CUT:
-        choice += f"\n{listing}"
+def _instructions_tool(playbook: Playbook, routes: Sequence[Route], listing: str) -> Tool:
+    description = f"{_PURPOSE}\n\nActivities:\n{listing}"
     paths = _PATHS[playbook.settings.scoped_rules]
+    schema_if_cut = None
+    if len(description.encode("utf-16-le")) // 2 > _SHORTEST_CUT:
+        schema_if_cut = _schema(routes, f"{_CHOICE}\n{listing}", paths)
+    # An `on_request` activity is in no list, but a person may tell the agent its name.
+    unlisted = [route for route in playbook.activities if route.on_request]
     return Tool(
         name="getInstructions",
         description=description,
-        schema=_schema(routes, choice, paths),
-        # An `on_request` activity is in no list, but a person may tell the agent its name.
-        accepts=_schema(
-            routes, choice, paths, unlisted=[one for one in playbook.activities if one.on_request]
-        ),
+        schema=_schema(routes, _CHOICE, paths),
+        schema_if_cut=schema_if_cut,
+        accepts=_schema(routes, _CHOICE, paths, unlisted),
         run=_run,
         read_only=True,
     )
@@ -74,36 +90,9 @@ def _schema(
 
 
 def _run(call: Call) -> str:
-    names, paths = call.arguments.get("activities", ()), call.arguments.get("paths", ())
-    selection = call.playbook.select(names, paths, tool=call.tool, remote=call.options.remote)
+    names = call.arguments.get("activities", ())
+    selection = call.playbook.select(names, call.paths, tool=call.tool, remote=call.options.remote)
     return call.deliver(selection, kind="activity", names=names)
-
-
-if TYPE_CHECKING:
-    from playbind.routing.index import Index
-
-# What `getInstructions` says in place of the descriptions.
-POINTER = f"They are too many to describe here. Call {menu.FIND_TOOL} first, and choose from what it returns."
-
-_DESCRIPTION = (
-    "Search this project's activities for the ten that are closest to a request, with their descriptions. "
-    "Choose by the descriptions, not by the order, and then call getInstructions."
-)
-_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "request": {"type": "string", "description": "What you were asked to do, in a sentence or two."},
-        "paths": paths_property("Files that you will touch, from the project root, if you know any."),
-    },
-    "required": ["request"],
-}
-
-
-def fits(tool: Tool, playbook: Playbook) -> bool:
-    """Whether a tool's definition is within `router_limit`."""
-    definition = {"name": tool.name, "description": tool.description, "inputSchema": tool.schema}
-    size = len(json.dumps(definition, ensure_ascii=False, separators=(",", ":")).encode())
-    return size <= (playbook.manifest.settings.router_limit or menu.DEFAULT_ROUTER_LIMIT)
 
 
 def _find_tool(playbook: Playbook) -> Tool:
@@ -114,9 +103,8 @@ def _find_tool(playbook: Playbook) -> Tool:
         return Index(playbook.activities)
 
     def run(call: Call) -> str:
-        typed = call.arguments.get("paths", ())
-        paths = read_paths(playbook.root, typed, on_demand=True, remote=call.options.remote)
-        matches = index().search(call.arguments["request"], paths, limit=menu.SHORTLIST)
-        return menu.search_reply([match.route for match in matches])
+        paths = read_paths(playbook.root, call.paths, on_demand=True, remote=call.options.remote)
+        matches = index().search(call.arguments["request"], paths)
+        return menu.search_reply([match.route for match in matches], index().routes, call.reply_limit)
 
-    return Tool(name=menu.FIND_TOOL, description=_DESCRIPTION, schema=_SCHEMA, run=run, read_only=True)
+    return Tool(name=menu.FIND_TOOL, description=_FIND_PURPOSE, schema=_FIND_SCHEMA, run=run, read_only=True)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import anyio
@@ -34,6 +35,7 @@ Context = ServerRequestContext[Any]
 
 _SCHEME = "playbind:///"
 _JSON = "application/json"
+_READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _INSTRUCTIONS = (
     "Before you work in this project, call getInstructions with the paths that you will touch, and with your "
     "activity if one fits. Follow the result."
@@ -42,6 +44,9 @@ _INSTRUCTIONS = (
 _THREADS_PER_TOOL = 16
 _POLL_SECONDS = 1
 _RESOURCE_NOT_FOUND = -32002
+_YAML_COMMENT = re.compile(r"(?<!\w)#")
+# Front matter keeps its keys as they were typed.
+_EXAMPLES_KEY = re.compile(r"(?:choose|not)[-_]for", re.IGNORECASE)
 
 
 def mcp_server(service: Service) -> Server[Any]:
@@ -51,7 +56,7 @@ def mcp_server(service: Service) -> Server[Any]:
         version=__version__,
         instructions=_INSTRUCTIONS,
         lifespan=handlers.lifespan,
-        get_tool_input_schema=lambda _: None,  # no argument travels in a header, so spare the lookup
+        get_tool_input_schema=lambda _: None,  # no argument travels in a header, so skip the lookup
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_prompts=handlers.list_prompts,
@@ -93,10 +98,8 @@ class _Handlers:
             types.Tool(
                 name=tool.name,
                 description=tool.description,
-                input_schema=dict(tool.schema),
-                annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-                if tool.read_only
-                else None,
+                input_schema=dict(tool.schema_if_cut or tool.schema),
+                annotations=_READ_ONLY if tool.read_only else None,
                 _meta=dict(TOOL_META),
             )
             for tool in (await run_sync(self._service.tools)).values()
@@ -157,7 +160,7 @@ class _Handlers:
         if data is None:
             code = _RESOURCE_NOT_FOUND if _is_older(ctx) else types.INVALID_PARAMS
             raise MCPError(code, f"there is no such resource; {_SCHEME}{PLAYBOOK_FILE} lists the bundles")
-        content = types.TextResourceContents(uri=params.uri, mime_type=_JSON, text=resource_text(data))
+        content = types.TextResourceContents(uri=params.uri, mime_type=_JSON, text=served_file(data))
         return types.ReadResourceResult(contents=[content])
 
     async def _build(self) -> Build:
@@ -184,7 +187,8 @@ class _Handlers:
     async def _announce_new_lists(self) -> None:
         for event in (ToolsListChanged(), PromptsListChanged(), ResourcesListChanged()):
             await self.bus.publish(event)
-        if session := self._older_client:
+        session = self._older_client
+        if session:
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 await session.send_tool_list_changed()
                 await session.send_prompt_list_changed()
@@ -216,21 +220,30 @@ def serve_stdio(service: Service) -> None:
     anyio.run(serve)
 
 
-# Front matter keeps its keys as they were typed.
-_EXAMPLES_KEY = re.compile(r"(?:choose|not)[-_]for", re.IGNORECASE)
-
-
-def resource_text(data: bytes) -> str:
-    """A file that has no examples is given as it is."""
-    text = data.decode("utf-8-sig")
-    file = json.loads(text)
-    entry = file["documents"][-1] if file.get("kind") == "activity" else {}
-    holders = [*file.get("activities", ()), entry.get("front_matter", {})]
-    examples = [(holder, key) for holder in holders for key in holder if _EXAMPLES_KEY.fullmatch(key.strip())]
-    if not examples:
-        return text
-    for holder, key in examples:
-        del holder[key]
-    if entry:
-        entry["front_matter_text"] = ""
+@lru_cache(maxsize=32)
+def served_file(data: bytes) -> str:
+    """A generated file as a model may read it: without the writers' comments or the routing examples."""
+    file = json.loads(data)
+    for route in file.get("activities", ()):
+        _remove_examples(route)
+    for document in file.get("documents", ()):
+        has_examples = _remove_examples(document["front_matter"])
+        if has_examples or _YAML_COMMENT.search(document["front_matter_text"]):
+            document["front_matter_text"] = ""
+        _keep_agent_text(document)
     return json.dumps(file, ensure_ascii=False, indent=2) + "\n"
+
+
+def _remove_examples(fields: dict[str, Any]) -> bool:
+    keys = [key for key in fields if _EXAMPLES_KEY.fullmatch(key.strip())]
+    for key in keys:
+        del fields[key]
+    return bool(keys)
+
+
+def _keep_agent_text(node: dict[str, Any]) -> None:
+    if "agent_text" in node:
+        node["text"] = node.pop("agent_text")
+    for key in ("blocks", "items", "sections"):
+        for child in node.get(key, ()):
+            _keep_agent_text(child)

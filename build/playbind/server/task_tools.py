@@ -54,7 +54,7 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
 def _get(call: Call) -> str:
     bundle = task_bundle(call.playbook, call.arguments["task"])
     deliver = partial(call.deliver, kind="task", names=[bundle.name])
-    also = call.playbook.paths(call.arguments.get("paths"), remote=call.options.remote)
+    also = call.playbook.paths(call.paths, remote=call.options.remote)
     pack = partial(select_pack, call.playbook, bundle, also=also, tool=call.tool)
     try:
         status, began = verbs.start(call.playbook.root, bundle)

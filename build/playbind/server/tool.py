@@ -3,14 +3,16 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
 
 from playbind.diagnostics import PlaybindError, nearest
+from playbind.render.paths import also_from_here
 from playbind.render.select import Selection
 from playbind.runtime.guard import Guard
 from playbind.runtime.playbook import Playbook
@@ -40,6 +42,8 @@ class Options:
 
     allow_code: bool = False  # commands and code that the project names may be run
     reply_limit: int | None = None  # wins over the project's setting and the client's own limit
+    # Read once, because a checkout may delete the folder while the server runs.
+    folder: Path = field(default_factory=lambda: Path.cwd().resolve())
     remote: bool = False  # the agent's files may not be on this machine
 
 
@@ -48,7 +52,7 @@ class Call:
     arguments: Mapping[str, Any]  # valid by the tool's schema, without `client_key` and optional nulls
     playbook: Playbook  # one complete build, with every bundle in memory
     guard: Guard
-    options: Options = Options()
+    options: Options = field(default_factory=Options)
     client_key: str | None = None
     reply_limit: int = DEFAULT_REPLY_LIMIT
     tool: str | None = None  # the client, as `agent_tools` names it
@@ -56,6 +60,11 @@ class Call:
     @property
     def store(self) -> Store:
         return self.guard.store
+
+    @property
+    def paths(self) -> list[str]:
+        """The `paths` argument, as `playbind get` would read it in the server's folder."""
+        return also_from_here(self.playbook.root, self.arguments.get("paths", ()), self.options.folder)
 
     def deliver(self, selection: Selection, *, kind: str, names: Sequence[str], trailer: str = "") -> str:
         """One page of `selection`, through the guard. `trailer` ends the last page, even of a repeat."""
@@ -84,6 +93,8 @@ class Tool:
     schema: Mapping[str, Any]
     # Runs in a worker thread, so it may be slow. A PlaybindError reaches the agent as a tool error.
     run: Callable[[Call], str]
+    # For a client that may cut the description: the schema, with what would be lost among its descriptions.
+    schema_if_cut: Mapping[str, Any] | None = None
     # What the arguments are checked by, where that allows more than a model is shown.
     accepts: Mapping[str, Any] | None = None
     read_only: bool = False  # a client may call it without asking its user

@@ -95,11 +95,11 @@ def report(rows):
     results = defaultdict(dict)
     for row in rows:
         results[row["condition"]][row["case"]] = row
-    listed, ranked = paired(results["all listed"], results["ranked ten"])
+    listed, ranked = paired(results["all listed"], results["ranked list"])
     if listed:
         print("| Choosing an activity | Right (95% interval) |\n|---|--:|")
         print(f"| The model, with all activities listed | {share(listed, 'right')} |")
-        print(f"| The model, with the ranked ten | {share(ranked, 'right')} |")
+        print(f"| The model, with the ranked list | {share(ranked, 'right')} |")
         print(f"| No model: ranked first | {share(ranked, 'ranked first')} |")
         print(f"| No model: among the ten | {share(ranked, 'in the ten')} |")
         print(f"\nRight {difference(listed, ranked, 'right')}.")

@@ -1,4 +1,4 @@
-"""Does the model choose the right activity, with all of them listed and with the ranked ten?"""
+"""Does the model choose the right activity, with all of them listed and with a ranked list?"""
 
 import json
 import random
@@ -7,14 +7,13 @@ from pathlib import Path
 import yaml
 
 from playbind.llm.api import NoAnswer, ToolDefinition
-from playbind.render import menu
 from playbind.routing.examples import Agent
 from playbind.routing.index import Index
 from playbind.server.instructions_tool import tools
 from playbind.server.tool import Options
 from support.project import Project, activity
 
-ROUTER_LIMITS = {"all listed": 10**9, "ranked ten": 1}
+ROUTER_LIMITS = {"all listed": 10**9, "ranked list": 1}
 
 
 def load(file):
@@ -46,7 +45,7 @@ def _condition(client, project, routes, limit, timeout):
 
     def run(case):
         request, label = case
-        ranked = [match.route.name for match in agent.index.search(request, limit=menu.SHORTLIST)]
+        ranked = [match.route.name for match in agent.index.search(request, limit=10)]
         result = {"label": label, "ranked first": ranked[:1] == [label], "in the ten": label in ranked}
         try:
             chosen = agent.choose(request)

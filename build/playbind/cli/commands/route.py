@@ -6,10 +6,11 @@ import click
 
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import check_needs, diagnostic_options, output_format
-from playbind.cli.paths import also_from_here, path_option
+from playbind.cli.paths import path_option
 from playbind.cli.printing import print_json, print_json_line, printable
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.model.vocabulary import MAX_FILE_BYTES
+from playbind.render.paths import also_from_here, read_paths
 
 if TYPE_CHECKING:
     from playbind.routing.index import Match
@@ -105,12 +106,11 @@ def _check_usage(options: dict[str, Any]) -> None:
 
 def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...], top: int | None) -> None:
     from playbind.render import menu
-    from playbind.render.paths import read_paths
     from playbind.routing.index import Index
 
     playbook = current_playbook()
     paths = read_paths(playbook.root, also_from_here(playbook.root, typed_paths), on_demand=True)
-    index, limit = Index(playbook.activities), top or menu.SHORTLIST
+    index, limit = Index(playbook.activities), top or 10
     if requests:
         for line in _lines(requests):
             print_json_line(_as_json(index.search(line, paths, limit=limit)))

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     metavar="HOST:PORT",
     is_flag=False,
     flag_value="127.0.0.1:8765",
-    help="Serve over HTTP, by default on 127.0.0.1:8765. Beyond loopback, set PLAYBIND_TOKEN.",
+    help="Serve over HTTP, by default on 127.0.0.1:8765. "
+    "Beyond loopback, or with an --allow option, set PLAYBIND_TOKEN.",
 )
 @click.option(
     "--allow-host",
@@ -94,9 +95,11 @@ def command(
 def _build(settings: Settings) -> None:
     from playbind import build
 
-    for found in build(settings.root).diagnostics:
-        if found.severity == "error":
-            raise PlaybindError(found.code, f"{found.path}:{found.line}: {found.message}", found.help)
+    for problem in build(settings.root).diagnostics:
+        if problem.severity == "error":
+            raise PlaybindError(
+                problem.code, f"{problem.path}:{problem.line}: {problem.message}", problem.help
+            )
 
 
 def _serve_stdio(service: "Service") -> None:
@@ -113,7 +116,9 @@ def _serve_http(service: "Service", address: str, hosts: tuple[str, ...]) -> Non
     from playbind.server.http import access_for, listen, mcp_url, serve_http
 
     # Taken out of the environment, which a task's checks would inherit.
-    access = access_for(address, os.environ.pop(TOKEN_VARIABLE, None), hosts)
+    access = access_for(
+        address, os.environ.pop(TOKEN_VARIABLE, None), hosts, allow_code=service.options.allow_code
+    )
     with listen(address, access) as listener:
         service.guard.check()
         click.echo(f"Serving MCP at {mcp_url(listener)}", err=True)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from playbind.cli.options import complete_names, json_option, output_format
-from playbind.cli.paths import also_from_here, path_option
+from playbind.cli.paths import path_option
 from playbind.cli.printing import counted, print_json, printable
 from playbind.cli.sources import sound_workspace
 from playbind.model.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS
+from playbind.render.paths import also_from_here
 
 if TYPE_CHECKING:
     from playbind.explain.why import Link, Reason
