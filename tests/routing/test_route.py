@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from playbind.model.manifest import Route
+from playbind.model.bundle import Route
 from playbind.render.menu import search_reply
 from playbind.runtime.live import LivePlaybook
 from playbind.server.clients import Client

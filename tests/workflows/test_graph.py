@@ -139,7 +139,7 @@ def forking_workflows(draw):
         branches = [Branch(when="true", to=to) for to in draw(st.lists(later, min_size=1, max_size=3))]
         fields = {"type": "model", "uses": (), "requires": (), "retry": Retry(), "route": "all"}
         steps.append(Step(name=name, next=(*branches, Branch(to=None)), **fields))
-    return WorkflowBundle.model_construct(name="flow", steps=tuple(steps), input=None)
+    return WorkflowBundle(name="flow", steps=tuple(steps), input=None)
 
 
 def test_any_branches_that_are_not_refused_run_once_and_in_order(project, monkeypatch):
