@@ -76,22 +76,25 @@ def is_placeholder(value: str) -> bool:
 def _tokens(text: str) -> Iterator[Secret]:
     words = text.encode("ascii", "replace").translate(_WORD_BYTES)
     end = 0
-    while (word := words.find(_LONG_WORD, end)) >= 0:
+    while True:
+        word = words.find(_LONG_WORD, end)
+        if word < 0:
+            return
         start = text.rfind("\n", end, word) + 1
         end = text.find("\n", word) % (len(text) + 1)
         # Compiled on first use, since many projects never get here.
-        for found in re.compile(_TOKEN).finditer(text, start, end):
-            group = found.lastindex or 0
-            if not _INSIDE_WORD.match(text, found.start()) and not is_placeholder(found[group]):
-                yield Secret(*found.span(), _KINDS[group - 1], not re.search(_COUNTING, found[group]))
+        for match in re.compile(_TOKEN).finditer(text, start, end):
+            group = match.lastindex or 0
+            if not _INSIDE_WORD.match(text, match.start()) and not is_placeholder(match[group]):
+                yield Secret(*match.span(), _KINDS[group - 1], not re.search(_COUNTING, match[group]))
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
-    for found in re.finditer(_PRIVATE_KEY, text):
-        body = re.sub(r"\\[rn]|[^A-Za-z0-9+/=]", "", found[1])
-        cut_short = len(body) < 3 * _SHORTEST_KEY and re.compile(_ELLIPSIS).match(text, found.end())
+    for match in re.finditer(_PRIVATE_KEY, text):
+        body = re.sub(r"\\[rn]|[^A-Za-z0-9+/=]", "", match[1])
+        cut_short = len(body) < 3 * _SHORTEST_KEY and re.compile(_ELLIPSIS).match(text, match.end())
         if len(body) >= _SHORTEST_KEY and not cut_short and not is_placeholder(body):
-            yield Secret(*found.span(), "a private key", True)
+            yield Secret(*match.span(), "a private key", True)
 
 
 # These read lower-case text. Each opens with its clue, which lets the search skip ahead.
@@ -128,15 +131,15 @@ _CLUES = ("://", "eyj", "bearer ", "basic ", "pass", "secret", "token", "key")
 
 def find_credentials(text: str) -> list[Secret]:
     """The kinds that fail a build and the likely ones, in order and without overlaps."""
-    found = find_secrets(text)
+    secrets = find_secrets(text)
     for likely in _likely(text):
-        index = bisect_right(found, likely)
+        index = bisect_right(secrets, likely)
         if all(
             other.end <= likely.start or likely.end <= other.start
-            for other in found[max(0, index - 1) : index + 1]
+            for other in secrets[max(0, index - 1) : index + 1]
         ):
-            found.insert(index, likely)
-    return found
+            secrets.insert(index, likely)
+    return secrets
 
 
 def redacted(text: str) -> str:
@@ -144,7 +147,7 @@ def redacted(text: str) -> str:
     lower = text.lower()
     if not (has_long_word(text) or any(map(lower.__contains__, _CLUES))):
         return text
-    spans = [(found.start, found.end) for found in find_credentials(text)]
+    spans = [(secret.start, secret.end) for secret in find_credentials(text)]
     spans += (word.span() for word in re.finditer(_UNLABELLED, text) if _is_no_name(word[0]))
     spans += (match.span(1) for match in re.finditer(_URL_PASSWORD, text))
     for match in re.finditer(_IN_SLUG, text):
@@ -190,8 +193,8 @@ def _likely(text: str) -> Iterator[Secret]:
     lower = lower_case(text)
     for kind, clue, pattern in _PATTERNS:
         # Each pattern is compiled on first use, and most are never needed.
-        for found in re.finditer(clue + pattern, lower, re.ASCII) if clue in lower else ():
-            start, end = found.span(found.lastgroup or 0)
+        for match in re.finditer(clue + pattern, lower, re.ASCII) if clue in lower else ():
+            start, end = match.span(match.lastgroup or 0)
             value = text[start:end].rstrip(".*")
             is_chosen = kind.startswith("a password") and re.fullmatch(_CHOSEN, value)
             is_real = (is_chosen or _looks_random(value)) and not is_placeholder(value)

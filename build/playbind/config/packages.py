@@ -20,7 +20,7 @@ _BAD_REF = r"^[-+/.]|[\s~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock$"
 
 def read_packages(table: object, settings: Settings) -> dict[str, Package]:
     """`settings` say only where each key stands."""
-    if not isinstance(table, dict) or not all(isinstance(one, dict) for one in table.values()):
+    if not isinstance(table, dict) or not all(isinstance(keys, dict) for keys in table.values()):
         remedy = 'give each its own table: a line such as [packages.company], and then git = "URL"'
         place = settings.place("packages")._replace(width=0)
         raise PlaybindError("bad-settings", "each package needs a name", remedy, place)
@@ -37,7 +37,8 @@ def read_package(name: str, table: Mapping[str, object], place: Callable[..., Pl
         raise PlaybindError("bad-settings", "this cannot be the name of a package", remedy, place())
     values = {}
     for typed, value in table.items():
-        if (key := typed.lower()) not in _READERS:
+        key = typed.lower()
+        if key not in _READERS:
             near = _SYNONYMS.get(key) or nearest(key, _READERS)
             remedy = f'did you mean "{near}"?' if near else f"its keys are {', '.join(_READERS)}"
             raise PlaybindError("bad-settings", f'a package has no key "{typed}"', remedy, place(typed))
@@ -55,18 +56,20 @@ def read_package(name: str, table: Mapping[str, object], place: Callable[..., Pl
 
 def public_url(url: str) -> str:
     """Without a password, a token or a query. An SSH user's name stays, as part of the address."""
-    if not (found := re.fullmatch(_WITH_SCHEME, url)) or found["scheme"] == "file://":
+    match = re.fullmatch(_WITH_SCHEME, url)
+    if not match or match["scheme"] == "file://":
         return url
-    user = (found["user"] or "").partition(":")[0] if "ssh" in found["scheme"].lower() else ""
-    return found["scheme"] + (f"{user}@" if user else "") + re.split("[?#]", found["rest"])[0]
+    user = (match["user"] or "").partition(":")[0] if "ssh" in match["scheme"].lower() else ""
+    return match["scheme"] + (f"{user}@" if user else "") + re.split("[?#]", match["rest"])[0]
 
 
 def private_parts(url: str) -> list[str]:
     """What `public_url` takes out, the longest first."""
-    if not (found := re.fullmatch(_WITH_SCHEME, url)) or public_url(url) == url:
+    match = re.fullmatch(_WITH_SCHEME, url)
+    if not match or public_url(url) == url:
         return []
-    user, _, password = (found["user"] or "").partition(":")
-    parts = (found["user"], password or user, "".join(re.split("[?#]", found["rest"], maxsplit=1)[1:]))
+    user, _, password = (match["user"] or "").partition(":")
+    parts = (match["user"], password or user, "".join(re.split("[?#]", match["rest"], maxsplit=1)[1:]))
     return sorted(filter(None, parts), key=len, reverse=True)
 
 
@@ -89,7 +92,8 @@ def _url(value: object) -> str:
 
 
 def _ref(value: object) -> str:
-    if re.search(_BAD_REF, ref := _text(value)):
+    ref = _text(value)
+    if re.search(_BAD_REF, ref):
         raise ValueError('give the name of a tag or a branch, or a commit, such as "v2" or "main"')
     return "" if ref == "HEAD" else ref
 
@@ -104,10 +108,10 @@ def _folder(value: object) -> str:
 def _ids(value: object) -> tuple[str, ...]:
     """As people copy them from a file tree, with an extension or a leading "./"."""
     typed = [value] if isinstance(value, str) else value
-    if not isinstance(typed, list) or not all(isinstance(one, str) and one.strip() for one in typed):
+    if not isinstance(typed, list) or not all(isinstance(id, str) and id.strip() for id in typed):
         raise ValueError('give it a list of ids or globs, such as ["rules/**", "activities/review"]')
-    paths = (normalize("NFC", one.strip()).replace("\\", "/").removeprefix("./").strip("/") for one in typed)
-    return tuple(one.rpartition(".")[0] if one.lower().endswith(MARKDOWN_SUFFIXES) else one for one in paths)
+    paths = (normalize("NFC", id.strip()).replace("\\", "/").removeprefix("./").strip("/") for id in typed)
+    return tuple(id.rpartition(".")[0] if id.lower().endswith(MARKDOWN_SUFFIXES) else id for id in paths)
 
 
 _READERS: dict[str, Callable[[object], Any]] = {

@@ -71,7 +71,8 @@ class Settings:
     def place(self, *keys: str) -> Place:
         """Where a setting, or the nearest table around it, was typed."""
         for end in range(len(keys), 0, -1):
-            if line := self.lines.get(".".join(keys[:end])):
+            line = self.lines.get(".".join(keys[:end]))
+            if line:
                 return Place(self.file, line)
         return Place(self.file)
 

@@ -37,10 +37,11 @@ def key_lines(text: str) -> dict[tuple[str, ...], int]:
     lines: dict[tuple[str, ...], int] = {}
     table: tuple[str, ...] = ()
     for number, line in enumerate(text.split("\n"), 1):
-        if found := _TABLE_OR_KEY.match(line):
-            names = tuple(map("".join, _NAME.findall(found["table"] or found["key"])))
-            table = names if found["table"] else table
-            keys = names if found["table"] else (*table, *names)
+        match = _TABLE_OR_KEY.match(line)
+        if match:
+            names = tuple(map("".join, _NAME.findall(match["table"] or match["key"])))
+            table = names if match["table"] else table
+            keys = names if match["table"] else (*table, *names)
             for end in range(len(keys)):
                 lines.setdefault(keys[: end + 1], number)
     return lines

@@ -83,29 +83,37 @@ def _values(graph: Graph, origin: DocumentInfo, key: str | None, typed: str) -> 
         return _references(graph, origin, typed)
     if key in ("activities", "required_by"):
         return (
-            Suggestion(one.name, one.description) for one in graph.entries.values() if one.kind == "activity"
+            Suggestion(document.name, document.description)
+            for document in graph.entries.values()
+            if document.kind == "activity"
         )
     if key == "replaces":
         return (
-            Suggestion(one.id, one.description) for one in documents if one.package and one.layer != "system"
+            Suggestion(document.id, document.description)
+            for document in documents
+            if document.package and document.layer != "system"
         )
     if key in ("domain", "domains"):
-        return map(Suggestion, sorted({one.domain for one in documents if one.domain and one is not origin}))
+        return map(
+            Suggestion,
+            sorted({document.domain for document in documents if document.domain and document is not origin}),
+        )
     return map(Suggestion, KEYS[key].type.choices)
 
 
 def _references(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestion]:
     path, marked, _ = typed.rpartition("#")
-    if marked and (target := resolver_for(graph).document_at(origin, path)):
+    target = marked and resolver_for(graph).document_at(origin, path)
+    if target:
         yield from _sections(graph, target, path)
         return
-    for id, one in graph.index.items():
-        if id != origin.id and (not one.is_entry or one.kind == origin.kind == "activity"):
+    for id, document in graph.index.items():
+        if id != origin.id and (not document.is_entry or document.kind == origin.kind == "activity"):
             if typed.startswith("."):
-                id = relative_path(one.source, origin.source, dot=True).rpartition(".")[0]
+                id = relative_path(document.source, origin.source, dot=True).rpartition(".")[0]
             elif origin.scope and ":" not in typed:
                 id = id.removeprefix(f"{origin.scope}:")
-            yield Suggestion(id, one.description)
+            yield Suggestion(id, document.description)
 
 
 def _links(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestion]:
@@ -115,10 +123,12 @@ def _links(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestio
         target = resolver_for(graph).document_at(origin, relative) if path else graph.index.get(origin.id)
         yield from _sections(graph, target, path) if target else ()
         return
-    for one in graph.index.values() if ":" not in typed else ():
-        if one.id != origin.id:
-            relative = relative_path(one.source, origin.source, dot=typed.startswith("./"))
-            yield Suggestion(re.sub(r"[ %#?()]", lambda found: quote(found[0]), relative), one.description)
+    for document in graph.index.values() if ":" not in typed else ():
+        if document.id != origin.id:
+            relative = relative_path(document.source, origin.source, dot=typed.startswith("./"))
+            yield Suggestion(
+                re.sub(r"[ %#?()]", lambda match: quote(match[0]), relative), document.description
+            )
 
 
 def _sections(graph: Graph, target: DocumentInfo, path: str) -> Iterator[Suggestion]:

@@ -83,7 +83,7 @@ def find_root(file: Path, folders: Iterable[Path]) -> Path | None:
     for folder in file.parents:
         if has_settings(folder):
             return folder
-    return next((one for one in folders if file.is_relative_to(one / "content")), None)
+    return next((folder for folder in folders if file.is_relative_to(folder / "content")), None)
 
 
 class OpenProject:
@@ -135,9 +135,9 @@ class OpenProject:
         if self._disk_changed or self._typed_in:
             # A file that was moved or deleted under an open editor is gone, whatever the editor shows.
             there = {
-                path: one.data
-                for path, one in self.buffers.items()
-                if not one.was_on_disk or self._disk.kind(path) == "file"
+                path: buffer.data
+                for path, buffer in self.buffers.items()
+                if not buffer.was_on_disk or self._disk.kind(path) == "file"
             }
             self._workspace.files = Overlay(self._disk, Edits(there))
             self._workspace.refresh(() if self._disk_changed else self._typed_in)
@@ -162,7 +162,9 @@ class OpenProject:
     def source_of(self, path: str) -> str:
         """The name under which a file's diagnostics stand. It differs for a link, and in some accents."""
         with suppress(PlaybindError):
-            return file.source if (file := self.source_at(path)) else path
+            file = self.source_at(path)
+            if file:
+                return file.source
         return path
 
     def text(self, path: str) -> Text:
@@ -172,13 +174,15 @@ class OpenProject:
             data = (
                 buffer.data if buffer else self._disk.read(self._disk.resolve(path) or "", MAX_FILE_BYTES + 1)
             )
-            text = decoded if isinstance(decoded := decode(data, path), str) else ""
+            decoded = decode(data, path)
+            if isinstance(decoded, str):
+                text = decoded
         return Text(text, self._encoding, mark=bool(buffer and buffer.data.startswith(BOM_UTF8)))
 
     def _lint(self) -> list[Diagnostic]:
-        found = self._linter.run(self.workspace, same_paths=self._same_paths)
+        diagnostics = self._linter.run(self.workspace, same_paths=self._same_paths)
         self._same_paths = True
-        return found
+        return diagnostics
 
 
 # A project's diagnostics for the editor: by file, only where they changed, and with their fixes.
@@ -197,33 +201,37 @@ class Publisher:
         now = self._shown = {
             path: list(own) for path, own in groupby(project.diagnostics(), attrgetter("path"))
         }
-        yield from (found for found in now.get("", ()) if found not in before.get("", ()))
+        yield from (diagnostic for diagnostic in now.get("", ()) if diagnostic not in before.get("", ()))
         changed = (path for path in {**before, **now} if path and before.get(path) != now.get(path))
         for path in dict.fromkeys((*map(project.source_of, touched), *changed)):
             text, buffer = project.text(path), project.buffer_at(path)
-            diagnostics = [_convert(found, text) for found in now.get(path, ())]
+            diagnostics = [_convert(diagnostic, text) for diagnostic in now.get(path, ())]
             yield types.PublishDiagnosticsParams(project.uri_of(path), diagnostics, buffer and buffer.version)
 
     def fixes(self, path: str, asked: types.Range) -> Iterator[types.CodeAction]:
         """Of the diagnostics on these lines, as of the last `news`."""
         text, uri = self._project.text(path), self._project.uri_of(path)
-        for found in () if is_packaged(path) else self._shown.get(self._project.source_of(path), ()):
-            if found.fix and found.line - 1 <= asked.end.line and asked.start.line <= found.end_line - 1:
-                edits = [types.TextEdit(text.between(*edit[:4]), edit.text) for edit in found.fix.edits]
+        for diagnostic in () if is_packaged(path) else self._shown.get(self._project.source_of(path), ()):
+            if (
+                diagnostic.fix
+                and diagnostic.line - 1 <= asked.end.line
+                and asked.start.line <= diagnostic.end_line - 1
+            ):
+                edits = [types.TextEdit(text.between(*edit[:4]), edit.text) for edit in diagnostic.fix.edits]
                 yield types.CodeAction(
-                    found.fix.title,
+                    diagnostic.fix.title,
                     types.CodeActionKind.QuickFix,
-                    [_convert(found, text)],
+                    [_convert(diagnostic, text)],
                     edit=types.WorkspaceEdit({uri: edits}),
                 )
 
 
-def _convert(found: Diagnostic, text: Text) -> types.Diagnostic:
+def _convert(diagnostic: Diagnostic, text: Text) -> types.Diagnostic:
     return types.Diagnostic(
-        range=text.between(found.line, found.column, found.end_line, found.end_column),
-        message=f"{found.message}\nhelp: {found.help}",
-        severity=_SEVERITIES[found.severity],
-        code=found.code,
+        range=text.between(diagnostic.line, diagnostic.column, diagnostic.end_line, diagnostic.end_column),
+        message=f"{diagnostic.message}\nhelp: {diagnostic.help}",
+        severity=_SEVERITIES[diagnostic.severity],
+        code=diagnostic.code,
         source="playbind",
     )
 
@@ -249,10 +257,10 @@ def workspace_edit(
     # Helix makes a missing folder for a new file, but not for one that moves. This comes first, so that an
     # editor that can do neither fails before it has changed anything.
     folders = {posixpath.dirname(path) for path in revision.moves.values()}
-    missing = [one for one in sorted(folders) if not project.workspace.files.kind(one)]
+    missing = [folder for folder in sorted(folders) if not project.workspace.files.kind(folder)]
     placeholders = [
-        project.uri_of(f"{one}/{_PLACEHOLDER}")
-        for one in missing
+        project.uri_of(f"{folder}/{_PLACEHOLDER}")
+        for folder in missing
         if "create" in operations and "delete" in operations
     ]
     return types.WorkspaceEdit(

@@ -70,7 +70,7 @@ def symbol_at(graph: Graph, document: Document, offset: int) -> Symbol | None:
 def uses(workspace: Workspace, target: Target) -> Iterator[Use]:
     """The references and links to a document or to any of its sections; or those that bring one section."""
     graph, resolver = workspace.graph, resolver_for(workspace.graph)
-    ids = [one.id for one in linking_to(workspace, [graph.index[target.id].source])]
+    ids = [document.id for document in linking_to(workspace, [graph.index[target.id].source])]
     for id, requirements in graph.requires.items():
         for requirement in requirements:
             if requirement.pointer != REQUIRED_BY:
@@ -82,8 +82,8 @@ def uses(workspace: Workspace, target: Target) -> Iterator[Use]:
     for id in sorted(set(ids)):
         document = graph.documents[id]
         for start, end, targets, *_ in _mentions(graph, resolver, document):
-            named = [one for one in targets if one.id == target.id]
-            if any(target.slug is None or target in parts_of(graph, one) for one in named):
+            named = [other for other in targets if other.id == target.id]
+            if any(target.slug is None or target in parts_of(graph, other) for other in named):
                 yield Use(document.source, start, end)
 
 
@@ -97,10 +97,11 @@ def _mentions(graph: Graph, resolver: Resolver, document: Document) -> Iterator[
         for entry in typed.entries if typed.key != "applies_to" else ():
             targets = tuple(_named(graph, resolver, document, typed.key, entry))
             yield Symbol(entry.start, entry.end, targets, is_glob=len(targets) > 1 or "*" in entry.text)
-    by_source = {one.source: one for one in graph.index.values()} if document.marks else {}
+    by_source = {other.source: other for other in graph.index.values()} if document.marks else {}
     for mark, link in links_of(document):
         bounds = (mark.start, mark.end) if mark.kind == "reference" else (mark.target_start, mark.target_end)
-        if linked := by_source.get(link.path):
+        linked = by_source.get(link.path)
+        if linked:
             yield Symbol(
                 *bounds, (Target(linked.id, link.anchor if link.anchor in linked.headings else None),)
             )
@@ -112,7 +113,7 @@ def _named(graph: Graph, resolver: Resolver, document: Document, key: str, entry
     if key == "requires":
         return targets_of(resolver, document, entry.text)
     if key == "required_by":
-        return [Target(one.id) for one in activities_of(graph, entry.text)]
+        return [Target(activity.id) for activity in activities_of(graph, entry.text)]
     activity = activity_of(graph, resolver, document, entry.text)
     return [Target(activity.id)] if activity else []
 
@@ -132,7 +133,7 @@ def hover_text(workspace: Workspace, targets: Sequence[Target]) -> str:
     """Plain text, so that nothing in a description is read as markup."""
     if len(targets) > 1:
         total = sum(_tokens(workspace, target) for target in targets)
-        return f"{len(targets):,} documents, about {total:,} tokens\n{_some([str(one) for one in targets])}"
+        return f"{len(targets):,} documents, about {total:,} tokens\n{_some([str(target) for target in targets])}"
     (target,), graph = targets, workspace.graph
     document = graph.index[target.id]
     lines = [f"{target} ({document.kind}), about {_tokens(workspace, target):,} tokens", document.description]
@@ -177,7 +178,9 @@ def _tokens(workspace: Workspace, target: Target) -> int:
 def _who_gets(graph: Graph, target: Target) -> str:
     def gets(context: Context) -> bool:
         slugs = select_in(graph, context).slugs(target.id)
-        return any(target.slug is None or target in parts_of(graph, Target(target.id, one)) for one in slugs)
+        return any(
+            target.slug is None or target in parts_of(graph, Target(target.id, slug)) for slug in slugs
+        )
 
     if gets(Context()):
         return "Every activity gets it, and so does a call by paths alone."
@@ -222,24 +225,26 @@ class Cursor:
     @property
     def target(self) -> Target | None:
         """The one document or section that is meant here."""
-        if not (symbol := self.symbol) or symbol.is_glob or not symbol.targets:
+        symbol = self.symbol
+        if not symbol or symbol.is_glob or not symbol.targets:
             return None
         return Target(symbol.targets[0].id) if symbol.in_id else symbol.targets[0]
 
 
 def completion(at: Cursor) -> list[types.CompletionItem] | None:
-    if (found := complete(at.project.workspace.graph, at.file, at.text.text, at.offset)) is None:
+    offer = complete(at.project.workspace.graph, at.file, at.text.text, at.offset)
+    if offer is None:
         return None
-    span = at.text.span(found.start, found.end)
-    kind = types.CompletionItemKind.Property if found.of_keys else types.CompletionItemKind.Value
+    span = at.text.span(offer.start, offer.end)
+    kind = types.CompletionItemKind.Property if offer.of_keys else types.CompletionItemKind.Value
     return [
         types.CompletionItem(
             text,
             kind=kind,
             detail=detail or None,
-            text_edit=types.TextEdit(span, text + ": " * found.of_keys),
+            text_edit=types.TextEdit(span, text + ": " * offer.of_keys),
         )
-        for text, detail in found.choices
+        for text, detail in offer.choices
     ]
 
 
@@ -247,10 +252,10 @@ def definition(at: Cursor) -> list[types.Location] | None:
     if at.symbol is None:
         return None
     workspace = at.project.workspace
-    found = [declaration(workspace.graph, target) for target in at.symbol.targets]
+    places = [declaration(workspace.graph, target) for target in at.symbol.targets]
     if at.symbol.file and workspace.files.kind(workspace.files.resolve(at.symbol.file) or "") == "file":
-        found.append(Use(at.symbol.file, 0, 0))
-    return _locations(at.project, found)
+        places.append(Use(at.symbol.file, 0, 0))
+    return _locations(at.project, places)
 
 
 def references(at: Cursor, *, with_declaration: bool) -> list[types.Location]:
@@ -264,12 +269,13 @@ def references(at: Cursor, *, with_declaration: bool) -> list[types.Location]:
 
 
 def hover(at: Cursor) -> types.Hover | None:
-    if not (symbol := at.symbol) or not symbol.targets:
+    symbol = at.symbol
+    if not symbol or not symbol.targets:
         return None
     start, end, text = symbol.start, symbol.end, ""
     key = _KEY.match(at.text.text, start) if symbol.targets == (Target(at.file.id),) else None
-    if key and at.offset < key.end() and (text := describe_key(key[1])):
-        end = key.end(1)
+    if key and at.offset < key.end() and describe_key(key[1]):
+        text, end = describe_key(key[1]), key.end(1)
     text = text or hover_text(at.project.workspace, symbol.targets)
     return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), at.text.span(start, end))
 
@@ -283,16 +289,17 @@ def flat_symbols(
     uri: str, nested: Sequence[types.DocumentSymbol], container: str | None = None
 ) -> Iterator[types.SymbolInformation]:
     """For an editor that shows no tree."""
-    for one in nested:
-        location = types.Location(uri, one.range)
+    for symbol in nested:
+        location = types.Location(uri, symbol.range)
         yield types.SymbolInformation(
-            name=one.name, kind=one.kind, location=location, container_name=container
+            name=symbol.name, kind=symbol.kind, location=location, container_name=container
         )
-        yield from flat_symbols(uri, one.children or (), one.name)
+        yield from flat_symbols(uri, symbol.children or (), symbol.name)
 
 
 def prepare_rename(at: Cursor) -> types.PrepareRenamePlaceholder | None:
-    if not (at.symbol and (target := at.target)):
+    target = at.target
+    if not (at.symbol and target):
         return None
     document = at.project.workspace.graph.documents[target.id]
     refuse_packaged(document.source)
@@ -303,7 +310,8 @@ def prepare_rename(at: Cursor) -> types.PrepareRenamePlaceholder | None:
 
 def rename(at: Cursor, name: str) -> Revision:
     workspace = at.project.workspace
-    if (target := at.target) is None:
+    target = at.target
+    if target is None:
         remedy = "put the cursor on a reference, a link or a heading"
         raise PlaybindError("cannot-rename", "there is nothing to rename here", remedy)
     if target.slug is not None:
@@ -311,6 +319,6 @@ def rename(at: Cursor, name: str) -> Revision:
     return move(workspace, workspace.graph.index[target.id].source, name).revision
 
 
-def _locations(project: OpenProject, found: Sequence[Use]) -> list[types.Location]:
+def _locations(project: OpenProject, places: Sequence[Use]) -> list[types.Location]:
     text = cache(project.text)
-    return [types.Location(project.uri_of(path), text(path).span(start, end)) for path, start, end in found]
+    return [types.Location(project.uri_of(path), text(path).span(start, end)) for path, start, end in places]

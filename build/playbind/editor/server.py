@@ -78,22 +78,30 @@ class EditorServer(LanguageServer):
 
     def locate(self, uri: str) -> OpenFile | None:
         """None for what is in no project."""
-        if uri in self.open_files or not (name := to_fs_path(uri)):
+        name = to_fs_path(uri)
+        if uri in self.open_files or not name:
             return self.open_files.get(uri)
-        given = (self.workspace.root_path, *(to_fs_path(one) for one in self.workspace.folders), self._root)
-        if (root := find_root(Path(name), (Path(one).absolute() for one in given if one))) is None:
+        given = (
+            self.workspace.root_path,
+            *(to_fs_path(folder) for folder in self.workspace.folders),
+            self._root,
+        )
+        root = find_root(Path(name), (Path(folder).absolute() for folder in given if folder))
+        if root is None:
             return None
-        project = next((one for one in self.publishers if one.root.resolve() == root.resolve()), None)
+        project = next((known for known in self.publishers if known.root.resolve() == root.resolve()), None)
         if project is None:
             encoding = types.PositionEncodingKind(self.workspace.position_encoding).value
             project = OpenProject(root, encoding, self._find_unknown)
             self.publishers[project] = Publisher(project)
-        return OpenFile(project, path) if (path := project.path_of(Path(name))) else None
+        path = project.path_of(Path(name))
+        return OpenFile(project, path) if path else None
 
     def publish_later(self, project: OpenProject, seconds: float, touched: str = "") -> None:
         loop = asyncio.get_running_loop()
         self._touched.setdefault(project, {}).update({touched: None} if touched else {})
-        if due := self._due.get(project):
+        due = self._due.get(project)
+        if due:
             if due.when() < loop.time() + seconds and seconds > AFTER_TYPING:
                 return
             due.cancel()
@@ -101,7 +109,8 @@ class EditorServer(LanguageServer):
 
     def publish(self, project: OpenProject) -> None:
         """Does now what is due, if anything is."""
-        if (due := self._due.pop(project, None)) is None:
+        due = self._due.pop(project, None)
+        if due is None:
             return
         due.cancel()
         # A collection in the middle would delay the answer, and little here is garbage.
@@ -124,9 +133,10 @@ class EditorServer(LanguageServer):
         self, uri: str, position: types.Position, answer: Callable[[Cursor], Answer], *, explain: bool = False
     ) -> Answer | None:
         """None outside a document. Where playbind refuses, that is None too, or with `explain` an error."""
-        if (found := self.locate(uri)) is None:
+        located = self.locate(uri)
+        if located is None:
             return None
-        project, path = found
+        project, path = located
 
         def attempt() -> Answer | None:
             file = project.source_at(path)
@@ -144,8 +154,8 @@ class EditorServer(LanguageServer):
 
 
 def explained(problem: PlaybindError) -> str:
-    found = problem.diagnostic
-    return f"{problem} ({found.path}:{found.line})" if found.path else str(problem)
+    diagnostic = problem.diagnostic
+    return f"{problem} ({diagnostic.path}:{diagnostic.line})" if diagnostic.path else str(problem)
 
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -208,7 +218,8 @@ def _files_changed(ls: EditorServer, params: types.DidChangeWatchedFilesParams) 
 @_on(types.TEXT_DOCUMENT_DID_OPEN)
 def _opened(ls: EditorServer, params: types.DidOpenTextDocumentParams) -> None:
     document = params.text_document
-    if file := ls.locate(document.uri):
+    file = ls.locate(document.uri)
+    if file:
         ls.open_files[document.uri] = file
         file.project.disk_changed()  # not every editor tells us of changes on the disk
         file.project.set_text(file.path, document.uri, document.version, document.text)
@@ -218,28 +229,32 @@ def _opened(ls: EditorServer, params: types.DidOpenTextDocumentParams) -> None:
 @_on(types.TEXT_DOCUMENT_DID_CHANGE)
 def _changed(ls: EditorServer, params: types.DidChangeTextDocumentParams) -> None:
     uri, version = params.text_document.uri, params.text_document.version
-    if file := ls.open_files.get(uri):
+    file = ls.open_files.get(uri)
+    if file:
         file.project.set_text(file.path, uri, version, ls.workspace.get_text_document(uri).source)
         ls.publish_later(file.project, AFTER_TYPING, file.path)
 
 
 @_on(types.TEXT_DOCUMENT_DID_SAVE)
 def _saved(ls: EditorServer, params: types.DidSaveTextDocumentParams) -> None:
-    if file := ls.open_files.get(params.text_document.uri):
+    file = ls.open_files.get(params.text_document.uri)
+    if file:
         file.project.saved(file.path)
         ls.publish_later(file.project, AFTER_TYPING)
 
 
 @_on(types.TEXT_DOCUMENT_DID_CLOSE)
 def _closed(ls: EditorServer, params: types.DidCloseTextDocumentParams) -> None:
-    if file := ls.open_files.pop(params.text_document.uri, None):
+    file = ls.open_files.pop(params.text_document.uri, None)
+    if file:
         file.project.close(file.path)
         ls.publish_later(file.project, AFTER_TYPING, file.path)
 
 
 @_on(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix]))
 def _fixes(ls: EditorServer, params: types.CodeActionParams) -> list[types.CodeAction] | None:
-    if (file := ls.locate(params.text_document.uri)) is None:
+    file = ls.locate(params.text_document.uri)
+    if file is None:
         return None
     ls.publish(file.project)
     return list(ls.publishers[file.project].fixes(file.path, params.range))
@@ -297,7 +312,7 @@ def _rename(ls: EditorServer, params: types.RenameParams) -> types.WorkspaceEdit
 @_on(types.WORKSPACE_WILL_RENAME_FILES, _ANY_FILE)
 def _will_move(ls: EditorServer, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
     """The user moves files in the editor's own tree. We cannot stop that, so a refusal is a warning."""
-    files = [(ls.locate(one.old_uri), ls.locate(one.new_uri)) for one in params.files]
+    files = [(ls.locate(move.old_uri), ls.locate(move.new_uri)) for move in params.files]
     pairs = [(old, new) for old, new in files if old and new and old.project is new.project]
     if not pairs:
         return None

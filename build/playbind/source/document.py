@@ -34,7 +34,8 @@ class Document(DocumentInfo):
 
     @cached_property
     def linked_sources(self) -> tuple[str, ...]:
-        return tuple(sorted({source for mark in self.marks if (source := linked_source(self, mark))}))
+        sources = {linked_source(self, mark) for mark in self.marks}
+        return tuple(sorted(filter(None, sources)))
 
     @cached_property
     def file_links(self) -> frozenset[Mark]:

@@ -64,7 +64,8 @@ def limit_error(problem: PastLimit, source: str, text: str) -> Diagnostic:
 
 def _body_diagnostics(document: Document) -> list[Diagnostic]:
     text, diagnostics = document.text, []
-    if "<!--" in text and (offset := unclosed_comment(text, list(document.blocks))) is not None:
+    offset = unclosed_comment(text, list(document.blocks)) if "<!--" in text else None
+    if offset is not None:
         message = "this comment is never closed, so agents receive it as text"
         diagnostics.append(warning("unclosed-comment", document.place(offset, 4), message, "end it with -->"))
     for mark in document.marks:
@@ -75,11 +76,11 @@ def _body_diagnostics(document: Document) -> list[Diagnostic]:
             diagnostics.append(warning("unclosed-comment", document.place(mark.start, 4), message, remedy))
     if "<<<<<<< " in text:
         message = "a merge conflict is still open here, and agents would receive both sides"
-        diagnostics += [
-            warning("merge-conflict", document.place(found.start(), 7), message, "keep one side of it")
-            for block in document.blocks
-            if block.type != "code" and (found := _CONFLICT_MARKER.search(text, block.start, block.end))
-        ]
+        for block in document.blocks:
+            marker = _CONFLICT_MARKER.search(text, block.start, block.end)
+            if marker and block.type != "code":
+                place = document.place(marker.start(), 7)
+                diagnostics.append(warning("merge-conflict", place, message, "keep one side of it"))
     return diagnostics
 
 

@@ -42,25 +42,28 @@ class Discovery(NamedTuple):
 
 def discover(files: Files, settings: Settings) -> Discovery:
     scopes, diagnostics = find_scopes(files, settings)
-    walks = [_Walk(files, settings.content), *(_Walk(files, f"{one}/{SCOPE_FOLDER}", one) for one in scopes)]
+    walks = [
+        _Walk(files, settings.content),
+        *(_Walk(files, f"{scope}/{SCOPE_FOLDER}", scope) for scope in scopes),
+    ]
     walks += (_Walk(files, settings.package_folder(name), package=name) for name in settings.packages)
-    found: list[SourceFile] = []
+    documents: list[SourceFile] = []
     folders = []
-    for one in walks:
-        if one.package:
-            folder = copy_folder(files, settings, one.package)
+    for search in walks:
+        if search.package:
+            folder = copy_folder(files, settings, search.package)
         else:
-            folder = real_path(files, one.top, settings.place("scopes" if one.scope else "content"))
+            folder = real_path(files, search.top, settings.place("scopes" if search.scope else "content"))
         if files.kind(folder) == "folder":
-            folders += [] if one.package else [folder]  # the content folder holds every copy
-            for result in one.below(folder, ""):
+            folders += [] if search.package else [folder]  # the content folder holds every copy
+            for result in search.below(folder, ""):
                 if isinstance(result, SourceFile):
-                    found.append(result)
+                    documents.append(result)
                 else:
                     diagnostics.append(result)
-        elif one.scope and _is_empty_submodule(files, one.scope):
+        elif search.scope and _is_empty_submodule(files, search.scope):
             message = (
-                f"the scope {one.scope}/ is a git submodule that is not checked out, so it gives no rules"
+                f"the scope {search.scope}/ is a git submodule that is not checked out, so it gives no rules"
             )
             diagnostics.append(warning("empty-submodule", settings.place("scopes"), message, _CHECK_OUT))
     if not (folders or diagnostics or settings.packages):
@@ -70,12 +73,13 @@ def discover(files: Files, settings: Settings) -> Discovery:
             "run `playbind init` or `playbind import`, or name the project with `playbind -C DIR`",
         )
     unique: dict[str, SourceFile] = {}
-    for file in sorted(found):
-        if (first := unique.setdefault(file.id.casefold(), file)) is not file:
+    for file in sorted(documents):
+        first = unique.setdefault(file.id.casefold(), file)
+        if first is not file:
             message = f'{first.source} has the same id, "{first.id}"; case and the extension do not count'
             place = Place(file.source, width=0)
             diagnostics.append(error("duplicate-id", place, message, "rename or merge one of the two"))
-    locked = [file for one in walks for file in one.others]
+    locked = [file for search in walks for file in search.others]
     if files.kind(LOCK_FILE):
         locked.append(SourceFile(LOCK_FILE, LOCK_FILE, real_path(files, LOCK_FILE)))
     return Discovery(list(unique.values()), tuple(folders), diagnostics, locked)
@@ -137,11 +141,12 @@ class _Walk:
                     continue
                 if is_hidden:
                     continue
-                found = self._examine(name, path, kind, Place(f"{here.path}/{name}", width=0))
-                if not isinstance(found, str):
-                    yield from filter(None, [found])
+                outcome = self._examine(name, path, kind, Place(f"{here.path}/{name}", width=0))
+                if not isinstance(outcome, str):
+                    yield from filter(None, [outcome])
                     continue
-                if self.files.kind(path := found) == "folder":
+                path = outcome
+                if self.files.kind(path) == "folder":
                     yield from self.below(path, f"{inside}{name}/")
                     continue
             yield SourceFile(
@@ -150,11 +155,11 @@ class _Walk:
 
     def _note_others(self, top: str, kind: Kind, top_source: str) -> Iterator[Diagnostic]:
         """A copy holds no links, so none is followed."""
-        for path, found in walk(self.files, top) if kind == "folder" else [(top, kind)]:
+        for path, inner_kind in walk(self.files, top) if kind == "folder" else [(top, kind)]:
             source = re.sub(_UNPRINTABLE, "?", top_source + normalize("NFC", path[len(top) :]))
-            if found == "folder" or is_litter(source):
+            if inner_kind == "folder" or is_litter(source):
                 continue
-            if found == "file":
+            if inner_kind == "file":
                 self.others.append(SourceFile(source, source, path, package=self.package))
             else:
                 message = f'this is not a plain file, so it is no part of the package "{self.package}"'
@@ -171,19 +176,19 @@ class _Walk:
                 return None
             message = "this symbolic link leads outside the project, or into .git"
             return error("unsafe-path", place, message, "put a copy of the Markdown in its place")
-        found = self.files.kind(target)
-        if found != "folder" and not is_markdown and name.lower().endswith(_NEARLY_MARKDOWN):
+        target_kind = self.files.kind(target)
+        if target_kind != "folder" and not is_markdown and name.lower().endswith(_NEARLY_MARKDOWN):
             message = "this file is skipped, since its name does not end in .md or .markdown"
             return warning("not-a-document", place, message, "rename it, or move it out of this folder")
-        if kind == "link" and found in (None, "link"):
+        if kind == "link" and target_kind in (None, "link"):
             report = error if is_markdown else warning
             return report("broken-symlink", place, "this symbolic link leads nowhere", "fix or delete it")
-        if found != "folder" and not is_markdown:
+        if target_kind != "folder" and not is_markdown:
             return None
-        if kind == "link" and found != "folder" and not target.lower().endswith(MARKDOWN_SUFFIXES):
+        if kind == "link" and target_kind != "folder" and not target.lower().endswith(MARKDOWN_SUFFIXES):
             message = "this symbolic link leads to a file that is not Markdown"
             return error("unsafe-path", place, message, "point it at a .md file, or delete it")
-        if kind == "link" and found == "folder":
+        if kind == "link" and target_kind == "folder":
             # Following each folder once ends loops, and links that would multiply each other.
             if not target or target in self.linked or path.startswith(f"{target}/"):
                 message = "this symbolic link leads to a folder that is already being read"

@@ -54,13 +54,16 @@ def too_deep(block: YamlBlock, offset: int) -> Unreadable:
 
 def compose(block: YamlBlock, texts: dict[tuple[int, int], str]) -> tuple[Node, list[Diagnostic]]:
     """The block's tree. Each `(start, end)` in `texts` is hidden from the parser, and read as that text."""
-    if not block.text.replace("\n", "").isprintable() and (found := _UNPRINTABLE.search(block.text)):
-        message = f"the front matter holds the control character U+{ord(found[0]):04X}"
+    # The pattern is slow to compile, and seldom needed.
+    is_printable = block.text.replace("\n", "").isprintable()
+    control = None if is_printable else _UNPRINTABLE.search(block.text)
+    if control:
+        message = f"the front matter holds the control character U+{ord(control[0]):04X}"
         remedy = "delete it; it is invisible in most editors, so retype the line"
-        raise Unreadable(error("invalid-front-matter", block.place(*found.span()), message, remedy))
+        raise Unreadable(error("invalid-front-matter", block.place(*control.span()), message, remedy))
     composer = _Composer(block, texts)
     try:
-        return composer.document(), composer.found
+        return composer.document(), composer.diagnostics
     except yaml.MarkedYAMLError as problem:
         # An unfinished key or quote is noticed lines later; the cause is where it began.
         began = (problem.context or "").endswith(
@@ -76,12 +79,12 @@ class _Composer:
     def __init__(self, block: YamlBlock, texts: dict[tuple[int, int], str]) -> None:
         self.block = block
         self.texts = dict(texts)
-        self.found: list[Diagnostic] = []
+        self.diagnostics: list[Diagnostic] = []
         # By name: the node, its size and its height. None while the node is still being read.
         self.anchors: dict[str, tuple[Node, int, int] | None] = {}
         self.unused_anchors: dict[str, Scalar] = {}
         self.added_by_aliases = 0
-        self.room = MAX_FRONT_MATTER_BYTES - len(block.text.encode())
+        self.bytes_left = MAX_FRONT_MATTER_BYTES - len(block.text.encode())
         self.deepest = 0
         self.restore: dict[int, int] = {}
         self.next_event = PARSER(self._masked()).get_event
@@ -98,8 +101,8 @@ class _Composer:
             return masked
         # A block within the size limit has too few characters to use up these planes.
         used = set(masked)
-        spare = (code for code in range(0x10FFFD, 0xE0000, -1) if chr(code) not in used)
-        self.restore = dict(zip(spare, map(ord, _MISREAD), strict=False))
+        unused = (code for code in range(0x10FFFD, 0xE0000, -1) if chr(code) not in used)
+        self.restore = dict(zip(unused, map(ord, _MISREAD), strict=False))
         return masked.translate({real: stand_in for stand_in, real in self.restore.items()})
 
     def offset(self, mark: Any) -> int:
@@ -118,7 +121,8 @@ class _Composer:
             return Scalar(0, 0, "")
         root = self.node(self.next_event(), 1)
         self.next_event()
-        if not isinstance(event := self.next_event(), yaml.StreamEndEvent):
+        event = self.next_event()
+        if not isinstance(event, yaml.StreamEndEvent):
             remedy = 'close the front matter with a line that holds only "---"'
             self.refuse(self.offset(event.start_mark), "a second YAML document starts here", remedy)
         for start, _ in self.texts:
@@ -128,7 +132,9 @@ class _Composer:
             message = f'"&{name}" is read as a YAML anchor, and is not part of the value'
             typed = self.block.text[node.start : node.end]
             fix = self.block.quote(node.start, node.end, typed) if node.plain and "\n" not in typed else None
-            self.found.append(warning("value-cut-short", place, message, "put quotes around the value", fix))
+            self.diagnostics.append(
+                warning("value-cut-short", place, message, "put quotes around the value", fix)
+            )
         return root
 
     def node(self, event: Any, depth: int) -> Node:
@@ -152,12 +158,13 @@ class _Composer:
     def alias(self, name: str, start: int, depth: int) -> Node:
         if name not in self.anchors:
             self.refuse(start, f'"*{name}" is an alias with no anchor', "put quotes around the value")
-        if (anchor := self.anchors[name]) is None:
+        anchor = self.anchors[name]
+        if anchor is None:
             self.refuse(start, f'the alias "*{name}" is inside its own anchor', "write the value out")
         node, size, height = anchor
         self.unused_anchors.pop(name, None)
         self.added_by_aliases += size
-        if self.added_by_aliases > self.room:
+        if self.added_by_aliases > self.bytes_left:
             raise too_large(self.block, start)
         self.reach(depth + height - 1, start)
         return node
@@ -172,8 +179,10 @@ class _Composer:
             return self.scalar(event, start)
         self.reach(depth, start)
         children = []
-        while not isinstance(last := self.next_event(), yaml.CollectionEndEvent):
+        last = self.next_event()
+        while not isinstance(last, yaml.CollectionEndEvent):
             children.append(self.node(last, depth + 1))
+            last = self.next_event()
         end = self.offset(last.end_mark)
         if isinstance(event, yaml.SequenceStartEvent):
             return Sequence(start, end, children)
@@ -200,7 +209,7 @@ class _Composer:
             if plain and name[:1].isspace():
                 self.refuse(key.start, "a key starts with an unusual space", "indent with ordinary spaces")
             if name in own:
-                self.found.append(duplicate_key(self.block, name, own[name], key))
+                self.diagnostics.append(duplicate_key(self.block, name, own[name], key))
                 continue
             own[name] = key
             if plain and name == "<<":
@@ -258,7 +267,8 @@ def find_repairs(block: YamlBlock) -> Repairs:
     while index < len(lines):
         line = lines[index]
         index += 1
-        if slip := _spacing_slip(block, line):
+        slip = _spacing_slip(block, line)
+        if slip:
             repairs.slips.append(slip)
             continue
         if line["key"]:
@@ -361,7 +371,8 @@ def _is_valid(value: str, anchors: frozenset[str]) -> bool:
                 return False
             if SURROGATE.search(getattr(event, "value", "")):
                 return False
-            if (tag := getattr(event, "tag", None)) and not STANDARD_TAG.fullmatch(tag):
+            tag = getattr(event, "tag", None)
+            if tag and not STANDARD_TAG.fullmatch(tag):
                 return False
     except (yaml.YAMLError, ValueError, OverflowError):
         return False
@@ -400,7 +411,8 @@ def _globs_in(
         entry = text[first : mark.start()]
         left, right = first + len(entry) - len(entry.lstrip()), first + len(entry.rstrip())
         first = mark.end()
-        if key := _FLOW_KEY.match(text, left, right):
+        key = _FLOW_KEY.match(text, left, right)
+        if key:
             left = key.end()
         elif text[start] == "{":
             continue
@@ -416,7 +428,8 @@ def _masked(text: str, start: int, end: int, spans: list[tuple[int, int]]) -> st
 
 
 def _spacing_slip(block: YamlBlock, line: re.Match[str]) -> Diagnostic | None:
-    if not (odd := line["indent"].strip(" ")):
+    odd = line["indent"].strip(" ")
+    if not odd:
         return None
     start = line.start() + line["indent"].index(odd[0])
     message = f"this line is indented with {_space_name(odd[0])}, which YAML does not allow"
@@ -437,7 +450,8 @@ def _stray_line(block: YamlBlock, line: re.Match[str]) -> Diagnostic:
     slip = _SLIPPED_COLON.match(line["value"])
     remedy = 'write it as "key: value", with a plain colon and an ordinary space'
     fix = None
-    if slip and (colon := re.compile(r" *+[:：=][^\S\n]*+").search(block.text, line.start("value"))):
+    colon = slip and re.compile(r" *+[:：=][^\S\n]*+").search(block.text, line.start("value"))
+    if colon:
         fix = replacement(block.place(*colon.span()), ": ")
     if line["value"].rstrip() == "...":
         message, remedy = '"..." ends the YAML before the front matter ends', "remove this line"

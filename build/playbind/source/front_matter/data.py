@@ -69,7 +69,7 @@ def as_list(value: object) -> list[str]:
     else:
         items = value if isinstance(value, list) else [value]
         entries = [_as_text(item) for item in items if isinstance(item, str | int | float)]
-    return [text for entry in entries if (text := unquoted(entry))]
+    return [text for text in map(unquoted, entries) if text]
 
 
 def unquoted(text: str) -> str:

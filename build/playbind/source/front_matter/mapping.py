@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from playbind.diagnostics import Diagnostic, Place, error, warning
 from playbind.model.vocabulary import MAX_FRONT_MATTER_BYTES
-from playbind.source.front_matter.compose import InvalidYaml, Unreadable, compose, too_large
+from playbind.source.front_matter.compose import InvalidYaml, Unreadable, compose, find_repairs, too_large
 from playbind.source.front_matter.data import FrontMatter
 from playbind.source.front_matter.tree import Mapping, Node, YamlBlock, spots_of, value_of
 from playbind.source.patterns import lazy_pattern
@@ -35,19 +35,20 @@ class ParsedYaml(NamedTuple):
 def read_mapping(text: str, path: str) -> tuple[FrontMatter | None, list[Diagnostic]]:
     """The front matter of `text`, a normal form, with every key as typed. None if it cannot be read."""
     try:
-        prefix, block, root, found = parse(text, path)
+        prefix, block, root, diagnostics = parse(text, path)
     except Unreadable as problem:
         return None, problem.diagnostics
     if root is None:
-        return FrontMatter(prefix, {}, path), found
-    return FrontMatter(prefix, value_of(root), path, spots_of(root, block)), found
+        return FrontMatter(prefix, {}, path), diagnostics
+    return FrontMatter(prefix, value_of(root), path, spots_of(root, block)), diagnostics
 
 
 def parse(text: str, path: str) -> ParsedYaml:
     """Raises `Unreadable`."""
     top = _past_blank_lines(text, 0)
     absent = ParsedYaml(text[:top], YamlBlock(path, "", 1), None, [])
-    if not (opening := _OPENING.match(text, top)):
+    opening = _OPENING.match(text, top)
+    if not opening:
         return absent
     closing = _CLOSING.search(text, opening.end() - 1)
     fence = Place(path, text.count("\n", 0, top) + 1, 1, 3)
@@ -66,14 +67,14 @@ def parse(text: str, path: str) -> ParsedYaml:
         return absent
     block = YamlBlock(path, inside, fence.line + 1)
     try:
-        root, found = _compose_with_repairs(block, fence) if has_keys else compose(block, {})
+        root, diagnostics = _compose_with_repairs(block, fence) if has_keys else compose(block, {})
     except Unreadable as problem:
         if has_keys or problem.diagnostics[0].code != "invalid-front-matter":
             raise
         return absent
     if not isinstance(root, Mapping):
         return absent
-    return ParsedYaml(prefix, block, root, found + _swallowed_body(block))
+    return ParsedYaml(prefix, block, root, diagnostics + _swallowed_body(block))
 
 
 def _past_blank_lines(text: str, start: int) -> int:
@@ -93,24 +94,22 @@ def _starts_with_keys(inside: str, *, closed: bool) -> bool:
 
 def _compose_with_repairs(block: YamlBlock, fence: Place) -> tuple[Node, list[Diagnostic]]:
     try:
-        root, found = compose(block, {})
+        root, diagnostics = compose(block, {})
     except InvalidYaml as problem:
         errors = problem.diagnostics
     else:
         if isinstance(root, Mapping):
-            return root, found
+            return root, diagnostics
         errors = []
-    from playbind.source.front_matter.compose import find_repairs
-
     repairs = find_repairs(block)
     if repairs.texts:
         try:
-            root, found = compose(block, repairs.texts)
+            root, diagnostics = compose(block, repairs.texts)
         except InvalidYaml as problem:
             errors = problem.diagnostics
         else:
             if isinstance(root, Mapping):
-                return root, repairs.warnings + found
+                return root, repairs.warnings + diagnostics
     errors = repairs.slips or errors
     if not errors:
         message = 'the front matter is not a mapping of "key: value" lines'
@@ -120,9 +119,9 @@ def _compose_with_repairs(block: YamlBlock, fence: Place) -> tuple[Node, list[Di
     raise Unreadable(*errors)
 
 
-def _is_in_the_body(block: YamlBlock, found: Diagnostic) -> bool:
+def _is_in_the_body(block: YamlBlock, diagnostic: Diagnostic) -> bool:
     """Whether the error is at prose, so that the second `---` is more likely a rule in the body."""
-    start = block.line_starts[found.line - block.first_line]
+    start = block.line_starts[diagnostic.line - block.first_line]
     is_key = _KEY.match(block.text, start) or _SLIPPED_KEY.match(block.text, start)
     if is_key or block.text[start].isspace():
         return False
@@ -139,7 +138,8 @@ def _never_closed(fence: Place, body_line: int | None = None) -> Diagnostic:
 
 def _swallowed_body(block: YamlBlock) -> list[Diagnostic]:
     """A forgotten `---` can leave valid YAML, which then runs on to a horizontal rule in the body."""
-    if not block.text.endswith("\n\n") or not (heading := _HEADING.search(block.text)):
+    heading = block.text.endswith("\n\n") and _HEADING.search(block.text)
+    if not heading:
         return []
     message = "this heading is inside the front matter, where it is a comment that no agent receives"
     remedy = 'if the body starts here, put a "---" line above it; if not, remove the blank line below it'

@@ -99,9 +99,9 @@ def _read_value(field: Field, key_node: Node, value: Node, kind: str | None) -> 
     place = field.block.place(key_node.start, key_node.end)
     message = f'"{field.name}" has no effect on a document of kind "{kind}"'
     if key.of_skills:
-        field.found.append(warning("wrong-kind", place, message, _wrong_kind_remedy(field.name)))
+        field.diagnostics.append(warning("wrong-kind", place, message, _wrong_kind_remedy(field.name)))
         return key.type.read(field, value)
-    field.found.append(error("wrong-kind", place, message, _wrong_kind_remedy(field.name)))
+    field.diagnostics.append(error("wrong-kind", place, message, _wrong_kind_remedy(field.name)))
     return None
 
 
@@ -182,9 +182,14 @@ def misplaced(text: str, start: int, path: str, *, has_front_matter: bool) -> li
     head = text[start : start + _HEAD]
     if has_front_matter and "\n---" not in head:
         return []
-    if keys := (_SECOND_BLOCK if has_front_matter else _OPENING).match(head):
+    keys = (_SECOND_BLOCK if has_front_matter else _OPENING).match(head)
+    if keys:
         at = keys.start("key")
-    elif has_front_matter or (at := _further_down(head)) < 0:
+    elif has_front_matter:
+        return []
+    else:
+        at = _further_down(head)
+    if at < 0:
         return []
     place = place_at(path, text, start + at, len(head[at:].partition("\n")[0]))
     message = "this looks like front matter, but it is read as part of the body"

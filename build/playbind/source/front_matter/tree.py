@@ -98,7 +98,8 @@ def scalar_value(node: Scalar) -> str | float | bool | None:
         return text
     if text in _WORDS:
         return _WORDS[text]
-    if match := _NUMBER.fullmatch(text):
+    match = _NUMBER.fullmatch(text)
+    if match:
         number = float(text) if match[1] else int(text)
         if repr(number) == text and abs(number) <= _MAX_EXACT_INTEGER:
             return number

@@ -35,11 +35,11 @@ class Field:
 
     name: str
     block: YamlBlock
-    found: list[Diagnostic]
+    diagnostics: list[Diagnostic]
 
     def reject(self, node: Node, message: str, remedy: str, fix: Fix | None = None) -> None:
         place = self.block.place(node.start, node.end)
-        self.found.append(error("invalid-value", place, message, remedy, fix))
+        self.diagnostics.append(error("invalid-value", place, message, remedy, fix))
 
     def expect(self, node: Node, wanted: str, remedy: str, fix: Fix | None = None) -> None:
         if isinstance(node, Scalar):
@@ -94,7 +94,8 @@ def package_document(field: Field, node: Node) -> Node | None:
 
 
 def boolean(field: Field, node: Node) -> Node | None:
-    if (value := read_boolean(_word(node))) is not None:
+    value = read_boolean(_word(node))
+    if value is not None:
         return Scalar(node.start, node.end, str(value).lower(), plain=True)
     field.expect(node, "true or false", f'write "{field.name}: true" or "{field.name}: false"')
     return None
@@ -102,7 +103,8 @@ def boolean(field: Field, node: Node) -> Node | None:
 
 def whole_number(least: int, example: int) -> Reader:
     def read(field: Field, node: Node) -> Node | None:
-        if (number := read_whole_number(_word(node))) is not None and number >= least:
+        number = read_whole_number(_word(node))
+        if number is not None and number >= least:
             return Scalar(node.start, node.end, str(number), plain=True)
         field.expect(
             node, f"a whole number of {least} or more", f'use digits only: "{field.name}: {example}"'
@@ -113,7 +115,8 @@ def whole_number(least: int, example: int) -> Reader:
 
 
 def seconds(field: Field, node: Node) -> Node | None:
-    if (number := read_seconds(_word(node))) and number < _MOST_SECONDS:
+    number = read_seconds(_word(node))
+    if number and number < _MOST_SECONDS:
         return Scalar(node.start, node.end, f"{number:f}".rstrip("0").rstrip("."), plain=True)
     field.expect(node, "a number of seconds above 0", f'for example "{field.name}: 600", or 90s, 10m or 1h')
     return None
@@ -167,7 +170,8 @@ def commands(field: Field, node: Node) -> Node | None:
 def warn_if_cut(field: Field, node: Node, *, only_if_joined: bool = False) -> None:
     """Warn of a ` #` after an unquoted value. With `only_if_joined`, of `#word` but not `# words`."""
     source = field.block.text
-    if not isinstance(node, Scalar) or not (comment := _COMMENT.match(source, node.end)):
+    comment = _COMMENT.match(source, node.end)
+    if not isinstance(node, Scalar) or not comment:
         return
     if node.start < node.end and source[node.start] in "\"'|>":
         return
@@ -181,7 +185,9 @@ def warn_if_cut(field: Field, node: Node, *, only_if_joined: bool = False) -> No
         fix = replacement(field.block.place(node.end, comment.start(1)), "", 'Remove the space before "#"')
     elif "\n" not in whole and node.text:
         fix = field.block.quote(node.start, comment.end(), whole)
-    field.found.append(warning("value-cut-short", field.block.place(*comment.span(1)), message, remedy, fix))
+    field.diagnostics.append(
+        warning("value-cut-short", field.block.place(*comment.span(1)), message, remedy, fix)
+    )
 
 
 def _word(node: Node) -> str:
@@ -224,7 +230,8 @@ def _comma_entries(field: Field, node: Scalar) -> list[Node]:
 
 def _is_broken_collection(field: Field, node: Scalar) -> bool:
     """Whether this is a list or mapping that was read as text, and would be taken for a glob or a name."""
-    if broken := bool(_BROKEN_COLLECTION.fullmatch(node.text)):
+    broken = bool(_BROKEN_COLLECTION.fullmatch(node.text))
+    if broken:
         message = f'this looks like a list or a mapping, but "{field.name}" received it as one piece of text'
         remedy = "put quotes around each entry, not the whole, and one comma between them"
         if " #" in node.text:
@@ -250,7 +257,10 @@ def _name(field: Field, node: Node) -> Scalar | None:
 
 def _reference(field: Field, node: Node) -> Scalar | None:
     entry = _name(field, node)
-    if entry and (problem := glob_problem(entry.text)):
+    if entry is None:
+        return None
+    problem = glob_problem(entry.text)
+    if problem:
         field.reject(node, f'the glob "{shortened(entry.text)}" cannot be used: {problem[0]}', problem[1])
         return None
     return entry
@@ -261,7 +271,7 @@ def _glob(field: Field, node: Node) -> Scalar | None:
     if entry and (_SEVERAL_GLOBS.search(entry.text[:1024]) or len(as_list(entry.text)) > 1):
         message = f'"{shortened(entry.text)}" is read as one glob, but looks like several'
         place = field.block.place(node.start, node.end)
-        field.found.append(warning("joined-globs", place, message, "make each an entry of its own"))
+        field.diagnostics.append(warning("joined-globs", place, message, "make each an entry of its own"))
     return entry
 
 
@@ -277,7 +287,8 @@ def _guarded_path(field: Field, node: Node) -> Node | None:
         warn_if_cut(field, value, only_if_joined=True)
         if isinstance(value, Scalar) and not _word(value):
             continue
-        if (read := (_glob if name.lower() == "path" else text)(field, value)) is None:
+        read = (_glob if name.lower() == "path" else text)(field, value)
+        if read is None:
             return None
         pairs[name.lower()] = key, read
     if "path" not in pairs:
@@ -327,7 +338,8 @@ def read_seconds(typed: str) -> float | None:
     # In much of the world "1,500" is one and a half, so a comma is safe only where a fraction makes no sense.
     if "," in typed and match["unit"] != "ms":
         return None
-    if (whole := read_whole_number(match["whole"] or "0")) is None:
+    whole = read_whole_number(match["whole"] or "0")
+    if whole is None:
         return None
     seconds = round(float(f"{whole}{match['fraction'] or ''}") * _SECONDS_IN[match["unit"]], 6)
     return int(seconds) if seconds.is_integer() else seconds
