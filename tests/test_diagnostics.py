@@ -140,9 +140,9 @@ def test_a_suggested_id_and_its_fix_are_not_hidden(project, id):
         (f"applies_to: ['{'@(a|b|c|d)' * 6}']", "alternatives"),
     ],
 )
-def test_a_glob_that_cannot_be_matched_is_a_warning(project, keys, said):
+def test_a_glob_that_cannot_be_matched_is_an_error(project, keys, said):
     [found] = diagnostics(project, keys)
-    assert (found.code, found.severity) == ("unsupported-glob", "warning")
+    assert (found.code, found.severity) == ("unsupported-glob", "error")
     assert said in found.message
 
 
@@ -150,12 +150,12 @@ def test_parentheses_that_can_be_matched_are_not_reported(project):
     assert diagnostics(project, "applies_to: ['app/(shop)/**', '*.@(ts|js)']") == ()
 
 
-def test_a_glob_that_leaves_its_scope_gets_a_warning(project):
+def test_a_glob_that_leaves_its_scope_is_an_error(project):
     files = {
         "playbind.toml": 'scopes = ["web"]\n',
         "web/.instructions/a.md": document(applies_to=["../api/**"]),
     }
-    [found] = project.write(files).build().diagnostics
+    [found] = project.write(files).errors()
     assert (found.code, found.line) == ("unsupported-glob", 2)
 
 

@@ -98,15 +98,19 @@ def test_tokens_count_what_is_delivered(project):
 @pytest.mark.parametrize(
     ("body", "code"),
     [
-        ("Keep <!-- this\n", "unclosed-comment"),
         ("<!-- TODO\n\nNever push.\n\nThe flow is draft --> review.\n", "unclosed-comment"),
         ("<!-- TODO\n\nNever push.\n\n```mermaid\nA --> B\n```\n", "unclosed-comment"),
         ("<<<<<<< HEAD\nA\n=======\nB\n>>>>>>> b\n", "merge-conflict"),
     ],
 )
-def test_text_that_is_delivered_or_hidden_by_mistake_gets_a_warning(project, body, code):
-    [found] = project.content({"go.md": activity(body=body)}).build().diagnostics
+def test_text_that_is_delivered_or_hidden_by_mistake_is_an_error(project, body, code):
+    [found] = project.content({"go.md": activity(body=body)}).errors()
     assert (found.code, found.line) == (code, 5)
+
+
+def test_a_comment_that_is_never_closed_gets_a_warning(project):
+    [diagnostic] = project.content({"go.md": activity(body="Keep <!-- this\n")}).build().diagnostics
+    assert (diagnostic.code, diagnostic.line) == ("unclosed-comment", 5)
 
 
 @pytest.mark.parametrize("body", ["<!-- A\n\nB -->\nGo.\n", "<!-- A\n\nB\n--> Go.\n", "<!-- A\nB --> Go.\n"])

@@ -4,6 +4,7 @@ import codecs
 import os
 
 import pytest
+import yaml
 
 from support.credentials import GITHUB
 from support.importing import activities, always, codes, received, run_import, skill
@@ -62,6 +63,24 @@ def test_rules_keep_their_paths(project, path, front_matter, globs):
     found = keys(project, "rules/a")
     assert (found["always"], found.get("applies_to")) == (True, globs)
     assert project.build(strict=True)
+
+
+def test_globs_with_only_a_space_between_them_are_separated(project):
+    run_import(project.write({".cursor/rules/a.mdc": "---\nglobs: src/*.ts lib/*.js;*.md\n---\nRULE\n"}))
+    assert keys(project, "rules/a")["applies_to"] == ["src/*.ts", "lib/*.js", "*.md"]
+
+
+@pytest.mark.parametrize(
+    "line", ["checks: daily", "agent_tools: [ruff]", "choose_for: {a: b}", "allways: true", "input: text"]
+)
+@pytest.mark.parametrize("path", [".claude/rules/a.md", ".claude/commands/a.md"])
+def test_a_key_that_would_fail_the_build_is_kept_under_another_name(project, path, line):
+    run_import(project.write({path: f"---\ndescription: Go.\n{line}\n---\nRULE\n"}))
+    [source] = project.root.glob("content/**/a.md")
+    key, value = yaml.safe_load(line).popitem()
+    kept = yaml.safe_load(source.read_text().split("---\n")[1])
+    assert value in (kept.get(key), kept.get(f"original_{key}"))
+    assert project.build().ok
 
 
 def test_skills_commands_prompts_and_described_rules_become_activities(project):

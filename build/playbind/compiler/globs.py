@@ -1,9 +1,9 @@
-"""A document's globs over paths, and a warning for each that cannot be matched as its writer meant."""
+"""A document's globs over paths, and an error for each that cannot be matched as its writer meant."""
 
 from collections.abc import Iterator
 
 from playbind.compiler.references import Pointer
-from playbind.diagnostics import Diagnostic, warning
+from playbind.diagnostics import Diagnostic, error
 from playbind.globs import BadGlob, parse, unsupported, with_slashes
 from playbind.source.info import DocumentInfo
 
@@ -20,7 +20,7 @@ def glob_diagnostics(document: DocumentInfo) -> Iterator[Diagnostic]:
         for glob, pointer in path_globs(document, key):
             # A task's own checks refuse "..".
             if (key == "applies_to" or "(" in glob) and (problem := unmatchable(glob)):
-                yield warning("unsupported-glob", document.front_matter.place(*pointer), *problem)
+                yield error("unsupported-glob", document.front_matter.place(*pointer), *problem)
 
 
 def unmatchable(glob: str) -> tuple[str, str] | None:
@@ -34,7 +34,7 @@ def unmatchable(glob: str) -> tuple[str, str] | None:
         return None
     if syntax := unsupported(glob):
         return (
-            f'playbind cannot match the extended glob "{syntax}", and reads it as ordinary characters',
+            f'playbind cannot match the extended glob "{syntax}"',
             'write "{a,b}" for a choice, or an entry such as "!docs/**" to leave paths out',
         )
     try:

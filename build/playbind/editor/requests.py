@@ -133,7 +133,8 @@ def hover_text(workspace: Workspace, targets: Sequence[Target]) -> str:
     """Plain text, so that nothing in a description is read as markup."""
     if len(targets) > 1:
         total = sum(_tokens(workspace, target) for target in targets)
-        return f"{len(targets):,} documents, about {total:,} tokens\n{_some([str(target) for target in targets])}"
+        names = _some(list(map(str, targets)))
+        return f"{len(targets):,} documents, about {total:,} tokens\n{names}"
     (target,), graph = targets, workspace.graph
     document = graph.index[target.id]
     lines = [f"{target} ({document.kind}), about {_tokens(workspace, target):,} tokens", document.description]

@@ -11,7 +11,7 @@ from playbind.globs import unsupported, within
 from playbind.importer.found import Found
 from playbind.source.front_matter.data import FrontMatter, as_list
 from playbind.source.front_matter.keys import canonical
-from playbind.source.front_matter.values import glob_problem
+from playbind.source.front_matter.values import glob_problem, separate_globs
 
 ALWAYS_KEYS = ("always", "alwaysapply")
 GLOB_KEYS = ("applies_to", "applyto", "globs", "paths")
@@ -82,7 +82,7 @@ def _globs(found: Found, front_matter: FrontMatter, diagnostics: list[Diagnostic
         if any(isinstance(entry, dict | list) for entry in entries):
             message = f'"{key}" takes globs, as a list or with commas between them'
             diagnostics.append(error("invalid-value", place, message, "put quotes around each"))
-        for glob in (glob for entry in entries for glob in as_list(entry)):
+        for glob in (glob for entry in entries for typed in as_list(entry) for glob in separate_globs(typed)):
             if problem := glob_problem(glob):
                 message = f'the glob "{glob[:60]}" cannot be used: {problem[0]}'
                 diagnostics.append(error("invalid-value", place, message, problem[1]))

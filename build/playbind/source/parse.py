@@ -73,14 +73,14 @@ def _body_diagnostics(document: Document) -> list[Diagnostic]:
             line = document.place(mark.end).line
             message = f"this comment hides everything up to the --> on line {line}, which may be an arrow"
             remedy = "close the comment earlier; or if that is its end, put the --> on a line of its own"
-            diagnostics.append(warning("unclosed-comment", document.place(mark.start, 4), message, remedy))
+            diagnostics.append(error("unclosed-comment", document.place(mark.start, 4), message, remedy))
     if "<<<<<<< " in text:
         message = "a merge conflict is still open here, and agents would receive both sides"
         for block in document.blocks:
             marker = _CONFLICT_MARKER.search(text, block.start, block.end)
             if marker and block.type != "code":
                 place = document.place(marker.start(), 7)
-                diagnostics.append(warning("merge-conflict", place, message, "keep one side of it"))
+                diagnostics.append(error("merge-conflict", place, message, "keep one side of it"))
     return diagnostics
 
 

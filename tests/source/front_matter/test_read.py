@@ -45,6 +45,7 @@ def read(block):
         ("requires: |\n  my notes\n  b", "requires", ["my notes", "b"]),
         ("Applies-To: src/*.{c,h}, app/[id]/*", "applies_to", ["src/*.{c,h}", "app/[id]/*"]),
         ("applies_to: '[a-z]*.[ch]'", "applies_to", ["[a-z]*.[ch]"]),
+        ("applies_to: '**/My Documents/**'", "applies_to", ["**/My Documents/**"]),
         ("applies_to: My Documents/**", "applies_to", ["My Documents/**"]),
         ("applies_to: src\\, lib\\", "applies_to", ["src\\", "lib\\"]),
         ("always: yes", "always", True),
@@ -123,6 +124,10 @@ def test_keys_keep_their_order():
         (TASK, "read_only: [{why: a}]", 'no "path"'),
         (TASK, "read_only: [{path: a, why: one, two}]", "comma"),
         (TASK, "read_only:\n  - {path: a, why: One: two}", "quotes"),
+        ("", "applies_to: '*.ts *.js'", "several"),
+        ("", "applies_to: src/*.ts lib/*.js", "several"),
+        ("", "applies_to: ['*.ts,*.js']", "several"),
+        ("", "applies_to: a/*;b/*", "several"),
         (WORKFLOW, "steps: [a]", "a mapping"),
     ],
 )
@@ -137,15 +142,8 @@ def test_a_bad_value_is_an_error_and_is_left_out(start, line, said):
 @pytest.mark.parametrize(
     ("block", "code", "line", "said"),
     [
-        ("description: Use shade #4", "value-cut-short", 2, "quotes"),
-        ("description: #1 rule", "value-cut-short", 2, "quotes"),
-        ("requires: adr #summary", "value-cut-short", 2, "section"),
-        ("requires:\n  - a\n  - adr #summary", "value-cut-short", 4, "section"),
-        (TASK + "checks: grep -c #todo a", "value-cut-short", 3, "quotes"),
-        ("applies_to: '*.ts *.js'", "joined-globs", 2, "several"),
-        ("applies_to: ['*.ts,*.js']", "joined-globs", 2, "several"),
-        ("applies_to: a/*;b/*", "joined-globs", 2, "several"),
-        (ACTIVITY + "choose_for:\n  - Fix issue #12", "value-cut-short", 5, "quotes"),
+        ("description: Use shade #4", "unquoted-value", 2, "quotes"),
+        ("description: Use shade # 4", "value-cut-short", 2, "quotes"),
         ("descripton: a", "unknown-key", 2, '"description"'),
         ("description：Tea: brew it", "unknown-key", 2, '"description"'),
     ],
@@ -190,6 +188,32 @@ def test_every_error_once(block, errors):
 def test_the_remedy_for_a_key_on_the_wrong_kind(block, remedy):
     [diagnostic] = read(block)[1]
     assert remedy in diagnostic.help
+
+
+@pytest.mark.parametrize("text", ["Use shade #4 on doors", "#1 rule"])
+def test_a_description_keeps_a_word_that_starts_with_a_hash(text):
+    assert read(f"description: {text}")[0].values == {"description": text}
+
+
+@pytest.mark.parametrize(
+    ("block", "line", "said"),
+    [
+        ("requires: adr #summary", 2, "section"),
+        ("requires:\n  - a\n  - adr #summary", 4, "section"),
+        (TASK + "checks: grep -c #todo a", 3, "quotes"),
+        (ACTIVITY + "choose_for:\n  - Fix issue #12", 5, "quotes"),
+    ],
+)
+def test_another_value_that_a_hash_would_cut_is_an_error(block, line, said):
+    [diagnostic] = read(block)[1]
+    assert (diagnostic.severity, diagnostic.code, diagnostic.line) == ("error", "value-cut-short", line)
+    assert said in diagnostic.help
+
+
+@pytest.mark.parametrize(("keys", "severity"), [("description: A", "warning"), ("always: true", "error")])
+def test_misplaced_keys_are_an_error_if_they_say_who_gets_the_document(keys, severity):
+    [diagnostic] = read_front_matter(f"<!-- why -->\n---\n{keys}\n---\n", "a.md")[1]
+    assert diagnostic.severity == severity
 
 
 def test_keys_near_requires_are_left_to_the_compiler():

@@ -18,7 +18,7 @@ from playbind.source.front_matter.tree import (
     spots_of,
     value_of,
 )
-from playbind.source.front_matter.values import Field, warn_if_cut
+from playbind.source.front_matter.values import Field, refuse_if_cut, with_hash
 from playbind.source.patterns import lazy_pattern
 
 _OTHER_SPELLINGS = {"activity": "activities", "writeable": "writable", "timeout": "check_timeout"}
@@ -87,10 +87,10 @@ def _is_empty(node: Node) -> bool:
 def _read_value(field: Field, key_node: Node, value: Node, kind: str | None) -> Node | None:
     key = KEYS[field.name]
     if key.type is TEXT:
-        warn_if_cut(field, value)
+        value = with_hash(field, value)
     elif key.type.may_hold_hash:
         for entry in value.items if isinstance(value, Sequence) else [value]:
-            warn_if_cut(field, entry, only_if_joined=True)
+            refuse_if_cut(field, entry)
     if _is_empty(value):
         return None
     if kind is None or kind in key.kinds:
@@ -194,7 +194,10 @@ def misplaced(text: str, start: int, path: str, *, has_front_matter: bool) -> li
     place = place_at(path, text, start + at, len(head[at:].partition("\n")[0]))
     message = "this looks like front matter, but it is read as part of the body"
     remedy = 'start the file with one line that holds only "---", then all the keys, then another such line'
-    return [warning("misplaced-front-matter", place, message, remedy)]
+    # A stray description does no harm, and files from other tools have them.
+    decides = re.search(rf"(?im)^[ \t]*(?:{_DECIDING})", head[at:].partition("\n\n")[0])
+    report = error if decides else warning
+    return [report("misplaced-front-matter", place, message, remedy)]
 
 
 def _further_down(head: str) -> int:

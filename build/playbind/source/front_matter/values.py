@@ -26,7 +26,8 @@ _COMMENT = lazy_pattern(r"[ \t]+(#.*)")
 _BULLET = lazy_pattern(r"[-*+]\s|[–—•]|-[\w*]")
 _BROKEN_COLLECTION = lazy_pattern(r"""\[(?:[^\]]*[\s,"'*/].*|.*\]\])|\{\s*[\w-]+:\s.*""", re.DOTALL)
 _ALTERNATIVES = lazy_pattern(r"""\{[^\s:,"']++(?>,[^\s:,"'}]++)++\}""")
-_SEVERAL_GLOBS = lazy_pattern(r";|\s\*|\*\S*\s+\S*[*/]")
+# A space may be part of a folder's name, as in "**/My Documents/**".
+_GLOB_GAP = lazy_pattern(r";|(\*(?:\.\w+|\.\{[\w,]+\})?)\s+|\s+(?=\*)")
 
 
 @dataclass(frozen=True)
@@ -167,27 +168,56 @@ def commands(field: Field, node: Node) -> Node | None:
     )
 
 
-def warn_if_cut(field: Field, node: Node, *, only_if_joined: bool = False) -> None:
-    """Warn of a ` #` after an unquoted value. With `only_if_joined`, of `#word` but not `# words`."""
-    source = field.block.text
-    comment = _COMMENT.match(source, node.end)
-    if not isinstance(node, Scalar) or not comment:
-        return
-    if node.start < node.end and source[node.start] in "\"'|>":
-        return
-    if only_if_joined and not comment[1][1:2].strip():
+def refuse_if_cut(field: Field, node: Node) -> None:
+    """After an unquoted value, ` #word` is a comment to YAML, but most likely not to the writer."""
+    comment = _comment_after(field, node)
+    if not comment or not comment[1][1:2].strip():
         return
     message = f'"{field.name}" is cut short: in YAML, " #" starts a comment'
-    remedy = "put quotes around the whole value, or move the comment to a line of its own"
-    whole, fix = source[node.start : comment.end()].strip(), None
+    remedy = 'put quotes around the whole value; or for a comment, add a space after the "#"'
+    fix = _quote_with_comment(field, node, comment)
     if field.name == "requires":
         remedy = 'for a section, remove the space before the "#"; for a comment, add a space after it'
         fix = replacement(field.block.place(node.end, comment.start(1)), "", 'Remove the space before "#"')
-    elif "\n" not in whole and node.text:
-        fix = field.block.quote(node.start, comment.end(), whole)
     field.diagnostics.append(
-        warning("value-cut-short", field.block.place(*comment.span(1)), message, remedy, fix)
+        error("value-cut-short", field.block.place(*comment.span(1)), message, remedy, fix)
     )
+
+
+def with_hash(field: Field, node: Node) -> Node:
+    """In prose, "#4" is part of the text, and "# words" is a comment. Either gets a warning."""
+    comment = _comment_after(field, node)
+    if not comment or not isinstance(node, Scalar):
+        return node
+    place, fix = field.block.place(*comment.span(1)), _quote_with_comment(field, node, comment)
+    remedy = "put quotes around the whole value, or move the comment to a line of its own"
+    if comment[1][1:2].strip():
+        message = 'this value needs quotes, since " #" starts a comment in YAML; it is read as text'
+        field.diagnostics.append(warning("unquoted-value", place, message, remedy, fix))
+        return Scalar(node.start, comment.end(), (node.text + comment[0]).strip())
+    message = f'"{field.name}" ends here: in YAML, " #" starts a comment'
+    field.diagnostics.append(warning("value-cut-short", place, message, remedy, fix))
+    return node
+
+
+def _comment_after(field: Field, node: Node) -> re.Match[str] | None:
+    """The comment that follows an unquoted value on its line."""
+    source = field.block.text
+    if not isinstance(node, Scalar) or (node.start < node.end and source[node.start] in "\"'|>"):
+        return None
+    return _COMMENT.match(source, node.end)
+
+
+def _quote_with_comment(field: Field, node: Node, comment: re.Match[str]) -> Fix | None:
+    whole = field.block.text[node.start : comment.end()].strip()
+    if "\n" in whole or node.start == node.end:
+        return None
+    return field.block.quote(node.start, comment.end(), whole)
+
+
+def separate_globs(text: str) -> list[str]:
+    """The globs in what was typed as one, such as `*.ts *.js` or `a/*;b/*`."""
+    return as_list(_GLOB_GAP.sub(r"\1,", text[:1024]) + text[1024:])
 
 
 def _word(node: Node) -> str:
@@ -268,10 +298,12 @@ def _reference(field: Field, node: Node) -> Scalar | None:
 
 def _glob(field: Field, node: Node) -> Scalar | None:
     entry = _reference(field, node)
-    if entry and (_SEVERAL_GLOBS.search(entry.text[:1024]) or len(as_list(entry.text)) > 1):
+    if entry and len(separate_globs(entry.text)) > 1:
         message = f'"{shortened(entry.text)}" is read as one glob, but looks like several'
-        place = field.block.place(node.start, node.end)
-        field.diagnostics.append(warning("joined-globs", place, message, "make each an entry of its own"))
+        field.reject(
+            node, message, 'make each an entry of its own; or in a name, write "?" for that character'
+        )
+        return None
     return entry
 
 
@@ -284,7 +316,7 @@ def _guarded_path(field: Field, node: Node) -> Node | None:
             message = f'an entry of "{field.name}" takes one "path" and one "why", not "{shortened(name)}"'
             field.reject(key, message, 'inside {}, put quotes around a "why" that holds a comma')
             return None
-        warn_if_cut(field, value, only_if_joined=True)
+        refuse_if_cut(field, value)
         if isinstance(value, Scalar) and not _word(value):
             continue
         read = (_glob if name.lower() == "path" else text)(field, value)
