@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from playbind.config.text import table
 from support.credentials import GITHUB
 from support.project import activity, document
 
@@ -123,7 +124,9 @@ def test_the_shell_completes_activity_names(project):
     ("line", "unloaded"),
     [
         (["--help"], {"mistune", "yaml", "pydantic", "jsonschema", "mcp"}),
-        (["get", "go"], {"mistune", "yaml", "mcp"}),
+        (["get", "go"], {"mistune", "yaml", "pydantic", "mcp"}),
+        (["list"], {"mistune", "yaml", "mcp"}),
+        (["build"], {"mistune", "yaml", "pydantic", "jsonschema", "mcp"}),
     ],
 )
 def test_a_command_loads_only_what_it_needs(project, line, unloaded):
@@ -136,3 +139,22 @@ def test_a_command_loads_only_what_it_needs(project, line, unloaded):
     )
     assert "playbind.cli" in done.stderr.split()
     assert not unloaded & set(done.stderr.split())
+
+
+def test_completing_a_command_loads_none(project):
+    script = "import sys, playbind.cli as c\ntry: c.main(prog_name='p')\nfinally: print(*sys.modules)"
+    asked = {"_P_COMPLETE": "bash_complete", "COMP_WORDS": "p s", "COMP_CWORD": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | asked, text=True)
+    assert "plain,serve" in printed
+    assert "playbind.cli.commands" not in printed
+
+
+def test_a_build_never_overwrites_another_programs_file(project):
+    project.content({"go.md": activity()}).write({"dist/playbook.json": '{"plays": ["kick-off"]}'})
+    result = project.run("build")
+    assert (result.exit_code, "error[foreign-file]" in result.stderr) == (2, True)
+    assert project.files() == {"dist/playbook.json": b'{"plays": ["kick-off"]}'}
+
+
+def test_a_table_lines_up_wide_characters():
+    assert table([("規則", "1"), ("rules", "1,000")], "<>") == ["  規則       1", "  rules  1,000"]

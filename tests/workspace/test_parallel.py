@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -91,19 +92,19 @@ def test_a_terminal_gets_a_bar_that_is_then_wiped(monkeypatch):
     ours, theirs = os.openpty()
     with os.fdopen(ours, "rb", buffering=0) as screen, os.fdopen(theirs, "w") as terminal:
         monkeypatch.setattr(sys, "stderr", terminal)
-        bar = progress.progress_bar(interval=0)
+        bar = progress.progress_bar(delay=0)
         for done in range(1, 5):
             bar("Parsing", done, 4)
         print("end", file=terminal, flush=True)
         shown = b""
         while b"end" not in shown:
             shown += screen.read(4096)
-    assert b"\rParsing [############------------] 2/4\r" in shown
-    assert b"3/4\r\r" + b" " * 38 + b"\rend" in shown
+    assert re.search(rb"Parsing +\[#+-+\] +50%", shown)
+    assert b"\033[?25h\r\n\033[A\033[Kend" in shown
 
 
 def test_a_build_reports_progress_and_a_pipe_gets_no_bar(framework, capsys):
-    framework.build(progress=progress.progress_bar(interval=0))
+    framework.build(progress=progress.progress_bar(delay=0))
     assert capsys.readouterr().err == ""
     steps = []
     total = framework.build(cache=False, progress=lambda *step: steps.append(step)).documents

@@ -8,12 +8,11 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
-from unicodedata import combining, east_asian_width
 
 import click
 
 from playbind.cli.options import output_format
-from playbind.config.text import json_line
+from playbind.config.text import display_width, json_line
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.model.vocabulary import MAX_FILE_BYTES
 
@@ -32,11 +31,13 @@ def printable(text: str) -> str:
     """A project's text, safe for one line of a terminal, at the same length."""
     if text.isprintable():
         return text
-    return _UNSAFE.sub(lambda found: " " if found[0] in "\t\n" else "\ufffd", text)
+    return _UNSAFE.sub(lambda match: " " if match[0] in "\t\n" else "\ufffd", text)
 
 
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    if count == 1:
+        return f"1 {singular}"
+    return f"{count:,} {plural or singular + 's'}"
 
 
 def print_json(value: object) -> None:
@@ -61,22 +62,29 @@ def finish(report: "Report", root: Path, summary: str, **json_fields: object) ->
         click.echo(summary)
 
 
+def exit_on_errors(diagnostics: Iterable[Diagnostic], root: Path) -> None:
+    errors = sorted({diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"})
+    if errors:
+        print_diagnostics(errors, root, output_format())
+        raise click.exceptions.Exit(1)
+
+
 def print_diagnostics(
     diagnostics: Sequence[Diagnostic], root: Path | None, format: str = "text", **json_fields: object
 ) -> None:
     if format == "json":
-        print_json({"diagnostics": [found.as_json() for found in diagnostics], **json_fields})
+        print_json({"diagnostics": [diagnostic.as_json() for diagnostic in diagnostics], **json_fields})
         return
     root = (root or Path.cwd()).resolve()
     if format == "github":
-        for found in diagnostics:
-            click.echo(_annotation(found, root))
+        for diagnostic in diagnostics:
+            click.echo(_annotation(diagnostic, root))
         return
     if diagnostics:
         texts = map(_explain, diagnostics, _quoted_lines(diagnostics, root))
         click.echo("\n\n".join(map("\n".join, texts)) + "\n" * (len(diagnostics) > 1), err=True)
     if len(diagnostics) > 1:
-        errors = sum(found.severity == "error" for found in diagnostics)
+        errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
         click.echo(f"{counted(errors, 'error')}, {counted(len(diagnostics) - errors, 'warning')}", err=True)
 
 
@@ -92,7 +100,8 @@ def _quoted_lines(diagnostics: Sequence[Diagnostic], root: Path) -> Iterator[str
     @lru_cache(maxsize=1)
     def lines(path: str) -> Callable[[int], str | None]:
         folder, _, name = path.rpartition("/")
-        real = None if (start := real_folder(folder)) is None else f"{start}/{name}".lstrip("/")
+        start = real_folder(folder)
+        real = None if start is None else f"{start}/{name}".lstrip("/")
         if real and disk.kind(real) == "link":
             real = disk.resolve(real)
         with suppress(PlaybindError, OSError, ValueError):
@@ -101,46 +110,44 @@ def _quoted_lines(diagnostics: Sequence[Diagnostic], root: Path) -> Iterator[str
         return lambda number: None
 
     # A line that one diagnostic hides, as for a secret, must not be shown by another.
-    hidden = {(found.path, found.line) for found in diagnostics if not found.width}
-    for found in diagnostics:
-        yield None if (found.path, found.line) in hidden else lines(found.path)(found.line)
+    hidden = {(diagnostic.path, diagnostic.line) for diagnostic in diagnostics if not diagnostic.width}
+    for diagnostic in diagnostics:
+        yield (
+            None if (diagnostic.path, diagnostic.line) in hidden else lines(diagnostic.path)(diagnostic.line)
+        )
 
 
-def _explain(found: Diagnostic, line: str | None) -> Iterable[str]:
-    colour = "red" if found.severity == "error" else "yellow"
-    label = _styled(f"{found.severity}[{found.code}]", fg=colour, bold=True)
-    yield f"{label}: {printable(found.message)}"
-    if found.path:
-        yield f"  --> {printable(found.path)}:{found.line}:{found.column}"
+def _explain(diagnostic: Diagnostic, line: str | None) -> Iterable[str]:
+    colour = "red" if diagnostic.severity == "error" else "yellow"
+    label = _styled(f"{diagnostic.severity}[{diagnostic.code}]", fg=colour, bold=True)
+    yield f"{label}: {printable(diagnostic.message)}"
+    if diagnostic.path:
+        yield f"  --> {printable(diagnostic.path)}:{diagnostic.line}:{diagnostic.column}"
     if line is not None:
         line = printable(line)
-        skip = max(0, found.column - _WIDEST_LINE // 2) if len(line) > _WIDEST_LINE else 0
-        shown, at = line[skip : skip + _WIDEST_LINE], found.column - 1 - skip
-        carets = "^" * max(1, _columns(shown[at : at + found.width]))
-        gutter = " " * len(f" {found.line}")
+        skip = max(0, diagnostic.column - _WIDEST_LINE // 2) if len(line) > _WIDEST_LINE else 0
+        shown, at = line[skip : skip + _WIDEST_LINE], diagnostic.column - 1 - skip
+        carets = "^" * max(1, display_width(shown[at : at + diagnostic.width]))
+        gutter = " " * len(f" {diagnostic.line}")
         yield f"{gutter} |"
-        yield f" {found.line} | {shown}".rstrip()
-        yield f"{gutter} | {' ' * _columns(shown[:at])}{_styled(carets, fg=colour)}"
-    yield f"  help: {printable(found.help)}"
+        yield f" {diagnostic.line} | {shown}".rstrip()
+        yield f"{gutter} | {' ' * display_width(shown[:at])}{_styled(carets, fg=colour)}"
+    yield f"  help: {printable(diagnostic.help)}"
 
 
-def _columns(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in text)
-
-
-def _annotation(found: Diagnostic, root: Path) -> str:
+def _annotation(diagnostic: Diagnostic, root: Path) -> str:
     def escape(text: str, special: str = "%\r\n") -> str:
         return "".join(f"%{ord(char):02X}" if char in special else printable(char) for char in text)
 
     # GitHub wants paths from the top of the repository, which may lie above the project.
     workspace = Path(os.environ.get("GITHUB_WORKSPACE") or root).resolve()
     folder = root.relative_to(workspace) if root.is_relative_to(workspace) else Path()
-    place = {"file": (folder / found.path).as_posix(), "line": found.line, "col": found.column}
-    fields = {**(place if found.path else {}), "title": found.code}
+    place = {"file": (folder / diagnostic.path).as_posix(), "line": diagnostic.line, "col": diagnostic.column}
+    fields = {**(place if diagnostic.path else {}), "title": diagnostic.code}
     properties = ",".join(f"{key}=" + escape(str(value), "%\r\n:,") for key, value in fields.items())
-    return f"::{found.severity} {properties}::" + escape(f"{found.message}\nhelp: {found.help}")
+    return f"::{diagnostic.severity} {properties}::" + escape(
+        f"{diagnostic.message}\nhelp: {diagnostic.help}"
+    )
 
 
 def changed_files(report: "Report", *, dry_run: bool) -> list[str]:

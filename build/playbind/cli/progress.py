@@ -1,32 +1,35 @@
 """A progress bar on stderr, for a terminal only, which leaves nothing behind."""
 
+import atexit
 import os
 import sys
 import time
+from contextlib import ExitStack
+from typing import Any
 
 import click
 
 from playbind.workspace.report import Progress
 
-_WIDTH = 24
 
-
-def progress_bar(interval: float = 0.1) -> Progress:
-    """Work that ends within `interval` seconds shows no bar, and slower work redraws it that often."""
+def progress_bar(delay: float = 0.1) -> Progress:
+    """Work that ends within `delay` seconds shows no bar."""
     on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    drawn, drawn_at = "", time.monotonic()
-
-    def draw(line: str) -> None:
-        nonlocal drawn, drawn_at
-        click.echo(f"\r{line.ljust(len(drawn))}\r", nl=False, err=True)
-        drawn, drawn_at = line, time.monotonic()
+    started, shown = time.monotonic(), ExitStack()
+    bar: Any = None
+    atexit.register(shown.close)  # click hides the cursor, and the work may fail half done
 
     def progress(label: str, done: int, total: int) -> None:
+        nonlocal bar
         if not total:
             click.echo(f"{label}...", err=True)
-        elif done == total and drawn:
-            draw("")
-        elif on_terminal and done < total and time.monotonic() - drawn_at >= interval:
-            draw(f"{label} [{'#' * (_WIDTH * done // total):-<{_WIDTH}}] {done:,}/{total:,}")
+        elif bar is not None and done == total:
+            shown.close()
+            bar = None
+            click.echo("\033[A\033[K", nl=False, err=True)  # up to the bar's line, and wipe it
+        elif on_terminal and done < total and time.monotonic() - started >= delay:
+            if bar is None:
+                bar = shown.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
+            bar.update(done - bar.pos)
 
     return progress

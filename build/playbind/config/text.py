@@ -1,6 +1,8 @@
-"""The one way that a file's bytes become text."""
+"""The one way that a file's bytes become text, and the ways that text is laid out."""
 
 import json
+from collections.abc import Iterable, Sequence
+from unicodedata import combining, east_asian_width
 
 from playbind.diagnostics import Diagnostic, Place, error, place_at
 from playbind.model.vocabulary import MAX_FILE_BYTES
@@ -48,3 +50,24 @@ def normal_form(data: bytes, path: str) -> str | Diagnostic:
     """The decoded text with, unless it is empty, a final newline."""
     text = decode(data, path)
     return text + "\n" if isinstance(text, str) and text and not text.endswith("\n") else text
+
+
+def display_width(text: str) -> int:
+    """How many columns of a terminal it takes."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))
+
+
+def table(rows: Iterable[Sequence[str]], sides: str, indent: str = "  ") -> list[str]:
+    """A line for each row. `sides` has "<" for each column that is set left, and ">" for one set right."""
+    rows = list(rows)
+    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = []
+        for cell, side, width in zip(row, sides, widths, strict=True):
+            padding = " " * (width - display_width(cell))
+            cells.append(cell + padding if side == "<" else padding + cell)
+        lines.append(indent + "  ".join(cells).rstrip())
+    return lines

@@ -9,6 +9,7 @@ from playbind.compiler.bundle import Bundler
 from playbind.compiler.calls import budgeted
 from playbind.compiler.graph import Graph
 from playbind.compiler.references import Origin
+from playbind.config.text import table
 from playbind.explain.passages import Passages
 from playbind.render.text import body, code_span, heading_line
 from playbind.source.info import DocumentInfo
@@ -287,11 +288,10 @@ def _delta(change: BundleChange | DocumentChange) -> str:
 
 
 def _text_rows(documents: Sequence[DocumentChange]) -> list[str]:
-    width = max((len(document.id) for document in documents), default=0)
-    return [
-        f"  {_SIGNS[row.status]} {row.id:<{width}}  {_delta(row):>7}{_replacing(row, str)}"
-        for row in documents
+    rows = [
+        (f"{_SIGNS[row.status]} {row.id}", _delta(row), _replacing(row, str).strip()) for row in documents
     ]
+    return table(rows, "<><")
 
 
 def _markdown_row(document: DocumentChange) -> str:

@@ -5,7 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from playbind.config import Settings
 from playbind.globs import BadGlob, glob_keys
@@ -15,9 +15,6 @@ from playbind.model.bundle import Document
 from playbind.model.vocabulary import ALWAYS_FILE, PLAYBOOK_FILE
 from playbind.render.select import ALWAYS, split_reference
 from playbind.runtime.playbook import Playbook
-
-if TYPE_CHECKING:
-    from playbind.render.select import Document
 
 
 def make_index(settings: Settings, tool: str) -> tuple[dict[str, Any], bytes]:
@@ -50,7 +47,7 @@ def make_index(settings: Settings, tool: str) -> tuple[dict[str, Any], bytes]:
     return head, b"".join(records)
 
 
-def _numbers_by_key(documents: Sequence["Document"]) -> dict[str, list[int]]:
+def _numbers_by_key(documents: Sequence[Document]) -> dict[str, list[int]]:
     """Each `always` document under its rarest keys. A path brings it only if it has one of those."""
     choices = []
     for number, document in enumerate(documents):

@@ -1,16 +1,16 @@
 """The values of JSON Schema's `format` that are checked.
 
-jsonschema checks most of them only if optional packages happen to be installed, and a run must give the same
-result everywhere.
+jsonschema checks five of them by itself. It skips the others unless optional packages happen to be installed,
+and a run must give the same result everywhere, so those are written here.
 """
 
-import ipaddress
 import re
 from collections.abc import Callable
-from datetime import date
 from typing import Final, NamedTuple
 
-_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+from jsonschema import FormatChecker
+
+_CHECKER = FormatChecker(["date", "ipv4", "ipv6", "regex", "uuid"])
 _HOUR_MINUTE = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]"
 _TIME = rf"{_HOUR_MINUTE}:(?:[0-5][0-9]|60)(?:\.[0-9]++)?(?:[Zz]|[+-]{_HOUR_MINUTE})"
 _DURATION = (
@@ -46,12 +46,12 @@ def _in_ascii(fits: Callable[[str], object]) -> Callable[[str], object]:
     return lambda text: text.isascii() and fits(text)
 
 
-def _date(text: str) -> object:
-    return re.fullmatch(_DATE, text) and date.fromisoformat(text)
+def _checked_by_jsonschema(name: str) -> Callable[[str], object]:
+    return lambda text: _CHECKER.conforms(text, name)
 
 
 def _date_time(text: str) -> object:
-    return _date(text[:10]) and re.fullmatch(f"[Tt]{_TIME}", text[10:])
+    return _CHECKER.conforms(text[:10], "date") and re.fullmatch(f"[Tt]{_TIME}", text[10:])
 
 
 def _hostname(text: str) -> object:
@@ -60,28 +60,19 @@ def _hostname(text: str) -> object:
     return re.fullmatch(rf"{_LABEL}(?>\.{_LABEL})*+", text.encode("idna").decode())
 
 
-def _ipv6(text: str) -> object:
-    return not ipaddress.IPv6Address(text).scope_id
-
-
 def _email(text: str) -> object:
     mailbox, _, host = text.rpartition("@")
     if not re.fullmatch(_MAILBOX, mailbox):
         return False
-    if literal := re.fullmatch(r"\[(IPv6:)?(.*)\]", host):
-        return _ipv6(literal[2]) if literal[1] else ipaddress.IPv4Address(literal[2])
+    if host.startswith("[IPv6:") and host.endswith("]"):
+        return _CHECKER.conforms(host[6:-1], "ipv6")
+    if host.startswith("[") and host.endswith("]"):
+        return _CHECKER.conforms(host[1:-1], "ipv4")
     return _hostname(host)
 
 
-def _regex(text: str) -> object:
-    try:
-        return re.compile(text)
-    except (re.error, OverflowError):
-        return False
-
-
 FORMATS: Final = {
-    "date": StringFormat(_date, "2026-03-09"),
+    "date": StringFormat(_checked_by_jsonschema("date"), "2026-03-09"),
     "time": StringFormat(_matching(_TIME), "14:30:00Z"),
     "date-time": StringFormat(_date_time, "2026-03-09T14:30:00Z"),
     "duration": StringFormat(_matching(_DURATION), "P1DT12H"),
@@ -89,20 +80,17 @@ FORMATS: Final = {
     "idn-email": StringFormat(_email, "name@example.com"),
     "hostname": StringFormat(_in_ascii(_hostname), "www.example.com"),
     "idn-hostname": StringFormat(_hostname, "www.example.com"),
-    "ipv4": StringFormat(ipaddress.IPv4Address, "192.0.2.1"),
-    "ipv6": StringFormat(_ipv6, "2001:db8::1"),
+    "ipv4": StringFormat(_checked_by_jsonschema("ipv4"), "192.0.2.1"),
+    "ipv6": StringFormat(_checked_by_jsonschema("ipv6"), "2001:db8::1"),
     "uri": StringFormat(_in_ascii(_matching(_IRI)), "https://example.com/page"),
     "uri-reference": StringFormat(_in_ascii(_matching(_IRI_REFERENCE)), "../page#part"),
     "iri": StringFormat(_matching(_IRI), "https://example.com/page"),
     "iri-reference": StringFormat(_matching(_IRI_REFERENCE), "../page#part"),
     "uri-template": StringFormat(_matching(r"(?>[^{}\s]|\{[^{}\s]++\})*+"), "/orders/{id}"),
-    "uuid": StringFormat(
-        _matching(r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"),
-        "3e4666bf-d5e5-4aa7-b8ce-cefe41c7568a",
-    ),
+    "uuid": StringFormat(_checked_by_jsonschema("uuid"), "3e4666bf-d5e5-4aa7-b8ce-cefe41c7568a"),
     "json-pointer": StringFormat(_matching(_POINTER), "/orders/0"),
     "relative-json-pointer": StringFormat(_matching(rf"(?:0|[1-9][0-9]*+)(?:#|{_POINTER})"), "1/total"),
-    "regex": StringFormat(_regex, "^[a-z]+$"),
+    "regex": StringFormat(_checked_by_jsonschema("regex"), "^[a-z]+$"),
 }
 
 
@@ -110,5 +98,5 @@ def has_format(text: str, name: str) -> bool:
     """True for a format that is not known, as JSON Schema asks."""
     try:
         return name not in FORMATS or bool(FORMATS[name].fits(text))
-    except ValueError:
+    except (ValueError, OverflowError):
         return False

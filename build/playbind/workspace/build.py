@@ -15,7 +15,7 @@ from playbind.files import Edits, Files
 from playbind.files.overlay import Observations, Recording, observe, still_hold
 from playbind.files.publish import Published, build_lock, publish, remove_strays
 from playbind.workspace.cache import Built, LastBuild
-from playbind.workspace.dist import dist_folders, left_over_bundles
+from playbind.workspace.dist import dist_folders, left_over_bundles, refuse_foreign_files
 from playbind.workspace.report import Report
 from playbind.workspace.scan import Outdated
 from playbind.workspace.workspace import Workspace
@@ -96,6 +96,8 @@ def _publish(workspace: Workspace, exporter: Exporter, strict: bool) -> Report:
     if not report.ok:
         workspace.record()
         return report
+    new = workspace.built.outputs.keys() - workspace.cache.last_build.outputs.keys()
+    refuse_foreign_files(workspace.files, (f"{settings.dist}/{path}" for path in sorted(new)))
     published = publish(settings.root, edits)
     outputs = {
         path: _stamped(built, f"{settings.dist}/{path}", published)

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from playbind.config.fingerprint import digest
+from playbind.diagnostics import Place, PlaybindError
 from playbind.files import Files, read_regular, real_path
 from playbind.model.vocabulary import ENTRY_FOLDERS, GENERATOR
 from playbind.workspace.cache import Built
@@ -62,6 +63,19 @@ def left_over_bundles(files: Files, dist: str, wanted: Collection[str] = ()) -> 
             if _carries_mark(read_regular(files, path) or b""):
                 found.append(path)
     return tuple(sorted(found))
+
+
+def refuse_foreign_files(files: Files, paths: Iterable[str]) -> None:
+    """Other tools write to a folder called dist too. Only what is ours, or is damaged, may be replaced."""
+    for path in paths:
+        data = read_regular(files, path)
+        if data is None or _carries_mark(data):
+            continue
+        with suppress(ValueError, RecursionError):
+            if json.loads(data):
+                message = f"the build would overwrite {path}, which playbind did not write"
+                remedy = "move or delete that file, or set `dist` to another folder"
+                raise PlaybindError("foreign-file", message, remedy, Place(path, width=0))
 
 
 def _carries_mark(data: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 import click
 
+from playbind.api import build
 from playbind.cli.options import current_settings, diagnostic_options
 from playbind.cli.printing import built_size, finish
 from playbind.cli.progress import progress_bar
@@ -15,8 +16,6 @@ def command(no_cache: bool, strict: bool) -> None:
 
     A build with any error writes nothing.
     """
-    from playbind.api import build
-
     settings = current_settings()
     report = build(settings.root, strict=strict, cache=not no_cache, progress=progress_bar())
     changes = [

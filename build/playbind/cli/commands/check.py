@@ -2,6 +2,7 @@
 
 import click
 
+from playbind.api import check
 from playbind.cli.options import current_settings, diagnostic_options
 from playbind.cli.printing import built_size, finish
 from playbind.cli.progress import progress_bar
@@ -15,8 +16,6 @@ def command(schemas: bool, strict: bool) -> None:
 
     It builds everything again in memory, without the cache, and writes nothing.
     """
-    from playbind.api import check
-
     settings = current_settings()
     report = check(settings.root, strict=strict, schemas=schemas, progress=progress_bar())
     sizes = built_size(report, ", ")

@@ -6,6 +6,9 @@ import click
 
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
+from playbind.integrations.check_connection import check_connection
+from playbind.integrations.connect import connect
+from playbind.integrations.server_address import find_server
 from playbind.model.vocabulary import AGENT_TOOLS, TOKEN_VARIABLE
 from playbind.tools import load_tool
 from playbind.tools.settings import ENFORCE, VERIFY
@@ -44,10 +47,6 @@ def command(
     This writes each tool's settings and a few lines in its entry file, and keeps everything else in those
     files. Then it starts the server once, to see whether it answers. `playbind disconnect` undoes it.
     """
-    from playbind.integrations.check_connection import check_connection
-    from playbind.integrations.connect import connect
-    from playbind.integrations.server_address import find_server
-
     if no_token and url is None:
         raise click.UsageError("--no-token needs --url.")
     if verify and enforce is False:

@@ -7,6 +7,8 @@ import click
 from playbind.cli.options import format_option, output_format
 from playbind.cli.printing import print_diagnostics, printable
 from playbind.cli.sources import sound_workspace
+from playbind.explain.diff import as_markdown, as_text, compare
+from playbind.workspace.revision import at_revision
 
 
 @click.command("diff")
@@ -21,9 +23,6 @@ def command(revision: str, merge_base: bool) -> None:
     Says which documents come, go or change, and by how many estimated tokens. It compares the
     Markdown, saved edits included, so nothing needs to be built.
     """
-    from playbind.explain.diff import as_markdown, as_text, compare
-    from playbind.workspace.revision import at_revision
-
     workspace = sound_workspace()
     graph = workspace.graph
     before, warnings = at_revision(workspace, revision, merge_base=merge_base)

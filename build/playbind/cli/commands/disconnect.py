@@ -4,6 +4,7 @@ import click
 
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
+from playbind.integrations.connect import disconnect
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.tools import load_tool
 
@@ -17,8 +18,6 @@ def command(names: tuple[str, ...], dry_run: bool) -> None:
 
     A file that then holds nothing is deleted.
     """
-    from playbind.integrations.connect import disconnect
-
     settings = current_settings()
     report = disconnect(settings, [load_tool(name) for name in dict.fromkeys(names)], dry_run=dry_run)
     lines = changed_files(report, dry_run=dry_run)

@@ -4,6 +4,7 @@ import click
 
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
+from playbind.integrations.exports import export
 from playbind.tools import EXPORT_NAMES
 
 
@@ -18,8 +19,6 @@ def command(tools: tuple[str, ...], dry_run: bool) -> None:
     entry file such as AGENTS.md, playbind changes only its own marked block. Elsewhere it overwrites and
     deletes only the files that it wrote.
     """
-    from playbind.integrations.exports import export
-
     settings = current_settings()
     report = export(settings, tools, dry_run=dry_run)
     lines = changed_files(report, dry_run=dry_run) or ["Already up to date."]

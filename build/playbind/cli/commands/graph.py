@@ -8,6 +8,8 @@ from playbind.cli.options import complete_names, json_option, output_format
 from playbind.cli.printing import print_diagnostics, print_json, print_text
 from playbind.cli.sources import current_graph
 from playbind.diagnostics import Place, warning
+from playbind.explain.drawing import draw, is_too_large, mermaid, step_errors
+from playbind.explain.why import find_entry
 from playbind.model.vocabulary import ENTRY_FOLDERS
 
 
@@ -19,9 +21,6 @@ def command(name: str | None) -> None:
 
     With the NAME of an activity, task or workflow, only what its bundle holds.
     """
-    from playbind.explain.drawing import draw, is_too_large, mermaid, step_errors
-    from playbind.explain.why import find_entry
-
     graph = current_graph()
     drawing = draw(graph, find_entry(graph, name) if name else None)
     if errors := step_errors(graph, drawing):

@@ -4,6 +4,8 @@ import sys
 
 import click
 
+from playbind.auto_build import build_if_needed
+from playbind.hooks.answer import answer_hook
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.tools.settings import ENFORCE, VERIFY
 
@@ -23,9 +25,6 @@ def command(ctx: click.Context, tool: str, enforce: bool, verify: bool) -> None:
     The tool's event comes on standard input, as JSON. The hook tells the server which conversation is
     calling. If it fails, it still exits with 0, so that the agent's work goes on.
     """
-    from playbind.auto_build import build_if_needed
-    from playbind.hooks.answer import answer_hook
-
     root = ctx.find_root().params["root"]
     flags = [ENFORCE] * enforce + [VERIFY] * verify
     click.echo(answer_hook(tool, sys.stdin.buffer.read(), root, flags, build_if_needed), nl=False)

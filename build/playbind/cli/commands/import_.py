@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
+from playbind.config.text import table
+from playbind.importer.compare import Difference
+from playbind.importer.draft import Change
+from playbind.importer.move import Comparison
+from playbind.importer.run import Imported, import_files
 from playbind.model.vocabulary import AGENT_TOOLS
-
-if TYPE_CHECKING:
-    from playbind.importer.compare import Difference
-    from playbind.importer.draft import Change
-    from playbind.importer.move import Comparison
-    from playbind.importer.run import Imported
+from playbind.runtime.replies import DEFAULT_REPLY_LIMIT
 
 _MOST_NAMED = 8
 _ROLES = {
@@ -53,9 +53,6 @@ def command(
     With no PATH, it finds the files that agent tools load in this project. It never overwrites a file, and
     a second run changes nothing. A broken file is named, the others are imported, and the exit status is 1.
     """
-    from playbind.importer.run import import_files
-    from playbind.runtime.replies import DEFAULT_REPLY_LIMIT
-
     settings = current_settings()
     if ctx.find_root().params["root"]:  # as with git -C, a path counts from there
         paths = tuple(
@@ -87,7 +84,7 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _sections(result: "Imported", limit: int, move: bool, dry_run: bool) -> Iterator[list[str]]:
+def _sections(result: Imported, limit: int, move: bool, dry_run: bool) -> Iterator[list[str]]:
     yield ["What became what:"] + [
         f"  {change.source} -> {change.document} ({_role(change)})" for change in result.changes
     ]
@@ -95,12 +92,13 @@ def _sections(result: "Imported", limit: int, move: bool, dry_run: bool) -> Iter
     yield [f"Links that could be requirements ({how}):"] + [
         f"  {one.path}:{one.line} -> {one.target}" for one in result.candidates
     ]
-    width = max((len(size.name) for size in result.activities), default=0)
-    yield ["Estimated tokens for each activity, when the agent names no paths:"] + [
-        f"  {size.name:{width}}  {size.estimated_tokens:>9,}"
-        + (f"  too large for one reply ({size.bytes:,} bytes, limit {limit:,})" if size.bytes > limit else "")
-        for size in (result.activities if result.changes else ())
-    ]
+    sizes = []
+    for size in result.activities if result.changes else ():
+        note = ""
+        if size.bytes > limit:
+            note = f"too large for one reply ({size.bytes:,} bytes, limit {limit:,})"
+        sizes.append((size.name, f"{size.estimated_tokens:,}", note))
+    yield ["Estimated tokens for each activity, when the agent names no paths:", *table(sizes, "<><")]
     if result.changes and any(size.bytes > limit for size in result.activities):
         yield [
             "A bundle that is too large comes in pages. Every activity holds all `always` rules, less those",
@@ -130,7 +128,7 @@ def _sections(result: "Imported", limit: int, move: bool, dry_run: bool) -> Iter
     ]
 
 
-def _comparison(one: "Comparison") -> Iterator[str]:
+def _comparison(one: Comparison) -> Iterator[str]:
     before, after = one.before, one.after
     yield (
         f"  {one.tool}: {before.at_start:,} -> {after.at_start:,} tokens at the start, "
@@ -143,7 +141,7 @@ def _comparison(one: "Comparison") -> Iterator[str]:
     yield from _grouped("gains {}", one.gains)
 
 
-def _grouped(label: str, differences: Sequence["Difference"]) -> Iterator[str]:
+def _grouped(label: str, differences: Sequence[Difference]) -> Iterator[str]:
     for what in dict.fromkeys(one.what for one in differences):
         paths = [one.path for one in differences if one.what == what]
         more = f", and {len(paths) - _MOST_NAMED} more (see --json)" * (len(paths) > _MOST_NAMED)
@@ -151,26 +149,26 @@ def _grouped(label: str, differences: Sequence["Difference"]) -> Iterator[str]:
         yield f"    {heading}: {', '.join(paths[:_MOST_NAMED])}{more}"
 
 
-def _as_json(one: "Comparison") -> dict[str, Any]:
+def _as_json(one: Comparison) -> dict[str, Any]:
     lists = {"loses": one.loses, "would_lose": one.would_lose, "gains": one.gains}
     return {"tool": one.tool, "tokens_before": one.before._asdict(), "tokens_after": one.after._asdict()} | {
         key: [{"path": path, "what": what} for path, what, _ in found] for key, found in lists.items()
     }
 
 
-def _role(change: "Change") -> str:
+def _role(change: Change) -> str:
     notes = [f"{change.role} {change.name}".strip()]
     notes += [f"for {', '.join(change.applies_to)}"] * bool(change.applies_to)
     notes += [f"only for {', '.join(change.agent_tools)}"] * bool(change.agent_tools)
     return ", ".join(notes + ["on request"] * change.on_request)
 
 
-def _closing(result: "Imported", move: bool, dry_run: bool) -> Iterator[str]:
+def _closing(result: Imported, move: bool, dry_run: bool) -> Iterator[str]:
     count = len({change.source for change in result.changes})
     gone = len(result.report.removed) + len(result.emptied)
     if count:
         documents = {change.document: change for change in result.changes}
-        verb = "Would import" if dry_run else "Imported"
+        verb = "Would import" if dry_run else Imported
         roles = Counter(_ROLES["scoped" if one.applies_to else one.role] for one in documents.values())
         made = ", ".join(counted(roles[words], *words) for words in _ROLES.values() if roles[words])
         yield f"{verb} {counted(count, 'file')} into {result.settings.content}/: {made}."

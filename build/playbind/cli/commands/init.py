@@ -6,6 +6,9 @@ import click
 
 from playbind.cli.options import json_option, output_format
 from playbind.cli.printing import print_json, printable
+from playbind.config import load_settings
+from playbind.editing.new import init
+from playbind.files.publish import publish
 
 
 @click.command("init")
@@ -17,10 +20,6 @@ def command(ctx: click.Context) -> None:
     Where content/ or dist/ is taken, or ignored by git, other folders are picked and recorded in
     playbind.toml. Nothing is overwritten.
     """
-    from playbind.config import load_settings
-    from playbind.editing.new import init
-    from playbind.files.publish import publish
-
     root = ctx.find_root().params["root"] or Path.cwd()
     root.mkdir(parents=True, exist_ok=True)
     settings, edits = init(load_settings(root))

@@ -7,6 +7,9 @@ import click
 from playbind.cli.options import diagnostic_options
 from playbind.cli.printing import counted, finish
 from playbind.cli.sources import current_workspace
+from playbind.integrations.discovery import find_unknown
+from playbind.lint.run import Linter
+from playbind.workspace.report import Report
 
 
 @click.command("lint")
@@ -18,10 +21,6 @@ def command(strict: bool) -> None:
     error, name it under [lint] in the settings. To silence it in one file, write
     <!-- playbind-disable RULE -->.
     """
-    from playbind.integrations.discovery import find_unknown
-    from playbind.lint.run import Linter
-    from playbind.workspace.report import Report
-
     gc.set_threshold(500_000)  # nearly all that lint makes stays in use until it exits
     workspace = current_workspace()
     linter = Linter(use_cache=True, find_unknown=find_unknown)

@@ -1,18 +1,20 @@
 """`playbind list`."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import json_option, output_format
 from playbind.cli.printing import print_json, printable
+from playbind.config.text import table
 from playbind.model.bundle import Route
+from playbind.model.task import TaskBundle
 from playbind.model.vocabulary import ENTRY_FOLDERS
-
-if TYPE_CHECKING:
-    from playbind.runtime.playbook import Playbook
+from playbind.render.select import Context, select_text
+from playbind.render.tokens import estimate_tokens
+from playbind.runtime.playbook import Playbook
 
 
 @click.command("list")
@@ -30,19 +32,16 @@ def command() -> None:
     if output_format() == "json":
         print_json(listing)
         return
-    width = max((len(row["name"]) for rows in listing.values() for row in rows), default=0)
-    tables = []
+    rows = []
     for kind, folder in ENTRY_FOLDERS.items():
-        rows = [(row["name"], f"{row['estimated_tokens']:,}", _description(row)) for row in listing[folder]]
-        lines = [
-            f"{name:<{max(width, 8)}}  {tokens:>16}  {printable(description)}".rstrip()
-            for name, tokens, description in [(kind.upper(), "ESTIMATED TOKENS", "DESCRIPTION"), *rows]
-        ]
-        tables += ["\n".join(lines)] if rows else []
+        if listing[folder]:
+            rows += [("", "", ""), (kind.upper(), "ESTIMATED TOKENS", "DESCRIPTION")]
+        for entry in listing[folder]:
+            rows.append((entry["name"], f"{entry['estimated_tokens']:,}", printable(_description(entry))))
     nothing = "This playbook is empty."
     if playbook.manifest.always:
         nothing = "This playbook has no activities. `playbind get --path FILE` shows the rules for a file."
-    click.echo("\n\n".join(tables) or nothing)
+    click.echo("\n".join(table(rows[1:], "<><", indent="")) or nothing)
 
 
 def _fields(route: Route) -> dict[str, Any]:
@@ -51,12 +50,8 @@ def _fields(route: Route) -> dict[str, Any]:
     return fields | {name: value for name, value in optional.items() if value}
 
 
-def _tokens(playbook: "Playbook", name: str, kind: str) -> int:
+def _tokens(playbook: Playbook, name: str, kind: str) -> int:
     """Of what a call with no paths gets, as a budget counts it."""
-    from playbind.model.task import TaskBundle
-    from playbind.render.select import Context, select_text
-    from playbind.render.tokens import estimate_tokens
-
     bundle, paths = playbook.bundle(name, kind), playbook.paths(())
     if isinstance(bundle, TaskBundle):
         paths = playbook.writable_paths(entry.path for entry in bundle.contract.writable)

@@ -4,7 +4,11 @@ import click
 
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import print_json, printable
+from playbind.editing.new import new
+from playbind.files import Disk
+from playbind.files.publish import publish
 from playbind.model.vocabulary import ENTRY_FOLDERS, KINDS
+from playbind.workspace.workspace import Workspace
 
 
 @click.command("new")
@@ -20,11 +24,6 @@ def command(kind: str, name: str, description: str) -> None:
     KIND is rule, product, architecture, tool, memory, note, activity, task or workflow. NAME may hold
     folders, as in languages/rust.
     """
-    from playbind.editing.new import new
-    from playbind.files import Disk
-    from playbind.files.publish import publish
-    from playbind.workspace.workspace import Workspace
-
     settings = current_settings()
     created = new(Workspace(Disk(settings.root), settings=settings, use_cache=True), kind, name, description)
     publish(settings.root, created.edits)

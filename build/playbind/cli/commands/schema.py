@@ -6,6 +6,7 @@ import click
 
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import finish, printable
+from playbind.workspace.schemas import check_schemas, write_schemas
 
 
 @click.command("schema")
@@ -16,8 +17,6 @@ from playbind.cli.printing import finish, printable
 @json_option
 def command(out: str, check: bool) -> None:
     """Write the JSON Schemas of the front matter and of every generated file."""
-    from playbind.workspace.schemas import check_schemas, write_schemas
-
     settings = current_settings()
     folder = posixpath.normpath(out.replace("\\", "/"))
     report = (check_schemas if check else write_schemas)(settings, folder)

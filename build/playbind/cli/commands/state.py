@@ -6,6 +6,7 @@ from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import print_json
 from playbind.config.paths import STATE_FOLDER
 from playbind.config.state import displaced_databases, tracks_state, untrusted_databases
+from playbind.store.adopt import adopt, discard, set_aside_note
 
 
 @click.group("state")
@@ -13,33 +14,29 @@ def command() -> None:
     """Adopt or discard local state that came from elsewhere."""
 
 
-@command.command()
+@command.command("adopt")
 @json_option
-def adopt() -> None:
+def adopt_command() -> None:
     """Use the tasks, runs and conversations in .playbind/.
 
     Do this only if they are yours: a started task holds commands that `task verify` will run.
     """
-    from playbind.store import adopt
-
     root = current_settings().root
     databases = displaced_databases(root)
-    set_aside = adopt.adopt(root, databases) if databases else []
+    set_aside = adopt(root, databases) if databases else []
     unused = [f"{STATE_FOLDER}/{file.name}" for file in set_aside]
-    notes = list(map(adopt.set_aside_note, set_aside))
+    notes = list(map(set_aside_note, set_aside))
     if databases and tracks_state(root):
         notes.append(f"git tracks this state. Stop that with `git rm -r --cached {STATE_FOLDER}`.")
     _report("adopted", [database.file.name for database in databases], notes, set_aside=unused)
 
 
-@command.command()
+@command.command("discard")
 @json_option
-def discard() -> None:
+def discard_command() -> None:
     """Delete the state that playbind does not trust. Your own stays."""
-    from playbind.store import adopt
-
     databases = untrusted_databases(current_settings().root)
-    adopt.discard(databases)
+    discard(databases)
     _report("discarded", [database.file.name for database in databases], [])
 
 

@@ -3,17 +3,17 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import json_option, output_format, store_option
 from playbind.cli.printing import counted, print_json, printable
+from playbind.config.text import table
+from playbind.render.select import ALWAYS
+from playbind.runtime.stats import QUICK_SECONDS, WAYS, Stats, read_stats
 from playbind.runtime.tables import DAY, STATISTICS_DAYS
-
-if TYPE_CHECKING:
-    from playbind.runtime.stats import Stats
+from playbind.store import open_store
 
 _MOST_SWITCHES = 10
 _MOST_NAMED = 20
@@ -35,10 +35,6 @@ def command(days: int, store_url: str | None) -> None:
     It counts what hooks deliver, the calls over MCP, and other calls that name a conversation.
     Nothing leaves the store.
     """
-    from playbind.render.select import ALWAYS
-    from playbind.runtime.stats import read_stats
-    from playbind.store import open_store
-
     playbook = current_playbook()
     with open_store(playbook.root, store_url) as store:
         rules = [passage.id for passage in playbook.offered(ALWAYS, None)]
@@ -51,16 +47,14 @@ def command(days: int, store_url: str | None) -> None:
         click.echo(f"No calls in the last {counted(days, 'day')}. `playbind connect` points an agent here.")
 
 
-def _paragraphs(stats: "Stats", days: int) -> Iterator[str]:
-    from playbind.runtime.stats import QUICK_SECONDS
-
+def _paragraphs(stats: Stats, days: int) -> Iterator[str]:
     conversations = counted(stats.conversations, "conversation")
     yield f"{counted(stats.calls, 'call')} in {conversations} in the last {counted(days, 'day')}."
-    yield _table("Calls per activity:", stats.activities)
-    yield _table("Calls per task:", stats.tasks)
+    yield _counts("Calls per activity:", stats.activities)
+    yield _counts("Calls per task:", stats.tasks)
     if stats.never_chosen:
         yield f"Never chosen: {', '.join(stats.never_chosen)}"
-    yield _table(
+    yield _counts(
         f"Followed by another within {QUICK_SECONDS} seconds, a sign of unclear descriptions:",
         {f"{pair.first} -> {pair.then}": pair.count for pair in stats.quick_switches[:_MOST_SWITCHES]},
     )
@@ -69,33 +63,30 @@ def _paragraphs(stats: "Stats", days: int) -> Iterator[str]:
         "refused until the rules were read": stats.edits_refused,
         "sent back at the stop": stats.stops_sent_back,
     }
-    yield _table("Edits that came before their rules:", early if any(early.values()) else {})
+    yield _counts("Edits that came before their rules:", early if any(early.values()) else {})
     guard = {
         "repeats stopped": stats.repeats_stopped,
         "resets": stats.resets,
         "estimated tokens sent": stats.estimated_tokens_sent,
         "estimated tokens spared": stats.estimated_tokens_spared,
     }
-    yield _table("Repeats and tokens:", guard)
+    yield _counts("Repeats and tokens:", guard)
 
 
-def _rules(stats: "Stats") -> Iterator[str]:
-    from playbind.runtime.stats import WAYS
-
+def _rules(stats: Stats) -> Iterator[str]:
     delivered = {printable(id): ways for id, ways in stats.rules.items() if any(ways.values())}
     if delivered:
-        width = max(map(len, delivered))
-        rows = [("", WAYS), *((id, [f"{ways[way]:,}" for way in WAYS]) for id, ways in delivered.items())]
-        lines = (f"  {id:<{width}}{''.join(f'{cell:>8}' for cell in cells)}" for id, cells in rows)
+        rows = [[id, *(f"{ways[way]:,}" for way in WAYS)] for id, ways in delivered.items()]
+        lines = table([["", *WAYS], *rows], "<" + ">" * len(WAYS))
         yield "\n".join(["Deliveries of each rule, by the way it came:", *lines])
-    if never := [printable(id) for id, ways in stats.rules.items() if not any(ways.values())]:
+    never = [printable(id) for id, ways in stats.rules.items() if not any(ways.values())]
+    if never:
         rest = f", and {len(never) - _MOST_NAMED:,} more (see --json)" if len(never) > _MOST_NAMED else ""
         yield f"Never delivered: {', '.join(never[:_MOST_NAMED])}{rest}"
 
 
-def _table(title: str, counts: Mapping[str, int]) -> str:
+def _counts(title: str, counts: Mapping[str, int]) -> str:
     if not counts:
         return ""
-    names, digits = max(map(len, counts)), len(f"{max(counts.values()):,}")
-    rows = (f"  {printable(name):<{names}}  {count:>{digits},}" for name, count in counts.items())
-    return "\n".join([title, *rows])
+    rows = [(printable(name), f"{count:,}") for name, count in counts.items()]
+    return "\n".join([title, *table(rows, "<>")])

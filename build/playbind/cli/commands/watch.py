@@ -3,16 +3,14 @@
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from playbind.api import watch
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import built_size, counted, print_diagnostics, print_json_line, printable
 from playbind.cli.progress import progress_bar
-
-if TYPE_CHECKING:
-    from playbind.workspace.watch import Change, Rebuild
+from playbind.workspace.watch import Change, Rebuild
 
 _MOST_NAMED = 6
 
@@ -25,8 +23,6 @@ def command(poll: bool) -> None:
 
     After an error the last good bundles stay in place. With --json, each build is one line of JSON.
     """
-    from playbind.api import watch
-
     settings = current_settings()
     rebuilds = watch(settings.root, poll=poll, progress=progress_bar())
     watched = f"{settings.content}/" + " and the scopes" * bool(settings.scopes)
@@ -39,13 +35,13 @@ def command(poll: bool) -> None:
                 print_rebuild(rebuild, settings.root)
 
 
-def print_rebuild(rebuild: "Rebuild", root: Path, *, err: bool = False) -> None:
+def print_rebuild(rebuild: Rebuild, root: Path, *, err: bool = False) -> None:
     """The diagnostics, then one line, which `err` sends to stderr too."""
     print_diagnostics(rebuild.report.diagnostics, root)
     click.echo(f"{time.strftime('%H:%M:%S')} {_summary(rebuild)}", err=err)
 
 
-def _summary(rebuild: "Rebuild") -> str:
+def _summary(rebuild: Rebuild) -> str:
     report, took = rebuild.report, f"in {rebuild.seconds * 1000:,.0f} ms"
     if not report.ok:
         errors = sum(found.severity == "error" for found in report.diagnostics)
@@ -60,13 +56,13 @@ def _summary(rebuild: "Rebuild") -> str:
     return f"Rebuilt {took}: {named}{rest} (estimated tokens)."
 
 
-def _describe(change: "Change") -> str:
+def _describe(change: Change) -> str:
     name = change.name if change.kind in ("activity", "always") else f"{change.kind} {change.name}"
     state = " (new)" if change.before is None else " (removed)" if change.after is None else ""
     return f"{name}{state} {(change.after or 0) - (change.before or 0):+,}"
 
 
-def _as_json(rebuild: "Rebuild") -> dict[str, object]:
+def _as_json(rebuild: Rebuild) -> dict[str, object]:
     return {
         "ok": rebuild.report.ok,
         "diagnostics": [found.as_json() for found in rebuild.report.diagnostics],
