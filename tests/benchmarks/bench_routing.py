@@ -15,7 +15,7 @@ from pathlib import Path
 
 from playbind.model.bundle import Route
 from playbind.render.paths import Paths
-from playbind.routing.index import Index
+from playbind.routing.index import ActivityIndex
 from support.corpus import CORPUS
 from support.project import CHECKOUT
 
@@ -41,7 +41,7 @@ def plain_bm25(routes):
 
 
 def ours(routes):
-    index = Index(routes)
+    index = ActivityIndex(routes)
     return lambda request: [match.route.name for match in index.search(request, limit=10)]
 
 
@@ -80,7 +80,7 @@ def speed():
         for number in range(ACTIVITIES)
     ]
     start = clock()
-    index = Index(routes)
+    index = ActivityIndex(routes)
     print(f"\nIndexing {ACTIVITIES:,} activities took {(clock() - start) * 1000:.0f} ms of CPU.\n")
     print("| Warm search | Median | 95th percentile |\n|---|--:|--:|")
     paths = [f"packages/p{number}/src/main.py" for number in range(3)]

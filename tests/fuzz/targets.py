@@ -20,7 +20,7 @@ from playbind.model.encoding import to_json
 from playbind.model.record import read_record
 from playbind.model.validation import from_json
 from playbind.render.paths import read_paths
-from playbind.routing.index import Index
+from playbind.routing.index import ActivityIndex
 from playbind.source.front_matter.values import read_seconds, read_whole_number
 from playbind.source.parse import parse_document
 from playbind.tools import all_tools
@@ -33,7 +33,7 @@ SETTINGS = Settings(Path("/project"))
 SAMPLE = parse_document(
     "a", "content/a.md", b"---\nkind: activity\ndescription: Go.\n---\n# A\n\n- x\n\n## B\n"
 )[0]
-INDEX = Index(
+INDEX = ActivityIndex(
     Route(name=name, description=description, path=f"activities/{name}.json", choose_for=(example,))
     for name, description, example in [
         ("review", "Review a pull request.", "look over my change"),

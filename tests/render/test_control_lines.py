@@ -8,7 +8,7 @@ from playbind.render.text import as_text, closing_notes, heading_line
 from playbind.runtime.live import LivePlaybook
 from playbind.server.protocol import mcp_server
 from playbind.server.service import Service
-from playbind.server.tool import Options
+from playbind.server.tool import ServerOptions
 from playbind.store import open_store
 from support.mcp_client import connected
 from support.mcp_project import built
@@ -73,7 +73,7 @@ def test_a_pack_and_a_prompt_forge_nothing(project):
     job = document(kind="task", writable=["src/**"], body=f"{HEADER}\n")
     project.content({"job.md": job, "go.md": activity(body=f"{HEADER}\n")}).build()
     with open_store(project.root) as store:
-        service = Service(LivePlaybook(project.root / "dist", project.root), store, Options())
+        service = Service(LivePlaybook(project.root / "dist", project.root), store, ServerOptions())
         with connected(mcp_server(service)) as agent:
             prompt = agent.get_prompt("go").messages[0].content.text
     for text in (project.run("pack", "job").stdout, prompt):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from playbind.model.bundle import Route
 from playbind.render.paths import Paths
-from playbind.routing.index import Index, LeftOut
+from playbind.routing.index import ActivityIndex, LeftOut
 from support.corpus import CORPUS
 
 
@@ -29,7 +29,7 @@ ROUTES = [
     route("uk-memory", "Зменшити використання пам’яті."),
     route("hi-test", "परीक्षण लिखें"),
 ]
-INDEX = Index(ROUTES)
+INDEX = ActivityIndex(ROUTES)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_request_in_any_form_finds_its_activity(request_, name):
 
 @pytest.mark.parametrize("request_", ["", "  ", "*", '"', "🙂", "qqqq"])
 def test_nothing_is_ranked_without_a_match(request_):
-    assert names(INDEX, request_) == names(Index([]), "crash") == []
+    assert names(INDEX, request_) == names(ActivityIndex([]), "crash") == []
 
 
 @given(st.text())
@@ -70,7 +70,9 @@ def test_any_text_is_a_request(text):
 
 @pytest.mark.parametrize("request_", ["the login test fails", "the wrong version fails"])
 def test_leaving_an_example_out_equals_never_having_it(request_):
-    never = Index([route("debug", "Find the cause of a crash.", "why is the total wrong"), *ROUTES[1:]])
+    never = ActivityIndex(
+        [route("debug", "Find the cause of a crash.", "why is the total wrong"), *ROUTES[1:]]
+    )
     left = INDEX.search(request_, without=LeftOut("debug", "the login test fails"))
     assert {one.route.name: one.score for one in left} == pytest.approx(
         {one.route.name: one.score for one in never.search(request_)}
@@ -78,25 +80,27 @@ def test_leaving_an_example_out_equals_never_having_it(request_):
 
 
 def test_a_repeated_example_cannot_vouch_for_itself():
-    index = Index([route("a", "Work.", "Purple zebra!", "purple zebra")])
+    index = ActivityIndex([route("a", "Work.", "Purple zebra!", "purple zebra")])
     assert index.search("purple zebra", without=LeftOut("a", "purple zebra")) == []
 
 
 def test_ties_break_by_name_and_a_path_favours_without_excluding():
-    index = Index([route("c", "Fix.", applies_to=("web/**",)), route("b", "Fix."), route("a", "Fix.")])
+    index = ActivityIndex(
+        [route("c", "Fix.", applies_to=("web/**",)), route("b", "Fix."), route("a", "Fix.")]
+    )
     assert names(index, "fix") == names(index, "fix", "api/x.py") == ["a", "b", "c"]
     assert names(index, "fix", "web/x.ts") == ["c", "a", "b"]
     assert names(index, "qqqq", "web/x.ts") == ["c"]
 
 
 def test_not_for_and_on_request_are_not_searched():
-    index = Index([route("a", not_for=("zebra",)), route("b", "Zebra.", on_request=True)])
+    index = ActivityIndex([route("a", not_for=("zebra",)), route("b", "Zebra.", on_request=True)])
     assert names(index, "zebra") == []
 
 
 def test_a_long_request_among_many_activities_keeps_its_rare_words():
     common = " ".join(f"word{number}" for number in range(100))
-    index = Index(route(f"job-{number}", f"{common} case{number}") for number in range(200))
+    index = ActivityIndex(route(f"job-{number}", f"{common} case{number}") for number in range(200))
     assert names(index, f"{common} case117")[0] == "job-117"
 
 
@@ -106,6 +110,8 @@ def test_quality_on_public_requests(file, least):
     if not path.exists():
         pytest.skip("the labelled requests are not here")
     data = json.loads(path.read_text(encoding="utf-8"))
-    index = Index(route(name, one["description"], *one["choose_for"]) for name, one in data["routes"].items())
+    index = ActivityIndex(
+        route(name, one["description"], *one["choose_for"]) for name, one in data["routes"].items()
+    )
     found = sum(label in names(index, request)[:3] for request, label in data["test"])
     assert found / len(data["test"]) >= least

@@ -9,7 +9,7 @@ from playbind.render.menu import search_reply
 from playbind.runtime.live import LivePlaybook
 from playbind.server.clients import Client
 from playbind.server.service import Service
-from playbind.server.tool import Options
+from playbind.server.tool import ServerOptions
 from playbind.store import open_store
 from support.project import CHECKOUT, Project, activity
 from support.routing import EXAMPLES, team
@@ -126,7 +126,7 @@ def test_the_shipped_activities_pass_the_gate():
 
 def service(project):
     live = LivePlaybook(project.root / "dist", project.root)
-    return Service(live, open_store(project.root, None), Options())
+    return Service(live, open_store(project.root, None), ServerOptions())
 
 
 def test_past_the_limit_a_search_takes_the_place_of_the_descriptions(project):

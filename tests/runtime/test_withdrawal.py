@@ -5,7 +5,7 @@ import pytest
 from playbind.runtime.live import LivePlaybook
 from playbind.server.clients import Client
 from playbind.server.service import Service
-from playbind.server.tool import Options
+from playbind.server.tool import ServerOptions
 from playbind.store import open_store
 from support.mcp_project import CONTENT, built
 from support.project import activity, document
@@ -63,7 +63,7 @@ def test_other_paths_or_another_activity_withdraw_nothing(ask):
 def test_a_task_s_contract_is_in_no_bundle_and_stays(project):
     built(project).content({"job.md": document(kind="task", writable=["src/**"])}).build()
     with open_store(project.root) as store:
-        service = Service(LivePlaybook(project.root / "dist", project.root), store, Options())
+        service = Service(LivePlaybook(project.root / "dist", project.root), store, ServerOptions())
         assert "contract of job" in service.call("getTask", {"task": "job", "client_key": "k"}, Client())
         assert WITHDRAWN not in service.call("getInstructions", {"client_key": "k"}, Client())
 

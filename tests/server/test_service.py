@@ -11,7 +11,7 @@ from playbind.server import instructions_tool
 from playbind.server.clients import Client
 from playbind.server.protocol import mcp_server
 from playbind.server.service import Service
-from playbind.server.tool import Options, Tool
+from playbind.server.tool import McpTool, ServerOptions
 from playbind.store import open_store
 from support.mcp_client import REVISIONS, connected, eventually, more_in
 from support.mcp_project import built
@@ -22,7 +22,7 @@ from support.project import activity, document
 def start(project):
     with open_store(built(project).root) as store:
         yield lambda *sources, **options: Service(
-            LivePlaybook(project.root / "dist", project.root), store, Options(**options), *sources
+            LivePlaybook(project.root / "dist", project.root), store, ServerOptions(**options), *sources
         )
 
 
@@ -173,7 +173,7 @@ def test_slow_calls_of_one_tool_hold_up_no_other(start):
         running.append(call)
         return f"released: {release.wait(60)}"
 
-    slow = Tool(name="slow", description="Waits.", schema={"type": "object"}, run=wait)
+    slow = McpTool(name="slow", description="Waits.", schema={"type": "object"}, run=wait)
     service = start([instructions_tool.tools, lambda playbook, options: [slow]])
     with connected(mcp_server(service)) as agent, ThreadPoolExecutor(50) as threads:
         calls = [threads.submit(agent.call, "slow", {}) for _ in range(50)]

@@ -2,7 +2,7 @@ import pytest
 
 from playbind.runtime.guard import Guard
 from playbind.server import task_tools
-from playbind.server.tool import Call, Options
+from playbind.server.tool import McpCall, ServerOptions
 from playbind.store import open_store
 from support.mcp_client import handle_in, more_in, over_stdio
 from support.mcp_project import LONG_RULES, built
@@ -12,10 +12,12 @@ from support.tasks import committed_task, events, python, start, task_json, writ
 
 def get_task(project, store_url=None, limit=38_000, **arguments):
     playbook = project.playbook()
-    tool = next(tool for tool in task_tools.tools(playbook, Options()) if tool.name == "getTask")
+    tool = next(tool for tool in task_tools.tools(playbook, ServerOptions()) if tool.name == "getTask")
     with open_store(project.root, store_url) as store:
         arguments = {"task": "fix", **arguments}
-        return tool.run(Call(arguments=arguments, playbook=playbook, guard=Guard(store), reply_limit=limit))
+        return tool.run(
+            McpCall(arguments=arguments, playbook=playbook, guard=Guard(store), reply_limit=limit)
+        )
 
 
 def test_get_task_follows_the_scope_and_gives_more_on_request(project):
@@ -30,7 +32,7 @@ def test_get_task_follows_the_scope_and_gives_more_on_request(project):
 
 
 def test_a_project_without_tasks_has_no_task_tools(project):
-    assert task_tools.tools(built(project).playbook(), Options(allow_code=True)) == []
+    assert task_tools.tools(built(project).playbook(), ServerOptions(allow_code=True)) == []
 
 
 def test_without_allow_code_no_check_can_be_run(project):

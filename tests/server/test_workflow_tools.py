@@ -8,7 +8,7 @@ import pytest
 from playbind.runtime.live import LivePlaybook
 from playbind.server.protocol import mcp_server
 from playbind.server.service import Service
-from playbind.server.tool import Options
+from playbind.server.tool import ServerOptions
 from playbind.store import open_store
 from support.mcp_client import connected, handle_in, more_in, over_stdio
 from support.mcp_project import built
@@ -21,7 +21,7 @@ def serve(project, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     with open_store(project.root) as store:
         live = lambda: LivePlaybook(project.root / "dist", project.root)  # noqa: E731
-        yield lambda **options: connected(mcp_server(Service(live(), store, Options(**options))))
+        yield lambda **options: connected(mcp_server(Service(live(), store, ServerOptions(**options))))
 
 
 def status(text, key):

@@ -18,7 +18,7 @@ from playbind.model.encoding import to_json
 from playbind.model.validation import from_json
 from playbind.render import menu
 from playbind.routing.examples import (
-    Agent,
+    Chooser,
     Example,
     check_example,
     confusions,
@@ -27,12 +27,12 @@ from playbind.routing.examples import (
     examples_of,
     run_trials,
 )
-from playbind.routing.index import Index
+from playbind.routing.index import ActivityIndex
 from playbind.runtime.playbook import Playbook
 from playbind.source.info import DocumentInfo
 
 if TYPE_CHECKING:
-    from playbind.llm.client import Client
+    from playbind.llm.client import ModelClient
 
 _PAIRS_SHOWN = 10
 
@@ -50,38 +50,41 @@ class _Suite:
 
 def check_ranking(*, strict: bool) -> None:
     suite = _load()
-    index = Index(suite.playbook.activities)
-    failures = [failure for example in suite.examples if (failure := check_example(index, example))]
-    diagnostics = suite.warnings + [diagnose_ranking(one, suite.place(one.example)) for one in failures]
-    total, passed = len(suite.examples), len(suite.examples) - len(failures)
-    details = [
-        _as_json(one.example) | {"rank": one.rank, "winner": one.winner, "words": one.words}
-        for one in failures
-    ]
+    index = ActivityIndex(suite.playbook.activities)
+    diagnostics, details = list(suite.warnings), []
+    for example in suite.examples:
+        failure = check_example(index, example)
+        if failure:
+            diagnostics.append(diagnose_ranking(failure, suite.place(example)))
+            ranking = {"rank": failure.rank, "winner": failure.winner, "words": failure.words}
+            details.append(_as_json(example) | ranking)
+    total, passed = len(suite.examples), len(suite.examples) - len(details)
     summary = [f"{passed:,} of {counted(total, 'example')} passed."]
     _print(suite, diagnostics, summary, examples=total, passed=passed, failures=details)
     if has_errors(diagnostics, strict=strict):
         raise click.exceptions.Exit(1)
 
 
-def check_model(client: "Client", concurrency: int, min_accuracy: float, *, strict: bool) -> None:
+def check_model(client: "ModelClient", concurrency: int, min_accuracy: float, *, strict: bool) -> None:
     from playbind.server.instructions_tool import tools
-    from playbind.server.tool import Options
+    from playbind.server.tool import ServerOptions
 
     suite = _load()
     if not suite.examples:
         raise PlaybindError("no-examples", "there is no example to test", "add `choose_for` to an activity")
     offered = [
-        ToolDefinition(one.name, one.description, one.schema) for one in tools(suite.playbook, Options())
+        ToolDefinition(tool.name, tool.description, tool.schema)
+        for tool in tools(suite.playbook, ServerOptions())
     ]
-    agent = Agent(client, offered, Index(suite.playbook.activities))
+    agent = Chooser(client, offered, ActivityIndex(suite.playbook.activities))
     running, total = run_trials(agent, suite.examples, concurrency), len(suite.examples)
     with click.progressbar(running, total, label="Asking the model", show_pos=True, file=sys.stderr) as bar:
         by_example = {trial.example: trial for trial in bar}
     wrong = [by_example[example] for example in suite.examples if not by_example[example].is_right]
     passed, pairs = total - len(wrong), confusions(wrong)
     summary = [f"The model was right for {passed:,} of {counted(total, 'example')} ({passed / total:.1%})."]
-    if unanswered := sum(bool(trial.error) for trial in wrong):
+    unanswered = sum(bool(trial.error) for trial in wrong)
+    if unanswered:
         summary += [f"It gave no answer for {unanswered:,}, which count as wrong."]
     if pairs:
         summary += ["Most often confused:"]
@@ -108,7 +111,7 @@ def _load() -> _Suite:
     playbook = Playbook(graph.settings.dist_folder, graph.settings.root, manifest)
     sources = {name: document for (kind, name), document in graph.entries.items() if kind == "activity"}
     examples = list(examples_of(menu.offered(playbook.activities)))
-    warnings = [found for document in sources.values() for found in _untested(document)]
+    warnings = [problem for document in sources.values() for problem in _untested(document)]
     if not examples:
         remedy = "add `choose_for`, a list of requests that it suits, to each activity's front matter"
         warnings.append(warning("no-examples", Place(""), "there is no example to test", remedy))

@@ -1,6 +1,6 @@
 """Anthropic's Messages API."""
 
-from playbind.llm.api import Answer, Api, Json, Request, ToolCall, closed, cut_short, parts, refused
+from playbind.llm.api import Api, ApiRequest, Completion, Json, ToolCall, closed, cut_short, parts, refused
 
 # Anthropic keeps each version as it was, and this is the one that other servers copy.
 _VERSION = "2023-06-01"
@@ -10,7 +10,7 @@ _MAX_OPTIONAL_PROPERTIES = 24
 _MAX_UNIONS = 16
 
 
-def _body(request: Request) -> Json:
+def _body(request: ApiRequest) -> Json:
     question = request.question
     messages: list[Json] = [*question.messages]
     for number, (call, result) in enumerate(question.results):
@@ -46,7 +46,7 @@ def _is_within_limits(schema: Json) -> bool:
     return optional <= _MAX_OPTIONAL_PROPERTIES and unions <= _MAX_UNIONS and not has_mixed_enum
 
 
-def _answer(reply: Json, request: Request) -> Answer:
+def _answer(reply: Json, request: ApiRequest) -> Completion:
     reason = reply.get("stop_reason")
     if reason == "refusal":
         raise refused((reply.get("stop_details") or {}).get("explanation"))
@@ -55,7 +55,7 @@ def _answer(reply: Json, request: Request) -> Answer:
     ):
         raise cut_short(reason, at_limit=reason == "max_tokens")
     blocks = reply["content"]
-    return Answer(
+    return Completion(
         "".join(block["text"] for block in blocks if block["type"] == "text"),
         [ToolCall(block["name"], dict(block["input"])) for block in blocks if block["type"] == "tool_use"],
     )

@@ -37,13 +37,13 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Completion:
     text: str
     calls: Sequence[ToolCall] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ApiRequest:
     question: Question
     model: str
     max_tokens: int | None = None
@@ -64,11 +64,11 @@ class Api:
     base_url: str
     path: Callable[[str], str]  # from the path of a base URL
     headers: Callable[[str], dict[str, str]]  # from a key, which may be empty
-    body: Callable[[Request], Json]
+    body: Callable[[ApiRequest], Json]
     # The answer in a reply. Raises `NoAnswer`, or a LookupError or the like if the reply has another shape.
-    answer: Callable[[Json, Request], Answer]
+    answer: Callable[[Json, ApiRequest], Completion]
     # The path for one request, from the usual one.
-    reroute: Callable[[str, Request], str] = lambda path, request: path
+    reroute: Callable[[str, ApiRequest], str] = lambda path, request: path
 
 
 def cut_short(reason: object, *, at_limit: bool) -> NoAnswer:

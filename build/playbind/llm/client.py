@@ -14,7 +14,7 @@ import httpx2
 from playbind.config.hosts import is_loopback
 from playbind.diagnostics import PlaybindError
 from playbind.llm import anthropic, openai
-from playbind.llm.api import Answer, Api, Feature, Json, NoAnswer, Question, Request
+from playbind.llm.api import Api, ApiRequest, Completion, Feature, Json, NoAnswer, Question
 from playbind.model.vocabulary import MAX_FILE_BYTES
 
 APIS = {"openai": openai.API, "anthropic": anthropic.API}
@@ -44,7 +44,7 @@ def connect(
     environment: Mapping[str, str] = os.environ,
     *,
     max_tokens: int | None = None,
-) -> "Client":
+) -> "ModelClient":
     """`spec` is MAKER:MODEL. Nothing is sent yet."""
     maker, _, name = spec.strip().partition(":")
     api = APIS.get(maker.lower())
@@ -75,11 +75,11 @@ def connect(
     except (ImportError, ValueError, httpx2.InvalidURL):
         remedy = "check HTTPS_PROXY and ALL_PROXY; a SOCKS proxy needs `pip install socksio`"
         raise PlaybindError("bad-proxy", "the proxy in the environment cannot be used", remedy) from None
-    return Client(api, name, max_tokens, url, key, http)
+    return ModelClient(api, name, max_tokens, url, key, http)
 
 
 @dataclass(frozen=True)
-class Client:
+class ModelClient:
     """Threads may share it."""
 
     api: Api
@@ -90,10 +90,10 @@ class Client:
     http: httpx2.Client
     rejected: set[Feature] = field(default_factory=set)  # by this model, in earlier questions
 
-    def ask(self, question: Question, seconds: float) -> Answer:
+    def ask(self, question: Question, seconds: float) -> Completion:
         """Raises `NoAnswer` or `TimeoutError` if another call may work, and else `PlaybindError`."""
         deadline = time.monotonic() + seconds
-        request = Request(
+        request = ApiRequest(
             question=question, model=self.name, max_tokens=self.max_tokens, without=frozenset(self.rejected)
         )
         while True:
@@ -128,7 +128,7 @@ class Client:
             raise NoAnswer(f"cannot reach {self._server}: {cause}") from None
         return reply, self._hidden(data.decode(errors="replace"))
 
-    def _answer(self, reply: httpx2.Response, text: str, request: Request) -> Answer:
+    def _answer(self, reply: httpx2.Response, text: str, request: ApiRequest) -> Completion:
         try:
             data = json.loads(text)
             # A gateway that has already sent status 200 can report an error only in the body.

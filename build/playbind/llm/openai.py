@@ -9,11 +9,11 @@ import re
 from contextlib import suppress
 
 from playbind.llm.api import (
-    Answer,
     Api,
+    ApiRequest,
+    Completion,
     Json,
     NoAnswer,
-    Request,
     ToolCall,
     ToolDefinition,
     closed,
@@ -33,7 +33,7 @@ _MAX_CHARACTERS = 120_000
 _LARGE_ENUM, _MAX_LARGE_ENUM_CHARACTERS = 250, 15_000
 
 
-def _body(request: Request) -> Json:
+def _body(request: ApiRequest) -> Json:
     if "chat-endpoint" in request.without:
         return _responses_body(request)
     question = request.question
@@ -60,7 +60,7 @@ def _body(request: Request) -> Json:
     return body
 
 
-def _responses_body(request: Request) -> Json:
+def _responses_body(request: ApiRequest) -> Json:
     question = request.question
     items: list[Json] = [*question.messages]
     for number, (call, result) in enumerate(question.results):
@@ -81,7 +81,7 @@ def _responses_body(request: Request) -> Json:
     return body
 
 
-def _reroute(path: str, request: Request) -> str:
+def _reroute(path: str, request: ApiRequest) -> str:
     if "chat-endpoint" in request.without:
         return path.removesuffix("chat/completions") + "responses"
     return path
@@ -91,11 +91,11 @@ def _function(tool: ToolDefinition) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
-def _tool_choice(request: Request) -> str:
+def _tool_choice(request: ApiRequest) -> str:
     return "auto" if "required-call" in request.without else "required"
 
 
-def _format(request: Request) -> Json | None:
+def _format(request: ApiRequest) -> Json | None:
     """Strict mode takes only an object, with every field required."""
     schema = request.question.schema
     if schema is None or "schema" in request.without:
@@ -111,7 +111,7 @@ def _format(request: Request) -> Json | None:
     return {"schema": schema, "strict": False}
 
 
-def _needs_wrapper(request: Request) -> bool:
+def _needs_wrapper(request: ApiRequest) -> bool:
     return (request.question.schema or {}).get("type") != "object"
 
 
@@ -129,13 +129,13 @@ def _is_within_limits(schema: Json) -> bool:
     return values <= _MAX_ENUM_VALUES and characters <= _MAX_CHARACTERS
 
 
-def _answer(reply: Json, request: Request) -> Answer:
+def _answer(reply: Json, request: ApiRequest) -> Completion:
     if "chat-endpoint" not in request.without:
         return _unwrapped(_chat_answer(reply, request), request)
     return _unwrapped(_responses_answer(reply), request)
 
 
-def _responses_answer(reply: Json) -> Answer:
+def _responses_answer(reply: Json) -> Completion:
     if reply["status"] != "completed":
         reason = (reply.get("incomplete_details") or {}).get("reason") or reply["status"]
         raise cut_short(reason, at_limit=reason == "max_output_tokens")
@@ -148,10 +148,10 @@ def _responses_answer(reply: Json) -> Answer:
                 if part["type"] == "refusal":
                     raise refused(part["refusal"])
                 text += part["text"]
-    return Answer(text, calls)
+    return Completion(text, calls)
 
 
-def _chat_answer(reply: Json, request: Request) -> Answer:
+def _chat_answer(reply: Json, request: ApiRequest) -> Completion:
     choice = reply["choices"][0]
     message, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
     if message.get("refusal"):
@@ -161,10 +161,10 @@ def _chat_answer(reply: Json, request: Request) -> Answer:
     if reason not in _FINISHED and not (reason == "tool_calls" and request.question.tools):
         raise cut_short(reason, at_limit=reason == "length")
     text = "" + (choice["message"].get("content") or "")
-    return Answer(text, [_call(call["function"]) for call in message.get("tool_calls") or ()])
+    return Completion(text, [_call(call["function"]) for call in message.get("tool_calls") or ()])
 
 
-def _unwrapped(answer: Answer, request: Request) -> Answer:
+def _unwrapped(answer: Completion, request: ApiRequest) -> Completion:
     """As the model wrote it, since parsing would hide a repeated key from the caller's checks.
 
     A server that ignores the format answers by the prompt, without the wrapper.
@@ -173,7 +173,7 @@ def _unwrapped(answer: Answer, request: Request) -> Answer:
     if wrapped and _needs_wrapper(request) and _format(request):
         with suppress(ValueError):
             json.loads(wrapped[1])
-            return Answer(wrapped[1].strip(), answer.calls)
+            return Completion(wrapped[1].strip(), answer.calls)
     return answer
 
 

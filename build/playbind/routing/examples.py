@@ -8,18 +8,24 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
-from playbind.llm.api import Answer, NoAnswer, Question, ToolCall, ToolDefinition
+from playbind.llm.api import Completion, NoAnswer, Question, ToolCall, ToolDefinition
 from playbind.model.bundle import Route
 from playbind.render import menu
-from playbind.routing.index import Index, LeftOut, Match
+from playbind.routing.index import ActivityIndex, LeftOut, Match
 from playbind.runtime.replies import DEFAULT_REPLY_LIMIT
 
 if TYPE_CHECKING:
-    from playbind.llm.client import Client
+    from playbind.llm.client import ModelClient
 
 # A `choose_for` example passes if its activity is ranked this high.
 TOP = 3
 _WORDS_SHOWN = 4
+
+NOTHING = "(nothing)"
+
+_SYSTEM = "You are an agent at work in a project. Before you act on the user's request, get its instructions."
+_ATTEMPTS = 3
+_LONGEST_PAUSE = 60
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,9 @@ class Example:
     @property
     def left_out(self) -> LeftOut | None:
         """An example in the index would always find its own activity."""
-        return LeftOut(self.activity, self.request) if self.key == "choose_for" else None
+        if self.key == "not_for":
+            return None
+        return LeftOut(self.activity, self.request)
 
 
 @dataclass(frozen=True)
@@ -51,11 +59,12 @@ def examples_of(routes: Iterable[Route]) -> Iterator[Example]:
             yield Example(route.name, "not_for", position, request)
 
 
-def check_example(index: Index, example: Example) -> Failure | None:
+def check_example(index: ActivityIndex, example: Example) -> Failure | None:
     matches = index.search(example.request, without=example.left_out)
     rank = _rank(example.activity, matches)
-    passes = rank != 1 if example.key == "not_for" else rank is not None and rank <= TOP
-    if passes:
+    if example.key == "not_for" and rank != 1:
+        return None
+    if example.key == "choose_for" and rank and rank <= TOP:
         return None
     if not matches:
         return Failure(example, None, None, [])
@@ -71,11 +80,9 @@ def diagnose_ranking(failure: Failure, place: Place) -> Diagnostic:
         message = f"{request} is not for {name}, but ranks it first, by the words {words}"
         remedy = f"add such requests to the right activity's `choose_for`, or take those words out of {name}"
         return error("misrouted-example", place, message, remedy)
-    message = (
-        f"{request} ranks {name} at number {failure.rank}, outside the top {TOP}"
-        if failure.rank
-        else f"{request} shares no word with {name}"
-    )
+    message = f"{request} shares no word with {name}"
+    if failure.rank:
+        message = f"{request} ranks {name} at number {failure.rank}, outside the top {TOP}"
     if failure.winner:
         message += f"; {failure.winner} wins by the words {words}"
     remedy = "an example is not tested against itself, so use its words in the description or another example"
@@ -84,18 +91,13 @@ def diagnose_ranking(failure: Failure, place: Place) -> Diagnostic:
 
 def quoted(text: str) -> str:
     line = " ".join(text.split())
-    return f'"{line}"' if len(line) <= 120 else f'"{line[:120]}…"'
+    if len(line) > 120:
+        line = f"{line[:120]}…"
+    return f'"{line}"'
 
 
 def _rank(name: str, matches: list[Match]) -> int | None:
     return next((rank for rank, match in enumerate(matches, 1) if match.route.name == name), None)
-
-
-NOTHING = "(nothing)"
-
-_SYSTEM = "You are an agent at work in a project. Before you act on the user's request, get its instructions."
-_ATTEMPTS = 3
-_LONGEST_PAUSE = 60
 
 
 @dataclass(frozen=True)
@@ -113,12 +115,12 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Agent:
+class Chooser:
     """A model with the server's tools. It chooses activities, and does no work."""
 
-    client: "Client"
+    client: "ModelClient"
     tools: Sequence[ToolDefinition]
-    index: Index
+    index: ActivityIndex
     timeout: float = 120
     max_searches: int = 3
     sleep: Callable[[float], None] = time.sleep
@@ -151,7 +153,7 @@ class Agent:
                 break
         return ()
 
-    def _ask(self, question: Question) -> Answer:
+    def _ask(self, question: Question) -> Completion:
         for attempt in range(_ATTEMPTS):
             try:
                 return self.client.ask(question, self.timeout)
@@ -164,7 +166,7 @@ class Agent:
         raise failure
 
 
-def run_trials(agent: Agent, examples: Sequence[Example], concurrency: int) -> Iterator[Trial]:
+def run_trials(agent: Chooser, examples: Sequence[Example], concurrency: int) -> Iterator[Trial]:
     """In the order in which they end. Raises `PlaybindError` if the model cannot be used at all."""
 
     def run(example: Example) -> Trial:
@@ -205,6 +207,8 @@ def diagnose_trial(trial: Trial, place: Place) -> Diagnostic:
         message = f"the model gave no answer for {request}: {trial.error}"
         return warning("no-answer", place, message, "run the test again, with a lower --concurrency")
     chosen = quoted(", ".join(trial.chosen)) if trial.chosen else "no activity"
-    expected = f"which is for {name}" if trial.example.key == "choose_for" else f"which is not for {name}"
+    expected = f"which is for {name}"
+    if trial.example.key == "not_for":
+        expected = f"which is not for {name}"
     remedy = "the model sees descriptions and no examples, so say in them when to use which activity"
     return warning("model-misrouted", place, f"the model chose {chosen} for {request}, {expected}", remedy)

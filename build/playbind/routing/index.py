@@ -32,13 +32,31 @@ _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]").match
 _IGNORED = regex.compile(r"[\xad\u200c\u200d\u2060]|(?<=\p{Cyrillic})['’ʼ`\u0301](?=\p{Cyrillic})")
 _LATIN_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
 
+# Only the start of a longer request is read.
+MAX_REQUEST_CHARACTERS = 4000
+
+_K1, _B = 2.0, 0.75
+_TERM_WEIGHTS = {WORD: 1.0, PAIR: 0.3, FRAGMENT: 0.3}
+# A name and description count as this many examples.
+_DESCRIPTION_WEIGHT = 3
+# For an activity whose `applies_to` matches. The bonus lists it even if no word matches.
+_PATH_FACTOR, _PATH_BONUS = 1.5, 0.5
+# Terms are scored rarest first, up to this many matches, so a long request loses only its commonest terms.
+_MAX_MATCHES = 15_000
+
+# The words that a term came from, its weight, and its count in each activity.
+_Term = tuple[str, float, Mapping[int, int]]
+
 
 def split_words(text: str) -> list[str]:
     """In lower case. In a script without spaces, such as Chinese, every two characters count as a word."""
     text = _LATIN_ACCENTS.sub("", normalize("NFKD", text))
     words: list[str] = []
     for unspaced, word in _WORDS.findall(_IGNORED.sub("", normalize("NFC", text).casefold())):
-        words += _slices(unspaced, 2) if unspaced else [word]
+        if unspaced:
+            words += _slices(unspaced, 2)
+        else:
+            words.append(word)
     return words
 
 
@@ -63,28 +81,15 @@ def terms_of(words: Sequence[str], stems: Mapping[str, str]) -> dict[str, str]:
 
 def _word_terms(word: str, stems: Mapping[str, str]) -> Iterator[str]:
     yield WORD + stems.get(word, word)
-    for fragment in word if _IS_UNSPACED(word) else _slices(f" {word} ", _FRAGMENT_LENGTH):
+    fragments: Iterable[str] = word
+    if not _IS_UNSPACED(word):
+        fragments = _slices(f" {word} ", _FRAGMENT_LENGTH)
+    for fragment in fragments:
         yield FRAGMENT + fragment
 
 
 def _slices(text: str, length: int) -> list[str]:
     return [text[start : start + length] for start in range(max(1, len(text) - length + 1))]
-
-
-# Only the start of a longer request is read.
-MAX_REQUEST_CHARACTERS = 4000
-
-_K1, _B = 2.0, 0.75
-_TERM_WEIGHTS = {WORD: 1.0, PAIR: 0.3, FRAGMENT: 0.3}
-# A name and description count as this many examples.
-_DESCRIPTION_WEIGHT = 3
-# For an activity whose `applies_to` matches. The bonus lists it even if no word matches.
-_PATH_FACTOR, _PATH_BONUS = 1.5, 0.5
-# Terms are scored rarest first, up to this many matches, so a long request loses only its commonest terms.
-_MAX_MATCHES = 15_000
-
-# The words that a term came from, its weight, and its count in each activity.
-_Term = tuple[str, float, Mapping[int, int]]
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class LeftOut(NamedTuple):
     request: str
 
 
-class Index:
+class ActivityIndex:
     """Never changes once it is made, so threads may share it."""
 
     def __init__(self, routes: Iterable[Route]) -> None:
@@ -150,29 +155,32 @@ class Index:
         number, shares = self._numbers[name], defaultdict[str, float](float)
         saturations, terms = self._prepare(request, without)
         for source, weight, counts in terms:
-            if count := counts.get(number):
-                for word in (words := source.split()):
+            count = counts.get(number)
+            if count:
+                words = source.split()
+                for word in words:
                     shares[word] += weight * count / (count + saturations[number]) / len(words)
         return sorted(shares, key=shares.__getitem__, reverse=True)
 
     def _prepare(self, request: str, without: LeftOut | None) -> tuple[list[float], Iterator[_Term]]:
         """BM25's length term for each activity, and the request's terms."""
         sources = _request_terms(request)
-        found = {term: self._counts[term] for term in sources if term in self._counts}
+        known = {term: self._counts[term] for term in sources if term in self._counts}
         lengths = self._lengths.copy()
         if without:
             owner, gone = self._numbers[without.activity], _request_terms(without.request)
-            found |= {term: _one_fewer(found[term], owner) for term in gone if term in found}
+            known |= {term: _one_fewer(known[term], owner) for term in gone if term in known}
             lengths[owner] -= len(gone)
         slope = _K1 * _B * len(lengths) / (sum(lengths) or 1)
         saturations = [_K1 * (1 - _B) + slope * length for length in lengths]
-        return saturations, _weighted(found, sources, len(lengths))
+        return saturations, _weighted(known, sources, len(lengths))
 
 
-def _weighted(found: Mapping[str, dict[int, int]], sources: Mapping[str, str], total: int) -> Iterator[_Term]:
+def _weighted(known: Mapping[str, dict[int, int]], sources: Mapping[str, str], total: int) -> Iterator[_Term]:
     matches = 0
-    for term, counts in sorted(found.items(), key=lambda item: len(item[1])):
-        if (matches := matches + len(counts)) > _MAX_MATCHES:
+    for term, counts in sorted(known.items(), key=lambda item: len(item[1])):
+        matches += len(counts)
+        if matches > _MAX_MATCHES:
             return
         rarity = math.log(1 + (total - len(counts) + 0.5) / (len(counts) + 0.5))
         yield sources[term], _TERM_WEIGHTS[term[0]] * rarity * (_K1 + 1), counts

@@ -8,10 +8,10 @@ from playbind.model.bundle import Route
 from playbind.render import menu
 from playbind.render.paths import read_paths
 from playbind.runtime.playbook import Playbook
-from playbind.server.tool import GUARD_PROPERTIES, Call, Options, Tool, paths_property
+from playbind.server.tool import GUARD_PROPERTIES, McpCall, McpTool, ServerOptions, paths_property
 
 if TYPE_CHECKING:
-    from playbind.routing.index import Index
+    from playbind.routing.index import ActivityIndex
 
 _PURPOSE = (
     "Get this project's instructions for the work that you are about to do, complete in one call. Call it "
@@ -45,7 +45,7 @@ _FIND_SCHEMA = {
 }
 
 
-def tools(playbook: Playbook, options: Options) -> list[Tool]:
+def tools(playbook: Playbook, options: ServerOptions) -> list[McpTool]:
     routes = menu.offered(playbook.activities)
     listing = menu.listing(routes)
     if len(listing.encode()) <= (playbook.manifest.settings.router_limit or menu.DEFAULT_ROUTER_LIMIT):
@@ -53,7 +53,7 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
     return [_instructions_tool(playbook, routes, _POINTER), _find_tool(playbook)]
 
 
-def _instructions_tool(playbook: Playbook, routes: Sequence[Route], listing: str) -> Tool:
+def _instructions_tool(playbook: Playbook, routes: Sequence[Route], listing: str) -> McpTool:
     description = f"{_PURPOSE}\n\nActivities:\n{listing}"
     paths = _PATHS[playbook.settings.scoped_rules]
     schema_if_cut = None
@@ -61,7 +61,7 @@ def _instructions_tool(playbook: Playbook, routes: Sequence[Route], listing: str
         schema_if_cut = _schema(routes, f"{_CHOICE}\n{listing}", paths)
     # An `on_request` activity is in no list, but a person may tell the agent its name.
     unlisted = [route for route in playbook.activities if route.on_request]
-    return Tool(
+    return McpTool(
         name="getInstructions",
         description=description,
         schema=_schema(routes, _CHOICE, paths),
@@ -89,22 +89,24 @@ def _schema(
     return {"type": "object", "properties": properties}
 
 
-def _run(call: Call) -> str:
+def _run(call: McpCall) -> str:
     names = call.arguments.get("activities", ())
     selection = call.playbook.select(names, call.paths, tool=call.tool, remote=call.options.remote)
     return call.deliver(selection, kind="activity", names=names)
 
 
-def _find_tool(playbook: Playbook) -> Tool:
+def _find_tool(playbook: Playbook) -> McpTool:
     @cache  # made at the first search, so that neither the server's start nor a rebuild waits for it
-    def index() -> "Index":
-        from playbind.routing.index import Index
+    def index() -> "ActivityIndex":
+        from playbind.routing.index import ActivityIndex
 
-        return Index(playbook.activities)
+        return ActivityIndex(playbook.activities)
 
-    def run(call: Call) -> str:
+    def run(call: McpCall) -> str:
         paths = read_paths(playbook.root, call.paths, on_demand=True, remote=call.options.remote)
         matches = index().search(call.arguments["request"], paths)
         return menu.search_reply([match.route for match in matches], index().routes, call.reply_limit)
 
-    return Tool(name=menu.FIND_TOOL, description=_FIND_PURPOSE, schema=_FIND_SCHEMA, run=run, read_only=True)
+    return McpTool(
+        name=menu.FIND_TOOL, description=_FIND_PURPOSE, schema=_FIND_SCHEMA, run=run, read_only=True
+    )

@@ -10,11 +10,11 @@ from playbind.runtime.live import Build, LivePlaybook
 from playbind.runtime.playbook import Playbook
 from playbind.server import instructions_tool, task_tools, workflow_tools
 from playbind.server.clients import Client
-from playbind.server.tool import Call, Options, Tool, checked_arguments
+from playbind.server.tool import McpCall, McpTool, ServerOptions, checked_arguments
 from playbind.store import Store
 from playbind.tools.events import KEY_ARGUMENT
 
-ToolSource = Callable[[Playbook, Options], list[Tool]]
+ToolSource = Callable[[Playbook, ServerOptions], list[McpTool]]
 
 _TOOL_SOURCES = (instructions_tool.tools, task_tools.tools, workflow_tools.tools)
 
@@ -24,7 +24,7 @@ class Service:
         self,
         live: LivePlaybook,
         store: Store,
-        options: Options,
+        options: ServerOptions,
         sources: Sequence[ToolSource] = _TOOL_SOURCES,
     ) -> None:
         store.scope(live.current().playbook.manifest.settings.project)
@@ -34,7 +34,7 @@ class Service:
         self._sources = sources
         self._offer = self._offer_for(live.current())
 
-    def tools(self) -> Mapping[str, Tool]:
+    def tools(self) -> Mapping[str, McpTool]:
         return self._offer_from(self.live.latest())[1]
 
     def offers(self, name: str) -> bool:
@@ -51,7 +51,7 @@ class Service:
         # An agent is told to pass its handle in later calls, so a tool that has no use for it lets it by.
         unused = {KEY_ARGUMENT, "conversation"}.difference(tools[name].schema.get("properties", ()))
         given = {key: value for key, value in arguments.items() if key not in unused}
-        call = Call(
+        call = McpCall(
             arguments=checked_arguments(tools[name], given),
             playbook=build.playbook,
             guard=self.guard,
@@ -63,12 +63,12 @@ class Service:
         )
         return tools[name].run(call)
 
-    def _offer_from(self, build: Build) -> tuple[Build, dict[str, Tool]]:
+    def _offer_from(self, build: Build) -> tuple[Build, dict[str, McpTool]]:
         offer = self._offer
         if offer[0] is not build:
             offer = self._offer = self._offer_for(build)
         return offer
 
-    def _offer_for(self, build: Build) -> tuple[Build, dict[str, Tool]]:
-        found = (tool for source in self._sources for tool in source(build.playbook, self.options))
-        return build, {tool.name: tool for tool in found}
+    def _offer_for(self, build: Build) -> tuple[Build, dict[str, McpTool]]:
+        tools = (tool for source in self._sources for tool in source(build.playbook, self.options))
+        return build, {tool.name: tool for tool in tools}

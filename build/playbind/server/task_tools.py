@@ -4,12 +4,12 @@ from functools import partial
 
 from playbind.diagnostics import PlaybindError
 from playbind.runtime.playbook import Playbook
-from playbind.server.tool import GUARD_PROPERTIES, Call, Options, Tool, paths_property
+from playbind.server.tool import GUARD_PROPERTIES, McpCall, McpTool, ServerOptions, paths_property
 from playbind.tasks import text, verbs
 from playbind.tasks.pack import select_pack, task_bundle
 
 
-def tools(playbook: Playbook, options: Options) -> list[Tool]:
+def tools(playbook: Playbook, options: ServerOptions) -> list[McpTool]:
     """The tools that this build offers. The server asks again after each rebuild."""
     routes = playbook.manifest.tasks
     if not routes:
@@ -26,7 +26,7 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
     if playbook.settings.scoped_rules == "on-demand":
         meaning = "Files whose rules you need, beyond those that the task may change."
         properties["paths"] = paths_property(meaning)
-    get = Tool(
+    get = McpTool(
         name="getTask",
         description="Get a task's instructions, the files that it may change, its checks and its status. "
         "Call it when you are given the task, before you change any file: the first call starts the task. "
@@ -34,14 +34,14 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
         schema={"type": "object", "properties": properties, "required": ["task"]},
         run=_get,
     )
-    ask = Tool(
+    ask = McpTool(
         name="askTask",
         description="Record a question for a person, as when one of the task's escalation rules applies. "
         "The task is not done while a question is open.",
         schema={"type": "object", "properties": {**task, **question}, "required": ["task", "question"]},
         run=_ask,
     )
-    verify = Tool(
+    verify = McpTool(
         name="verifyTask",
         description="Compare every change with the task's scope, and run its checks. "
         "Call it when you think that the task is finished: a failure uses up a retry.",
@@ -51,7 +51,7 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
     return [ask, get, verify] if options.allow_code else [ask, get]
 
 
-def _get(call: Call) -> str:
+def _get(call: McpCall) -> str:
     bundle = task_bundle(call.playbook, call.arguments["task"])
     deliver = partial(call.deliver, kind="task", names=[bundle.name])
     also = call.playbook.paths(call.paths, remote=call.options.remote)
@@ -68,10 +68,10 @@ def _get(call: Call) -> str:
     return deliver(pack(status), trailer=text.status_text(status, note, hint))
 
 
-def _ask(call: Call) -> str:
+def _ask(call: McpCall) -> str:
     name, question, block = call.arguments["task"], call.arguments["question"], call.arguments.get("block")
     return text.question_text(*verbs.ask(call.playbook.root, name, question, blocking=bool(block)))
 
 
-def _verify(call: Call) -> str:
+def _verify(call: McpCall) -> str:
     return text.verification_text(*verbs.verify(call.playbook.root, call.arguments["task"]))

@@ -21,7 +21,7 @@ from playbind.store import Store
 
 _MAX_PATHS = 1000
 
-# The properties of any tool that answers with `Call.deliver`.
+# The properties of any tool that answers with `McpCall.deliver`.
 GUARD_PROPERTIES: Mapping[str, Any] = {
     "conversation": {"type": "string", "description": "The handle from an earlier reply to you, if any."},
     "context_was_reset": {
@@ -37,7 +37,7 @@ def paths_property(description: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ServerOptions:
     """How the server was started."""
 
     allow_code: bool = False  # commands and code that the project names may be run
@@ -48,11 +48,11 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class McpCall:
     arguments: Mapping[str, Any]  # valid by the tool's schema, without `client_key` and optional nulls
     playbook: Playbook  # one complete build, with every bundle in memory
     guard: Guard
-    options: Options = field(default_factory=Options)
+    options: ServerOptions = field(default_factory=ServerOptions)
     client_key: str | None = None
     reply_limit: int = DEFAULT_REPLY_LIMIT
     tool: str | None = None  # the client, as `agent_tools` names it
@@ -83,7 +83,7 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tool:
+class McpTool:
     """Clients cache prompts by these words: keep them free of counts, hashes and dates."""
 
     name: str
@@ -92,7 +92,7 @@ class Tool:
     # whereas a client that checked them would also refuse the `client_key` that a hook adds.
     schema: Mapping[str, Any]
     # Runs in a worker thread, so it may be slow. A PlaybindError reaches the agent as a tool error.
-    run: Callable[[Call], str]
+    run: Callable[[McpCall], str]
     # For a client that may cut the description: the schema, with what would be lost among its descriptions.
     schema_if_cut: Mapping[str, Any] | None = None
     # What the arguments are checked by, where that allows more than a model is shown.
@@ -105,7 +105,7 @@ _MOST_CHOICES = 30
 _LONGEST_QUOTE = 100
 
 
-def checked_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
+def checked_arguments(tool: McpTool, given: Mapping[str, Any]) -> dict[str, Any]:
     """Some models must fill in every argument, and give null for those that they mean to leave out."""
     known, required = list(tool.schema.get("properties", ())), tool.schema.get("required", ())
     arguments = {key: value for key, value in given.items() if value is not None or key in required}
@@ -129,7 +129,8 @@ def _from_text(value: object, schema: Mapping[str, Any]) -> object:
     wanted = {"array": list, "object": dict, "boolean": bool, "integer": int}.get(str(schema.get("type")))
     if wanted and isinstance(value, str):
         with suppress(ValueError, RecursionError):
-            if type(parsed := json.loads(value)) is wanted:
+            parsed = json.loads(value)
+            if type(parsed) is wanted:
                 return parsed
     return value
 
@@ -138,23 +139,31 @@ def _explain(error: ValidationError) -> str:
     where = error.json_path.removeprefix("$").removeprefix(".")
     if error.validator == "enum":
         choices = _choices(error.schema)
-        hint = _hint(error.instance, choices) if isinstance(error.instance, str) else ""
+        hint = _hint(str(error.instance), choices)
         return f"{where}: {_quote(error.instance)} is unknown{hint}. Choose from: {_some(choices)}"
     if error.validator == "maxItems":
         return f"{where}: at most {error.validator_value:,} are allowed"
     message = error.message.replace(repr(error.instance), _quote(error.instance), 1)
-    if isinstance(error.schema, dict) and (choices := _choices(error.schema.get("items"))):
-        message += f". Give a list of one or more of: {_some(choices)}"
-    return f"{where}: {message}" if where else message
+    if isinstance(error.schema, dict):
+        choices = _choices(error.schema.get("items"))
+        if choices:
+            message += f". Give a list of one or more of: {_some(choices)}"
+    if where:
+        return f"{where}: {message}"
+    return message
 
 
 def _choices(schema: object) -> list[str]:
-    return list(map(str, schema.get("enum", ()))) if isinstance(schema, dict) else []
+    if not isinstance(schema, dict):
+        return []
+    return [str(choice) for choice in schema.get("enum", ())]
 
 
 def _some(choices: list[str]) -> str:
-    others = len(choices) - _MOST_CHOICES
-    return ", ".join(choices[:_MOST_CHOICES]) + f" and {others:,} more" * (others > 0)
+    text = ", ".join(choices[:_MOST_CHOICES])
+    if len(choices) > _MOST_CHOICES:
+        text += f" and {len(choices) - _MOST_CHOICES:,} more"
+    return text
 
 
 def _hint(word: str, choices: list[str]) -> str:
@@ -164,4 +173,6 @@ def _hint(word: str, choices: list[str]) -> str:
 
 def _quote(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
+    if len(text) > _LONGEST_QUOTE:
+        return f"{text[:_LONGEST_QUOTE]}…"
+    return text

@@ -11,7 +11,7 @@ from playbind.model.workflow import WorkflowBundle
 from playbind.render.select import Selection
 from playbind.render.text import join
 from playbind.runtime.playbook import Playbook
-from playbind.server.tool import GUARD_PROPERTIES, Call, Options, Tool, paths_property
+from playbind.server.tool import GUARD_PROPERTIES, McpCall, McpTool, ServerOptions, paths_property
 from playbind.workflows import agenda
 from playbind.workflows.answers import parse
 from playbind.workflows.prompt import state_block, status_block
@@ -23,7 +23,7 @@ _REPEATED = (
 )
 
 
-def tools(playbook: Playbook, options: Options) -> list[Tool]:
+def tools(playbook: Playbook, options: ServerOptions) -> list[McpTool]:
     """The tools that this build offers. The server asks again after each rebuild."""
     names = [route.name for route in playbook.manifest.workflows]
     if not names:
@@ -46,14 +46,14 @@ def tools(playbook: Playbook, options: Options) -> list[Tool]:
     }
     required = ["run", "step", "answer"]
     return [
-        Tool(
+        McpTool(
             name="startWorkflow",
             description="Start a process whose order and checks are enforced. You are shown one step at a "
             f"time: do it, then call submitStep.\nWorkflows:\n{listing}",
             schema={"type": "object", "properties": {**start, "paths": paths, **GUARD_PROPERTIES}},
             run=_start,
         ),
-        Tool(
+        McpTool(
             name="submitStep",
             description="Answer the workflow step that you were shown. The reply is the next step, the "
             "reason that the answer was refused, or the result.",
@@ -74,19 +74,19 @@ def _describe(workflow: WorkflowBundle) -> str:
     return line
 
 
-def _runner(call: Call) -> Runner:
+def _runner(call: McpCall) -> Runner:
     return Runner(
         call.playbook,
         call.store,
         allow_code=call.options.allow_code,
         for_agent=True,
-        paths=call.arguments.get("paths", ()),
+        paths=call.paths,
         tool=call.tool,
         remote=call.options.remote,
     )
 
 
-def _start(call: Call) -> str:
+def _start(call: McpCall) -> str:
     arguments = call.arguments
     if arguments.get("run"):
         progress = _runner(call).resume(arguments["run"], workflow=arguments.get("workflow"))
@@ -105,7 +105,7 @@ def _decoded(input: Any) -> Any:
     return input
 
 
-def _submit(call: Call) -> str:
+def _submit(call: McpCall) -> str:
     arguments = call.arguments
     run, step, paging = arguments["run"], arguments["step"].strip(), bool(arguments.get("cursor"))
     again = {"run": run, "step": step, "answer": ""}
@@ -118,7 +118,7 @@ def _submit(call: Call) -> str:
     return _reply(call, progress, again)
 
 
-def _reply(call: Call, progress: Progress, again: Mapping[str, Any]) -> str:
+def _reply(call: McpCall, progress: Progress, again: Mapping[str, Any]) -> str:
     """`again` are the arguments that ask for a later page."""
     run, driver = progress.run, progress.driver
     documents = Selection(())
@@ -156,7 +156,7 @@ def _reply(call: Call, progress: Progress, again: Mapping[str, Any]) -> str:
     return call.deliver(documents, kind="workflow", names=[run.workflow], trailer=join(filter(None, pieces)))
 
 
-def _for_the_user(call: Call, progress: Progress) -> list[str]:
+def _for_the_user(call: McpCall, progress: Progress) -> list[str]:
     run, workflow = progress.run, progress.driver.workflow
     return [
         f'The step "{step.name}" waits for a person, and you cannot answer it. Tell the user that it asks '

@@ -231,7 +231,7 @@ def connect(
 
 @dataclass(frozen=True)
 class HttpModel:
-    client: client.Client
+    client: client.ModelClient
     precedence: Sequence[str]
 
     def __call__(self, prompt: StepPrompt) -> str:

@@ -7,10 +7,10 @@ from pathlib import Path
 import yaml
 
 from playbind.llm.api import NoAnswer, ToolDefinition
-from playbind.routing.examples import Agent
-from playbind.routing.index import Index
+from playbind.routing.examples import Chooser
+from playbind.routing.index import ActivityIndex
 from playbind.server.instructions_tool import tools
-from playbind.server.tool import Options
+from playbind.server.tool import ServerOptions
 from support.project import Project, activity
 
 ROUTER_LIMITS = {"all listed": 10**9, "ranked list": 1}
@@ -40,8 +40,10 @@ def _condition(client, project, routes, limit, timeout):
     project.write({"pyproject.toml": f"[tool.playbind]\nrouter_limit = {limit}\n"})
     project.content({f"{name}.md": activity(**route) for name, route in routes.items()}).build()
     playbook = project.playbook()
-    offered = [ToolDefinition(one.name, one.description, one.schema) for one in tools(playbook, Options())]
-    agent = Agent(client, offered, Index(playbook.activities), timeout, max_searches=1)
+    offered = [
+        ToolDefinition(one.name, one.description, one.schema) for one in tools(playbook, ServerOptions())
+    ]
+    agent = Chooser(client, offered, ActivityIndex(playbook.activities), timeout, max_searches=1)
 
     def run(case):
         request, label = case

@@ -106,11 +106,11 @@ def _check_usage(options: dict[str, Any]) -> None:
 
 def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...], top: int | None) -> None:
     from playbind.render import menu
-    from playbind.routing.index import Index
+    from playbind.routing.index import ActivityIndex
 
     playbook = current_playbook()
     paths = read_paths(playbook.root, also_from_here(playbook.root, typed_paths), on_demand=True)
-    index, limit = Index(playbook.activities), top or 10
+    index, limit = ActivityIndex(playbook.activities), top or 10
     if requests:
         for line in _lines(requests):
             print_json_line(_as_json(index.search(line, paths, limit=limit)))

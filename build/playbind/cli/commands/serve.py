@@ -70,7 +70,7 @@ def command(
     """
     from playbind.runtime.live import LivePlaybook
     from playbind.server.service import Service
-    from playbind.server.tool import Options
+    from playbind.server.tool import ServerOptions
     from playbind.store import open_store
 
     if hosts and address is None:
@@ -83,7 +83,7 @@ def command(
         store = stack.enter_context(open_store(settings.root, store_url))
         if watch:
             stack.enter_context(_rebuilding(settings, poll))
-        options = Options(allow_code=allow_code, reply_limit=reply_limit, remote=address is not None)
+        options = ServerOptions(allow_code=allow_code, reply_limit=reply_limit, remote=address is not None)
         refresh = partial(_build, settings) if settings.auto_build and not watch else None
         service = Service(LivePlaybook(settings.dist_folder, settings.root, refresh=refresh), store, options)
         if address is None:
