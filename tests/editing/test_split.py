@@ -1,9 +1,7 @@
 import json
 import re
-import tempfile
 import tomllib
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from hypothesis import assume, given, settings
@@ -335,35 +333,34 @@ BLOCKS = [
 HOMES = ["", "", "stay = true", 'applies_to = "api/**"', 'to = "x/y"', 'to = "web:z"', 'required_by = "go"']
 
 
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("split").resolve()).content({"go.md": activity()})
+    project.write({"playbind.toml": 'scopes = ["web"]', "web/a": "", "api/a": ""})
+    return Workspace.open(project.root, use_cache=False)
+
+
 @settings(max_examples=80)
 @given(st.lists(st.sampled_from(BLOCKS), min_size=4, max_size=20), st.data())
-def test_no_line_is_lost_or_doubled(blocks, data):
+def test_no_line_is_lost_or_doubled(empty, blocks, data):
     body = "".join(block.format(number) for number, block in enumerate(blocks))
     ending, last = data.draw(st.sampled_from(["\n", "\r\n"])), data.draw(st.sampled_from(["", "```\nopen"]))
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(Path(folder).resolve()).write(
-            {"playbind.toml": 'scopes = ["web"]', "web/a": "", "api/a": ""}
-        )
-        project.content(
-            {"all.md": document(body=body + last, layer="repo").replace("\n", ending), "go.md": activity()}
-        )
-        workspace = Workspace.open(project.root, use_cache=False)
-        slugs = list(workspace.graph.index["all"].headings)
-        homes = [data.draw(st.sampled_from(HOMES)) for _ in slugs]
-        assume(set(homes) - set(HOMES[:3]))
-        wanted = ["all", *(f"all#{slug}" for slug in slugs if slug)]
-        required = data.draw(st.lists(st.sampled_from(wanted), max_size=2))
-        workspace = workspace.with_edits(Edits({"content/other.md": activity(*required).encode()}))
-        old = workspace.graph.documents["all"]
-        tables = "".join(f'[section."{slug}"]\n{home}\n' for slug, home in zip(slugs, homes, strict=True))
-        after = carry_out(
-            workspace, old, read_plan(write_plan(old, []) + tables, "plan", old), ["api/a", "web/a"]
-        ).proven.after
-        texts = [
-            one.text[len(one.front_matter.text) :]
-            for one in after.graph.documents.values()
-            if not one.is_entry
-        ]
+    text = document(body=body + last, layer="repo").replace("\n", ending)
+    workspace = empty.with_edits(Edits({"content/all.md": text.encode()}))
+    slugs = list(workspace.graph.index["all"].headings)
+    homes = [data.draw(st.sampled_from(HOMES)) for _ in slugs]
+    assume(set(homes) - set(HOMES[:3]))
+    wanted = ["all", *(f"all#{slug}" for slug in slugs if slug)]
+    required = data.draw(st.lists(st.sampled_from(wanted), max_size=2))
+    workspace = workspace.with_edits(Edits({"content/other.md": activity(*required).encode()}))
+    old = workspace.graph.documents["all"]
+    tables = "".join(f'[section."{slug}"]\n{home}\n' for slug, home in zip(slugs, homes, strict=True))
+    after = carry_out(
+        workspace, old, read_plan(write_plan(old, []) + tables, "plan", old), ["api/a", "web/a"]
+    ).proven.after
+    texts = [
+        one.text[len(one.front_matter.text) :] for one in after.graph.documents.values() if not one.is_entry
+    ]
     assert Counter(filter(None, "".join(texts).split("\n"))) == Counter(
         filter(None, (body + last).split("\n"))
     )

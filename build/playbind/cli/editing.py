@@ -24,17 +24,17 @@ def editing_options(command: Command) -> Command:
 def from_root(settings: Settings, *typed: str) -> list[str]:
     """Ids stay as they are. If the first is a file as the shell sees it, all become paths from the root."""
 
-    def convert(one: str) -> str:
-        path = Path(one)
+    def convert(argument: str) -> str:
+        path = Path(argument)
         real = path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
-        if not real.is_relative_to(settings.root) or (":" in one and not path.is_absolute()):
-            return one
-        return real.relative_to(settings.root).as_posix() + "/" * one.endswith(("/", "\\"))
+        if not real.is_relative_to(settings.root) or (":" in argument and not path.is_absolute()):
+            return argument
+        return real.relative_to(settings.root).as_posix() + "/" * argument.endswith(("/", "\\"))
 
     here = Path.cwd().resolve()
     among_documents = here.is_relative_to(settings.content_folder) or SCOPE_FOLDER in here.parts
     as_shell = among_documents and Path(typed[0]).exists()
-    return [convert(one) if as_shell or Path(one).is_absolute() else one for one in typed]
+    return [convert(argument) if as_shell or Path(argument).is_absolute() else argument for argument in typed]
 
 
 def finish_interrupted(command: str) -> bool:

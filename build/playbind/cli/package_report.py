@@ -62,21 +62,25 @@ def _safety_warnings(plan: Plan) -> Iterator[Diagnostic]:
     """For every new text, a skill's scripts too, whatever the project's lint settings say."""
     settings = plan.start.settings
     for path, data in plan.edits.files.items():
-        if (name := package_at(path, settings)) and isinstance(text := normal_form(data, path), str):
+        name, text = package_at(path, settings), normal_form(data, path)
+        if name and isinstance(text, str):
             document = Document(
                 id=path, source=path, hash="", front_matter=FrontMatter(), text=text, blocks=(), marks=()
             )
             page = Page(document, settings)
-            found = [*hidden_text.check_document(page), *secret.check_document(page)]
+            diagnostics = [*hidden_text.check_document(page), *secret.check_document(page)]
             if path in plan.after.scan.locked:  # in a document, these fail the build
-                found += secret_diagnostics(document)
-            yield from (as_foreign(replace(one, severity="warning", width=0), name) for one in found)
+                diagnostics += secret_diagnostics(document)
+            yield from (
+                as_foreign(replace(diagnostic, severity="warning", width=0), name)
+                for diagnostic in diagnostics
+            )
 
 
 def _as_json(summary: Summary) -> dict[str, object]:
     return summary._asdict() | {
-        "notable": [one._asdict() for one in summary.notable],
-        "changed_originals": [one._asdict() for one in summary.changed_originals],
+        "notable": [item._asdict() for item in summary.notable],
+        "changed_originals": [item._asdict() for item in summary.changed_originals],
     }
 
 
@@ -84,12 +88,12 @@ def _text(plan: Plan, summaries: Sequence[Summary], difference: Difference, dry_
     if not summaries:
         yield "This project has no packages. Add one with `playbind package add NAME URL`."
         return
-    for one in summaries:
-        yield _headline(one, str)
-        yield from (f"  {line}" for line in _details(one, str))
+    for summary in summaries:
+        yield _headline(summary, str)
+        yield from (f"  {line}" for line in _details(summary, str))
     if not (plan.edits.files or plan.edits.removed):
         return
-    is_restored = all(one.status in ("restored", "unchanged") for one in summaries)
+    is_restored = all(summary.status in ("restored", "unchanged") for summary in summaries)
     yield from ("", *as_text(difference, "the edited copy" if is_restored else _BEFORE), "")
     if plan.old_errors:
         yield f"The project still has {counted(len(plan.old_errors), 'error')} from before."
@@ -104,13 +108,14 @@ def _markdown(
     summaries: Sequence[Summary], difference: Difference, diagnostics: Sequence[Diagnostic]
 ) -> Iterator[str]:
     lines = []
-    for one in summaries:
-        lines += [f"- {_headline(one, code_span)}", *(f"  - {line}" for line in _details(one, code_span))]
+    for summary in summaries:
+        lines.append(f"- {_headline(summary, code_span)}")
+        lines += [f"  - {line}" for line in _details(summary, code_span)]
     # A reviewer must see these, and would not look in the job's log.
-    warnings = [
-        f"- **warning** {code_span(f'{one.path}:{one.line}: ' * bool(one.path) + one.message)}"
-        for one in diagnostics
-    ]
+    warnings = []
+    for diagnostic in diagnostics:
+        place = f"{diagnostic.path}:{diagnostic.line}: " if diagnostic.path else ""
+        warnings.append(f"- **warning** {code_span(place + diagnostic.message)}")
     yield from ("### Packages", "")
     for part in (lines, warnings):
         yield from part[:_MOST_LISTED]
@@ -119,23 +124,28 @@ def _markdown(
     yield from ("", *as_markdown(difference, _BEFORE, used))
 
 
-def _headline(one: Summary, quote: Callable[[str], str]) -> str:
-    name, before, after = quote(one.name), (one.before or "")[:12], (one.after or "")[:12]
-    if one.status == "removed":
+def _headline(summary: Summary, quote: Callable[[str], str]) -> str:
+    name, before, after = quote(summary.name), (summary.before or "")[:12], (summary.after or "")[:12]
+    if summary.status == "removed":
         return f"{name}: removed."
-    if one.status in ("unchanged", "restored"):
-        return f"{name}: {'up to date' if one.status == 'unchanged' else 'restored'} at {after}."
+    if summary.status in ("unchanged", "restored"):
+        return f"{name}: {'up to date' if summary.status == 'unchanged' else 'restored'} at {after}."
     commits = f"{before} -> {after}" if before not in ("", after) else after
-    source = quote(one.git) + (f" at {quote(one.ref)}" if one.ref else "")
-    left_out = f", {one.left_out:,} left out" if one.left_out else ""
-    return f"{name}: {one.status} from {source} ({commits}), {counted(one.documents, 'document')}{left_out}."
+    source = quote(summary.git) + (f" at {quote(summary.ref)}" if summary.ref else "")
+    left_out = f", {summary.left_out:,} left out" if summary.left_out else ""
+    documents = counted(summary.documents, "document")
+    return f"{name}: {summary.status} from {source} ({commits}), {documents}{left_out}."
 
 
-def _details(one: Summary, quote: Callable[[str], str]) -> Iterator[str]:
-    for id, reasons in one.notable:
+def _details(summary: Summary, quote: Callable[[str], str]) -> Iterator[str]:
+    for id, reasons in summary.notable:
         yield f"New: {quote(id)} ({quote('; '.join(reasons))})"
-    for id, source, ours in one.changed_originals:
+    for id, source, ours in summary.changed_originals:
         yield f"{quote(id)} has changed, and {quote(ours)} replaces it: compare with {quote(source)}"
-    if one.not_taken:
-        more = f", and {len(one.not_taken) - _MOST_LISTED:,} more" if one.not_taken[_MOST_LISTED:] else ""
-        yield f"Not taken: {', '.join(map(quote, one.not_taken[:_MOST_LISTED]))}{more}"
+    if summary.not_taken:
+        more = (
+            f", and {len(summary.not_taken) - _MOST_LISTED:,} more"
+            if summary.not_taken[_MOST_LISTED:]
+            else ""
+        )
+        yield f"Not taken: {', '.join(map(quote, summary.not_taken[:_MOST_LISTED]))}{more}"

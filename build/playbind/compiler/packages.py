@@ -49,7 +49,11 @@ def choose(
 ) -> tuple[Packages, list[Diagnostic]]:
     """`index` holds every document. `not_copied` has the kind of each that its package's copy lacks."""
     kinds = {id: DEFAULT_KIND for id in unreadable if id.partition(":")[0] in settings.packages and ":" in id}
-    every = {**not_copied, **kinds, **{id: one.kind for id, one in index.items() if one.package}}
+    every = {
+        **not_copied,
+        **kinds,
+        **{id: document.kind for id, document in index.items() if document.package},
+    }
     missing = not_copied.keys() - index.keys() - kinds.keys()
     diagnostics: list[Diagnostic] = []
     resolver = Resolver(index, {*unreadable, *missing}, settings.content)
@@ -122,7 +126,8 @@ def _reachable(start: str, edges: Mapping[str, set[str]]) -> set[str]:
 def in_package(document: Info) -> Info:
     """The files that it was imported from lie in another repository, and are not the project's."""
     front = document.front_matter
-    if not isinstance(originals := front.values.get("imported_from"), dict):
+    originals = front.values.get("imported_from")
+    if not isinstance(originals, dict):
         return document
     there = {f"{document.package}:{posixpath.normpath(f'/{path}')}": hash for path, hash in originals.items()}
     return replace(document, front_matter=replace(front, values=front.values | {"imported_from": there}))
@@ -192,7 +197,8 @@ def _by_settings(
 
 def _matching(name: str, pattern: str, ids: Collection[str]) -> set[str]:
     """An id, a folder or a glob."""
-    if (whole := f"{name}:{pattern}") in ids:
+    whole = f"{name}:{pattern}"
+    if whole in ids:
         return {whole}
     matches = id_matcher(pattern, ignore_case=True)
     return {id for id in ids if id.startswith(f"{whole}/") or matches(id[len(name) + 1 :])}
@@ -210,8 +216,8 @@ def _add_requirements(
     index: Mapping[str, DocumentInfo],
     resolver: Resolver,
 ) -> None:
-    activities = {(one.package, one.name): id for id, one in index.items() if one.kind == "activity"}
-    joining = [one for one in index.values() if one.package and one.required_by]
+    activities = {(other.package, other.name): id for id, other in index.items() if other.kind == "activity"}
+    joining = [other for other in index.values() if other.package and other.required_by]
     pending = [index[id] for id in taken if id in index]
     while pending:
         document = pending.pop()
@@ -223,10 +229,10 @@ def _add_requirements(
             needed += [named] if named else resolver.ids_named(document, typed)
         if document.kind == "activity" and document.name:
             needed += (
-                one.id
-                for one in joining
-                if one.package == document.package
-                and any(activities_named(typed, [document.name]) for typed in one.required_by)
+                other.id
+                for other in joining
+                if other.package == document.package
+                and any(activities_named(typed, [document.name]) for typed in other.required_by)
             )
         for id in needed:
             if id in kinds and id not in taken and id not in skipped:
@@ -236,7 +242,8 @@ def _add_requirements(
 
 def _not_copied(ids: list[str], settings: Settings) -> Iterator[Diagnostic]:
     for name in settings.packages:
-        if own := [id for id in ids if id.startswith(f"{name}:")]:
+        own = [id for id in ids if id.startswith(f"{name}:")]
+        if own:
             more = f" and {len(own) - 1:,} more" if own[1:] else ""
             message = f'the project now needs "{own[0]}"{more}, which the copy of "{name}" lacks'
             remedy = f"run `playbind package update {name}`; with --locked it stays at the same commit"
@@ -260,7 +267,7 @@ def _replacements(
         place = ours.front_matter.place("replaces")
         problem = id in index and _cannot_replace(ours, index[id], system)
         if id not in ids:
-            near = _meant(id, [one for one in ids if one.startswith(f"{name}:")])
+            near = _meant(id, [other for other in ids if other.startswith(f"{name}:")])
             remedy = (
                 f'did you mean "{near}"?' if near else "remove `replaces`, to keep this document as your own"
             )

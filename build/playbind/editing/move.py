@@ -79,23 +79,26 @@ def move_paths(workspace: Workspace, paths: Mapping[str, str]) -> Proven:
     paths = {normalize("NFC", old): normalize("NFC", new) for old, new in paths.items()}
     placed = workspace.with_edits(Revision(moves=moves).edits(workspace))
     _refuse_if_needed_elsewhere(workspace, placed.files, moves)
-    refuse_new_errors((), (found for found in placed.graph_diagnostics if found.code in _OF_NAMES))
+    refuse_new_errors(
+        (), (diagnostic for diagnostic in placed.graph_diagnostics if diagnostic.code in _OF_NAMES)
+    )
     before, ids = workspace.graph, _new_ids(workspace.graph, placed.graph, paths)
 
     def follow(target: Target) -> Target:
         return target._replace(id=ids.get(target.id, target.id))
 
-    relocation = Relocation(before, placed.graph, lambda _, one: [follow(one)], ids, paths)
+    relocation = Relocation(before, placed.graph, lambda _, target: [follow(target)], ids, paths)
     changes: dict[str, list[Edit]] = defaultdict(list, relocation.reference_changes())
     for document in linking_to(workspace, paths):
         home = moved_path(paths, document.source)
         changes[document.id] += link_changes(
             document,
             home,
-            lambda one: one._replace(path=moved_path(paths, one.path)),
+            lambda link: link._replace(path=moved_path(paths, link.path)),
         )
     for old, new in ids.items():
-        if before.index[old].scope != (scope := placed.graph.index[new].scope):
+        scope = placed.graph.index[new].scope
+        if before.index[old].scope != scope:
             changes[old] += scope_changes(before.documents[old], scope)
 
     revision = Revision({id: sorted(edits) for id, edits in changes.items() if edits}, moves)
@@ -156,7 +159,8 @@ def _skill_folders(workspace: Workspace, paths: Mapping[str, str]) -> Iterator[t
     for entry in workspace.graph.entries.values():
         if entry.source in paths:
             old, new = (
-                named_folder(one, entry.front_matter.values) for one in (entry.source, paths[entry.source])
+                named_folder(source, entry.front_matter.values)
+                for source in (entry.source, paths[entry.source])
             )
             is_below = old and old.startswith(f"{posixpath.dirname(entry.source)}/")
             if old and new and is_below and old != new and workspace.files.kind(old):
@@ -166,10 +170,12 @@ def _skill_folders(workspace: Workspace, paths: Mapping[str, str]) -> Iterator[t
 
 def _files(workspace: Workspace, path: str) -> Iterator[str]:
     kind = workspace.files.kind(path)
-    for file, found in walk(workspace.files, path, lambda _: False) if kind == "folder" else [(path, kind)]:
-        if found not in ("file", "folder") or posixpath.basename(file) == ".git":
+    for file, file_kind in (
+        walk(workspace.files, path, lambda _: False) if kind == "folder" else [(path, kind)]
+    ):
+        if file_kind not in ("file", "folder") or posixpath.basename(file) == ".git":
             raise _linked(file)
-        if found == "file":
+        if file_kind == "file":
             yield file
 
 
@@ -183,7 +189,8 @@ def _new_ids(before: Graph, after: Graph, paths: Mapping[str, str]) -> dict[str,
     by_source = {document.source: id for id, document in after.index.items()}
     ids = {}
     for id, document in before.index.items():
-        if (source := moved_path(paths, document.source)) not in by_source:
+        source = moved_path(paths, document.source)
+        if source not in by_source:
             message = f"as {source}, this would no longer be a document, and agents would not get it"
             remedy = "keep .md at the end of its name, and start no name with a dot"
             raise PlaybindError("would-lose-text", message, remedy, Place(document.source, width=0))
@@ -198,12 +205,14 @@ def _notes(before: Graph, after: Graph, ids: Mapping[str, str]) -> Iterator[str]
         if old.name != new.name:
             keep = f"To keep its name, add `name: {old.name}`."
             yield f'The {old.kind} "{old.name}" is now called "{new.name}". {keep}'
-        if note := audience_note(old, new):
+        note = audience_note(old, new)
+        if note:
             yield note
     for id, requirements in before.requires.items():
-        had = {ids.get(one.id, one.id) for one in requirements}
+        had = {ids.get(required.id, required.id) for required in requirements}
         origin = ids.get(id, id)
-        if gained := sorted({one.id for one in after.requires[origin]} - had):
+        gained = sorted({required.id for required in after.requires[origin]} - had)
+        if gained:
             yield f"A glob in the `requires` of {origin} now also matches {', '.join(gained)}."
 
 
@@ -216,7 +225,7 @@ def scope_changes(document: Document, scope: str) -> Iterator[Edit]:
     assert typed, "it was read as a document"
     if document.always and not scope and "always" not in map(canonical, typed.values):
         keys["always"] = True
-    globs = next((one for one in typed_lists(document) if one.key == "applies_to"), None)
+    globs = next((typed_list for typed_list in typed_lists(document) if typed_list.key == "applies_to"), None)
     if globs and globs.entries:
         was = [entry.text for entry in globs.entries]
         from_root = within(document.scope, was) if document.scope else was
@@ -255,7 +264,8 @@ def audience_note(old: DocumentInfo, new: DocumentInfo) -> str | None:
 
 
 def _rebased(document: Document, typed: str, from_root: str, scope: str) -> str:
-    if (glob := from_scope(from_root, scope)) is not None:
+    glob = from_scope(from_root, scope)
+    if glob is not None:
         return glob
     if document.scope:  # as when a package's rules go to its successor
         return typed
@@ -271,8 +281,8 @@ def title_bounds(document: Document, slug: str) -> tuple[int, int]:
     """Where a heading's title was typed, without its hashes or its underline."""
     block = document.blocks[document.headings[slug]]
     bounds = document.text, block.start, block.end
-    found = _WITH_HASHES.match(*bounds) or _UNDERLINED.match(*bounds)
-    return found.span("title") if found else (block.start, block.start)
+    match = _WITH_HASHES.match(*bounds) or _UNDERLINED.match(*bounds)
+    return match.span("title") if match else (block.start, block.start)
 
 
 def rename_heading(workspace: Workspace, id: str, slug: str, title: str) -> Proven:
@@ -280,7 +290,7 @@ def rename_heading(workspace: Workspace, id: str, slug: str, title: str) -> Prov
     old, title = workspace.graph.documents[id], title.strip()
     refuse_packaged(old.source)
     if old.kind == "task" and slug in (
-        slugify(workspace.settings.task_heading(one)) for one in TASK_HEADINGS
+        slugify(workspace.settings.task_heading(role)) for role in TASK_HEADINGS
     ):
         remedy = "to call it something else in every task, use the `task_headings` setting"
         raise PlaybindError("cannot-rename", "playbind finds this section of a task by its title", remedy)

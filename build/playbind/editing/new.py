@@ -61,7 +61,7 @@ def new(workspace: Workspace, kind: str, name: str, description: str = "") -> Cr
     *folders, words = without_suffix(typed).split("/")
     if not folders or folders[0].lower() != folder:
         folders.insert(0, folder)
-    plain = _PUNCTUATION.sub(lambda found: " " * (found[0] in ":,;"), words)
+    plain = _PUNCTUATION.sub(lambda match: " " * (match[0] in ":,;"), words)
     stem = name_from(plain) or "-".join(plain.split())
     if CONTROL.search(typed) or words.startswith(".") or not all(map(is_portable, (*folders, stem))):
         remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
@@ -73,7 +73,8 @@ def new(workspace: Workspace, kind: str, name: str, description: str = "") -> Cr
     sources = discover(workspace.files, settings).files
     id = "/".join((*_as_spelt(sources, [folder, *folders[1:]]), stem))
     path = f"{settings.content}/{id}.md"
-    if taken := _taken_by(workspace, sources, kind, id, path):
+    taken = _taken_by(workspace, sources, kind, id, path)
+    if taken:
         remedy = "edit that file, or choose another name"
         raise PlaybindError("name-taken", f"{taken} already has that name", remedy, Place(taken, width=0))
     return Created(id, path, Edits({path: _fill(settings, kind, words, description).encode()}))
@@ -95,7 +96,8 @@ def _taken_by(
 ) -> str | None:
     taken = [file.source for file in sources if file.id.casefold() == id.casefold()]
     taken += [path] * bool(workspace.files.kind(locate(workspace.files, path)))
-    if kind in ENTRY_FOLDERS and (entry := workspace.graph.entries.get((kind, id.split("/")[-1]))):
+    entry = kind in ENTRY_FOLDERS and workspace.graph.entries.get((kind, id.split("/")[-1]))
+    if entry:
         taken.append(entry.source)
     return next(iter(taken), None)
 

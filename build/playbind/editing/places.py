@@ -13,6 +13,7 @@ from playbind.config.paths import INSTALLED_FOLDERS
 from playbind.config.settings import PACKAGES_FOLDER
 from playbind.diagnostics import Place, PlaybindError
 from playbind.files import Files, walk
+from playbind.files.protocol import with_folders
 from playbind.model.vocabulary import SCOPE_FOLDER
 from playbind.workspace.discover import find_scopes
 from playbind.workspace.workspace import Workspace
@@ -93,11 +94,12 @@ def check_names(inside: str, place: Place | None = None) -> None:
 
 def check_free(workspace: Workspace, path: str, place: Place | None = None) -> None:
     """Nothing is at `path`, and each folder above it is a real one or can be made."""
-    files, folder = workspace.files, path
+    files = workspace.files
     if files.kind(path):
         raise PlaybindError("name-taken", f"{path} already exists", "choose another name", place)
-    while folder := posixpath.dirname(folder):
-        if (kind := files.kind(folder)) not in (None, "folder"):
+    for folder in with_folders(posixpath.dirname(path)):
+        kind = files.kind(folder)
+        if kind not in (None, "folder"):
             message = f"{folder} is a {'symbolic link' if kind == 'link' else 'file'}, and not a folder"
             raise PlaybindError("name-taken", message, "choose another folder", place)
 
@@ -116,5 +118,5 @@ def project_files(files: Files) -> list[str]:
         listed = run_git(files.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
         if listed:
             return sorted(set(os.fsdecode(listed).split("\0")[:-1]))
-    found = walk(files, "", lambda name: name.startswith(".") or name in INSTALLED_FOLDERS)
-    return [path for path, kind in found if kind in ("file", "link")]
+    entries = walk(files, "", lambda name: name.startswith(".") or name in INSTALLED_FOLDERS)
+    return [path for path, kind in entries if kind in ("file", "link")]

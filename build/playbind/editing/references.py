@@ -16,6 +16,7 @@ from playbind.config.paths import relative_path
 from playbind.config.text import decode
 from playbind.diagnostics import has_errors
 from playbind.editing.places import moved_path
+from playbind.files.protocol import with_folders
 from playbind.source.document import Document, linked_source
 from playbind.source.front_matter import tree
 from playbind.source.front_matter.data import as_list, unquoted
@@ -72,9 +73,10 @@ class TypedList:
         if texts[0] != entry.text:
             yield self._in_place(entry, texts[:1]) or Edit(start, end, first)
         bullet = self.text[self.text.rfind("\n", 0, start) + 1 : start]
-        if others and (found := _BULLET.match(bullet)):
+        match = _BULLET.match(bullet)
+        if others and match:
             end = self.text.index("\n", end)  # a comment stays with its entry
-            yield Edit(end, end, "".join(f"\n{found[0]}{text}" for text in others))
+            yield Edit(end, end, "".join(f"\n{match[0]}{text}" for text in others))
         elif others:
             yield Edit(end, end, "".join(f", {text}" for text in others))
 
@@ -82,7 +84,8 @@ class TypedList:
         """None where the quotes must change."""
         if self.text[entry.start : entry.end] != entry.text:
             return None
-        if quote := self._quote(entry):
+        quote = self._quote(entry)
+        if quote:
             fits = all(yaml_value(text, quote) == quote + text + quote for text in texts)
         else:  # inside {}, a first comma would end the value
             fits = all(map(_PLAIN.fullmatch, texts)) and (len(texts) == 1 or len(self.entries) > 1)
@@ -98,15 +101,15 @@ def typed_lists(document: Document) -> list[TypedList]:
     _, block, root, _ = parse(document.front_matter.text, document.source)
     if root is None:
         return []
-    found = [(key, False, node) for key, node in _pairs(root) if key in _KEYS]
+    lists = [(key, False, node) for key, node in _pairs(root) if key in _KEYS]
     if document.kind == "workflow":
         steps = (step for key, node in _pairs(root) if key == "steps" for _, step in _pairs(node))
-        found += [(key, True, node) for step in steps for key, node in _pairs(step) if key == "requires"]
+        lists += [(key, True, node) for step in steps for key, node in _pairs(step) if key == "requires"]
     text = document.text
     base = len(text) - len(text.split("\n", block.first_line - 1)[-1])
     return [
         TypedList(key, in_step, tuple(_entries(text, base, node)), node, text, base)
-        for key, in_step, node in found
+        for key, in_step, node in lists
         if key != "activities" or document.kind == "task"
     ]
 
@@ -147,15 +150,16 @@ def _entries(text: str, base: int, node: tree.Node) -> Iterator[Entry]:
         if isinstance(item, tree.Mapping):  # to YAML, that is what the glob {a,b} is
             yield Entry(text[start:end], item, start, end)
         elif isinstance(item, tree.Scalar) and tree.scalar_value(item) is not None:
-            found, limit = [], end
+            entries, limit = [], end
             # From the end, since an anchor or a tag may stand before the value.
             for word in reversed(as_list(item.text) if item is node else [unquoted(item.text)]):
-                if (at := text.rfind(word, start, limit)) < 0:
-                    found.append(Entry(word, item, start, end))
+                at = text.rfind(word, start, limit)
+                if at < 0:
+                    entries.append(Entry(word, item, start, end))
                 else:
-                    found.append(Entry(word, item, at, at + len(word)))
+                    entries.append(Entry(word, item, at, at + len(word)))
                     limit = at
-            yield from (entry for entry in reversed(found) if entry.text)
+            yield from (entry for entry in reversed(entries) if entry.text)
 
 
 def _bounds(text: str, base: int, node: tree.Node) -> tuple[int, int]:
@@ -207,7 +211,8 @@ class Relocation:
             if self._may_change(old) and not old.package:
                 lists = typed_lists(self.before.documents[id])
                 # Two lists may be one, by way of a YAML alias.
-                if edits := sorted({edit for one in lists for edit in self._rewrite(old, one)}):
+                edits = sorted({edit for typed in lists for edit in self._rewrite(old, typed)})
+                if edits:
                     changes[id] = edits
         return changes
 
@@ -224,7 +229,10 @@ class Relocation:
         elif ":" not in path and document.scope and document.scope == origin.scope:
             spellings.insert(0, target.id.removeprefix(f"{document.scope}:"))
         typed = [str(Target(spelling + suffix, target.slug)) for spelling in spellings]
-        return next((one for one in typed if targets_of(self._new, origin, one) == [target]), str(target))
+        return next(
+            (reference for reference in typed if targets_of(self._new, origin, reference) == [target]),
+            str(target),
+        )
 
     @cached_property
     def _old(self) -> Resolver:
@@ -241,7 +249,7 @@ class Relocation:
         """Told from the index, so that most documents are never parsed."""
         now = [Target(id, slug) for id, slug, _ in self.after.requires[self._moved(old).id]]
         was = [Target(id, slug) for id, slug, _ in self.before.requires[old.id]]
-        follows = [one for target in was for one in self.follow(old.id, target)]
+        follows = [moved for target in was for moved in self.follow(old.id, target)]
         return bool(old.required_by) or not now == was == follows
 
     def _rewrite(self, old: DocumentInfo, typed: TypedList) -> list[Edit]:
@@ -253,7 +261,7 @@ class Relocation:
 
     def _requires(self, old: DocumentInfo, typed: str) -> list[str]:
         origin, was = self._moved(old), targets_of(self._old, old, typed)
-        wanted = list(dict.fromkeys(one for target in was for one in self.follow(old.id, target)))
+        wanted = list(dict.fromkeys(moved for target in was for moved in self.follow(old.id, target)))
         # As a glob with a #section does once it matches a document without that section.
         fails = has_errors(self._new.resolve(origin, typed, ())[1])
         now = [] if fails else targets_of(self._new, origin, typed)
@@ -276,8 +284,8 @@ class Relocation:
         start, rest = typed[:cut], typed[cut:]
         is_relative = start.startswith(("./", "../"))
         for id, _ in targets_of(self._old, old, typed)[:1]:
-            source = above = self.before.index[id].source
-            while above := posixpath.dirname(above):
+            source = self.before.index[id].source
+            for above in with_folders(posixpath.dirname(source)):
                 folder = moved_path(self.paths, above)
                 if moved_path(self.paths, source) != folder + source[len(above) :]:
                     return  # the document left by itself, and a glob in its new folder would take in others
@@ -288,7 +296,8 @@ class Relocation:
                 yield from [f"{relative}/{rest}", *by_id][:: 1 if is_relative else -1]
 
     def _activity(self, task: DocumentInfo, typed: str) -> list[str]:
-        if (old := activity_of(self.before, self._old, task, typed)) is None:
+        old = activity_of(self.before, self._old, task, typed)
+        if old is None:
             return [typed]
         origin, new = self._moved(task), self._moved(old)
         if activity_of(self.after, self._new, origin, typed) is new:
@@ -312,7 +321,8 @@ def links_of(document: Document) -> Iterator[tuple[Mark, Destination]]:
     for mark in document.marks:
         typed, tail = link_path(mark)
         anchor = normalize("NFC", unquote(tail.partition("#")[2]))
-        if source := linked_source(document, mark):
+        source = linked_source(document, mark)
+        if source:
             yield mark, Destination(source.rstrip("/"), anchor)
         elif typed.startswith("/"):
             yield mark, Destination(posixpath.normpath(normalize("NFC", typed)).lstrip("/"), anchor)
@@ -328,7 +338,7 @@ def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[Documen
     for id, known in workspace.graph.index.items():
         if not any(f"{source}/".startswith(starts) for source in (known.source, *known.linked_sources)):
             text = decode(workspace.scan.sources[id].data, known.source)
-            if not isinstance(text, str) or not any(one in text for one in from_root):
+            if not isinstance(text, str) or not any(spelling in text for spelling in from_root):
                 continue
         if not known.package:
             yield workspace.graph.documents[id]

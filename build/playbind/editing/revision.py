@@ -63,7 +63,7 @@ def apply_to_bytes(data: bytes, changes: Iterable[Edit]) -> bytes:
     typed, ending = data.decode(codec), line_end(data)
     mark = typed.startswith("\ufeff")
     # Where the normal form has each line end that is a character longer in the file.
-    pairs = [found.start() - mark - count for count, found in enumerate(re.finditer("\r\n", typed))]
+    pairs = [match.start() - mark - count for count, match in enumerate(re.finditer("\r\n", typed))]
 
     def at(offset: int) -> int:
         return mark + offset + bisect_left(pairs, offset)
@@ -76,8 +76,8 @@ def apply_to_bytes(data: bytes, changes: Iterable[Edit]) -> bytes:
 
 def line_end(data: bytes) -> str:
     """That of the file's first line."""
-    found = _LINE_END.search(data.decode(_codec(data)))
-    return found[0] if found else "\n"
+    match = _LINE_END.search(data.decode(_codec(data)))
+    return match[0] if match else "\n"
 
 
 def _codec(data: bytes) -> str:
@@ -97,19 +97,19 @@ class Proven(NamedTuple):
 
 def require_sound(workspace: Workspace) -> None:
     """A reference in a file that cannot be read could not be made to follow."""
-    for found in _errors(workspace.graph_diagnostics):
-        message = f"the project has an error, so nothing was changed: {found.message}"
-        place = Place(found.path, found.line, found.column, found.width)
-        raise PlaybindError(found.code, message, found.help, place)
+    for diagnostic in _errors(workspace.graph_diagnostics):
+        message = f"the project has an error, so nothing was changed: {diagnostic.message}"
+        place = Place(diagnostic.path, diagnostic.line, diagnostic.column, diagnostic.width)
+        raise PlaybindError(diagnostic.code, message, diagnostic.help, place)
 
 
 def refuse_new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> None:
-    known = Counter(found.code for found in _errors(before))
+    known = Counter(problem.code for problem in _errors(before))
     errors = _errors(after)
-    for code in Counter(found.code for found in errors) - known:
-        found = next(one for one in errors if one.code == code)
-        message = f"nothing was changed, since {found.path or 'the project'} would then have an error: "
-        raise PlaybindError(code, message + found.message, found.help)
+    for code in Counter(problem.code for problem in errors) - known:
+        problem = next(diagnostic for diagnostic in errors if diagnostic.code == code)
+        message = f"nothing was changed, since {problem.path or 'the project'} would then have an error: "
+        raise PlaybindError(code, message + problem.message, problem.help)
 
 
 def prove(
@@ -129,7 +129,8 @@ def prove(
     for id, parts in had.items():
         own = has.get((ids or {}).get(id, id), set())
         for part in parts:
-            if (moved := follow(part)) and moved not in own and moved not in has[""]:
+            moved = follow(part)
+            if moved and moved not in own and moved not in has[""]:
                 who = f'"{id}"' if id else "a call by paths alone"
                 message = f'nothing was changed, since {who} would no longer get "{part}"'
                 raise PlaybindError("would-lose-text", message, "make this change by hand")
@@ -160,7 +161,7 @@ def parts_of(graph: Graph, target: Target) -> list[Target]:
 
 
 def _errors(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    return sorted(found for found in diagnostics if found.severity == "error")
+    return sorted(diagnostic for diagnostic in diagnostics if diagnostic.severity == "error")
 
 
 class CallTokens:

@@ -90,7 +90,8 @@ def new_documents(
             goes[slug] = None if home else goes[parent]
         else:
             goes[slug] = _new_document(workspace, document, plan, slug, made)
-        if new := goes[slug]:
+        new = goes[slug]
+        if new:
             new.slugs.append(slug)
     for slug, home in plan.homes.items():
         # A slip here would take the section from every agent.
@@ -119,14 +120,18 @@ def _new_document(
     path += ".md" * (without_suffix(path) == path)
     scope, inside = locate_new(document_folders(workspace), path, place)
     id = (f"{scope}:" if scope else "") + without_suffix(inside)
-    if shared := made.get(id.casefold()):
+    shared = made.get(id.casefold())
+    if shared:
         if any(audience) and audience != _audience(shared.asked):
             message = (
                 f'the section "{shared.slugs[0]}" also goes to "{id}", but for other files or activities'
             )
             raise plan.mistake([*at, "to"], message, "give both the same keys, or give each its own `to`")
         return shared
-    if taken := next((one for one in workspace.graph.index if one.casefold() == id.casefold()), None):
+    taken = next(
+        (other_id for other_id in workspace.graph.index if other_id.casefold() == id.casefold()), None
+    )
+    if taken:
         remedy = "write `stay = true`" if taken == old.id else "give the section another id with `to`"
         raise plan.mistake([*at, "to"], f'there is already a document "{taken}"', remedy)
     known = old.source.split("/")
@@ -151,7 +156,8 @@ def _default_path(old: Document, slug: str) -> str:
 def _globs(old: Document, plan: Plan, slug: str, scope: str) -> tuple[str, ...]:
     at, globs = ("section", slug, "applies_to"), plan.homes[slug].applies_to
     for glob in globs:
-        if problem := glob_problem(glob):
+        problem = glob_problem(glob)
+        if problem:
             raise plan.mistake(at, f'the glob "{glob}" cannot be used: {problem[0]}', problem[1])
         if ".." in glob.replace("\\", "/").split("/"):
             raise plan.mistake(at, f'"{glob}" leaves the project', "write it from the project root")
@@ -203,7 +209,8 @@ def front_matter(
     keys: dict[str, Any] = {"description": title} if "description" in typed else {}
     if always != bool(scope and not required_by):
         keys["always"] = always
-    if (own := [from_scope(glob, scope) or glob for glob in globs]) and not (scope and own == ["**"]):
+    own = [from_scope(glob, scope) or glob for glob in globs]
+    if own and not (scope and own == ["**"]):
         keys["applies_to"] = own
     if required_by:
         keys["required_by"] = list(required_by)
@@ -226,7 +233,7 @@ class Definition(NamedTuple):
 
 def definitions(document: Document) -> list[Definition]:
     """The first of each name, which is the one that counts."""
-    text, found = document.text, dict[str, Definition]()
+    text, by_label = document.text, dict[str, Definition]()
     code = code_ranges(text, document.blocks)
 
     def outside_code(pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
@@ -239,19 +246,25 @@ def definitions(document: Document) -> list[Definition]:
     for index, opening in outside_code(_OPENING):
         kind, start = document.blocks[index].type, opening.end()
         match = DEFINITION.match(text, start) if kind in ("definition", "list", "quote") else None
-        if match := match or _FOOTNOTE.match(text, start):
+        match = match or _FOOTNOTE.match(text, start)
+        if match:
             definition = Definition(start, match.end(), index, kind == "definition", [])
-            found.setdefault(unikey(match["label"]), definition)
-    notes, within_notes = [one for one in found.values() if text.startswith("[^", one.start)], []
+            by_label.setdefault(unikey(match["label"]), definition)
+    notes, within_notes = [note for note in by_label.values() if text.startswith("[^", note.start)], []
     for index, label in outside_code(_LABEL):
-        if (used := found.get(unikey(label[1]))) and label.start() != used.start:
+        used = by_label.get(unikey(label[1]))
+        if used and label.start() != used.start:
             used.users.append(index)
             within_notes += [(used, note) for note in notes if note.start < label.start() < note.end]
     # Wherever a footnote is copied, what it uses must go too.
-    while gaps := [(used, more) for used, note in within_notes if (more := {*note.users} - {*used.users})]:
-        for used, more in gaps:
+    has_grown = True
+    while has_grown:
+        has_grown = False
+        for used, note in within_notes:
+            more = set(note.users) - set(used.users)
             used.users.extend(sorted(more))
-    return list(found.values())
+            has_grown |= bool(more)
+    return list(by_label.values())
 
 
 class Shares:
@@ -263,13 +276,13 @@ class Shares:
             self._owners[blocks.start : blocks.stop] = [homes.get(slug, document.source)] * len(blocks)
         # A definition goes to the end of each file that uses it and lacks it. It leaves one that does not.
         self._added: dict[str, list[Definition]] = {}
-        for one in definitions(document):
-            users = dict.fromkeys(self._owners[block] for block in one.users)
+        for definition in definitions(document):
+            users = dict.fromkeys(self._owners[block] for block in definition.users)
             for path in users:
-                if path != self._owners[one.block]:
-                    self._added.setdefault(path, []).append(one)
-            if users and one.can_move and self._owners[one.block] not in users:
-                self._owners[one.block] = ""
+                if path != self._owners[definition.block]:
+                    self._added.setdefault(path, []).append(definition)
+            if users and definition.can_move and self._owners[definition.block] not in users:
+                self._owners[definition.block] = ""
 
     def owner_at(self, offset: int) -> str:
         blocks = enumerate(self._document.blocks)
@@ -289,7 +302,8 @@ class Shares:
                 # Without a blank line, an underlined heading would take in the paragraph above it.
                 gap = bool(kept) and end < len(text) and not text.endswith("\n\n", 0, start)
                 changes.append(Edit(start, end, "\n" * gap))
-        if added := "".join(self._definition(one, links) for one in self._added.get(path, ())):
+        added = "".join(self._definition(definition, links) for definition in self._added.get(path, ()))
+        if added:
             at = kept[-1][1]
             if any(blocks[-1].start <= fence < at for fence in unclosed_fences(text, blocks)):
                 at, added = blocks[-1].start, f"{added}\n"
@@ -300,10 +314,12 @@ class Shares:
         front = Edit(0, len(self._document.front_matter.text), "")
         return apply_to_text(self._document.text, [front, *self.changes(path, links)]).rstrip("\n") + "\n"
 
-    def _definition(self, one: Definition, links: Sequence[Edit]) -> str:
-        own = (edit for edit in links if one.start <= edit.start < one.end)
-        inside = [Edit(start - one.start, end - one.start, new) for start, end, new in own]
-        return apply_to_text(self._document.text[one.start : one.end], inside).rstrip("\n") + "\n"
+    def _definition(self, definition: Definition, links: Sequence[Edit]) -> str:
+        own = (edit for edit in links if definition.start <= edit.start < definition.end)
+        inside = [Edit(start - definition.start, end - definition.start, new) for start, end, new in own]
+        return (
+            apply_to_text(self._document.text[definition.start : definition.end], inside).rstrip("\n") + "\n"
+        )
 
 
 class Split(NamedTuple):
@@ -331,15 +347,15 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
     for new in documents if not old.is_entry else ():
         required = dict.fromkeys(Target(id, slug) for id, slug, _ in before.requires[old.id])
         if required:
-            keys[new.id]["requires"] = [relocation.spell(placed.index[new.id], one) for one in required]
+            keys[new.id]["requires"] = [relocation.spell(placed.index[new.id], target) for target in required]
 
     anchors = {slug: Destination(placed.index[id].source, new or "") for slug, (id, new) in sections.items()}
     for name, offset in own_anchors(old.text, len(old.front_matter.text)):
         anchors.setdefault(name, Destination(shares.owner_at(offset), name))
 
     def follow_link(link: Destination) -> Destination:
-        found = anchors.get(link.anchor) or anchors.get(link.anchor.lower())
-        return found if found and found.path and link.path == old.source else link
+        moved = anchors.get(link.anchor) or anchors.get(link.anchor.lower())
+        return moved if moved and moved.path and link.path == old.source else link
 
     links = {
         path: link_changes(old, path, follow_link) for path in (old.source, *(new.path for new in documents))
@@ -362,12 +378,12 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
     proven = prove(workspace, revision, follow_part)
     for new in documents:
         _require_reachable(before, proven.after.graph, old, new, plan, files)
-    notes = (
-        f"A glob in the `requires` of {id} still matches {one.id}. To stop that, choose another id with `to`."
-        for id, requirements in proven.after.graph.requires.items()
-        for one in requirements
-        if one.id in for_some and one.slug is None and one.pointer != REQUIRED_BY
-    )
+    notes = []
+    advice = "To stop that, choose another id with `to`."
+    for id, requirements in proven.after.graph.requires.items():
+        for target, slug, pointer in requirements:
+            if target in for_some and slug is None and pointer != REQUIRED_BY:
+                notes.append(f"A glob in the `requires` of {id} still matches {target}. {advice}")
     return Split(proven._replace(notes=tuple(notes)), documents)
 
 
@@ -453,12 +469,12 @@ class _Follower:
                 if origin in self._in_workflows or not self._placed.index[id].always
             )
             return [target, *map(Target, needed)]
-        found: list[Target] = []
+        targets: list[Target] = []
         for _, slug in parts_of(self._before, target):
             moved = self._sections[slug or ""]
-            if not any(moved in parts_of(self._placed, outer) for outer in found):
-                found.append(moved)
-        return found
+            if not any(moved in parts_of(self._placed, outer) for outer in targets):
+                targets.append(moved)
+        return targets
 
 
 class Call(NamedTuple):

@@ -15,6 +15,7 @@ from playbind.config.toml import BadToml, key_lines, parse_toml
 from playbind.diagnostics import Place, PlaybindError, nearest
 from playbind.editing.places import refuse_packaged
 from playbind.editing.references import links_of
+from playbind.files.protocol import with_folders
 from playbind.globs import BadGlob, common_folder, could_overlap, escape, path_matches, within
 from playbind.render.select import Context
 from playbind.render.tokens import estimate_tokens
@@ -119,7 +120,8 @@ def read_plan(text: str, file: str, document: Document) -> Plan:
     if data["document"] != document.id:
         message = f'this is the plan for "{data["document"]}", and not for "{document.id}"'
         raise plan.mistake(["document"], message, f"name that document, or make a plan with {again}")
-    if data["fingerprint"] != (now := _fingerprint(document)):
+    now = _fingerprint(document)
+    if data["fingerprint"] != now:
         message = f"{document.source} has changed since this plan was made"
         remedy = f'make a new plan with {again}; or, if this one still fits, write fingerprint = "{now}"'
         raise PlaybindError("stale-plan", message, remedy, plan.place("fingerprint"))
@@ -136,7 +138,8 @@ def read_plan(text: str, file: str, document: Document) -> Plan:
                 else f"remove it, or make a new plan with {again}"
             )
             raise plan.mistake(["section", slug], f'"{document.id}" has no section "{slug}"', remedy)
-        if home := _home(plan, slug, table):
+        home = _home(plan, slug, table)
+        if home:
             homes[slug] = home
     return plan
 
@@ -147,12 +150,14 @@ def _home(plan: Plan, slug: str, table: dict[str, Any]) -> Home | None:
     lists = {}
     for key, example in (("applies_to", "api/**"), ("required_by", "review")):
         value = table.get(key, [])
-        if not all(isinstance(one, str) for one in (value if isinstance(value, list) else [value])):
+        if not all(isinstance(item, str) for item in (value if isinstance(value, list) else [value])):
             raise plan.mistake([*at, key], f'"{key}" takes a list of text', f'write {key} = ["{example}"]')
         lists[key] = tuple(as_list(value))
-    if not isinstance(to := table.get("to", ""), str):
+    to = table.get("to", "")
+    if not isinstance(to, str):
         raise plan.mistake([*at, "to"], '"to" takes the id of one document', 'write to = "rules/api"')
-    if not isinstance(stay := table.get("stay", False), bool):
+    stay = table.get("stay", False)
+    if not isinstance(stay, bool):
         raise plan.mistake([*at, "stay"], '"stay" takes true or false', "write stay = true, without quotes")
     home = Home(lists["applies_to"], lists["required_by"], to.strip())
     if stay and home != Home():
@@ -195,13 +200,13 @@ def parts(document: Document) -> list[Part]:
         remedy = "put a heading such as `## Testing` above each subject"
         raise PlaybindError("cannot-split", f'"{document.id}" has no sections to split it by', remedy, place)
     starts = [*document.headings.values(), len(document.blocks)]
-    found, around = [], list[str]()
+    result, around = [], list[str]()
     for slug, start, end in zip(document.headings, starts, starts[1:], strict=False):
         while around and start not in document.section(around[-1]):
             around.pop()
-        found.append(Part(slug, around[-1] if around else None, range(start, end)))
+        result.append(Part(slug, around[-1] if around else None, range(start, end)))
         around.append(slug)
-    return found
+    return result
 
 
 def text_of(document: Document, blocks: range) -> str:
@@ -217,34 +222,36 @@ class Mentions:
     def paths_in(self, text: str) -> Iterator[str]:
         """Once for each time that it is named. A folder ends with "/", and a kind of file is like `*.sql`."""
         text = _URL.sub(" ", text)
-        for found in _WORD.finditer(text):
-            word = found[0].rstrip(".")
+        for match in _WORD.finditer(text):
+            word = match[0].rstrip(".")
             if word.startswith("**") and word.endswith("**"):
                 word = word.strip("*")
             if word.startswith("[") and word.endswith("]"):
                 continue  # a link's label; its target follows
-            if kind := _BY_EXTENSION.fullmatch(word):
+            kind = _BY_EXTENSION.fullmatch(word)
+            if kind:
                 yield from [kind[1]] if self._has_kind(kind[1]) else []
             elif "/" in word or "." in word:
                 yield from filter(None, [self._find(word)])
-            elif text[found.start() - 1 : found.start()] == "`" == text[found.end() : found.end() + 1]:
+            elif text[match.start() - 1 : match.start()] == "`" == text[match.end() : match.end() + 1]:
                 yield from filter(None, [self._from_base(word)] if word[:1].isupper() else [])  # as Makefile
 
     def _find(self, word: str) -> str | None:
         path = word.partition("*")[0].rpartition("/")[0] if "*" in word else word
         path = posixpath.normpath(path.lstrip("@/") or ".")
-        if found := self._from_base(path):
-            return found
+        known = self._from_base(path)
+        if known:
+            return known
         ends = self._by_name.get(posixpath.basename(path), [])
         ends = [
-            one for one in ends if f"/{one.rstrip('/')}".endswith(f"/{path}") and one.startswith(self._base)
+            end for end in ends if f"/{end.rstrip('/')}".endswith(f"/{path}") and end.startswith(self._base)
         ]
         return ends[0] if len(ends) == 1 else None
 
     def _from_base(self, path: str) -> str | None:
-        for one in (posixpath.normpath(posixpath.join(self._base, path)), path):
-            for known in self._by_name.get(posixpath.basename(one), ()):
-                if known.rstrip("/") == one:
+        for candidate in (posixpath.normpath(posixpath.join(self._base, path)), path):
+            for known in self._by_name.get(posixpath.basename(candidate), ()):
+                if known.rstrip("/") == candidate:
                     return known
         return None
 
@@ -256,10 +263,8 @@ class Mentions:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        folders: set[str] = set()
-        for path in self._files:
-            while (path := posixpath.dirname(path)) and f"{path}/" not in folders:
-                folders.add(f"{path}/")
+        parents = {posixpath.dirname(path) for path in self._files}
+        folders = {f"{folder}/" for parent in parents for folder in with_folders(parent)}
         by_name: dict[str, list[str]] = {}
         for path in (*self._files, *sorted(folders)):
             by_name.setdefault(posixpath.basename(path.rstrip("/")), []).append(path)
@@ -274,17 +279,19 @@ class _Signs(NamedTuple):
 def propose(graph: Graph, document: Document, files: Sequence[str]) -> list[Proposal]:
     """`files` are all of the project's."""
     mentions = Mentions(files, document.scope or common_folder(document.applies_to))
-    found = parts(document)
-    signs = {part.slug: _signs(document, part, mentions) for part in found}
+    all_parts = parts(document)
+    signs = {part.slug: _signs(document, part, mentions) for part in all_parts}
     activities = _activities(graph, document)
     goes: dict[str | None, Home] = {None: Home()}
     proposals = []
-    for part in found:
+    for part in all_parts:
         heading, span = document.blocks[part.blocks[0]], document.section(part.slug)
-        inside = [signs[one.slug] for one in found if one.blocks[0] in span]
-        whole = _Signs(sum(one.tokens for one in inside), [path for one in inside for path in one.paths])
+        inside = [signs[inner.slug] for inner in all_parts if inner.blocks[0] in span]
+        whole = _Signs(
+            sum(inner.tokens for inner in inside), [path for inner in inside for path in inner.paths]
+        )
         home, reason = None, ""
-        is_title = len(inside) == len(found)
+        is_title = len(inside) == len(all_parts)
         if not (is_title or _GENERAL.search(heading.title)) and goes[part.parent] == Home():
             home, reason = (
                 _by_title(heading.title, activities)
@@ -316,9 +323,9 @@ def _activities(graph: Graph, document: Document) -> list[str]:
         return []
     activities = [entry for entry in graph.entries.values() if entry.kind == "activity"]
     return [
-        one.name
-        for one in activities
-        if document.always or document.id in select_in(graph, Context([one.id])).ids
+        activity.name
+        for activity in activities
+        if document.always or document.id in select_in(graph, Context([activity.id])).ids
     ]
 
 
@@ -334,9 +341,10 @@ def _stems(text: str) -> set[str]:
 
 
 def _by_paths(document: Document, title: str, signs: _Signs, files: Sequence[str]) -> tuple[Home, str] | None:
-    if not (found := _shared_by(title, signs)):
+    shared = _shared_by(title, signs)
+    if not shared:
         return None
-    globs, reason = found
+    globs, reason = shared
     try:
         narrowed(document.applies_to, globs)
     except ValueError:
@@ -350,13 +358,13 @@ def _shared_by(title: str, signs: _Signs) -> tuple[tuple[str, ...], str] | None:
     # A page of prose is named as something to read, and not as something to change.
     paths = [path for path in signs.paths if not path.endswith(_PROSE)]
     folders = [posixpath.dirname(path) for path in paths if not path.startswith("*")]
-    above = {str(up) for one in folders for up in (PurePosixPath(one), *PurePosixPath(one).parents)}
-    for folder in sorted(above, key=lambda one: (-one.count("/"), one)):
+    above = {str(up) for other in folders for up in (PurePosixPath(other), *PurePosixPath(other).parents)}
+    for folder in sorted(above, key=lambda other: (-other.count("/"), other)):
         name = _stems(posixpath.basename(folder))
         elsewhere = (
-            one
-            for one in folders
-            if not (f"{one}/".startswith(f"{folder}/") or f"{folder}/".startswith(f"{one}/"))
+            other
+            for other in folders
+            if not (f"{other}/".startswith(f"{folder}/") or f"{folder}/".startswith(f"{other}/"))
         )
         if name and name <= _stems(title) and not any(elsewhere):
             return (f"{escape(folder)}/**",), "its title and its paths name that folder"
@@ -378,24 +386,25 @@ def narrowed(old: Sequence[str], new: Sequence[str]) -> tuple[str, ...]:
     for glob in theirs if ours else ():
         if _covers(ours, glob):
             both.append(glob)
-        elif shared := [one for own in ours for one in _both(own, glob)]:
-            both += shared
-        else:
+            continue
+        shared = [common for own in ours for common in _both(own, glob)]
+        if not shared:
             raise ValueError(f'"{glob}" matches no file to which the document applies ({", ".join(old)})')
+        both += shared
     return tuple(dict.fromkeys((*both, *excluded)))
 
 
 def _covers(globs: Sequence[str], glob: str) -> bool:
-    return not could_overlap([glob, *(f"!{one}" for one in globs)], ["**"])
+    return not could_overlap([glob, *(f"!{outer}" for outer in globs)], ["**"])
 
 
-def _both(one: str, other: str) -> Sequence[str]:
-    if not could_overlap([one], [other], trust_extensions=True):
+def _both(own: str, other: str) -> Sequence[str]:
+    if not could_overlap([own], [other], trust_extensions=True):
         return []
-    for outer, inner in ((one, other), (other, one)):
+    for outer, inner in ((own, other), (other, own)):
         if _covers([outer], inner):
             return [inner]
-    for outer, inner in ((one, other), (other, one)):
+    for outer, inner in ((own, other), (other, own)):
         # A whole folder, and a glob that matches at any depth from above that folder.
         folder, above = common_folder([f"{outer.rstrip('/*')}/**"]), common_folder([inner])
         rest = inner.removeprefix(f"{escape(above)}/") if above else inner
@@ -403,4 +412,4 @@ def _both(one: str, other: str) -> Sequence[str]:
         whole = folder and _covers([outer], f"{escape(folder)}/**")
         if whole and anywhere and f"{folder}/".startswith(f"{above}/" if above else ""):
             return within(folder, [rest])
-    raise ValueError(f'no one glob says what both "{other}" and the document\'s own "{one}" match')
+    raise ValueError(f'no one glob says what both "{other}" and the document\'s own "{own}" match')

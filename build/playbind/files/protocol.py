@@ -56,7 +56,8 @@ class Files(Protocol):
 
 def real_path(files: Files, path: str, place: Place | None = None) -> str:
     """Like `Files.resolve`, but refuses a path that leads outside."""
-    if (real := files.resolve(path)) is None:
+    real = files.resolve(path)
+    if real is None:
         raise unsafe_path(path, place)
     return real
 
@@ -91,7 +92,9 @@ def walk(
         if kind == "folder":
             names = sorted(files.list(path).items(), reverse=True)
             pending += (
-                (posixpath.join(path, name), one) for name, one in names if one != "folder" or not skip(name)
+                (posixpath.join(path, name), child)
+                for name, child in names
+                if child != "folder" or not skip(name)
             )
 
 
@@ -160,12 +163,12 @@ class Disk:
             }
 
     def read(self, path: str, limit: int | None = None) -> bytes:
-        found = os.stat(self._prefix + path)
-        if not stat.S_ISREG(found.st_mode):  # opening a named pipe would wait for ever
+        status = os.stat(self._prefix + path)
+        if not stat.S_ISREG(status.st_mode):  # opening a named pipe would wait for ever
             raise OSError(0, "it is not a regular file", path)
         with open(self._prefix + path, "rb") as file:
             # Asking for the limit would allocate all of it, for every file.
-            return file.read()[:limit] if limit is None or found.st_size < limit else file.read(limit)
+            return file.read()[:limit] if limit is None or status.st_size < limit else file.read(limit)
 
     def link_target(self, path: str) -> str:
         return (self.root / path).readlink().as_posix()
@@ -184,12 +187,12 @@ class Disk:
             return "other"
 
 
-def _kind(found: os.stat_result) -> Kind:
-    is_folder = stat.S_ISDIR(found.st_mode)
+def _kind(status: os.stat_result) -> Kind:
+    is_folder = stat.S_ISDIR(status.st_mode)
     # Windows links folders with junctions, which do not count as symbolic links.
-    if stat.S_ISLNK(found.st_mode) or (is_folder and getattr(found, "st_reparse_tag", 0) == _JUNCTION):
+    if stat.S_ISLNK(status.st_mode) or (is_folder and getattr(status, "st_reparse_tag", 0) == _JUNCTION):
         return "link"
-    return "folder" if is_folder else "file" if stat.S_ISREG(found.st_mode) else "other"
+    return "folder" if is_folder else "file" if stat.S_ISREG(status.st_mode) else "other"
 
 
 @dataclass(frozen=True)
@@ -216,6 +219,6 @@ class Edits:
         )
 
 
-def is_current(found: bytes | None, wanted: bytes) -> bool:
+def is_current(present: bytes | None, wanted: bytes) -> bool:
     """Line ends aside, since git may check a file out with CRLF."""
-    return found is not None and (found == wanted or found.replace(b"\r\n", b"\n") == wanted)
+    return present is not None and (present == wanted or present.replace(b"\r\n", b"\n") == wanted)

@@ -25,7 +25,8 @@ def add(workspace: Workspace, name: str, table: Mapping[str, Any], limits: Limit
     """`table` is as in the settings. A password in its URL is used this once, and never saved."""
     package = read_package(name, table, _nowhere)
     start, saved = read_start(workspace), package._replace(git=public_url(package.git))
-    if (present := start.settings.packages.get(name)) is None:
+    present = start.settings.packages.get(name)
+    if present is None:
         return _plan(start, {name: package}, (), _with_package(start, name, as_table(saved)), limits)
     if present._replace(git=public_url(present.git)) != saved:
         remedy = f"edit its settings and run `playbind package update {name}`, or use another name"
@@ -74,7 +75,8 @@ def read_start(workspace: Workspace, *, may_rewrite_lock: bool = False) -> Start
         path: read_regular(files, path)
         for path in (real_path(files, settings.file or SETTINGS_FILE), lock_path)
     }
-    lock = {} if (data := read[lock_path]) is None else read_lock(data)
+    data = read[lock_path]
+    lock = {} if data is None else read_lock(data)
     if isinstance(lock, Diagnostic):
         if not (may_rewrite_lock and lock.code == "bad-lock"):
             raise PlaybindError(lock.code, lock.message, lock.help, Place(lock.path, lock.line, width=0))
@@ -83,10 +85,12 @@ def read_start(workspace: Workspace, *, may_rewrite_lock: bool = False) -> Start
 
 
 def package_named(start: Start, name: str) -> Package:
-    if name in (have := start.settings.packages):
+    have = start.settings.packages
+    if name in have:
         return have[name]
     remedy = f"its packages are {', '.join(have)}" if have else "add one with `playbind package add NAME URL`"
-    if near := nearest(name, have):
+    near = nearest(name, have)
+    if near:
         remedy = f'did you mean "{near}"?'
     raise PlaybindError("unknown-package", f'this project has no package "{name}"', remedy)
 
@@ -163,13 +167,17 @@ def outdated(workspace: Workspace, names: Sequence[str] = ()) -> tuple[list[Stan
         except PlaybindError as problem:
             errors.append(problem.diagnostic)
             continue
-        one = Standing(name, public_url(package.git), package.ref, "not-locked", None, revision.commit, newer)
-        if (old := start.lock.get(name)) and not old.differences(package):
-            one = one._replace(locked=old.commit, status="moved-tag" if revision.is_tag else "outdated")
-            one = one._replace(status="current") if old.commit.startswith(revision.commit) else one
-            if one.status == "outdated" and package.path and not _would_change_copy(workspace, name):
-                one = one._replace(status="current")
-        standings.append(one)
+        url, old = public_url(package.git), start.lock.get(name)
+        if old is None or old.differences(package):
+            standings.append(Standing(name, url, package.ref, "not-locked", None, revision.commit, newer))
+            continue
+        standing = Standing(name, url, package.ref, "current", old.commit, revision.commit, newer)
+        if not old.commit.startswith(revision.commit):
+            if revision.is_tag:
+                standing = standing._replace(status="moved-tag")
+            elif not package.path or _would_change_copy(workspace, name):
+                standing = standing._replace(status="outdated")
+        standings.append(standing)
     return standings, errors
 
 
@@ -185,12 +193,13 @@ def _would_change_copy(workspace: Workspace, name: str) -> bool:
 
 def _newer_tag(current: str, refs: Iterable[str]) -> str | None:
     """The highest that is spelt like the current one. A pre-release, such as v3-rc1, is not."""
-    if not (ours := _VERSION.fullmatch(current)):
+    ours = _VERSION.fullmatch(current)
+    if not ours:
         return None
     versions = {
-        found[0]: tuple(map(int, found["numbers"].split(".")))
-        for found in map(_VERSION.fullmatch, refs)
-        if found and found["prefix"] == ours["prefix"]
+        match[0]: tuple(map(int, match["numbers"].split(".")))
+        for match in map(_VERSION.fullmatch, refs)
+        if match and match["prefix"] == ours["prefix"]
     }
     # A tag such as v2 is often kept at the latest v2.x, which is then no news.
     depth = len(versions[current])

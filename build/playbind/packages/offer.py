@@ -77,13 +77,13 @@ def read_offer(commit: Commit, path: str) -> Offer:
             folder = posixpath.join(folder, "content")
             tree = commit.tree(folder)
         offer = _as_it_is(commit, tree)
-        warnings = [("", diagnostic) for diagnostic in _not_taken(commit, path, folder, ours)]
+        warnings = [("", diagnostic) for diagnostic in _not_taken(commit, path, folder, tree, ours)]
     refused = dict(offer.refused)
     for file in (*offer.files, *offer.refused):
         if not file.isprintable() or _UNPORTABLE.search(file):
             refused[file] = "its name cannot be used on every system"
     cause, remedy = "is a submodule, which is never fetched", "if you need it, add it as a package of its own"
-    warnings += [("", _about(commit.package, one, cause, remedy)) for one in tree.submodules]
+    warnings += [("", _about(commit.package, submodule, cause, remedy)) for submodule in tree.submodules]
     return replace(
         offer,
         refused=refused,
@@ -93,10 +93,13 @@ def read_offer(commit: Commit, path: str) -> Offer:
     )
 
 
-def _not_taken(commit: Commit, path: str, content: str, ours: Sequence[str]) -> Iterator[Diagnostic]:
-    """Names the instructions below `path` that do not arrive as such, when `content` is copied as it is."""
+def _not_taken(
+    commit: Commit, path: str, content: str, tree: Tree, ours: Sequence[str]
+) -> Iterator[Diagnostic]:
+    """Names the instructions below `path` that do not arrive as such, when `tree` is copied from `content`."""
     try:
-        tree = commit.tree(path)
+        if content != path:
+            tree = commit.tree(path)
     except PlaybindError as problem:
         cause = f"is all that was searched for instructions: {problem.diagnostic.message}"
         yield _about(
@@ -128,9 +131,9 @@ def _own_settings(commit: Commit, path: str) -> tuple[Settings | None, str]:
         except PlaybindError as problem:
             if root != path:
                 continue
-            found = problem.diagnostic
-            message = f'the package "{commit.package}" has settings that cannot be used: {found.message}'
-            raise PlaybindError(found.code, message, f"upgrade playbind, or {NARROW}") from None
+            diagnostic = problem.diagnostic
+            message = f'the package "{commit.package}" has settings that cannot be used: {diagnostic.message}'
+            raise PlaybindError(diagnostic.code, message, f"upgrade playbind, or {NARROW}") from None
         content = posixpath.normpath(posixpath.join(root, settings.content))
         if settings.file and path in (root, content) and commit.has_folder(content):
             return settings, content
@@ -151,7 +154,10 @@ def _with_our_keys(tree: Tree) -> Iterator[str]:
 
 
 def _for_agent_tools(tree: Tree) -> Iterator[str]:
-    return (path for path in tree.sizes if (one := from_name(path, path, "", "")) and one.loading != "named")
+    for path in tree.sizes:
+        original = from_name(path, path, "", "")
+        if original and original.loading != "named":
+            yield path
 
 
 def _imported(name: str, tree: Tree) -> Offer:
@@ -159,19 +165,19 @@ def _imported(name: str, tree: Tree) -> Offer:
     edits, changes, diagnostics = convert(tree.files)
     homes = {change.source: change.document for change in changes}
     warnings = []
-    for found in diagnostics:
-        if found.severity == "error":
+    for diagnostic in diagnostics:
+        if diagnostic.severity == "error":
             cause, remedy = (
-                f"is left out: {found.message}",
+                f"is left out: {diagnostic.message}",
                 "if you need it, tell those who publish the package",
             )
         else:
             cause, remedy = (
-                f"has a warning: {found.message}",
+                f"has a warning: {diagnostic.message}",
                 "to have it otherwise, use `skip` or `replaces`",
             )
-        about = _about(name, f"{found.path}:{found.line}", cause, remedy, found.code)
-        warnings.append((homes.get(found.path, "") if found.severity == "warning" else "", about))
+        about = _about(name, f"{diagnostic.path}:{diagnostic.line}", cause, remedy, diagnostic.code)
+        warnings.append((homes.get(diagnostic.path, "") if diagnostic.severity == "warning" else "", about))
     files = {normalize("NFC", path): data for path, data in edits.files.items()}
     executable = {normalize("NFC", path) for path, runs in edits.executable.items() if runs}
     return Offer(files, executable, warnings=tuple(warnings))
@@ -191,14 +197,14 @@ def _as_it_is(commit: Commit, tree: Tree) -> Offer:
         count, size = (len(real), commit.limits.folder_files), (total, commit.limits.folder_bytes)
         check_size(commit.package, "its folder", count, size, NARROW)
     remedy = "if you need it, tell those who publish the package"
-    unseen = [(one, f"is left out: {why}") for one, why in refused.items() if files.kind(one) == "link"]
+    unseen = [(file, f"is left out: {why}") for file, why in refused.items() if files.kind(file) == "link"]
     unseen += (
-        (one, "is left out, since its name does not end in .md") for one in real if one.endswith(".mdc")
+        (file, "is left out, since its name does not end in .md") for file in real if file.endswith(".mdc")
     )
     warnings = tuple(
-        ("", _about(commit.package, one, cause, remedy))
-        for one, cause in unseen
-        if not is_document(one) and "/." not in f"/{one}"
+        ("", _about(commit.package, file, cause, remedy))
+        for file, cause in unseen
+        if not is_document(file) and "/." not in f"/{file}"
     )
     executable = {path for path, target in real.items() if files.is_executable(target)}
     return Offer(OnDemand(real, lambda path: files.read(real[path])), executable, refused, warnings)
@@ -209,10 +215,10 @@ def _with_targets(files: Files, paths: Collection[str]) -> Iterator[tuple[str, s
         target = files.resolve(path) if files.kind(path) == "link" else path
         kind = files.kind(target) if target else None
         if kind == "folder" and not path.startswith(f"{target}/"):
-            for one in (one for one in paths if one.startswith(f"{target}/")):
-                inner = files.resolve(one)
+            for below in (below for below in paths if below.startswith(f"{target}/")):
+                inner = files.resolve(below)
                 yield (
-                    path + one[len(target or "") :],
+                    path + below[len(target or "") :],
                     inner if inner and files.kind(inner) == "file" else None,
                 )
         else:
@@ -223,7 +229,8 @@ def _licences(commit: Commit, path: str) -> Iterator[tuple[str, bytes]]:
     """Most licences ask that a copy goes with the text. Without its extension, one is no document."""
     for folder in dict.fromkeys(("", path)):
         for name in filter(_LICENCE.fullmatch, commit.names_in(folder)):
-            if data := commit.read(folder, name):
+            data = commit.read(folder, name)
+            if data:
                 yield name.partition(".")[0].upper(), data
 
 
@@ -245,7 +252,7 @@ def every_document(name: str, offer: Offer) -> Copy:
     """For the compiler to choose from. One that is refused is empty here, and an error if chosen."""
     paths = [path for path in {*offer.files, *offer.refused} if is_document(path)]
     if not paths:
-        causes = "".join(f"; {found.message}" for _, found in offer.warnings[:3])
+        causes = "".join(f"; {diagnostic.message}" for _, diagnostic in offer.warnings[:3])
         raise PlaybindError(
             "empty-package", f'the package "{name}" has no documents, skills or rules{causes}', NARROW
         )
@@ -268,14 +275,16 @@ def chosen(name: str, offer: Offer, trial: Workspace, limits: Limits) -> tuple[C
             left_out[id.partition(":")[2]] = entry.kind if entry else DEFAULT_KIND
         elif entry:
             links[path] = {
-                one.removeprefix(folder) if one.startswith(folder) else f"../{one}"
-                for one in entry.linked_sources
+                file.removeprefix(folder) if file.startswith(folder) else f"../{file}"
+                for file in entry.linked_sources
             }
             own = _skill_folder(entry, path)
             wanted |= others & links[path]
-            wanted.update(one for one in (others if own else ()) if one.startswith(own))
+            wanted.update(file for file in (others if own else ()) if file.startswith(own))
 
-    diagnostics = [found for document, found in offer.warnings if not document or document in wanted]
+    diagnostics = [
+        diagnostic for document, diagnostic in offer.warnings if not document or document in wanted
+    ]
     files, size, remedy = dict(offer.licences), 0, "take less of it, with --take or `take` in the settings"
     spellings: dict[str, str] = {}
     for path in sorted(wanted):
@@ -283,7 +292,8 @@ def chosen(name: str, offer: Offer, trial: Workspace, limits: Limits) -> tuple[C
         if not cause and len(offer.files[path]) > MAX_FILE_BYTES:
             cause = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
         for part in reversed(list(with_folders(path))):
-            if (first := spellings.setdefault(part.casefold(), part)) != part:
+            first = spellings.setdefault(part.casefold(), part)
+            if first != part:
                 cause = f"{part} differs from {first} only in case"
         if cause:
             place = Place(folder + path.encode(errors="replace").decode(), width=0)
@@ -311,7 +321,8 @@ def _may_copy(path: str) -> bool:
 
 def _skill_folder(entry: DocumentInfo, path: str) -> tuple[str, ...]:
     """Where its own files lie, if it can have any."""
-    if folder := named_folder(path, entry.front_matter.values):
+    folder = named_folder(path, entry.front_matter.values)
+    if folder:
         return (f"{folder}/",)
     return (f"{without_suffix(path)}/",) if entry.is_entry else ()
 
@@ -322,9 +333,12 @@ def _dead_links(
     folders = {part for path in files for part in with_folders(path)}
     for path, targets in links.items():
         dead = [
-            one for one in targets if one.rstrip("/") not in folders and without_suffix(one) not in left_out
+            target
+            for target in targets
+            if target.rstrip("/") not in folders and without_suffix(target) not in left_out
         ]
-        if dead := sorted(filter(None, dead)):
+        dead = sorted(filter(None, dead))
+        if dead:
             more = f", and {len(dead) - 1:,} more" if dead[1:] else ""
             what = (
                 "outside the package"

@@ -69,12 +69,12 @@ def make_plan(
     """`settings` are the edits to the settings file."""
     before, names = start.workspace, (*fetched, *removed)
     known = set(map(_identity, before.diagnostics)) if before.has_content else set()
-    copies = {name: every_document(name, one.offer) for name, one in fetched.items()}
+    copies = {name: every_document(name, source.offer) for name, source in fetched.items()}
     trial = before.with_edits(_edits(start, fetched, copies, removed)[0] | settings)
     diagnostics: list[Diagnostic] = []
-    for name, one in fetched.items():
-        copies[name], found = chosen(name, one.offer, trial, limits)
-        diagnostics += found
+    for name, source in fetched.items():
+        copies[name], problems = chosen(name, source.offer, trial, limits)
+        diagnostics += problems
     edits, lock = _edits(start, fetched, copies, removed)
     edits |= settings
     after = trial.over(Overlay(before.files, edits))
@@ -88,16 +88,22 @@ def make_plan(
         elif problem.severity == "error":
             old_errors.append(problem)
     changed = {name for name in fetched if lock[name] != start.lock.get(name)}
-    diagnostics = [one for one in diagnostics if one.severity == "error" or changed or removed]
+    if not (changed or removed):
+        diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
     if changed:
         diagnostics += (
-            one for one in after.package_warnings if package_at(one.path, after.settings) in changed
+            diagnostic
+            for diagnostic in after.package_warnings
+            if package_at(diagnostic.path, after.settings) in changed
         )
         diagnostics += _not_added(fetched, after)
-    rescued, found = _rescue(start, names, edits)
-    diagnostics += (*found, *_ignored(before.files, edits))
+    rescued, problems = _rescue(start, names, edits)
+    diagnostics += (*problems, *_ignored(before.files, edits))
     # These lines are not on the disk yet, so they cannot be quoted from there.
-    hidden = (replace(one, width=0) if one.path in edits.files else one for one in diagnostics)
+    hidden = (
+        replace(diagnostic, width=0) if diagnostic.path in edits.files else diagnostic
+        for diagnostic in diagnostics
+    )
     return Plan(start, names, after, lock, edits, rescued, tuple(sorted(set(hidden))), tuple(old_errors))
 
 
@@ -105,7 +111,7 @@ def _edits(
     start: Start, fetched: Mapping[str, Fetched], copies: Mapping[str, Copy], removed: Collection[str]
 ) -> tuple[Edits, Lock]:
     files, settings = start.workspace.files, start.settings
-    lock = {name: one for name, one in start.lock.items() if name not in removed}
+    lock = {name: locked for name, locked in start.lock.items() if name not in removed}
     for name, (package, commit, _) in fetched.items():
         hashes = {path: content_hash(data) for path, data in copies[name].files.items()}
         lock[name] = Locked(
@@ -124,43 +130,44 @@ def _edits(
             wanted[path], executable[path] = data, runs
         gone += there
     path = real_path(files, LOCK_FILE)
-    if not lock:
-        gone += [path] if start.read[path] is not None else []
-    elif not is_current(start.read[path], data := write_lock(lock)):
-        wanted[path] = data
+    if lock and not is_current(start.read[path], write_lock(lock)):
+        wanted[path] = write_lock(lock)
+    if not lock and start.read[path] is not None:
+        gone.append(path)
     return Edits(wanted, tuple(gone), executable), lock
 
 
-def _identity(found: Diagnostic) -> tuple[str, ...]:
+def _identity(diagnostic: Diagnostic) -> tuple[str, ...]:
     """Not its line, which an edit to the settings may move."""
-    return found.code, found.path, found.message
+    return diagnostic.code, diagnostic.path, diagnostic.message
 
 
-def _is_about(found: Diagnostic, names: Collection[str], after: Workspace) -> bool:
+def _is_about(diagnostic: Diagnostic, names: Collection[str], after: Workspace) -> bool:
     """Whether it lies in one of these packages or its settings, or names one of its documents."""
     settings = after.settings
     if any(
-        f'"{name}:' in found.message or settings.package_folder(f"{name}/") in found.message for name in names
+        f'"{name}:' in diagnostic.message or settings.package_folder(f"{name}/") in diagnostic.message
+        for name in names
     ):
         return True
     places = {settings.package_place(name, key)[:2] for name in names for key in ("", *Package._fields)}
-    return package_at(found.path, settings) in names or (found.path, found.line) in places
+    return package_at(diagnostic.path, settings) in names or (diagnostic.path, diagnostic.line) in places
 
 
-def _with_source(found: Diagnostic, fetched: Mapping[str, Fetched]) -> Diagnostic:
+def _with_source(diagnostic: Diagnostic, fetched: Mapping[str, Fetched]) -> Diagnostic:
     """A package's own settings say where to get another that it needs."""
-    for one in fetched.values() if found.code == "missing-package" else ():
-        for name, package in one.offer.needs.items():
-            if f'the package "{name}"' in found.message:
-                return replace(found, help=f"run `{_add_command(name, package)}` first")
-    return found
+    for source in fetched.values() if diagnostic.code == "missing-package" else ():
+        for name, package in source.offer.needs.items():
+            if f'the package "{name}"' in diagnostic.message:
+                return replace(diagnostic, help=f"run `{_add_command(name, package)}` first")
+    return diagnostic
 
 
 def _not_added(fetched: Mapping[str, Fetched], after: Workspace) -> Iterator[Diagnostic]:
-    for name, one in fetched.items():
-        for other in sorted(one.offer.needs.keys() - after.settings.packages.keys()):
+    for name, source in fetched.items():
+        for other in sorted(source.offer.needs.keys() - after.settings.packages.keys()):
             message = f'the package "{name}" is written to go with the package "{other}"'
-            remedy = f"to have that too, run `{_add_command(other, one.offer.needs[other])}`"
+            remedy = f"to have that too, run `{_add_command(other, source.offer.needs[other])}`"
             yield warning("missing-package", Place(""), message, remedy)
 
 
@@ -209,7 +216,8 @@ def _free_path(files: Files, name: str, inside: str, data: bytes) -> str:
 
 
 def _ignored(files: Files, edits: Edits) -> Iterator[Diagnostic]:
-    if ignored := sorted(Ignored(files.root).among(edits.files.keys())):
+    ignored = sorted(Ignored(files.root).among(edits.files.keys()))
+    if ignored:
         more = f" and {len(ignored) - 1:,} more of these files" if ignored[1:] else ""
         message = f"git ignores {ignored[0]}{more}, so a fresh clone would not build"
         yield warning(
@@ -302,7 +310,8 @@ def _changed_originals(plan: Plan, folder: str, old: Locked, new: Locked) -> Ite
 
 def _notable(plan: Plan, documents: list[DocumentInfo], folder: str, old: Locked | None) -> Iterator[Notable]:
     for document in documents:
-        if not (reasons := _reasons(plan.after.scan.sources[document.id])):
+        reasons = _reasons(plan.after.scan.sources[document.id])
+        if not reasons:
             continue
         source = plan.start.workspace.scan.sources.get(document.id) if old else None
         # The copy speaks for the past only where it is as the old lock has it.
@@ -318,7 +327,8 @@ def _notable(plan: Plan, documents: list[DocumentInfo], folder: str, old: Locked
 
 
 def _reasons(source: Source) -> list[str]:
-    if (document := source.indexed[0]) is None:
+    document = source.indexed[0]
+    if document is None:
         return []
     reasons = ["system layer"] if document.layer == "system" else []
     if document.always:

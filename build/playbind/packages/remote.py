@@ -108,17 +108,18 @@ class Remote:
         attempts = [((), (wanted,) if revision.name else everything)]
         failure = b""
         for options, refspecs in [(("--depth=1",), (wanted,))] * (len(revision.commit) >= 40) + attempts:
-            if not (failure := self._fetch(options, refspecs)):
+            failure = self._fetch(options, refspecs)
+            if not failure:
                 break
         if failure:
             raise self._unreachable(failure)
-        found = run_git(self.repository, "rev-parse", "--verify", "--quiet", f"{revision.commit}^{{commit}}")
-        if found.returncode and revision.name:
+        parsed = run_git(self.repository, "rev-parse", "--verify", "--quiet", f"{revision.commit}^{{commit}}")
+        if parsed.returncode and revision.name:
             message = f"{revision.name} of {public_url(self.url)} moved just now, or is not a commit"
             raise PlaybindError("unknown-ref", message, "run the command again, or choose another `ref`")
-        if found.returncode:
+        if parsed.returncode:
             raise self._unknown(revision.commit)
-        return found.stdout.decode().strip()
+        return parsed.stdout.decode().strip()
 
     def _fetch(self, options: tuple[str, ...], refspecs: tuple[str, ...]) -> bytes:
         """What git said, if it failed."""
@@ -170,7 +171,8 @@ class Remote:
         remedy = (
             f"its tags and branches include {', '.join(names[-10:])}" if names else "it has no commits yet"
         )
-        if near := nearest(ref.removeprefix("origin/"), names):
+        near = nearest(ref.removeprefix("origin/"), names)
+        if near:
             remedy = f'did you mean "{near}"?'
         lacks = f'no tag, branch or commit "{ref}"' if ref else "no default branch, so it needs a `ref`"
         return PlaybindError("unknown-ref", f"{public_url(self.url)} has {lacks}", remedy)

@@ -29,12 +29,12 @@ def as_table(package: Package) -> Table:
 def with_package(data: bytes, file: str, name: str, changes: Mapping[str, Any] | None) -> bytes:
     """Sets these keys of a package, adding it if need be. With None, takes the package out."""
     text = text_of(data, file)
-    found = tomllib.loads(text)
-    keys = ["tool", "playbind"] if file != SETTINGS_FILE or list(found) == ["tool"] else []
-    keys += [next((key for key in _at(found, keys) if key.lower() == "packages"), "packages"), name]
-    wanted = deepcopy(found)
+    current = tomllib.loads(text)
+    keys = ["tool", "playbind"] if file != SETTINGS_FILE or list(current) == ["tool"] else []
+    keys += [next((key for key in _at(current, keys) if key.lower() == "packages"), "packages"), name]
+    wanted = deepcopy(current)
     _change(wanted, keys, changes)
-    is_new = name not in _at(found, keys[:-1])
+    is_new = name not in _at(current, keys[:-1])
     for edited in _attempts(text, keys, changes, is_new):
         with suppress(tomllib.TOMLDecodeError):
             result = tomllib.loads(edited)
@@ -51,11 +51,11 @@ def with_package(data: bytes, file: str, name: str, changes: Mapping[str, Any] |
 def _attempts(text: str, keys: list[str], changes: Mapping[str, Any] | None, is_new: bool) -> Iterator[str]:
     """Whole lines come first, since tomlkit gives the comment above a table to the table before it."""
     lines = text.removesuffix("\n").split("\n") if text else []
-    headers = {
-        at: re.sub(r"""["'\s]""", "", found[1])
-        for at, line in enumerate(lines)
-        if (found := _HEADER.fullmatch(line))
-    }
+    headers = {}
+    for at, line in enumerate(lines):
+        match = _HEADER.fullmatch(line)
+        if match:
+            headers[at] = re.sub(r"""["'\s]""", "", match[1])
     starts = [at for at, line in enumerate(lines) if at in headers or line.lstrip().startswith("[[")]
 
     def end_of(start: int) -> int:

@@ -39,12 +39,13 @@ def content_hash(data: bytes) -> str:
 
 def write_lock(lock: Lock) -> bytes:
     """Sorted, and with a line for each file, so that git can merge updates of two packages."""
-    value = {"format": _FORMAT, "packages": {name: one._asdict() for name, one in lock.items()}}
+    value = {"format": _FORMAT, "packages": {name: locked._asdict() for name, locked in lock.items()}}
     return f"{json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True)}\n".encode()
 
 
 def read_lock(data: bytes) -> Lock | Diagnostic:
-    if isinstance(text := decode(data, LOCK_FILE), Diagnostic):
+    text = decode(data, LOCK_FILE)
+    if isinstance(text, Diagnostic):
         return _damaged(text.message, text.line)
     try:
         value = json.loads(text)
@@ -52,9 +53,9 @@ def read_lock(data: bytes) -> Lock | Diagnostic:
             message = f"a newer playbind wrote {LOCK_FILE}"
             return error("newer-lock", Place(LOCK_FILE, width=0), message, "upgrade playbind")
         lock = {
-            name: Locked(*(one[key] for key in Locked._fields)) for name, one in value["packages"].items()
+            name: Locked(*(entry[key] for key in Locked._fields)) for name, entry in value["packages"].items()
         }
-        if all(re.fullmatch(NAME_PATTERN, name) and _is_sound(one) for name, one in lock.items()):
+        if all(re.fullmatch(NAME_PATTERN, name) and _is_sound(entry) for name, entry in lock.items()):
             json.dumps(value, ensure_ascii=False).encode()  # raises for half of a surrogate pair
             return lock
     except json.JSONDecodeError as problem:
@@ -66,9 +67,11 @@ def read_lock(data: bytes) -> Lock | Diagnostic:
     return _damaged("a field is missing or wrong")
 
 
-def _is_sound(one: Locked) -> bool:
-    texts = (one.git, one.ref, one.path, *one.files.values(), *one.left_out.values())
-    return all(isinstance(text, str) for text in texts) and bool(re.fullmatch("[0-9a-f]{40,64}", one.commit))
+def _is_sound(locked: Locked) -> bool:
+    texts = (locked.git, locked.ref, locked.path, *locked.files.values(), *locked.left_out.values())
+    return all(isinstance(text, str) for text in texts) and bool(
+        re.fullmatch("[0-9a-f]{40,64}", locked.commit)
+    )
 
 
 def _damaged(cause: str, line: int = 1) -> Diagnostic:

@@ -37,15 +37,16 @@ def link_with_packages(
     """Like `link`. `diagnostics` are those of reading, and come back less those of unused documents."""
     settings = scan.settings
     read = read_lock(scan.locked[LOCK_FILE].data) if LOCK_FILE in scan.locked else {}
-    mismatches = [read] if isinstance(read, Diagnostic) else list(_mismatches(scan, index, read))
-    lock = (
-        {}
-        if isinstance(read, Diagnostic)
-        else {name: read[name] for name in settings.packages if name in read}
-    )
-    not_copied = {f"{name}:{id}": kind for name, one in lock.items() for id, kind in one.left_out.items()}
-    packages, found = choose(index, unreadable, not_copied, settings)
-    origins = {name: Origin(name, public_url(one.git), one.ref, one.commit) for name, one in lock.items()}
+    if isinstance(read, Diagnostic):
+        mismatches, lock = [read], {}
+    else:
+        mismatches = list(_mismatches(scan, index, read))
+        lock = {name: read[name] for name in settings.packages if name in read}
+    not_copied = {f"{name}:{id}": kind for name in lock for id, kind in lock[name].left_out.items()}
+    packages, problems = choose(index, unreadable, not_copied, settings)
+    origins = {
+        name: Origin(name, public_url(locked.git), locked.ref, locked.commit) for name, locked in lock.items()
+    }
     packages = replace(packages, origins=origins)
 
     def document(id: str) -> "Document":
@@ -55,15 +56,15 @@ def link_with_packages(
 
     # An original that cannot be read keeps its error, since it might be in the system layer.
     unused = {*packages.left_out, *(id for id in packages.replaced if id in index)}
-    used = {id: one for id, one in index.items() if id not in unused}
+    used = {id: index[id] for id in index if id not in unused}
     used |= {id: inheriting(used[id], keys) for id, keys in packages.inherited.items()}
     # What the copy lacks has an error already, to which a reference adds none.
     excused = {*unreadable, *not_copied, *_gone(lock, index)} - unused - index.keys()
     graph, linking = linker.link(used, OnDemand(used, document), excused, settings, packages)
     silent = {scan.sources[id].file.source for id in unused if id in scan.sources}
-    found += (one for one in (*diagnostics, *linking) if one.path not in silent)
-    found += _name_clashes(scan, packages)
-    return graph, [*mismatches, *(_for_user(one, settings) for one in found)]
+    problems += (diagnostic for diagnostic in (*diagnostics, *linking) if diagnostic.path not in silent)
+    problems += _name_clashes(scan, packages)
+    return graph, [*mismatches, *(_for_user(diagnostic, settings) for diagnostic in problems)]
 
 
 def package_at(path: str, settings: Settings) -> str:
@@ -72,21 +73,22 @@ def package_at(path: str, settings: Settings) -> str:
     return path.removeprefix(copies).partition("/")[0] if path.startswith(copies) else ""
 
 
-def as_foreign(found: Diagnostic, name: str) -> Diagnostic:
+def as_foreign(diagnostic: Diagnostic, name: str) -> Diagnostic:
     """A diagnostic in a package's file, for someone who may not edit that."""
-    remedy = f'this file comes from the package "{name}", so skip it or tell its publisher: {found.help}'
-    return replace(found, help=remedy, fix=None)
+    remedy = f'this file comes from the package "{name}", so skip it or tell its publisher: {diagnostic.help}'
+    return replace(diagnostic, help=remedy, fix=None)
 
 
-def _for_user(found: Diagnostic, settings: Settings) -> Diagnostic:
-    if not (name := package_at(found.path, settings)):
-        return found
-    return replace(found, fix=None) if found.code in _FOR_USERS else as_foreign(found, name)
+def _for_user(diagnostic: Diagnostic, settings: Settings) -> Diagnostic:
+    name = package_at(diagnostic.path, settings)
+    if not name:
+        return diagnostic
+    return replace(diagnostic, fix=None) if diagnostic.code in _FOR_USERS else as_foreign(diagnostic, name)
 
 
 def _gone(lock: Lock, index: Collection[str]) -> Iterator[str]:
-    for name, one in lock.items():
-        ids = (f"{name}:{path.removesuffix('.md')}" for path in one.files if path.endswith(".md"))
+    for name, locked in lock.items():
+        ids = (f"{name}:{path.removesuffix('.md')}" for path in locked.files if path.endswith(".md"))
         yield from (id for id in ids if id not in index and "/." not in id and ":." not in id)
 
 
@@ -117,7 +119,8 @@ def _mismatches(scan: Scan, index: Mapping[str, DocumentInfo], lock: Lock) -> It
         if name not in lock:
             message = f'the package "{name}" is not in {LOCK_FILE}'
             yield error("stale-lock", settings.package_place(name), message, remedy)
-        elif keys := lock[name].differences(package):
+        elif lock[name].differences(package):
+            keys = lock[name].differences(package)
             message = f'the "{keys[0]}" of the package "{name}" is not the one in {LOCK_FILE}'
             yield error("stale-lock", settings.package_place(name, keys[0]), message, remedy)
         else:

@@ -105,11 +105,12 @@ def outdated(names: tuple[str, ...]) -> None:
     workspace = current_workspace()
     standings, errors = outdated(workspace, names)
     print_diagnostics(
-        errors, workspace.files.root, output_format(), packages=[one._asdict() for one in standings]
+        errors, workspace.files.root, output_format(), packages=[standing._asdict() for standing in standings]
     )
     if output_format() != "json" and (standings or not errors):
         click.echo(
-            "\n".join(printable(_standing(one)) for one in standings) or "This project has no packages."
+            "\n".join(printable(_standing(standing)) for standing in standings)
+            or "This project has no packages."
         )
     if errors:
         raise click.exceptions.Exit(2)
@@ -133,14 +134,17 @@ def remove(name: str, dry_run: bool) -> None:
     carry_out(commands.remove(current_workspace(), name), identity, dry_run=dry_run)
 
 
-def _standing(one: "Standing") -> str:
-    commits, update = f"{(one.locked or '')[:12]} -> {one.latest[:12]}", f"playbind package update {one.name}"
+def _standing(standing: "Standing") -> str:
+    commits, update = (
+        f"{(standing.locked or '')[:12]} -> {standing.latest[:12]}",
+        f"playbind package update {standing.name}",
+    )
     said = {
-        "current": f"{one.ref} has not changed." if one.newer_tag else "up to date.",
-        "outdated": f"{one.ref or 'the default branch'} has moved ({commits}). Run `{update}`.",
-        "moved-tag": f"the tag {one.ref} has moved ({commits}). Ask its publisher why.",
+        "current": f"{standing.ref} has not changed." if standing.newer_tag else "up to date.",
+        "outdated": f"{standing.ref or 'the default branch'} has moved ({commits}). Run `{update}`.",
+        "moved-tag": f"the tag {standing.ref} has moved ({commits}). Ask its publisher why.",
         "not-locked": f"the settings differ from the lock. Run `{update}`.",
-    }[one.status]
-    return f"{one.name}: {said}" + (
-        f" There is a newer tag: `{update} --ref {one.newer_tag}`." if one.newer_tag else ""
+    }[standing.status]
+    return f"{standing.name}: {said}" + (
+        f" There is a newer tag: `{update} --ref {standing.newer_tag}`." if standing.newer_tag else ""
     )

@@ -66,7 +66,8 @@ def _read(typed: str, root: Path) -> tuple[str, str]:
     places = [Path(typed), root / typed]
     if click.get_current_context().find_root().params.get("root"):
         places.reverse()
-    if (path := next((one for one in places if one.exists() and not one.is_dir()), None)) is None:
+    path = next((place for place in places if place.exists() and not place.is_dir()), None)
+    if path is None:
         return typed, text_of(None, typed)
     real = path.resolve()
     name = real.relative_to(root).as_posix() if real.is_relative_to(root) else typed
