@@ -254,7 +254,7 @@ def test_line_ends_are_kept(project):
 @pytest.mark.parametrize(
     ("sections", "says"),
     [
-        ('[section.servr] #!\nto = "x"', 'did you mean "server"?'),
+        ('[section.servr] #!\nto = "x"', 'did you mean the section "server"?'),
         ('[section.server]\napplies-to = ["a"] #!', 'did you mean "applies_to"?'),
         ("[section.server]\napplies_to = [api/**] #!", "not valid TOML"),
         ("[section.server]\napplies_to = [1] #!", "takes a list of text"),
@@ -323,6 +323,13 @@ def test_a_plan_that_no_call_would_get_a_section_of_is_refused(project, keys, ho
     done = project.run("split", "all", "--plan", "-", input=plan_for(project, f"[section.server]\n{home}"))
     assert 'no call would get the section "server"' in done.stderr
     assert project.files("content") == before
+
+
+def test_a_section_for_some_files_reaches_only_those_who_got_it(project):
+    project.content({"all.md": BODY, "go.md": activity("all")})
+    split(project, '[section.server]\napplies_to = ["api/**"]')
+    assert "UTC" in project.run("get", "go", "--path", "api/app.py").stdout
+    assert "UTC" not in project.run("get", "release", "--path", "api/app.py").stdout
 
 
 BLOCKS = [

@@ -4,7 +4,7 @@ import posixpath
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -207,7 +207,8 @@ def front_matter(
     """Of a new document, without its `requires`. `globs` count from the root."""
     typed = old.front_matter.values
     keys: dict[str, Any] = {"description": title} if "description" in typed else {}
-    if always != bool(scope and not required_by):
+    # Without `always: false`, globs alone would send the part of a draft.
+    if always != bool(scope and not required_by) or (globs and typed.get("always") is False):
         keys["always"] = always
     own = [from_scope(glob, scope) or glob for glob in globs]
     if own and not (scope and own == ["**"]):
@@ -343,7 +344,12 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
     draft = Revision({old.id: shares.changes(old.source, ())}, created=created(defaultdict(list)))
     placed = workspace.with_edits(draft.edits(workspace)).graph
     sections = _sections(old, documents, placed)
-    relocation = Relocation(before, placed, _Follower(before, placed, old, documents, sections).follow)
+    # By their keys, since a document with globs that nothing requires yet counts as `always` in the draft.
+    always = {
+        new.id for new in documents if keys[new.id].get("always", new.scope and not new.asked.required_by)
+    }
+    follower = _Follower(before, placed, old, documents, sections, always)
+    relocation = Relocation(before, placed, follower.follow)
     for new in documents if not old.is_entry else ():
         required = dict.fromkeys(Target(id, slug) for id, slug, _ in before.requires[old.id])
         if required:
@@ -451,7 +457,9 @@ class _Follower:
         old: Document,
         documents: Sequence[NewDocument],
         sections: Mapping[str, Target],
+        always: Collection[str],
     ) -> None:
+        self._always = always
         self._before, self._placed, self._old, self._sections = before, placed, old, sections
         # A part for some activities comes to them by itself, and so does a part of an activity.
         self._with_whole = [] if old.is_entry else [new.id for new in documents if not new.asked.required_by]
@@ -463,11 +471,7 @@ class _Follower:
             return [target]
         if target.slug is None:
             # Only a workflow's steps go without the `always` documents.
-            needed = (
-                id
-                for id in self._with_whole
-                if origin in self._in_workflows or not self._placed.index[id].always
-            )
+            needed = (id for id in self._with_whole if origin in self._in_workflows or id not in self._always)
             return [target, *map(Target, needed)]
         targets: list[Target] = []
         for _, slug in parts_of(self._before, target):

@@ -96,7 +96,7 @@ def read_offer(commit: Commit, path: str) -> Offer:
 def _not_taken(
     commit: Commit, path: str, content: str, tree: Tree, ours: Sequence[str]
 ) -> Iterator[Diagnostic]:
-    """Names the instructions below `path` that do not arrive as such, when `tree` is copied from `content`."""
+    """Names the instructions below `path` that do not arrive when `tree` is copied from `content`."""
     try:
         if content != path:
             tree = commit.tree(path)
