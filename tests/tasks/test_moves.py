@@ -11,7 +11,7 @@ import time
 import pytest
 
 from playbind.config.home import BACKUP_DAYS, backup_folder
-from release.layout import lay_out, recorded
+from release.layout import FIRST, lay_out, recorded
 from support.project import Project
 from support.tasks import breaches, committed_task, events, start, task_json
 from support.workflows import build, run
@@ -81,9 +81,9 @@ def test_a_copy_of_what_the_release_wrote_is_adopted(project, request, monkeypat
     # The run imports its code into this process, and other tests have their own copy of that code.
     request.addfinalizer(lambda: sys.modules.pop("refund_steps", None))
     monkeypatch.setattr(sys, "path", list(sys.path))
-    lay_out(project.root)
+    lay_out(FIRST, project.root)
     copy = copied(project)
-    resume = ["--resume", recorded("facts")["sqlite"]["waiting"]["run"]]
+    resume = ["--resume", recorded(FIRST, "facts")["sqlite"]["waiting"]["run"]]
     assert "`playbind state adopt`" in copy.run("task", "start", "add-total").stderr
     run(copy, *resume, exit_code=2)
     assert copy.run("state", "adopt").exit_code == 0

@@ -16,10 +16,12 @@ def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract]:
     workspace = Workspace(GitTree(root, commit)) if commit else None
     tasks = []
     if commit and workspace and workspace.has_content:
-        if errors := [found for found in workspace.diagnostics if found.severity == "error"]:
+        errors = [diagnostic for diagnostic in workspace.diagnostics if diagnostic.severity == "error"]
+        if errors:
             message = f"the content at {revision} does not build: {errors[0].path}: {errors[0].message}"
             raise PlaybindError("old-errors", message, "fix it on that branch, or give another base")
-        if bundle := workspace.bundles.get(f"tasks/{name}.json"):
+        bundle = workspace.bundles.get(f"tasks/{name}.json")
+        if bundle:
             return commit, from_json(TaskBundle, bundle).contract
         tasks = [Path(path).stem for path in workspace.bundles if path.startswith("tasks/")]
     near = nearest(name, tasks)

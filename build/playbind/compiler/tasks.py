@@ -28,7 +28,8 @@ def task_fields(graph: Graph, task: Document) -> tuple[Json, list[Diagnostic]]:
             "check_timeout": values.get("check_timeout", DEFAULT_CHECK_TIMEOUT),
         }
     }
-    if (slug := slugify(graph.settings.task_heading("escalation"))) in task.headings:
+    slug = slugify(graph.settings.task_heading("escalation"))
+    if slug in task.headings:
         fields["escalation"] = slug
     return fields, [problem for key, entries in scope.items() for problem in _glob_errors(task, key, entries)]
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from playbind.diagnostics import PlaybindError
@@ -46,7 +47,7 @@ def follow_git(
     with process:
         assert process.stdout
         try:
-            while piece := process.stdout.read(65536):
+            for piece in iter(partial(process.stdout.read, 65536), b""):
                 heard(piece)
         except BaseException:
             process.terminate()
@@ -68,8 +69,9 @@ def _git(root: Path) -> str:
         return "git"
     from playbind.config.programs import find_program
 
-    if found := find_program("git.exe", root):
-        return found
+    program = find_program("git.exe", root)
+    if program:
+        return program
     raise _no_git()
 
 

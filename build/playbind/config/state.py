@@ -1,8 +1,8 @@
 """Tell local state that its user made from state that came with a stranger's checkout or archive.
 
 Each database is called NAME-STAMP.sqlite. A copy of the folder has another stamp, so its databases are not
-opened as they are. They are taken in if a seal lies beside them: an empty file whose name only the holder of
-the user's key can work out.
+opened as they are. They are taken in if the folder holds their signature: an empty file whose name only the
+holder of the user's key can work out.
 """
 
 import hashlib
@@ -35,21 +35,23 @@ def local_stamp(root: Path, name: str, *, lasting: bool) -> str:
     anchor = state_path(root, f"{name}.anchor")
     with suppress(FileExistsError):
         anchor.touch(exist_ok=False)
-    found = anchor.stat()
-    facts = f"{found.st_ino} {found.st_mtime_ns}" + ("" if lasting else f" {found.st_ctime_ns}")
+    status = anchor.stat()
+    facts = f"{status.st_ino} {status.st_mtime_ns}" + ("" if lasting else f" {status.st_ctime_ns}")
     return hashlib.sha256(facts.encode()).hexdigest()[:12]
 
 
-def seal(root: Path, stamp: str) -> None:
+def sign_state(root: Path, stamp: str) -> None:
     """Mark the databases with this stamp as this user's."""
-    if (file := _seal_file(root, stamp)) and not os.path.lexists(file):
+    file = _signature_file(root, stamp)
+    if file and not os.path.lexists(file):
         with suppress(OSError):  # it is needed only after a move, and `state adopt` can stand in for it
             file.touch(exist_ok=False)
 
 
-def _seal_file(root: Path, stamp: str) -> Path | None:
+def _signature_file(root: Path, stamp: str) -> Path | None:
     """None if this user has no key."""
-    if not (key := user_key(root)):
+    key = user_key(root)
+    if not key:
         return None
     signature = hashlib.blake2b(stamp.encode(), key=key, digest_size=16).hexdigest()
     return root / STATE_FOLDER / f"{signature}.seal"
@@ -62,14 +64,16 @@ def displaced_databases(root: Path) -> list[Database]:
         names = sorted(os.listdir(folder))  # noqa: PTH208 (quicker, and a hook comes here at every call)
     except OSError:
         return []
-    matches = [match for name in names if (match := _DATABASE.fullmatch(name))]
-    stamp = local_stamp(root, "store", lasting=True) if matches else None
+    matches = list(filter(None, map(_DATABASE.fullmatch, names)))
+    if not matches:
+        return []
+    stamp = local_stamp(root, "store", lasting=True)
     return [Database(folder / match[0], match[1], match[2]) for match in matches if match[2] != stamp]
 
 
 def is_trusted(root: Path, database: Database) -> bool:
-    """A seal that was once committed is public, so nothing that git tracks is trusted."""
-    file = _seal_file(root, database.stamp)
+    """A signature that was once committed is public, so nothing that git tracks is trusted."""
+    file = _signature_file(root, database.stamp)
     return file is not None and os.path.lexists(file) and not tracks_state(root)
 
 

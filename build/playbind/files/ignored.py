@@ -23,10 +23,12 @@ class Ignored:
 
     def among(self, paths: Collection[str]) -> set[str]:
         """Those of some real paths that are ignored, or would be once they are written."""
+        if not paths:
+            return set()
         # A leading "./" keeps a name that starts with ":" from being read as a pathspec.
         request = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
-        found = self._git("check-ignore", "-z", "--stdin", stdin=request) if paths else ()
-        return {path.removeprefix("./") for path in found}
+        ignored = self._git("check-ignore", "-z", "--stdin", stdin=request)
+        return {path.removeprefix("./") for path in ignored}
 
     def after_writing(self, paths: Collection[str]) -> "Ignored":
         later = Ignored(self._root)

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from playbind.config.paths import STATE_FOLDER, state_path
-from playbind.config.state import Database, local_stamp, seal
+from playbind.config.state import Database, local_stamp, sign_state
 from playbind.store.backend import WAIT_SECONDS, StoreError
 
 _VERSIONS = "playbind_versions"
@@ -23,7 +23,7 @@ def adopt(root: Path, databases: Iterable[Database]) -> list[Path]:
     stamp = local_stamp(root, "store", lasting=True)
     unused = []
     with FileLock(state_path(root, "adopt.lock"), timeout=WAIT_SECONDS):
-        seal(root, stamp)
+        sign_state(root, stamp)
         # Another process may have come first. Where two hold the same run, the newer one stands.
         waiting = [database for database in databases if database.file.exists()]
         for database in sorted(waiting, key=lambda one: one.file.stat().st_mtime_ns, reverse=True):

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from playbind.config.paths import state_path
-from playbind.config.state import displaced_databases, is_trusted, local_stamp, seal
+from playbind.config.state import displaced_databases, is_trusted, local_stamp, sign_state
 from playbind.store.backend import WAIT_SECONDS
-from playbind.store.spare import link_spare, restore_spare
+from playbind.store.backup import link_backup, restore_backup
 
-# A spare holds no write-ahead log, so it is current only while no connection is open. That rules out the
+# A backup holds no write-ahead log, so it is current only while no connection is open. That rules out the
 # store, which a server keeps open: an old record of a conversation could withhold a rule.
-_SPARED = ("runs",)
+_BACKED_UP = ("runs",)
 
 
 def local_file(root: Path, name: str) -> Path:
     """A database in `.playbind/`, with all that its user stored before the folder was copied or restored."""
     stamp = local_stamp(root, "store", lasting=True)
     file = state_path(root, f"{name}-{stamp}.sqlite")
-    if name in _SPARED:
-        restore_spare(root, name, file)
+    if name in _BACKED_UP:
+        restore_backup(root, name, file)
     if own := [database for database in displaced_databases(root) if is_trusted(root, database)]:
         import logging
 
@@ -29,9 +29,9 @@ def local_file(root: Path, name: str) -> Path:
 
         for unused in adopt(root, own):
             logging.getLogger("playbind").warning(set_aside_note(unused))
-    seal(root, stamp)
-    if name in _SPARED:
-        link_spare(root, name, file)
+    sign_state(root, stamp)
+    if name in _BACKED_UP:
+        link_backup(root, name, file)
     return file
 
 
@@ -64,7 +64,7 @@ class Sqlite:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.file, connection.inode = file, file.stat().st_ino
             if is_new:
-                self._locate()  # which can now link a spare to it
+                self._locate()  # which can now link a backup to it
         except self.errors:
             connection.close()
             raise

@@ -14,7 +14,8 @@ def at_revision(
 ) -> tuple[Workspace | None, list[Diagnostic]]:
     """None where there was no project yet. Errors of that time are warnings: they cannot be mended now."""
     root, warnings = workspace.files.root, []
-    if (commit := find_commit(root, revision, merge_base=merge_base)) is None:
+    commit = find_commit(root, revision, merge_base=merge_base)
+    if commit is None:
         return None, []
     tree = GitTree(root, commit)
     try:
@@ -26,7 +27,7 @@ def at_revision(
     then = workspace.over(tree, settings=replace(settings, front_matter_schema=None))
     if not then.has_content:
         return None, warnings
-    errors = [found for found in then.graph_diagnostics if found.severity == "error"]
+    errors = [diagnostic for diagnostic in then.graph_diagnostics if diagnostic.severity == "error"]
     # Without entry points, that folder may have been something else, such as a web site's pages.
     if errors and then.graph.entries:
         message = f"the content at {revision} had errors, such as {min(errors).code} in {min(errors).path}"
@@ -36,13 +37,15 @@ def at_revision(
 
 def find_commit(root: Path, revision: str, *, merge_base: bool = False) -> str | None:
     """None for the HEAD of a repository that has no commits."""
-    if (inside := run_git(root, "rev-parse", "--git-dir")).returncode:
+    inside = run_git(root, "rev-parse", "--git-dir")
+    if inside.returncode:
         said = inside.stderr.decode(errors="replace").strip().partition("\n")[0]
         remedy = "run this in a git checkout, with the content committed"
         if "safe.directory" in inside.stderr.decode(errors="replace"):  # as in a CI container
             remedy = "another user owns the checkout; if you trust it, add it to git's `safe.directory`"
         raise PlaybindError("no-repository", f"git finds no history to compare with ({said})", remedy)
-    if not (commit := _resolve(root, revision)):
+    commit = _resolve(root, revision)
+    if not commit:
         if revision == "HEAD":
             return None
         raise PlaybindError("unknown-revision", f'git knows no commit "{revision}"', _remedy(root, revision))
@@ -58,9 +61,9 @@ def find_commit(root: Path, revision: str, *, merge_base: bool = False) -> str |
 def _resolve(root: Path, revision: str) -> str | None:
     """In two steps, since a suffix would become part of the search in `:/words`."""
     for suffix in ("", "^{commit}"):
-        found = run_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", revision + suffix)
-        revision = found.stdout.decode(errors="replace").strip()
-        if found.returncode or not revision.isalnum():
+        result = run_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", revision + suffix)
+        revision = result.stdout.decode(errors="replace").strip()
+        if result.returncode or not revision.isalnum():
             return None
     return revision
 

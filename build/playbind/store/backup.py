@@ -10,34 +10,34 @@ from pathlib import Path
 from playbind.config.home import backup_folder, expire_backups, find_backups
 
 
-def restore_spare(root: Path, name: str, file: Path) -> None:
+def restore_backup(root: Path, name: str, file: Path) -> None:
     """Bring back the database of an earlier state folder. To delete only the file is to start afresh."""
-    for spare in () if file.exists() else find_backups(root, ".sqlite"):
+    for backup in () if file.exists() else find_backups(root, ".sqlite"):
         if (
-            spare.name.startswith(f"{name}-")
-            and spare.name != file.name
-            and not file.with_name(spare.name).exists()
+            backup.name.startswith(f"{name}-")
+            and backup.name != file.name
+            and not file.with_name(backup.name).exists()
         ):
             with suppress(FileExistsError, FileNotFoundError):  # another process came first
-                _copy(spare, file)
+                _copy(backup, file)
 
 
-def _copy(spare: Path, file: Path) -> None:
+def _copy(backup: Path, file: Path) -> None:
     """Not a link, since a process may still have the old file open."""
     import shutil
     from tempfile import TemporaryDirectory
 
     with TemporaryDirectory(dir=file.parent) as scratch:
-        os.link(shutil.copyfile(spare, Path(scratch, file.name)), file)
+        os.link(shutil.copyfile(backup, Path(scratch, file.name)), file)
 
 
-def link_spare(root: Path, name: str, file: Path) -> None:
+def link_backup(root: Path, name: str, file: Path) -> None:
     if not file.exists() or not (folder := backup_folder(root)):
         return
     with suppress(OSError):
         if not (folder / file.name).exists() or not file.samefile(folder / file.name):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            for spare in folder.glob(f"{name}-*.sqlite"):
-                spare.unlink()
+            for backup in folder.glob(f"{name}-*.sqlite"):
+                backup.unlink()
             os.link(file, folder / file.name)
             expire_backups(folder)
