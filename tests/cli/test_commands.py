@@ -11,7 +11,7 @@ from support.project import activity, document
 
 BROKEN = {
     "activities/refactor.md": "---\nkind: activity\ndescription: Tidy.\nrequires:\n  - rules/tesing\n---\n",
-    "rules/testing.md": "---\nrequires: [测试, 规则]\nlayr: repo\n---\nText.\n",
+    "rules/testing.md": "---\nrequires: [测试, 规则]\nlayr: ours\n---\nText.\n",
     "测试.md": "Text.\n",
 }
 

@@ -74,7 +74,7 @@ def test_a_required_version_that_matches_passes(project, required):
 
 def test_settings_in_a_legacy_code_page_name_the_encoding(project):
     found = refusal(project, '\nproject = "Київ"\n'.encode("cp1251"))
-    assert (found.code, found.line) == ("encoding", 2)
+    assert (found.code, found.line) == ("bad-encoding", 2)
 
 
 def test_settings_in_two_places_are_refused(project):

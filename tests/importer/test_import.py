@@ -320,5 +320,5 @@ def test_entry_files_are_found_as_the_tools_find_them(project):
 def test_the_report_ends_with_counts(project):
     project.write({"AGENTS.md": "One.\n", ".claude/commands/a.md": "A\n", ".claude/commands/b.md": "B\n"})
     text = project.run("import").stdout
-    assert "2 warning[made-description]" in text
+    assert "2  warning[made-description]" in text
     assert "Imported 3 files into content/: 2 activities, 1 rule for all work." in text

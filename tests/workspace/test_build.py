@@ -56,7 +56,7 @@ def test_every_error_comes_in_one_run_and_nothing_is_written(project):
 
 
 def test_strict_fails_on_a_warning_and_writes_nothing(project):
-    report = playbind.build(project.content({"go.md": activity(budgt=5)}).root, strict=True)
+    report = playbind.build(project.content({"go.md": activity(budgt="ours")}).root, strict=True)
     assert not report
     assert project.files() == {}
     assert project.build()

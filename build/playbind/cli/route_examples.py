@@ -11,6 +11,7 @@ from playbind.cli.options import output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.cli.sources import current_graph
 from playbind.compiler.manifest import manifest_json
+from playbind.config.text import table
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
 from playbind.llm.api import ToolDefinition
 from playbind.model.bundle import Manifest
@@ -88,7 +89,9 @@ def check_model(client: "ModelClient", concurrency: int, min_accuracy: float, *,
         summary += [f"It gave no answer for {unanswered:,}, which count as wrong."]
     if pairs:
         summary += ["Most often confused:"]
-        summary += [f"{count:5}  {meant} -> {chosen}" for meant, chosen, count in pairs[:_PAIRS_SHOWN]]
+        summary += table(
+            ((str(count), f"{meant} -> {chosen}") for meant, chosen, count in pairs[:_PAIRS_SHOWN]), "><"
+        )
     _print(
         suite,
         suite.warnings + [diagnose_trial(trial, suite.place(trial.example)) for trial in wrong],

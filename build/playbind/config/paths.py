@@ -68,9 +68,9 @@ def read_small(root: Path, path: str, place: Place | None = None) -> bytes | Non
 def text_of(data: bytes | None, path: str, place: Place | None = None) -> str:
     if data is None:
         raise PlaybindError("missing-file", f'there is no file "{path}"', "create it, or fix the path", place)
-    if isinstance(text := decode(data, path), Diagnostic):
-        code = text.code.removeprefix("bad-")  # codes are stable, and this one is "encoding"
-        raise PlaybindError(code, text.message, text.help, Place(path, text.line, text.column, 0))
+    text = decode(data, path)
+    if isinstance(text, Diagnostic):
+        raise PlaybindError(text.code, text.message, text.help, Place(path, text.line, text.column, 0))
     return text
 
 

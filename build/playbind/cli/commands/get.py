@@ -8,6 +8,9 @@ from playbind.cli.paths import path_option
 from playbind.cli.printing import print_json, print_text
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.render.paths import also_from_here
+from playbind.render.text import render
+from playbind.render.tokens import estimate_tokens
+from playbind.runtime.playbook import Playbook
 
 
 @click.command("get")
@@ -39,9 +42,6 @@ def command(
     store_url: str | None,
 ) -> None:
     """Print the instructions for some paths, activities or both, as an agent receives them."""
-    from playbind.render.text import render
-    from playbind.runtime.playbook import Playbook
-
     if cursor and conversation is None:
         raise click.UsageError("--cursor needs the --conversation that it came from.")
     settings = built_settings()
@@ -68,8 +68,6 @@ def command(
         text = reply.text
         result |= {"documents": reply.documents, "skipped": reply.skipped, "more": reply.more}
     if output_format() == "json":
-        from playbind.render.tokens import estimate_tokens
-
         print_json(result | {"estimated_tokens": estimate_tokens(text), "text": text})
     else:
         print_text(text)

@@ -123,9 +123,8 @@ def _sections(result: Imported, limit: int, move: bool, dry_run: bool) -> Iterat
     yield ["Not removed:"] + [f"  {path}: {reason}" for path, reason in result.kept.items() if move]
     # On a large import the diagnostics themselves have long scrolled away.
     tally = Counter(f"{found.severity}[{found.code}]" for found in result.report.diagnostics)
-    yield ["Check these (each is explained above):"] + [
-        f"  {count:>4} {label}" for label, count in sorted(tally.items())
-    ]
+    rows = [(str(count), label) for label, count in sorted(tally.items())]
+    yield ["Check these (each is explained above):", *table(rows, "><")]
 
 
 def _comparison(one: Comparison) -> Iterator[str]:

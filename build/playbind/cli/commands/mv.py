@@ -6,6 +6,7 @@ from playbind.cli.editing import carry_out, editing_options, finish_interrupted,
 from playbind.cli.options import output_format
 from playbind.cli.printing import print_json
 from playbind.cli.sources import sound_workspace
+from playbind.editing.move import move
 
 
 @click.command("mv")
@@ -18,8 +19,6 @@ def command(old: str, new: str, dry_run: bool) -> None:
     OLD and NEW are ids, such as rules/testing or web:testing, or paths. If NEW is a folder that exists, or
     ends with / or :, OLD goes into it.
     """
-    from playbind.editing.move import move
-
     identity = f"mv {old} {new}"
     if not dry_run and finish_interrupted(identity):
         return

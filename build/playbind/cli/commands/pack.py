@@ -8,6 +8,12 @@ from playbind.cli.paths import path_option
 from playbind.cli.printing import print_json, print_text, printable
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.render.paths import also_from_here
+from playbind.render.text import render
+from playbind.render.tokens import estimate_tokens
+from playbind.store import StoreError
+from playbind.tasks.journal import read_status
+from playbind.tasks.pack import pack_contract, select_pack, task_bundle
+from playbind.tasks.text import status_fields, status_text
 
 
 @click.command("pack")
@@ -21,13 +27,6 @@ from playbind.render.paths import also_from_here
 @json_option
 def command(name: str, paths: tuple[str, ...], tool: str | None) -> None:
     """Print everything that one task needs: instructions, contract and, once it is started, status."""
-    from playbind.render.text import render
-    from playbind.render.tokens import estimate_tokens
-    from playbind.store import StoreError
-    from playbind.tasks.journal import read_status
-    from playbind.tasks.pack import pack_contract, select_pack, task_bundle
-    from playbind.tasks.text import status_fields, status_text
-
     playbook = current_playbook()
     bundle = task_bundle(playbook, name)
     try:

@@ -2,16 +2,19 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import counted, print_json, printable
 from playbind.diagnostics import JSON_FIELDS
-
-if TYPE_CHECKING:
-    from playbind.workspace.workspace import Workspace
+from playbind.files import Disk, Edits
+from playbind.files.publish import publish
+from playbind.integrations.discovery import find_unknown
+from playbind.preview.page import page
+from playbind.preview.reader import Reader
+from playbind.preview.server import serve
+from playbind.workspace.workspace import Workspace
 
 
 @click.command("preview")
@@ -34,17 +37,11 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
 
     With --out the file is written even if the content has errors, and then the exit code is 1.
     """
-    from playbind.files import Disk
-    from playbind.workspace.workspace import Workspace
-
     workspace = Workspace(Disk(current_settings().root))
     workspace.require_content()
     if out:
         _write(workspace, out, launch)
         return
-
-    from playbind.integrations.discovery import find_unknown
-    from playbind.preview.server import serve
 
     with suppress(KeyboardInterrupt), serve(workspace, port, find_unknown=find_unknown) as preview:
         if output_format() == "json":
@@ -56,13 +53,7 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
         preview.follow(poll=poll)
 
 
-def _write(workspace: "Workspace", out: Path, launch: bool) -> None:
-    from playbind.files import Edits
-    from playbind.files.publish import publish
-    from playbind.integrations.discovery import find_unknown
-    from playbind.preview.page import page
-    from playbind.preview.reader import Reader
-
+def _write(workspace: Workspace, out: Path, launch: bool) -> None:
     if out.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("give a name that ends in .html", param_hint="--out")
     snapshot = Reader(find_unknown).read(workspace)

@@ -1,6 +1,6 @@
 """`playbind route`."""
 
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -8,12 +8,12 @@ from playbind.cli.bundles import current_playbook
 from playbind.cli.options import check_needs, diagnostic_options, output_format
 from playbind.cli.paths import path_option
 from playbind.cli.printing import print_json, print_json_line, printable
+from playbind.config.text import decode
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.model.vocabulary import MAX_FILE_BYTES
+from playbind.render import menu
 from playbind.render.paths import also_from_here, read_paths
-
-if TYPE_CHECKING:
-    from playbind.routing.index import Match
+from playbind.routing.index import ActivityIndex, Match
 
 _NEEDS = {
     "strict": "test",
@@ -105,9 +105,6 @@ def _check_usage(options: dict[str, Any]) -> None:
 
 
 def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...], top: int | None) -> None:
-    from playbind.render import menu
-    from playbind.routing.index import ActivityIndex
-
     playbook = current_playbook()
     paths = read_paths(playbook.root, also_from_here(playbook.root, typed_paths), on_demand=True)
     index, limit = ActivityIndex(playbook.activities), top or 10
@@ -128,8 +125,6 @@ def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...],
 
 def _lines(file: BinaryIO) -> list[str]:
     """Blank lines too, so that each result has its request's line number."""
-    from playbind.config.text import decode
-
     text = decode(file.read(MAX_FILE_BYTES + 1), str(getattr(file, "name", "<stdin>")))
     if isinstance(text, Diagnostic):
         raise PlaybindError(text.code, f"{text.path}:{text.line}: {text.message}", text.help)

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
@@ -19,9 +18,10 @@ from playbind.config import Settings
 from playbind.config.settings import MIN_REPLY_LIMIT
 from playbind.diagnostics import PlaybindError
 from playbind.model.vocabulary import TOKEN_VARIABLE
-
-if TYPE_CHECKING:
-    from playbind.server.service import Service
+from playbind.runtime.live import LivePlaybook
+from playbind.server.service import Service
+from playbind.server.tool import ServerOptions
+from playbind.store import open_store
 
 
 @click.command("serve")
@@ -68,11 +68,6 @@ def command(
 
     It picks up each rebuild, and keeps the last good bundles if the new ones are broken.
     """
-    from playbind.runtime.live import LivePlaybook
-    from playbind.server.service import Service
-    from playbind.server.tool import ServerOptions
-    from playbind.store import open_store
-
     if hosts and address is None:
         raise click.UsageError("--allow-host needs --http.")
     if poll and not watch:
@@ -93,7 +88,7 @@ def command(
 
 
 def _build(settings: Settings) -> None:
-    from playbind import build
+    from playbind.api import build
 
     for problem in build(settings.root).diagnostics:
         if problem.severity == "error":
@@ -102,7 +97,7 @@ def _build(settings: Settings) -> None:
             )
 
 
-def _serve_stdio(service: "Service") -> None:
+def _serve_stdio(service: Service) -> None:
     from playbind.server.protocol import serve_stdio
 
     if sys.stdin.isatty():
@@ -112,7 +107,7 @@ def _serve_stdio(service: "Service") -> None:
     serve_stdio(service)
 
 
-def _serve_http(service: "Service", address: str, hosts: tuple[str, ...]) -> None:
+def _serve_http(service: Service, address: str, hosts: tuple[str, ...]) -> None:
     from playbind.server.http import access_for, listen, mcp_url, serve_http
 
     # Taken out of the environment, which a task's checks would inherit.

@@ -1,16 +1,17 @@
 """`playbind task`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import Command, complete_names, current_settings, json_option, output_format
 from playbind.cli.printing import print_json, print_json_line, print_text, printable
-
-if TYPE_CHECKING:
-    from playbind.tasks.journal import TaskStatus
+from playbind.tasks import pack, text, verbs
+from playbind.tasks.baseline import find_repository
+from playbind.tasks.journal import TaskStatus, read_status
+from playbind.tasks.text import base_text, log_text, status_fields, status_text
+from playbind.tasks.verbs import not_started, verify_since
 
 
 def _task_argument(command: Command) -> Command:
@@ -27,8 +28,6 @@ def command() -> None:
 @click.option("--again", is_flag=True, help="Start over from the tree and the contract as they are now.")
 def start(name: str, again: bool) -> None:
     """Record the state of the git tree, and the contract."""
-    from playbind.tasks import pack, text, verbs
-
     playbook = current_playbook()
     status, began = verbs.start(playbook.root, pack.task_bundle(playbook, name), again=again)
     _print(status, text.start_text(status, began), began=began, start=status.start.model_dump())
@@ -38,8 +37,6 @@ def start(name: str, again: bool) -> None:
 @_task_argument
 def show_status(name: str) -> None:
     """Print a task's status, retries and open questions."""
-    from playbind.tasks.text import status_text
-
     _, status = _started(name)
     _print(status, status_text(status))
 
@@ -59,8 +56,6 @@ def verify(name: str, base: str | None) -> None:
     if base is not None:
         _verify_since(name, base)
         return
-    from playbind.tasks import text, verbs
-
     root, _ = _started(name)
     status, verified = verbs.verify(root, name, _announce)
     _print(status, text.verification_text(status, verified), verification=verified and verified.model_dump())
@@ -75,8 +70,6 @@ def stop(name: str) -> None:
 
     Hooks then allow edits outside its scope. Its log stays.
     """
-    from playbind.tasks import text, verbs
-
     root, _ = _started(name)
     status = verbs.stop(root, name)
     _print(status, text.status_text(status))
@@ -91,8 +84,6 @@ def ask(name: str, question: str, block: bool) -> None:
 
     The task is not done while one is open.
     """
-    from playbind.tasks import text, verbs
-
     root, _ = _started(name)
     status, asked = verbs.ask(root, name, question, blocking=block)
     _print(status, text.question_text(status, asked), number=asked.number)
@@ -106,8 +97,6 @@ def answer(name: str, words: tuple[str, ...]) -> None:
 
     NUMBER is needed once the task has had more than one question.
     """
-    from playbind.tasks import text, verbs
-
     if len(words) > 2 or (len(words) == 2 and not words[0].isdecimal()):
         raise click.UsageError("Put quotes around the answer.")
     number = click.INT(words[0]) if len(words) == 2 else None
@@ -123,8 +112,6 @@ def log(name: str) -> None:
 
     With --json it is JSON Lines: one event on each line.
     """
-    from playbind.tasks.text import log_text
-
     _, status = _started(name)
     if output_format() != "json":
         print_text(log_text(status))
@@ -135,8 +122,6 @@ def log(name: str) -> None:
 
 def _verify_since(name: str, revision: str) -> None:
     from playbind.cli.task_base import contract_at
-    from playbind.tasks.text import base_text
-    from playbind.tasks.verbs import verify_since
 
     root = current_settings().root
     commit, contract = contract_at(root, revision, name)
@@ -153,12 +138,8 @@ def _announce(check: str) -> None:
     click.echo(f"$ {printable(check)}", err=True)
 
 
-def _started(name: str) -> tuple[Path, "TaskStatus"]:
+def _started(name: str) -> tuple[Path, TaskStatus]:
     """A started task needs no bundle, so a later build cannot strand it."""
-    from playbind.tasks.baseline import find_repository
-    from playbind.tasks.journal import read_status
-    from playbind.tasks.verbs import not_started
-
     root = current_settings().root
     status = read_status(root, name)
     if status:
@@ -169,9 +150,7 @@ def _started(name: str) -> tuple[Path, "TaskStatus"]:
     raise not_started(root, name)
 
 
-def _print(status: "TaskStatus", text: str, **more: object) -> None:
-    from playbind.tasks.text import status_fields
-
+def _print(status: TaskStatus, text: str, **more: object) -> None:
     if output_format() == "json":
         print_json(
             status_fields(status) | {"answers": [answer.model_dump() for answer in status.answers]} | more

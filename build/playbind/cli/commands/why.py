@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,11 +9,11 @@ from playbind.cli.options import complete_names, json_option, output_format
 from playbind.cli.paths import path_option
 from playbind.cli.printing import counted, print_json, printable
 from playbind.cli.sources import sound_workspace
+from playbind.compiler.calls import context_of, writable_globs
+from playbind.config.text import table
+from playbind.explain.why import Link, Reason, find_document, find_entry, why
 from playbind.model.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS
-from playbind.render.paths import also_from_here
-
-if TYPE_CHECKING:
-    from playbind.explain.why import Link, Reason
+from playbind.render.paths import also_from_here, read_paths, read_writable
 
 
 @click.command("why")
@@ -31,10 +30,6 @@ def command(activity: str, id: str | None, paths: tuple[str, ...], tool: str | N
     ACTIVITY may also be a task or a workflow. Leave it out to ask about a call that names only paths. ID may
     be the path of a file.
     """
-    from playbind.compiler.calls import context_of, writable_globs
-    from playbind.explain.why import find_document, find_entry, why
-    from playbind.render.paths import read_paths, read_writable
-
     workspace = sound_workspace()
     graph, settings = workspace.graph, workspace.settings
     entry = find_entry(graph, activity) if id else None
@@ -53,7 +48,7 @@ def command(activity: str, id: str | None, paths: tuple[str, ...], tool: str | N
         click.echo("\n".join(map(printable, (*_lines(reason), *_origin(reason)))))
 
 
-def _lines(reason: "Reason") -> Iterator[str]:
+def _lines(reason: Reason) -> Iterator[str]:
     name = reason.name or "a call with no activity"
     if not reason.included:
         yield f"{reason.id} is not in {name}: nothing there requires it."
@@ -85,17 +80,16 @@ def _lines(reason: "Reason") -> Iterator[str]:
         yield f"It applies to {', '.join(reason.applies_to)}."
 
 
-def _origin(reason: "Reason") -> Iterator[str]:
+def _origin(reason: Reason) -> Iterator[str]:
     if reason.origin:
         yield f"It comes from the package {reason.origin.package}: {reason.origin}."
     if reason.replaces:
         yield f"It is this project's own, and replaces {reason.replaces}."
 
 
-def _rows(links: Sequence["Link"]) -> list[str]:
+def _rows(links: Sequence[Link]) -> list[str]:
     claims = [
         f"{link.by} requires {link.reference}" if link.by else f"{link.reference} has `always: true`"
         for link in links
     ]
-    width = max(map(len, claims))
-    return [f"  {claim:<{width}}  {link.path}:{link.line}" for claim, link in zip(claims, links, strict=True)]
+    return table(zip(claims, (f"{link.path}:{link.line}" for link in links), strict=True), "<<")
