@@ -168,12 +168,15 @@ def path_matches(globs: Sequence[str], path: str, *, anchored: bool = False) -> 
 
     Unless `anchored`, a glob with no `/` matches in any folder.
     """
-    wanted = [glob for glob in globs if not glob.startswith("!")]
-    if wanted and not any(_matches(glob, path, anchored) for glob in wanted):
-        return False
+    matched = None
+    for glob in globs:
+        if glob.startswith("!"):
+            if _matches(glob[1:], path, anchored):
+                return False
+        elif not matched:
+            matched = _matches(glob, path, anchored)
     # Only exclusions mean "all but these"; no globs at all mean nothing.
-    excluded = (glob[1:] for glob in globs if glob.startswith("!"))
-    return bool(globs) and not any(_matches(glob, path, anchored) for glob in excluded)
+    return bool(globs) if matched is None else matched
 
 
 def _matches(glob: str, path: str, anchored: bool) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from unicodedata import normalize
 
@@ -45,18 +46,22 @@ class Paths:
     def touch(self, applies_to: Sequence[str]) -> bool:
         """Whether a document with these globs comes."""
         try:
-            # To parse every rule's globs for the index would cost more than trying a few files.
-            if len(self.files) <= _FEW_FILES:
-                files: Iterable[str] = (file for file in self.files if path_matches(applies_to, file))
-            else:
-                files = self._index.matching(applies_to)
-            if any(files) or any(could_match_in(applies_to, folder) for folder in self.folders):
+            if self._has_file(applies_to):
                 return True
+            for folder in self.folders:
+                if could_match_in(applies_to, folder):
+                    return True
             return bool(self.globs) and could_overlap(
                 applies_to, self.globs, anchored=True, trust_extensions=True
             )
         except BadGlob:
             return True  # to send it is the lesser harm
+
+    def _has_file(self, globs: Sequence[str]) -> bool:
+        if len(self.files) > _FEW_FILES:
+            return any(self._index.matching(globs))
+        # To parse every rule's globs for the index would cost more than trying a few files.
+        return any(map(path_matches, repeat(globs), self.files))
 
     @cached_property
     def _index(self) -> FileIndex:
