@@ -29,7 +29,8 @@ FIXES = [
     ("required_by: [reveiw]", "required_by: [review]"),
     (TASK + "activities: [reveiw]", TASK + "activities: [review]"),
     (TASK + "name: Big Job", TASK + "name: big-job"),
-    ("applies_to: **/*.ts", "applies_to: '**/*.ts'"),
+    ("always: true\napplies_to: **/*.ts", "always: true\napplies_to: '**/*.ts'"),
+    ("applies_to: [a.ts]", "always: true\napplies_to: [a.ts]"),
     ("description: Tea: it's hot", "description: 'Tea: it''s hot'"),
     ("description: Use shade #4", "description: 'Use shade #4'"),
     ("description: [draft]", "description: '[draft]'"),
@@ -147,7 +148,7 @@ def test_a_glob_that_cannot_be_matched_is_an_error(project, keys, said):
 
 
 def test_parentheses_that_can_be_matched_are_not_reported(project):
-    assert diagnostics(project, "applies_to: ['app/(shop)/**', '*.@(ts|js)']") == ()
+    assert diagnostics(project, "always: true\napplies_to: ['app/(shop)/**', '*.@(ts|js)']") == ()
 
 
 def test_a_glob_that_leaves_its_scope_is_an_error(project):
@@ -170,9 +171,9 @@ ON_DEMAND = {"playbind.toml": 'scoped_rules = "on-demand"\n', "content/base.md":
 
 @pytest.mark.parametrize(
     "key",
-    ["applies_to: ['*.sql']", "globs: '*.sql'", "paths: ['*.sql']", "applyTo: '**'", "alwaysApply: true"],
+    ["globs: '*.sql'", "paths: ['*.sql']", "applyTo: '**'", "alwaysApply: true"],
 )
-def test_a_rule_that_only_says_where_it_applies_gets_one_warning(project, key):
+def test_a_rule_with_only_another_tools_key_gets_one_warning(project, key):
     project.write(ON_DEMAND | {"content/sql.md": f"---\n{key}\n---\nText.\n", "a.sql": ""})
     [found] = project.build().diagnostics
     assert (found.code, found.path, found.severity) == ("unused", "content/sql.md", "warning")
@@ -183,7 +184,6 @@ def test_a_rule_that_only_says_where_it_applies_gets_one_warning(project, key):
 @pytest.mark.parametrize(
     "files",
     [
-        {"playbind.toml": ""},
         {"content/go.md": activity(requires=["sql"])},
         {"content/sql.md": document(applies_to=["*.sql"], always=False)},
         {"content/sql.md": document(applies_to=["*.sql"], always=True)},
