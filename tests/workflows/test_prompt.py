@@ -1,5 +1,6 @@
 """What a step is shown: nothing lost, and nothing forged."""
 
+import json
 import re
 
 import pytest
@@ -121,12 +122,16 @@ def test_system_rules_reach_every_step_with_what_they_require(project, model):
             "safety.md": document("terms", body="SAFETY\n", always=True, layer="system"),
             "terms.md": "TERMS\n",
             "data.md": document(body="DATA\n", always=True, layer="system", applies_to=["*.sql"]),
-            "style.md": document(body="STYLE\n", always=True),
+            "style.md": document("keys", body="STYLE\n", always=True),
+            "keys.md": document(body="KEYS\n", layer="system"),
         }
     )
     build(project, {"a": {"next": "b"}, "b": {"human": True}})
     model.script("Done.")
     waiting = run(project, "flow", "--path", "a.py", *model.options())
     for text in (model.requests[0].text, waiting["waiting"][0]["prompt"]):
-        assert re.findall("SAFETY|TERMS|DATA|STYLE", text) == ["TERMS", "SAFETY"]
+        assert re.findall("SAFETY|TERMS|DATA|STYLE|KEYS", text) == ["TERMS", "SAFETY", "KEYS"]
+        assert "Left out: instructions for *.sql" in text
     assert "DATA" in run(project, "--resume", waiting["run"], "--path", "a.sql")["waiting"][0]["prompt"]
+    for id, included in {"safety": True, "keys": True, "style": False}.items():
+        assert json.loads(project.run("why", "flow", id, "--json").stdout)["included"] == included

@@ -30,7 +30,7 @@ def context_of(graph: Graph, entry: DocumentInfo | None) -> Context:
         return Context(paths=paths)
     if paths and entry.kind == "task":
         paths = Paths(globs=writable_globs(entry))
-    return Context([entry.id], paths, required_only=entry.kind == "workflow")
+    return Context([entry.id], paths, required_only=entry.kind == "workflow", system_rules=True)
 
 
 def writable_globs(task: DocumentInfo) -> tuple[str, ...]:
@@ -45,7 +45,7 @@ def inclusions_of(graph: Graph, choice: Choice) -> list[Inclusion]:
 
 def chain_to(graph: Graph, context: Context, id: str) -> list[Requirement]:
     """A shortest chain that brings `id` in: from what the context requires, or else from any document."""
-    choice = select_in(graph, context._replace(required_only=True))
+    choice = select_in(graph, context._replace(required_only=True, system_rules=False))
     if id not in choice.reasons:
         choice = select_in(graph, context)
     ids = choice.chain(id)

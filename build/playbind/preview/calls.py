@@ -140,7 +140,9 @@ def _step(passages: Passages, workflow: DocumentInfo, step: DrawnStep) -> Json:
 
 
 def _required(passages: Passages, workflow: DocumentInfo, requirements: Sequence[Requirement]) -> list[Json]:
-    """A workflow's steps get only what they require."""
+    """A workflow's steps get only the system rules and what they require."""
+    system = select_in(passages.bundler.graph, Context(required_only=True, system_rules=True))
+    requirements = [*(Requirement(id, slug) for id in system.rest for slug in system.rest[id]), *requirements]
     plan = gather(passages.bundler.graph, requirements)
     return _rows(passages, workflow, plan, map(str, requirements))
 

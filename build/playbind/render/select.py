@@ -28,7 +28,8 @@ class Context(NamedTuple):
     required: Sequence[str] = ()  # the ids of the activities or the task, or a step's references
     paths: Paths | None = None  # None where any file may be meant
     tool: str | None = None  # a tool that is not known gets every tool's documents
-    required_only: bool = False  # no prefix and no trigger, as in a workflow's step
+    required_only: bool = False  # no prefix and no trigger
+    system_rules: bool = False  # with `required_only`, as in a workflow's step: those come all the same
 
 
 class Candidate(Protocol):
@@ -40,6 +41,8 @@ class Candidate(Protocol):
     def applies_to(self) -> Sequence[str]: ...
     @property
     def agent_tools(self) -> Sequence[str]: ...
+    @property
+    def layer(self) -> str: ...
 
 
 def _is_for_tool(document: Candidate, context: Context) -> bool:
@@ -64,7 +67,7 @@ TRIGGERS = (Trigger("paths", lambda document: document.always and bool(document.
 class Cause(NamedTuple):
     """Why a document comes."""
 
-    kind: str  # "always", "required", or a trigger's name
+    kind: str  # "always", "required", "system", or a trigger's name
     by: str | None = None  # the document that requires it; None where the context does
 
 
@@ -113,6 +116,15 @@ def select(
                     fired.append((id, Cause(trigger.name)))
                 else:
                     choice.left_out.setdefault(id, trigger.name)
+    elif context.system_rules:
+        usual = select(documents, requires, context._replace(required=(), required_only=False))
+        for id, document in documents.items():
+            if document.layer != "system":
+                continue
+            for slug in usual.slugs(id):
+                fired.append((f"{id}#{slug}" if slug else id, Cause("system")))
+            if id in usual.left_out:
+                choice.left_out[id] = usual.left_out[id]
 
     def follow(starts: Iterable[tuple[str, Cause]], wanted: dict[str, set[str | None]]) -> None:
         """Breadth first, so that the reasons make a shortest chain."""

@@ -99,11 +99,9 @@ class Driver:
 
     def documents(self, run: Run, requires: Sequence[str]) -> Selection:
         """The system rules, and those required."""
-        system = [document.id for document in self.workflow.documents[:-1] if document.layer == "system"]
         paths = self.playbook.paths(run.paths, remote=self.remote)
-        return select_text(
-            [self.workflow], Context([*system, *requires], paths, self.tool, required_only=True)
-        )
+        context = Context(requires, paths, self.tool, required_only=True, system_rules=True)
+        return select_text([self.workflow], context)
 
     def question(self, run: Run, step: Step) -> dict[str, Any]:
         """A step that waits, as JSON."""

@@ -55,7 +55,7 @@ def _tokens(playbook: Playbook, name: str, kind: str) -> int:
     bundle, paths = playbook.bundle(name, kind), playbook.paths(())
     if isinstance(bundle, TaskBundle):
         paths = playbook.writable_paths(entry.path for entry in bundle.contract.writable)
-    context = Context([bundle.documents[-1].id], paths, required_only=kind == "workflow")
+    context = Context([bundle.documents[-1].id], paths, required_only=kind == "workflow", system_rules=True)
     texts: dict[str, str] = defaultdict(str)
     for passage in select_text([bundle], context).passages:
         texts[passage.id] += "".join(text for part in passage.parts for text in part.texts)
