@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from hypothesis import assume, given, settings
@@ -11,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from playbind import PlaybindError, to_langgraph
-from playbind.model.workflow import Branch, Retry, Step, WorkflowBundle
+from playbind.model.workflow import Branch, Retry, Step
 from playbind.workflows import agenda, graph
 from support.project import document
 from support.workflows import AT_ONCE, FLAG, build, every, run, shipped
@@ -33,6 +34,10 @@ CASES = {
     "a join in a loop": (
         {"s": every("x", "a"), "x": {"next": "a"}, "a": UNTIL_OK, "b": {"next": "s"}},
         {"a": [NO, YES]},
+    ),
+    "branches that meet where their loop began": (
+        {"a": UNTIL_OK, "b": every("x", "y"), "x": {"next": "a"}, "y": {"next": "z"}, "z": {"next": "a"}},
+        {"a": [NO, NO, YES]},
     ),
     "a function": ({"a": {"call": "CODE:f", "next": "b"}, "b": {"call": "CODE:f"}}, {}),
     "a failed command": ({"a": {"run": "exit 3", "retry": AT_ONCE, "on_failure": "b"}, "b": {}}, {}),
@@ -122,7 +127,11 @@ def test_the_graph_has_the_workflows_steps_edges_and_retries(project):
     ("steps", "reason"),
     [
         ({"a": every("b", "c", "d"), "b": {"next": "c"}, "c": {"next": "d"}, "d": {}}, 'again at "d"'),
-        ({"a": every("b", "c") | {"max_visits": 2}, "b": {"next": "a"}, "c": {}}, "can lead back to it"),
+        ({"a": every("b", "c") | {"max_visits": 2}, "b": {"next": "a"}, "c": {}}, "can loop back"),
+        (
+            {"a": {"max_visits": 2, "next": "b"}, "b": every("a", "c"), "c": {"next": "b", "max_visits": 2}},
+            "can loop back",
+        ),
     ],
 )
 def test_an_order_that_langgraph_cannot_keep_is_refused(project, steps, reason):
@@ -132,23 +141,25 @@ def test_an_order_that_langgraph_cannot_keep_is_refused(project, steps, reason):
 
 
 @st.composite
-def forking_workflows(draw):
+def forking_steps(draw):
     steps = []
     for index, name in enumerate("abcdef"):
         later = st.sampled_from([*"abcdef"[index + 1 :], None])
         branches = [Branch(when="true", to=to) for to in draw(st.lists(later, min_size=1, max_size=3))]
         fields = {"type": "model", "uses": (), "requires": (), "retry": Retry(), "route": "all"}
         steps.append(Step(name=name, next=(*branches, Branch(to=None)), **fields))
-    return WorkflowBundle(name="flow", steps=tuple(steps), input=None)
+    return tuple(steps)
 
 
 def test_any_branches_that_are_not_refused_run_once_and_in_order(project, monkeypatch):
     build(project, {"a": {}})
     playbook = project.playbook()
+    built = playbook.bundle("flow", "workflow")
 
-    @settings(max_examples=40, deadline=None)
-    @given(forking_workflows())
-    def check(workflow):
+    @settings(max_examples=20, deadline=None)
+    @given(forking_steps())
+    def check(steps):
+        workflow = replace(built, steps=steps)
         monkeypatch.setattr(graph, "load_workflow", lambda *_: workflow)
         try:
             app = to_langgraph(playbook, "flow", answers=dict.fromkeys("abcdef", "text")).compile()

@@ -179,9 +179,9 @@ def _joins(workflow: WorkflowBundle) -> set[str]:
     forks = {step.name: _meetings(workflow, step) for step in workflow.steps if step.route == "all"}
     joins = {name for meetings in forks.values() for name in meetings}
     for fork, meetings in forks.items():
-        inside = _before(workflow, fork, _parallel_targets(workflow.step(fork)))
+        inside = _reached(workflow, _parallel_targets(workflow.step(fork)), stops=[fork])
         for join in sorted(joins & inside - {fork}):
-            later = meetings & _before(workflow, fork, [join]) - {join}
+            later = meetings & _reached(workflow, [join], stops=[fork]) - {join}
             if later:
                 raise _inexpressible(
                     f'branches meet at "{join}", and those of "{fork}" again at "{min(later)}"'
@@ -191,19 +191,30 @@ def _joins(workflow: WorkflowBundle) -> set[str]:
 
 def _meetings(workflow: WorkflowBundle, fork: Step) -> set[str]:
     """The steps at which one of the fork's branches can run into another."""
-    branches = {target: _before(workflow, fork.name, [target]) for target in _parallel_targets(fork)}
+    branches = {target: _reached(workflow, [target], stops=[fork.name]) for target in _parallel_targets(fork)}
 
     def branches_at(name: str) -> set[str]:
         return {target for target, steps in branches.items() if name in steps}
 
-    if branches_at(fork.name) not in (set(), set(branches)):
-        raise _inexpressible(f'one branch of "{fork.name}" can lead back to it while another goes on')
     meetings = {target for target in branches if len(branches_at(target)) > 1}
     for step in workflow.steps:
         arriving = branches_at(step.name)
         if arriving and step is not fork:
             meetings.update(target for target in step.targets if branches_at(target) != arriving)
+    loops_alone = branches_at(fork.name) not in (set(), set(branches))
+    if loops_alone or any(_loops_before_meeting(workflow, fork, meeting) for meeting in meetings):
+        raise _inexpressible(f'one branch of "{fork.name}" can loop back while another goes on')
     return meetings
+
+
+def _loops_before_meeting(workflow: WorkflowBundle, fork: Step, meeting: str) -> bool:
+    """Whether a branch passes a step that lies on every way to `meeting`, and so begins another round."""
+    on_the_way = _reached(workflow, _parallel_targets(fork), stops=[fork.name, meeting]) - {
+        fork.name,
+        meeting,
+    }
+    entry = [workflow.steps[0].name]
+    return any(meeting not in _reached(workflow, entry, stops=[name]) for name in on_the_way)
 
 
 def _parallel_targets(fork: Step) -> list[str]:
@@ -211,9 +222,9 @@ def _parallel_targets(fork: Step) -> list[str]:
     return [branch.to for branch in fork.next if branch.when and branch.to]
 
 
-def _before(workflow: WorkflowBundle, fork: str, starts: list[str]) -> set[str]:
-    """All that `starts` lead to, up to and including the next visit to `fork`."""
-    targets = {step.name: step.targets for step in workflow.steps} | {fork: ()}
+def _reached(workflow: WorkflowBundle, starts: list[str], stops: list[str]) -> set[str]:
+    """All that `starts` lead to without going on from any of `stops`."""
+    targets = {step.name: step.targets for step in workflow.steps} | dict.fromkeys(stops, ())
     return reachable(starts, targets.__getitem__)
 
 
