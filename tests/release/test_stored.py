@@ -46,6 +46,14 @@ def without_additions(today, released):
     return today
 
 
+def assert_waits_as_before(today, released):
+    """The releases showed a step no system rule."""
+    rule = "=== content/rules/safety.md (system layer) ===\n\n"
+    rule += "# Safety\n\nNever print a customer's address.\n\n"
+    questions = [question | {"prompt": rule + question["prompt"]} for question in released["waiting"]]
+    assert_same(today, released | {"waiting": questions})
+
+
 def assert_same(today, released):
     assert without_additions(today, released) == released
 
@@ -168,7 +176,7 @@ def test_a_waiting_run_resumes(released, store, rebuilt):
     # If `read` ran again, it would now have no answer.
     released.write({"answers.json": '{"reply": "It is on its way."}'})
     resume = ["run", "--resume", store["waiting"]["run"], *store["flags"]]
-    assert_same(result_of(released, *resume), store["waiting"])
+    assert_waits_as_before(result_of(released, *resume), store["waiting"])
     done = result_of(released, *resume, "--answer", "Granted.", "--answers", "answers.json")
     assert_same(done, store["finished"] | {"run": store["waiting"]["run"]})
 
@@ -210,7 +218,7 @@ def test_an_agent_goes_on_over_mcp(released, bundles, store):
 def test_a_run_waits_at_its_second_question(released, store):
     waiting = store["second_question"]
     resume = ["run", "--resume", waiting["run"], *store["flags"]]
-    assert_same(result_of(released, *resume), waiting)
+    assert_waits_as_before(result_of(released, *resume), waiting)
     late = released.run(*resume, "--step", "stock", "--turn", "1", "--answer", "In stock.")
     assert late.exit_code != 0
     done = result_of(released, *resume, "--step", "budget", "--turn", "1", "--answer", "Yes.")
