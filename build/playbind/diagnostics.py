@@ -84,18 +84,19 @@ class Diagnostic:
         return value
 
 
-def to_cache(found: Diagnostic) -> list[Any]:
+def to_cache(diagnostic: Diagnostic) -> list[Any]:
     """All of a diagnostic, as data for `json.dumps`."""
-    return list(vars(found).values())
+    return list(vars(diagnostic).values())
 
 
 def from_cache(row: list[Any]) -> Diagnostic:
     """The reverse of `to_cache`. It skips the constructor, whose work is already done."""
-    found = object.__new__(Diagnostic)
-    vars(found).update(zip(Diagnostic.__annotations__, row, strict=True))
-    if fix := row[-1]:
-        vars(found)["fix"] = Fix(fix[0], tuple(map(TextEdit._make, fix[1])))
-    return found
+    diagnostic = object.__new__(Diagnostic)
+    vars(diagnostic).update(zip(Diagnostic.__annotations__, row, strict=True))
+    fix = row[-1]
+    if fix:
+        vars(diagnostic)["fix"] = Fix(fix[0], tuple(map(TextEdit._make, fix[1])))
+    return diagnostic
 
 
 def error(code: str, place: Place, message: str, help: str, fix: Fix | None = None) -> Diagnostic:
@@ -113,7 +114,7 @@ def replacement(place: Place, text: str, title: str = "") -> Fix:
 
 
 def has_errors(diagnostics: Iterable[Diagnostic], *, strict: bool = False) -> bool:
-    return any(strict or found.severity == "error" for found in diagnostics)
+    return any(strict or diagnostic.severity == "error" for diagnostic in diagnostics)
 
 
 def place_at(path: str, text: str, offset: int, length: int = 1) -> Place:
@@ -133,10 +134,11 @@ def nearest(word: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `word` is most likely a slip for."""
     from difflib import get_close_matches
 
+    candidates = list(candidates)
     # difflib takes a tenth of a second for 2,000 ids, so it gets those that share most letter pairs.
-    if len(candidates := list(candidates)) > _MOST_COMPARED:
+    if len(candidates) > _MOST_COMPARED:
         pairs = {word[at : at + 2] for at in range(len(word) - 1)}
-        candidates.sort(key=lambda one: abs(len(one) - len(word)) - 2 * sum(map(one.__contains__, pairs)))
+        candidates.sort(key=lambda name: abs(len(name) - len(word)) - 2 * sum(map(name.__contains__, pairs)))
     return next(iter(get_close_matches(word, candidates[:_MOST_COMPARED], n=1)), None)
 
 

@@ -1,5 +1,6 @@
 """Started tasks and waiting runs through their owner's ordinary moves, and state that is someone else's."""
 
+import errno
 import json
 import os
 import shutil
@@ -75,6 +76,14 @@ def test_a_waiting_run_survives(project, move):
     run(project, "--resume", waiting, "--answer", "One.")
     done = run(move(project), "--resume", waiting, "--step", "b", "--answer", "Two.")
     assert (done["status"], done["state"]["a"], done["state"]["b"]) == ("done", "One.", "Two.")
+
+
+def test_a_waiting_run_survives_where_no_link_reaches_the_state_folder(project, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    monkeypatch.setattr(os, "link", refuse)
+    test_a_waiting_run_survives(project, cleaned)
 
 
 def test_a_copy_of_what_the_release_wrote_is_adopted(project, request, monkeypatch):

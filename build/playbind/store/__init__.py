@@ -9,8 +9,7 @@ with open_store(root, url) as store, store.transaction(NOTES, lock="notes") as s
 ```
 """
 
-from playbind.store.backend import StoreError
-from playbind.store.migrations import Component, Sql
+from playbind.store.backend import Component, Sql, StoreError
 from playbind.store.sqlite import local_file
 from playbind.store.store import Store, open_store
 

@@ -26,7 +26,7 @@ def adopt(root: Path, databases: Iterable[Database]) -> list[Path]:
         sign_state(root, stamp)
         # Another process may have come first. Where two hold the same run, the newer one stands.
         waiting = [database for database in databases if database.file.exists()]
-        for database in sorted(waiting, key=lambda one: one.file.stat().st_mtime_ns, reverse=True):
+        for database in sorted(waiting, key=lambda database: database.file.stat().st_mtime_ns, reverse=True):
             current = f"{database.name}-{stamp}.sqlite"
             if not state_path(root, current).exists():
                 _rename(root, database.file.name, current)
@@ -59,7 +59,8 @@ def discard(databases: Iterable[Database]) -> None:
 
 def _rename(root: Path, old: str, new: str) -> None:
     for suffix in _SUFFIXES:
-        if (file := state_path(root, old + suffix)).exists():
+        file = state_path(root, old + suffix)
+        if file.exists():
             file.replace(state_path(root, new + suffix))
 
 
@@ -129,7 +130,8 @@ def _add_rows(connection: sqlite3.Connection, table: str) -> None:
     """A key begins with the task, run or conversation that owns the row. Two histories of one never mix."""
     query = "SELECT name FROM pragma_table_info(?, 'main') WHERE pk AND name != 'project' ORDER BY pk LIMIT 1"
     ours, theirs = f"main.{_quoted(table)}", f"incoming.{_quoted(table)}"
-    if key := connection.execute(query, [table]).fetchone():
+    key = connection.execute(query, [table]).fetchone()
+    if key:
         new = f"WHERE {_quoted(key[0])} NOT IN (SELECT {_quoted(key[0])} FROM {ours})"
     else:
         new = f"EXCEPT SELECT * FROM {ours}"

@@ -9,20 +9,16 @@ from typing import Any
 from playbind.config.paths import state_path
 from playbind.config.state import displaced_databases, is_trusted, local_stamp, sign_state
 from playbind.store.backend import WAIT_SECONDS
-from playbind.store.backup import link_backup, restore_backup
-
-# A backup holds no write-ahead log, so it is current only while no connection is open. That rules out the
-# store, which a server keeps open: an old record of a conversation could withhold a rule.
-_BACKED_UP = ("runs",)
+from playbind.store.backup import keep_backup, restore_backup
 
 
 def local_file(root: Path, name: str) -> Path:
     """A database in `.playbind/`, with all that its user stored before the folder was copied or restored."""
     stamp = local_stamp(root, "store", lasting=True)
     file = state_path(root, f"{name}-{stamp}.sqlite")
-    if name in _BACKED_UP:
-        restore_backup(root, name, file)
-    if own := [database for database in displaced_databases(root) if is_trusted(root, database)]:
+    restore_backup(root, file)
+    own = [database for database in displaced_databases(root) if is_trusted(root, database)]
+    if own:
         import logging
 
         from playbind.store.adopt import adopt, set_aside_note
@@ -30,14 +26,17 @@ def local_file(root: Path, name: str) -> Path:
         for unused in adopt(root, own):
             logging.getLogger("playbind").warning(set_aside_note(unused))
     sign_state(root, stamp)
-    if name in _BACKED_UP:
-        link_backup(root, name, file)
     return file
 
 
 class _Connection(sqlite3.Connection):
     file: Path
     inode: int
+
+    def close(self) -> None:
+        super().close()  # which moves the write-ahead log into the file
+        if hasattr(self, "file"):
+            keep_backup(self.file.parents[1], self.file)
 
 
 class Sqlite:
@@ -51,7 +50,7 @@ class Sqlite:
 
     def connect(self) -> _Connection:
         file = self._locate()
-        self.name, is_new = str(file), not file.exists()
+        self.name = str(file)
         connection = sqlite3.connect(
             file,
             timeout=self._wait_seconds,
@@ -63,8 +62,6 @@ class Sqlite:
             _use_write_ahead_log(connection, self._wait_seconds)
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.file, connection.inode = file, file.stat().st_ino
-            if is_new:
-                self._locate()  # which can now link a backup to it
         except self.errors:
             connection.close()
             raise

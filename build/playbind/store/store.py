@@ -11,8 +11,16 @@ from typing import Any, Self
 
 from playbind.config.paths import STATE_FOLDER
 from playbind.diagnostics import PlaybindError
-from playbind.store.backend import WAIT_SECONDS, Backend, StoreError, failure
-from playbind.store.migrations import Component, Sql, migrate, stored_version
+from playbind.store.backend import (
+    WAIT_SECONDS,
+    Backend,
+    Component,
+    Sql,
+    StoreError,
+    failure,
+    migrate,
+    stored_version,
+)
 from playbind.store.sqlite import Sqlite, local_file
 
 # After a slow failure to connect, callers get that error at once for this long.
@@ -86,7 +94,7 @@ class Store:
 
     def close(self) -> None:
         """Close the idle connections. A later transaction opens a new one."""
-        while session := self._take_idle():
+        for session in iter(self._take_idle, None):
             session.connection.close()
 
     def __enter__(self) -> Self:
@@ -119,10 +127,11 @@ class Store:
                 # That an idle connection was lost, as in a restart of the server, is no reason to fail.
                 lost = idle and not self._backend.is_current(session.connection)
                 session.connection.close()
-                if not lost:
-                    raise (
-                        error if isinstance(error, StoreError) else failure(self._backend, error)
-                    ) from None
+                if lost:
+                    continue
+                if isinstance(error, StoreError):
+                    raise
+                raise failure(self._backend, error) from None
             else:
                 return session
 
