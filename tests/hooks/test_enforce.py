@@ -13,7 +13,7 @@ from playbind.auto_build import build_if_needed
 from playbind.hooks.answer import answer_hook
 from playbind.store import local_file
 from support.hooks import Hooks, rule, with_rules
-from support.mcp_client import over_stdio
+from support.mcp_client import in_process
 from support.project import document
 
 EDIT = {"tool_name": "Edit", "tool_input": {"file_path": "db/a.sql"}}
@@ -80,7 +80,7 @@ def test_hooks_and_calls_share_one_record(hooks, project):
     hooks.edit("db/a.sql")
     call = {"tool_name": "mcp__playbind__getInstructions", "tool_input": {"paths": ["db/a.sql", "web/a.ts"]}}
     arguments = hooks.send("PreToolUse", **call)["hookSpecificOutput"]["updatedInput"]
-    with over_stdio(project) as agent:
+    with in_process(project) as agent:
         assert re.findall(r"BASE|\w+-RULE", agent.call("getInstructions", arguments)) == ["WEB-RULE"]
     assert hooks.edit("web/a.ts") == ""
     found = json.loads(project.run("stats", "--json").stdout)
@@ -286,7 +286,7 @@ def test_hooks_that_run_at_once_give_each_rule_once_and_load_nothing_heavy(proje
 def test_after_a_reset_over_mcp_the_hooks_give_the_rules_again(hooks, project):
     hooks.edit("db/a.sql")
     call = {"tool_name": "mcp__playbind__getInstructions", "tool_input": {"context_was_reset": True}}
-    with over_stdio(project) as agent:
+    with in_process(project) as agent:
         agent.call("getInstructions", hooks.send("PreToolUse", **call)["hookSpecificOutput"]["updatedInput"])
     assert re.findall(r"BASE|\w+-RULE", hooks.edit("db/a.sql")) == ["SQL-RULE"]
 

@@ -138,6 +138,12 @@ def test_connect_says_whether_the_server_answered(project):
     assert "without an answer: no such environment" in report["diagnostics"][0]["message"]
 
 
+def test_a_server_that_lacks_our_tool_is_named_and_its_greeting_is_no_error(project, caplog):
+    code = "print('Hello', flush=True); from mcp.server import MCPServer; MCPServer('other').run()"
+    assert "has no tool getInstructions" in server_failure([sys.executable, "-c", code], project.root)
+    assert caplog.text == ""
+
+
 def test_a_server_that_hangs_is_given_up(project):
     hanging = [sys.executable, "-c", "import sys; sys.stdin.read()"]
     assert "did not answer" in server_failure(hanging, project.root, seconds=0.1)

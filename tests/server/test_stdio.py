@@ -12,7 +12,7 @@ from mcp import MCPError, types
 from mcp.server.subscriptions import ToolsListChanged
 
 from playbind.config import load_settings
-from support.mcp_client import REVISIONS, eventually, handle_in, more_in, over_stdio
+from support.mcp_client import REVISIONS, eventually, handle_in, in_process, more_in, over_stdio
 from support.mcp_project import LONG_RULES, built
 from support.project import Project, activity
 
@@ -104,20 +104,20 @@ def test_bundles_are_resources(agent, shop):
         agent.read_resource("playbind:///../playbind.toml")
 
 
-def test_an_older_client_is_told_of_a_rebuild_and_outlives_a_broken_one(project):
+def test_an_older_client_is_told_of_a_rebuild_and_outlives_a_broken_one(project, caplog):
     told = []
 
     async def listen(message):
         told.append(type(message))
 
-    with over_stdio(built(project), revision="2025-11-25", message_handler=listen) as agent:
+    with in_process(built(project), revision="2025-11-25", message_handler=listen) as agent:
         agent.list_tools()
         project.content({"ship.md": activity(body="Tag it.\n")}).build()
         assert "Tag it." in agent.ask("ship")  # which the client's enum lacks
         eventually(lambda: types.ToolListChangedNotification in told)
         shutil.rmtree(project.root / "dist")
         assert "Read the diff." in agent.ask("review")
-    assert "serving the last good bundles" in (project.root.parent / "server.log").read_text()
+    assert "serving the last good bundles" in caplog.text
 
 
 def test_watch_builds_at_the_start_and_on_a_save_and_tells_a_listener(project):

@@ -4,7 +4,7 @@ from playbind.runtime.guard import Guard
 from playbind.server import task_tools
 from playbind.server.tool import McpCall, ServerOptions
 from playbind.store import open_store
-from support.mcp_client import handle_in, more_in, over_stdio
+from support.mcp_client import handle_in, in_process, more_in, over_stdio
 from support.mcp_project import LONG_RULES, built
 from support.project import document
 from support.tasks import committed_task, events, python, start, task_json, write_task
@@ -36,7 +36,7 @@ def test_a_project_without_tasks_has_no_task_tools(project):
 
 
 def test_without_allow_code_no_check_can_be_run(project):
-    with over_stdio(committed_task(project, checks=["echo x> ran"])) as agent:
+    with in_process(committed_task(project, checks=["echo x> ran"])) as agent:
         assert {tool.name for tool in agent.list_tools().tools} == {"askTask", "getInstructions", "getTask"}
         assert "run `playbind task verify fix`" in agent.call("getTask", {"task": "fix"})
         with pytest.raises(Exception, match="verifyTask"):

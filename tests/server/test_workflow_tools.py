@@ -2,15 +2,11 @@
 
 import re
 import sys
+from functools import partial
 
 import pytest
 
-from playbind.runtime.live import LivePlaybook
-from playbind.server.protocol import mcp_server
-from playbind.server.service import Service
-from playbind.server.tool import ServerOptions
-from playbind.store import open_store
-from support.mcp_client import connected, handle_in, more_in, over_stdio
+from support.mcp_client import handle_in, in_process, more_in, over_stdio
 from support.mcp_project import built
 from support.project import document
 from support.workflows import FLAG, build, run, shipped
@@ -19,9 +15,7 @@ from support.workflows import FLAG, build, run, shipped
 @pytest.fixture
 def serve(project, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    with open_store(project.root) as store:
-        live = lambda: LivePlaybook(project.root / "dist", project.root)  # noqa: E731
-        yield lambda **options: connected(mcp_server(Service(live(), store, ServerOptions(**options))))
+    return partial(in_process, project)
 
 
 def status(text, key):

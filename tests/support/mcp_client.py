@@ -1,4 +1,4 @@
-"""Real server processes, and the official Python client behind a blocking interface."""
+"""Real servers, and the official Python client behind a blocking interface."""
 
 import json
 import os
@@ -13,6 +13,12 @@ from pathlib import Path
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
+
+from playbind.runtime.live import LivePlaybook
+from playbind.server.protocol import mcp_server
+from playbind.server.service import Service
+from playbind.server.tool import ServerOptions
+from playbind.store import open_store
 
 # Each revision of the protocol, with the client's mode that arrives at it.
 REVISIONS = {"2025-11-25": "legacy", "2026-07-28": "auto"}
@@ -65,6 +71,15 @@ def connected(server, revision="2026-07-28", **options):
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
         assert client.protocol_version == revision
         yield Agent(portal, client)
+
+
+@contextmanager
+def in_process(project, revision="2026-07-28", *, message_handler=None, **options):
+    """Much quicker to start than a process. `options` are those of `ServerOptions`."""
+    with open_store(project.root) as store:
+        service = Service(LivePlaybook(project.root / "dist", project.root), store, ServerOptions(**options))
+        with connected(mcp_server(service), revision, message_handler=message_handler) as agent:
+            yield agent
 
 
 @contextmanager
