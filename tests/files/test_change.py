@@ -163,6 +163,19 @@ def test_files_in_a_submodule(repo, upstream):
         step()
 
 
+def test_a_submodule_that_a_pull_moved_does_not_count(repo, upstream):
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", str(upstream.root), "lib")
+    repo.commit().git("switch", "--quiet", "--create", "theirs")
+    upstream.write({"a.txt": "later\n"}).commit()
+    Project(repo.root / "lib").git("pull", "--quiet")
+    repo.commit().git("switch", "--quiet", "--recurse-submodules", "main")
+    since = watch(repo)
+    repo.git("merge", "theirs")
+    assert since().paths == {}
+    repo.git("submodule", "update")
+    assert since().paths == {}
+
+
 def test_a_linked_work_tree_has_its_own_history(repo):
     repo.git("worktree", "add", "--quiet", "../linked")
     linked = Project(repo.root.with_name("linked"))

@@ -15,7 +15,7 @@ from playbind.cli.commands.watch import print_rebuild
 from playbind.files import Disk
 from playbind.workspace.changes import Timing
 from playbind.workspace.report import Report
-from playbind.workspace.watch import Change, Rebuild, watch
+from playbind.workspace.watch import BundleChange, Rebuild, watch
 from playbind.workspace.workspace import Workspace
 from support.files import WatchedDisk
 from support.programs import UNDER_WINE, need_program
@@ -153,7 +153,7 @@ def test_a_rebuild_says_which_bundles_changed_and_by_how_many_tokens(project, st
     watching = start()
     before = tokens()
     atomically(project.root / "content/rules/a.md", "Alpha, and many more words than before.")
-    assert watching.next().changes == (Change("activity", "go", before, tokens()),)
+    assert watching.next().changes == (BundleChange("activity", "go", before, tokens()),)
     assert tokens() > before
 
 
@@ -254,8 +254,8 @@ def test_a_folder_that_holds_a_scope_can_be_renamed(project, start):
 
 
 def test_the_line_names_the_largest_changes_first(project, capsys):
-    found = [Change("activity", f"a{number}", 10, 11) for number in range(5)]
-    found += [Change("task", "job", None, 1200), Change("activity", "old", 30, None)]
+    found = [BundleChange("activity", f"a{number}", 10, 11) for number in range(5)]
+    found += [BundleChange("task", "job", None, 1200), BundleChange("activity", "old", 30, None)]
     print_rebuild(Rebuild(Report(), tuple(found), seconds=0.042), project.root, err=True)
     assert capsys.readouterr().err[9:] == (
         "Rebuilt in 42 ms: task job (new) +1,200, old (removed) -30, a0 +1, a1 +1, a2 +1, a3 +1 and 1 more "

@@ -88,10 +88,16 @@ class Repository:
             return {}
         return {path: f"{entry.mode} {entry.name}" for path, entry in self.entries(commit, "-r").items()}
 
-    def staged(self) -> dict[str, str]:
-        """The "MODE OBJECT" of each file."""
-        rows = (row.split("\t", 1) for row in self.files("--stage"))
-        return {path: fields.rpartition(" ")[0] for fields, path in rows}
+    def index(self) -> tuple[dict[str, str], list[str]]:
+        """The "MODE OBJECT" of each file, and the files that a sparse checkout leaves out."""
+        staged, sparse = {}, []
+        for row in self.files("-t", "--stage"):
+            fields, _, path = row.partition("\t")
+            tag, mode, name, _ = fields.split()
+            staged[path] = f"{mode} {name}"
+            if tag == "S":
+                sparse.append(path)
+        return staged, sparse
 
     def as_if_staged(self, paths: Iterable[str]) -> dict[str, str]:
         """What `git add` would make of these files, after its line-end conversion and filters."""
@@ -104,7 +110,7 @@ class Repository:
                 *("update-index", "--add", "--info-only", "-z", "--stdin"),
                 stdin=b"".join(os.fsencode(path) + b"\0" for path in paths),
             )
-            return scratch.staged()
+            return scratch.index()[0]
 
     def nested(self, path: str) -> "Repository | None":
         """The submodule, or other repository, that is checked out at `path`."""

@@ -120,7 +120,7 @@ def _survey(
     """Note what git knows of the repository in the folder `at`, and yield the paths to look at on disk."""
     top = (repository.top, *repository.top.parents)[at.count("/")]
     rules = into.rules[at] = start.rules.get(at) or ignore_rules(repository)
-    staged = repository.staged()
+    staged, sparse = repository.index()
     into.staged.update((at + path, entry) for path, entry in staged.items())
     into.committed.update(
         (at + path, entry) for path, entry in repository.committed(repository.commit()).items()
@@ -133,8 +133,7 @@ def _survey(
         if start.version > 1 or scope.singles_out(at + entry)
         for path in ignored_read_only(top, at + entry.rstrip("/"), scope)
     }
-    sparse = [at + record[2:] for record in repository.files("-t") if record[0] == "S"]
-    into.unstageable.extend([*read_only, *sparse])
+    into.unstageable.extend([*read_only, *(at + path for path in sparse)])
     yield from (*read_only, *(at + path.rstrip("/") for path in (*staged, *others)))
     submodules = [path for path, entry in staged.items() if entry.startswith(SUBMODULE_MODE)]
     for path in (*submodules, *(path[:-1] for path in others if path.endswith("/"))):

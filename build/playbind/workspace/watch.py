@@ -17,7 +17,7 @@ from playbind.workspace.report import Report
 from playbind.workspace.workspace import Workspace
 
 
-class Change(NamedTuple):
+class BundleChange(NamedTuple):
     """A bundle that changed, with its estimated tokens; None where it did not or does not exist."""
 
     kind: str
@@ -31,7 +31,7 @@ class Rebuild:
     """`changes` counts from the last good build, so the first good one has none."""
 
     report: Report
-    changes: tuple[Change, ...] = ()
+    changes: tuple[BundleChange, ...] = ()
     first: bool = False  # no good build came before it
     seconds: float = 0.0
 
@@ -69,7 +69,7 @@ def watch(
             last = now if report.ok else last
 
 
-def _compare(before: Mapping[str, Built], after: Mapping[str, Built]) -> tuple[Change, ...]:
+def _compare(before: Mapping[str, Built], after: Mapping[str, Built]) -> tuple[BundleChange, ...]:
     kinds = {folder: kind for kind, folder in ENTRY_FOLDERS.items()}
     found = []
     for path in sorted(before.keys() | after.keys()):
@@ -77,5 +77,5 @@ def _compare(before: Mapping[str, Built], after: Mapping[str, Built]) -> tuple[C
         folder, _, file = path.rpartition("/")
         if (folder or path == ALWAYS_FILE) and (old and old.digest) != (new and new.digest):
             tokens = (sum(built.tokens) if built else None for built in (old, new))
-            found.append(Change(kinds.get(folder, "always"), file.removesuffix(".json"), *tokens))
+            found.append(BundleChange(kinds.get(folder, "always"), file.removesuffix(".json"), *tokens))
     return tuple(found)

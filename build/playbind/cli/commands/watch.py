@@ -10,7 +10,7 @@ from playbind.api import watch
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import built_size, counted, print_diagnostics, print_json_line, printable
 from playbind.cli.progress import progress_bar
-from playbind.workspace.watch import Change, Rebuild
+from playbind.workspace.watch import BundleChange, Rebuild
 
 _MOST_NAMED = 6
 
@@ -56,7 +56,7 @@ def _summary(rebuild: Rebuild) -> str:
     return f"Rebuilt {took}: {named}{rest} (estimated tokens)."
 
 
-def _describe(change: Change) -> str:
+def _describe(change: BundleChange) -> str:
     name = change.name if change.kind in ("activity", "always") else f"{change.kind} {change.name}"
     state = " (new)" if change.before is None else " (removed)" if change.after is None else ""
     return f"{name}{state} {(change.after or 0) - (change.before or 0):+,}"
