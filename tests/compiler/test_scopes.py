@@ -140,7 +140,14 @@ def test_a_choice_in_scopes_that_matches_no_folder_is_an_error(project):
     assert [diagnostic.message for diagnostic in project.errors()] == ['the scope "apl" matches no folder']
 
 
-@pytest.mark.parametrize("settings", [{"shop/playbind.toml": ""}, {"shop/pyproject.toml": "[tool.playbind]"}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"shop/playbind.toml": ""},
+        {"shop/pyproject.toml": "[tool.playbind]"},
+        {"shop/content/a.md": "", "shop/dist/playbook.json": "{}"},
+    ],
+)
 def test_a_project_inside_another_is_pointed_out(project, settings):
     project.content({"a.md": document(always=True)}).write(settings | {"lib/pyproject.toml": ""}).build()
     said = "shop/ is a playbind project of its own"

@@ -27,6 +27,14 @@ def test_settings_are_read_as_people_save_them(project, files):
     assert load_settings(project.write(files).root).content == "docs/agents"
 
 
+def test_a_built_project_with_no_settings_is_not_taken_for_the_one_around_it(project, monkeypatch):
+    project.write({"playbind.toml": "", "shop/content/a.md": "", "shop/dist/playbook.json": "{}"})
+    monkeypatch.chdir(project.root / "shop/content")
+    assert load_settings().root == project.root / "shop"
+    project.write({"playbind.toml": 'content = "shop/content"\ndist = "shop/dist"'})
+    assert load_settings().root == project.root
+
+
 def test_the_root_is_the_nearest_folder_upward_with_settings(project, monkeypatch):
     project.write({"playbind.toml": "", "app/pyproject.toml": '[project]\ndependencies = ["playbind"]\n'})
     monkeypatch.chdir(project.root / "app")

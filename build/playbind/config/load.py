@@ -1,8 +1,9 @@
-"""Find the project root and read its settings."""
+"""Find the project root, and read its settings from TOML."""
 
 import os
 import posixpath
 import re
+import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,6 @@ from typing import Any
 from playbind import __version__
 from playbind.config.paths import STATE_FOLDER, confine, read_small, text_of
 from playbind.config.settings import READERS, SETTINGS_FILE, Settings
-from playbind.config.toml import BadToml, key_lines, parse_toml
 from playbind.diagnostics import Place, PlaybindError, nearest
 from playbind.model.vocabulary import PLAYBOOK_FILE
 
@@ -27,12 +27,25 @@ def load_settings(root: str | os.PathLike[str] | None = None) -> Settings:
     start = Path.cwd().resolve() if root is None else Path(root).resolve()
     if not start.is_dir():
         raise PlaybindError("no-project", f'there is no folder "{root}"', "name the project's root folder")
-    for folder in (start, *start.parents) if root is None else (start,):
-        if found := _find_table(folder, partial(read_small, folder)):
-            return _read_table(*found)
-    if root is None:
-        start = _built_project(start)
-    return _checked(Settings(start))
+    if root is not None:
+        return read_settings(start, partial(read_small, start))
+    inner = None
+    for folder in (start, *start.parents):
+        source = _find_table(folder, partial(read_small, folder))
+        if source:
+            settings = _read_table(*source)
+            if inner is None or Settings(inner).dist_folder == settings.dist_folder:
+                return settings
+            return _checked(Settings(inner))
+        if inner is None and _is_built(folder):
+            inner = folder
+    return _checked(Settings(_built_project(start)))
+
+
+def _is_built(folder: Path) -> bool:
+    """Whether the folder has the sources and the bundles of a project that needs no settings."""
+    defaults = Settings(folder)
+    return all(map(os.path.exists, (defaults.dist_folder / PLAYBOOK_FILE, defaults.content_folder)))
 
 
 def _built_project(start: Path) -> Path:
@@ -49,8 +62,10 @@ def _built_project(start: Path) -> Path:
 
 def read_settings(root: Path, read: Callable[[str], bytes | None]) -> Settings:
     """The settings of the project at a resolved `root`. `read` gives a file there, if it exists."""
-    found = _find_table(root, read)
-    return _read_table(*found) if found else _checked(Settings(root))
+    source = _find_table(root, read)
+    if source is None:
+        return _checked(Settings(root))
+    return _read_table(*source)
 
 
 def has_settings(folder: Path) -> bool:
@@ -64,8 +79,11 @@ def has_settings(folder: Path) -> bool:
         return True
 
 
-def inner_projects(root: Path, paths: Iterable[str]) -> list[str]:
-    """The folders below `root` that are projects of their own, and hold one of these paths."""
+def inner_projects(root: Path, dist: str, paths: Iterable[str]) -> list[str]:
+    """The folders below `root` that are projects of their own, and hold one of these paths.
+
+    `dist` is the outer project's setting, which may name a subfolder's dist/.
+    """
     verdicts: dict[str, bool] = {}
     for path in paths:
         for folder in accumulate(path.split("/"), lambda parent, name: f"{parent}/{name}"):
@@ -73,30 +91,34 @@ def inner_projects(root: Path, paths: Iterable[str]) -> list[str]:
                 continue
             if posixpath.basename(folder) in ("", ".", "..") or not os.path.isdir(f"{root}/{folder}"):  # noqa: PTH112
                 break
-            verdicts[folder] = has_settings(Path(f"{root}/{folder}"))
+            inner = Path(f"{root}/{folder}")
+            verdicts[folder] = has_settings(inner) or (_is_built(inner) and posixpath.dirname(dist) != folder)
     return sorted(folder for folder, is_project in verdicts.items() if is_project)
 
 
 def _find_table(root: Path, read: Callable[[str], bytes | None]) -> tuple[Settings, dict[str, Any]] | None:
-    found = []
-    if (data := read(SETTINGS_FILE)) is not None:
+    tables = []
+    data = read(SETTINGS_FILE)
+    if data is not None:
         document, lines = _parse(data, SETTINGS_FILE)
         # People paste the pyproject form into playbind.toml.
         table = _tool_table(document) if list(document) == ["tool"] else None
-        found.append((Settings(root, SETTINGS_FILE, lines), document if table is None else table))
+        tables.append((Settings(root, SETTINGS_FILE, lines), document if table is None else table))
     # Another tool's broken pyproject.toml is no reason to stop.
-    if (data := _pyproject(read)) and b"playbind" in data.replace(b"\0", b""):
+    data = _pyproject(read)
+    if data and b"playbind" in data.replace(b"\0", b""):
         document, lines = _parse(data, _PYPROJECT)
-        if (table := _tool_table(document)) is not None:
-            found.append((Settings(root, _PYPROJECT, lines), table))
-    if len(found) > 1:
+        table = _tool_table(document)
+        if table is not None:
+            tables.append((Settings(root, _PYPROJECT, lines), table))
+    if len(tables) > 1:
         raise PlaybindError(
             "bad-settings",
             f"both {SETTINGS_FILE} and [tool.playbind] in {_PYPROJECT} hold settings",
             "move them into one of the two, and delete the other",
             Place(SETTINGS_FILE),
         )
-    return found[0] if found else None
+    return next(iter(tables), None)
 
 
 def _pyproject(read: Callable[[str], bytes | None]) -> bytes | None:
@@ -134,8 +156,11 @@ def _setting_lines(text: str, *, own_file: bool) -> dict[str, int]:
     """The line of each setting, by its dotted key."""
     lines: dict[str, int] = {}
     for keys, number in key_lines(text).items():
-        is_in_tool_table = keys[:2] == ("tool", "playbind")
-        if (own_file or is_in_tool_table) and (keys := keys[2:] if is_in_tool_table else keys):
+        if keys[:2] == ("tool", "playbind"):
+            keys = keys[2:]
+        elif not own_file:
+            continue
+        if keys:
             lines.setdefault(".".join((_spelling(keys[0]), *keys[1:])), number)
     return lines
 
@@ -208,3 +233,46 @@ def _checked(settings: Settings) -> Settings:
             message = f"{key} lies in {STATE_FOLDER}, which holds local state that git ignores"
             raise PlaybindError("bad-settings", message, "choose another folder", settings.place(key))
     return settings
+
+
+# What tomllib does not give: the place of a mistake, and the line of each key.
+
+_TABLE_OR_KEY = re.compile(r"""\s*(?:\[{1,2}(?P<table>[^\[\]]+)\]|(?P<key>[\w."' -]+)=)""")
+_NAME = re.compile(r""""([^"]*)"|'([^']*)'|([^.\s]+)""")
+
+
+class BadToml(Exception):
+    """`line` is the text of the line at `place`."""
+
+    def __init__(self, cause: str, place: Place, line: str) -> None:
+        super().__init__(cause)
+        self.place, self.line = place, line
+
+
+def parse_toml(text: str, path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as problem:
+        cause, _, where = str(problem).partition(" (at ")
+        number, column, *_ = *map(int, re.findall(r"\d+", where) or [text.rstrip().count("\n") + 1]), 1
+        line = text.split("\n")[number - 1]
+        if line[column - 1 :].startswith("\xa0"):
+            cause = "this is a non-breaking space, where a plain one belongs"
+        elif line.startswith("```"):
+            cause = "this line is a code fence of Markdown's, so delete it"
+        raise BadToml(cause, Place(path, number, column), line) from None
+
+
+def key_lines(text: str) -> dict[tuple[str, ...], int]:
+    """The first line of each table and key, by the names that lead to it."""
+    lines: dict[tuple[str, ...], int] = {}
+    table: tuple[str, ...] = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        match = _TABLE_OR_KEY.match(line)
+        if match:
+            names = tuple(map("".join, _NAME.findall(match["table"] or match["key"])))
+            table = names if match["table"] else table
+            keys = names if match["table"] else (*table, *names)
+            for end in range(len(keys)):
+                lines.setdefault(keys[: end + 1], number)
+    return lines

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from playbind.compiler.calls import select_in
 from playbind.compiler.graph import Graph
-from playbind.config.toml import BadToml, key_lines, parse_toml
+from playbind.config.load import BadToml, key_lines, parse_toml
 from playbind.diagnostics import Place, PlaybindError, nearest
 from playbind.editing.places import refuse_packaged
 from playbind.editing.references import links_of

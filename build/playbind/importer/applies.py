@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, Literal, NamedTuple
 
+from playbind.config.load import BadToml, parse_toml
 from playbind.config.text import normal_form
-from playbind.config.toml import BadToml, parse_toml
 from playbind.diagnostics import Diagnostic, Place, error, warning
 from playbind.globs import unsupported, within
 from playbind.importer.found import Found

@@ -127,7 +127,7 @@ class Playbook(Dist):
         if remote:
             return selection
         named = (spelling for path in paths for spelling in spellings(self.root, path))
-        return replace(selection, inner_projects=tuple(inner_projects(self.root, named)))
+        return replace(selection, inner_projects=tuple(inner_projects(self.root, self.settings.dist, named)))
 
     def paths(self, typed: Iterable[StrPath] | None, *, remote: bool = False) -> Paths | None:
         """What a call that names these paths touches, by the project's `scoped_rules`."""

@@ -194,8 +194,8 @@ def misplaced(text: str, start: int, path: str, *, has_front_matter: bool) -> li
     place = place_at(path, text, start + at, len(head[at:].partition("\n")[0]))
     message = "this looks like front matter, but it is read as part of the body"
     remedy = 'start the file with one line that holds only "---", then all the keys, then another such line'
-    # A stray description does no harm, and files from other tools have them.
-    decides = re.search(rf"(?im)^[ \t]*(?:{_DECIDING})", head[at:].partition("\n\n")[0])
+    # A stray description does no harm, and "Requires:" with a capital may be prose.
+    decides = re.search(rf"(?m)^[ \t]*(?:{_DECIDING})", head[at:].partition("\n\n")[0])
     report = error if decides else warning
     return [report("misplaced-front-matter", place, message, remedy)]
 
