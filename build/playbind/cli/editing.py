@@ -1,7 +1,7 @@
 """What the commands that edit documents share: their arguments, publishing, and the list of what changed."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,11 +9,9 @@ from playbind.cli.options import Command, current_settings, json_option, output_
 from playbind.cli.printing import print_json, printable
 from playbind.config import Settings
 from playbind.diagnostics import Place, PlaybindError
+from playbind.editing.revision import Proven
 from playbind.files.publish import build_lock, publish_resumably, resume
 from playbind.model.vocabulary import SCOPE_FOLDER
-
-if TYPE_CHECKING:
-    from playbind.editing.revision import Proven
 
 
 def editing_options(command: Command) -> Command:
@@ -54,7 +52,7 @@ def finish_interrupted(command: str) -> bool:
     return True
 
 
-def carry_out(root: Path, proven: "Proven", command: str, *, dry_run: bool) -> dict[str, Any]:
+def carry_out(root: Path, proven: Proven, command: str, *, dry_run: bool) -> dict[str, Any]:
     """Returns what changes, as JSON."""
     if not dry_run:
         with build_lock(root):

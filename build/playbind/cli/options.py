@@ -63,6 +63,14 @@ def store_option(command: Command) -> Command:
     )(command)
 
 
+def path_option(help: str) -> Callable[[Command], Command]:
+    """Passes `paths`."""
+    kind = click.Path(readable=False)  # for shell completion: the file need not exist
+    return click.option(
+        "--path", "paths", multiple=True, metavar="PATH", type=kind, help=f"{help} May be repeated."
+    )
+
+
 def complete_names(*kinds: str) -> Callable[[click.Context, click.Parameter, str], list[Any]]:
     """Shell completion for the names of these kinds of entry point."""
 

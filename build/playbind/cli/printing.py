@@ -90,6 +90,7 @@ def print_diagnostics(
 
 def _quoted_lines(diagnostics: Sequence[Diagnostic], root: Path) -> Iterator[str | None]:
     """The source line of each, where it may be shown. Lint can have thousands, so each file is read once."""
+    # Every command loads this module, and most print no diagnostic.
     from playbind.config.credentials import redacted_lines
     from playbind.config.paths import text_of
     from playbind.files import Disk

@@ -3,8 +3,7 @@
 import click
 
 from playbind.cli.bundles import built_settings
-from playbind.cli.options import complete_names, json_option, output_format, store_option
-from playbind.cli.paths import path_option
+from playbind.cli.options import complete_names, json_option, output_format, path_option, store_option
 from playbind.cli.printing import print_json, print_text
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.render.paths import also_from_here

@@ -1,17 +1,16 @@
 """`playbind package`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from playbind.cli.editing import finish_interrupted
 from playbind.cli.options import format_option, json_option, output_format
+from playbind.cli.package_report import carry_out
 from playbind.cli.printing import print_diagnostics, printable
 from playbind.cli.sources import current_workspace
+from playbind.config.packages import public_url
 from playbind.diagnostics import Place, warning
-
-if TYPE_CHECKING:
-    from playbind.packages.commands import Standing
+from playbind.packages import commands
+from playbind.packages.commands import Standing
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
 _format = format_option("markdown", help="How to print the result; markdown suits a pull request.")
@@ -48,10 +47,6 @@ def add(
 
     URL is anything that git can clone. The repository may hold playbind documents, or plain skills or rules.
     """
-    from playbind.cli.package_report import carry_out
-    from playbind.config.packages import public_url
-    from playbind.packages import commands
-
     identity = f"package add {name} {public_url(url)} {ref} {path} {take} {skip}"
     if not dry_run and finish_interrupted(identity):
         return
@@ -81,9 +76,6 @@ def update(
 
     With no NAME, it updates every package. If the project would not build, nothing is changed.
     """
-    from playbind.cli.package_report import carry_out
-    from playbind.packages import commands
-
     if ref is not None and (len(names) != 1 or locked):
         raise click.UsageError("--ref needs the NAME of one package, and does not go with --locked.")
     identity = f"package update {names} {ref} {locked}"
@@ -100,10 +92,8 @@ def update(
 @json_option
 def outdated(names: tuple[str, ...]) -> None:
     """Show which packages have newer commits or tags. Nothing is changed."""
-    from playbind.packages.commands import outdated
-
     workspace = current_workspace()
-    standings, errors = outdated(workspace, names)
+    standings, errors = commands.outdated(workspace, names)
     print_diagnostics(
         errors, workspace.files.root, output_format(), packages=[standing._asdict() for standing in standings]
     )
@@ -125,16 +115,13 @@ def remove(name: str, dry_run: bool) -> None:
 
     This takes NAME out of the settings and the lock, and deletes its copy.
     """
-    from playbind.cli.package_report import carry_out
-    from playbind.packages import commands
-
     identity = f"package remove {name}"
     if not dry_run and finish_interrupted(identity):
         return
     carry_out(commands.remove(current_workspace(), name), identity, dry_run=dry_run)
 
 
-def _standing(standing: "Standing") -> str:
+def _standing(standing: Standing) -> str:
     commits, update = (
         f"{(standing.locked or '')[:12]} -> {standing.latest[:12]}",
         f"playbind package update {standing.name}",

@@ -5,8 +5,7 @@ from typing import Any, BinaryIO
 import click
 
 from playbind.cli.bundles import current_playbook
-from playbind.cli.options import check_needs, diagnostic_options, output_format
-from playbind.cli.paths import path_option
+from playbind.cli.options import check_needs, diagnostic_options, output_format, path_option
 from playbind.cli.printing import print_json, print_json_line, printable
 from playbind.config.text import decode
 from playbind.diagnostics import Diagnostic, PlaybindError

@@ -8,8 +8,14 @@ from typing import Any, BinaryIO
 import click
 
 from playbind.cli.bundles import current_playbook
-from playbind.cli.options import check_needs, complete_names, json_option, output_format, store_option
-from playbind.cli.paths import path_option
+from playbind.cli.options import (
+    check_needs,
+    complete_names,
+    json_option,
+    output_format,
+    path_option,
+    store_option,
+)
 from playbind.cli.printing import print_json, printable
 from playbind.model.vocabulary import MAX_FILE_BYTES
 from playbind.store import open_store

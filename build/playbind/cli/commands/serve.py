@@ -88,7 +88,7 @@ def command(
 
 
 def _build(settings: Settings) -> None:
-    from playbind.api import build
+    from playbind.api import build  # a server that only reads bundles never loads the compiler
 
     for problem in build(settings.root).diagnostics:
         if problem.severity == "error":

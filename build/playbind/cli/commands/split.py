@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,10 +11,12 @@ from playbind.cli.options import current_settings, output_format
 from playbind.cli.printing import print_json, print_text, printable
 from playbind.cli.sources import sound_workspace
 from playbind.config.paths import text_of
+from playbind.config.text import table
+from playbind.editing.places import project_files
+from playbind.editing.split import Call, compare, split
+from playbind.editing.split_plan import propose, read_plan, write_plan
+from playbind.explain.why import find_document
 from playbind.model.vocabulary import MAX_FILE_BYTES
-
-if TYPE_CHECKING:
-    from playbind.editing.split import Call
 
 
 @click.command("split")
@@ -28,11 +29,6 @@ def command(id: str, plan_file: str | None, dry_run: bool) -> None:
     Prints a plan in TOML, which lists the sections and suggests where some should go. Save it, edit it, and
     give it back with --plan. With --dry-run alone, it shows what the proposed plan would do.
     """
-    from playbind.editing.places import project_files
-    from playbind.editing.split import compare, split
-    from playbind.editing.split_plan import propose, read_plan, write_plan
-    from playbind.explain.why import find_document
-
     name, text = "", ""
     if plan_file:
         name, text = _read(plan_file, current_settings().root)
@@ -75,15 +71,10 @@ def _read(typed: str, root: Path) -> tuple[str, str]:
         return name, text_of(file.read(MAX_FILE_BYTES + 1), name)
 
 
-def _print_tokens(calls: Sequence["Call"]) -> None:
+def _print_tokens(calls: Sequence[Call]) -> None:
     rows = [("Activity", "Path", "Tokens before", "After")]
     rows += [
         (activity or "(none)", printable(path or "(none)"), f"{before:,}", f"{after:,}")
         for activity, path, before, after in calls
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    click.echo()
-    for row in rows:
-        click.echo(
-            "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>", widths, strict=True))
-        )
+    click.echo("\n".join(["", *table(rows, "<<>>", indent="")]))

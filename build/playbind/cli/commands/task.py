@@ -121,7 +121,7 @@ def log(name: str) -> None:
 
 
 def _verify_since(name: str, revision: str) -> None:
-    from playbind.cli.task_base import contract_at
+    from playbind.cli.task_base import contract_at  # loads the compiler
 
     root = current_settings().root
     commit, contract = contract_at(root, revision, name)

@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from playbind.cli.options import complete_names, json_option, output_format
-from playbind.cli.paths import path_option
+from playbind.cli.options import complete_names, json_option, output_format, path_option
 from playbind.cli.printing import counted, print_json, printable
 from playbind.cli.sources import sound_workspace
 from playbind.compiler.calls import context_of, writable_globs
