@@ -13,7 +13,7 @@ from playbind.compiler.order import Inclusion
 from playbind.config import Settings
 from playbind.config.load import read_settings
 from playbind.diagnostics import Diagnostic, PlaybindError
-from playbind.editing.split_plan import Home, Proposal, read_plan, write_plan
+from playbind.editing.split_plan import Placement, Proposal, read_plan, write_plan
 from playbind.globs import BadGlob, could_match_in, could_overlap, escape, id_matcher, path_matches, within
 from playbind.model.bundle import ActivityBundle, Route
 from playbind.model.encoding import to_json
@@ -284,7 +284,7 @@ TARGETS = {
     "plan": Target(
         check_plan,
         [
-            write_plan(SAMPLE, [Proposal("b", "## B", 1, [], Home(("*.py",), ("a",), "b"))])
+            write_plan(SAMPLE, [Proposal("b", "## B", 1, [], Placement(("*.py",), ("a",), "b"))])
             .partition("\n\n")[2]
             .encode()
         ],

@@ -10,7 +10,7 @@ import pytest
 from playbind.diagnostics import PlaybindError
 from playbind.files import Disk
 from playbind.packages import commands
-from playbind.packages.limits import Limits
+from playbind.packages.remote import PackageLimits
 from playbind.workspace.workspace import Workspace
 from support.packages import codes, copied, package, publisher, refusal
 from support.project import Project, activity, document
@@ -198,7 +198,7 @@ def test_a_secret_in_a_document_is_refused(project, company):
 def test_each_limit(project, kit, limit, cause):
     kit.content({"large.md": random.Random(0).randbytes(20_000).hex(" ", 2)}).commit()
     with pytest.raises(PlaybindError, match=cause):
-        commands.add(Workspace(Disk(project.root)), "company", {"git": str(kit.root)}, Limits(**limit))
+        commands.add(Workspace(Disk(project.root)), "company", {"git": str(kit.root)}, PackageLimits(**limit))
 
 
 def test_a_small_download_that_unpacks_to_a_billion_files(project, kit):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from playbind.packages.limits import LIMITS
+from playbind.packages.remote import LIMITS
 from support.programs import need_program
 from support.project import CHECKOUT
 

@@ -13,7 +13,7 @@ from playbind.diagnostics import Diagnostic
 from playbind.explain.diff import Difference, as_markdown, as_text, compare
 from playbind.lint.page import Page
 from playbind.lint.rules import hidden_text, secret
-from playbind.packages.plan import Plan, Summary, summarise, write_plan
+from playbind.packages.plan import PackagePlan, Summary, summarise, write_plan
 from playbind.render.text import code_span
 from playbind.source.document import Document, secret_diagnostics
 from playbind.source.front_matter.data import FrontMatter
@@ -23,7 +23,7 @@ _BEFORE = "the last lock"
 _MOST_LISTED = 100  # in Markdown, which must fit in a pull request
 
 
-def carry_out(plan: Plan, command: str, *, dry_run: bool, notes: Sequence[Diagnostic] = ()) -> None:
+def carry_out(plan: PackagePlan, command: str, *, dry_run: bool, notes: Sequence[Diagnostic] = ()) -> None:
     """Exits with 1, and writes nothing, if the project would not build."""
     root, format = plan.start.settings.root, output_format()
     diagnostics = sorted({*plan.diagnostics, *notes, *_safety_warnings(plan)})
@@ -52,13 +52,13 @@ def carry_out(plan: Plan, command: str, *, dry_run: bool, notes: Sequence[Diagno
         click.echo("\n".join(map(printable, lines)))
 
 
-def _difference(plan: Plan) -> Difference:
+def _difference(plan: PackagePlan) -> Difference:
     before = plan.start.workspace
     after = plan.after.graph if plan.after.has_content else link({}, {}, (), plan.start.settings)[0]
     return replace(compare(before.graph if before.has_content else None, after), packages=())
 
 
-def _safety_warnings(plan: Plan) -> Iterator[Diagnostic]:
+def _safety_warnings(plan: PackagePlan) -> Iterator[Diagnostic]:
     """For every new text, a skill's scripts too, whatever the project's lint settings say."""
     settings = plan.start.settings
     for path, data in plan.edits.files.items():
@@ -84,7 +84,9 @@ def _as_json(summary: Summary) -> dict[str, object]:
     }
 
 
-def _text(plan: Plan, summaries: Sequence[Summary], difference: Difference, dry_run: bool) -> Iterator[str]:
+def _text(
+    plan: PackagePlan, summaries: Sequence[Summary], difference: Difference, dry_run: bool
+) -> Iterator[str]:
     if not summaries:
         yield "This project has no packages. Add one with `playbind package add NAME URL`."
         return

@@ -224,9 +224,10 @@ def _add_requirements(
         needed = [id for typed, _ in references(document) for id in resolver.ids_named(document, typed)]
         # A glob skips entry points, and only the lock knows which of the missing documents are such.
         needed = [id for id in needed if id in index or kinds.get(id) not in ENTRY_FOLDERS]
-        for typed in document.front_matter.values.get("activities", ()) if document.kind == "task" else ():
-            named = activities.get((document.package, name_from(without_suffix(typed)) or ""))
-            needed += [named] if named else resolver.ids_named(document, typed)
+        if document.kind == "task":
+            for typed in document.front_matter.values.get("activities", ()):
+                named = activities.get((document.package, name_from(without_suffix(typed)) or ""))
+                needed += [named] if named else resolver.ids_named(document, typed)
         if document.kind == "activity" and document.name:
             needed += (
                 other.id
@@ -237,7 +238,8 @@ def _add_requirements(
         for id in needed:
             if id in kinds and id not in taken and id not in skipped:
                 taken.add(id)
-                pending += [index[id]] if id in index else []
+                if id in index:
+                    pending.append(index[id])
 
 
 def _not_copied(ids: list[str], settings: Settings) -> Iterator[Diagnostic]:

@@ -22,7 +22,7 @@ from playbind.editing.places import (
     refuse_packaged,
 )
 from playbind.editing.references import (
-    Destination,
+    LinkTarget,
     Relocation,
     Target,
     add_keys,
@@ -110,11 +110,12 @@ def _find(workspace: Workspace, typed: str) -> str:
     """The real path of a document, or else of a folder or another file among the documents."""
     path, sources = path_of(workspace, typed), workspace.scan.sources
     refuse_packaged(path)
-    for source in () if typed.strip().endswith(("/", "\\")) else sources.values():
-        if path in (source.file.source, without_suffix(source.file.source)):
-            # The real path differs for a symbolic link, and where the disk spells accents another way.
-            is_linked = normalize("NFC", source.file.path) != source.file.source
-            return source.file.source if is_linked else source.file.path
+    if not typed.strip().endswith(("/", "\\")):
+        for source in sources.values():
+            if path in (source.file.source, without_suffix(source.file.source)):
+                # The real path differs for a symbolic link, and where the disk spells accents another way.
+                is_linked = normalize("NFC", source.file.path) != source.file.source
+                return source.file.source if is_linked else source.file.path
     for spelling in (path, normalize("NFD", path)):
         if workspace.files.kind(spelling) and typed.strip():
             return spelling
@@ -304,9 +305,11 @@ def rename_heading(workspace: Workspace, id: str, slug: str, title: str) -> Prov
     slugs = dict(zip(old.headings, new.headings, strict=True))
 
     def follow(target: Target) -> Target:
-        return Target(id, slugs[target.slug]) if target.id == id and target.slug is not None else target
+        if target.id == id and target.slug is not None:
+            return Target(id, slugs[target.slug])
+        return target
 
-    def follow_link(link: Destination) -> Destination:
+    def follow_link(link: LinkTarget) -> LinkTarget:
         moved = slugs.get(link.anchor, link.anchor) if link.path == old.source else link.anchor
         return link._replace(anchor=moved)
 

@@ -86,10 +86,13 @@ def locate_new(folders: Mapping[str, str], path: str, place: Place | None = None
 
 
 def check_names(inside: str, place: Place | None = None) -> None:
-    for name in inside.split("/") if inside else ():
-        if not is_portable(name):
-            remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
-            raise PlaybindError("invalid-name", f'"{name}" cannot be the name of a document', remedy, place)
+    if inside:
+        for name in inside.split("/"):
+            if not is_portable(name):
+                remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
+                raise PlaybindError(
+                    "invalid-name", f'"{name}" cannot be the name of a document', remedy, place
+                )
 
 
 def check_free(workspace: Workspace, path: str, place: Place | None = None) -> None:
@@ -109,7 +112,9 @@ def moved_path(moves: Mapping[str, str], path: str) -> str:
     folder = path
     while folder.strip("/") and folder not in moves:
         folder = posixpath.dirname(folder)
-    return moves[folder] + path[len(folder) :] if folder in moves else path
+    if folder in moves:
+        return moves[folder] + path[len(folder) :]
+    return path
 
 
 def project_files(files: Files) -> list[str]:

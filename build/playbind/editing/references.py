@@ -89,7 +89,9 @@ class TypedList:
             fits = all(yaml_value(text, quote) == quote + text + quote for text in texts)
         else:  # inside {}, a first comma would end the value
             fits = all(map(_PLAIN.fullmatch, texts)) and (len(texts) == 1 or len(self.entries) > 1)
-        return Edit(entry.start, entry.end, ", ".join(texts)) if fits else None
+        if fits:
+            return Edit(entry.start, entry.end, ", ".join(texts))
+        return None
 
     def _quote(self, entry: Entry) -> str:
         last = self.text[self.base + entry.node.end - 1]
@@ -268,9 +270,10 @@ class Relocation:
         is_glob = bool(_WILDCARD.search(typed)) and (len(was) != 1 or not self._old.document_at(old, typed))
         if set(wanted) <= set(now):
             return [typed]
-        for glob in self._moved_globs(old, typed) if is_glob else ():
-            if set(targets_of(self._new, origin, glob)) == set(wanted):
-                return [glob]
+        if is_glob:
+            for glob in self._moved_globs(old, typed):
+                if set(targets_of(self._new, origin, glob)) == set(wanted):
+                    return [glob]
         kept = [typed] if set(now) & set(wanted) else []
         missing = (target for target in wanted if not kept or target not in now)
         spelt = [self.spell(origin, target, typed) for target in missing]
@@ -293,7 +296,10 @@ class Relocation:
                 new = self._moved(self.before.index[id])
                 below = without_suffix(new.source).removeprefix(f"{folder}/")
                 by_id = [new.id.removesuffix(below) + rest] if new.id.endswith(below) else []
-                yield from [f"{relative}/{rest}", *by_id][:: 1 if is_relative else -1]
+                if is_relative:
+                    yield from (f"{relative}/{rest}", *by_id)
+                else:
+                    yield from (*by_id, f"{relative}/{rest}")
 
     def _activity(self, task: DocumentInfo, typed: str) -> list[str]:
         old = activity_of(self.before, self._old, task, typed)
@@ -311,23 +317,23 @@ class Relocation:
         return [*kept, *(name for name in wanted if name not in now)]
 
 
-class Destination(NamedTuple):
+class LinkTarget(NamedTuple):
     path: str  # from the root
     anchor: str = ""
 
 
-def links_of(document: Document) -> Iterator[tuple[Mark, Destination]]:
+def links_of(document: Document) -> Iterator[tuple[Mark, LinkTarget]]:
     """Each link that leads to a file or a heading. One in the style `[text][name]` counts at both ends."""
     for mark in document.marks:
         typed, tail = link_path(mark)
         anchor = normalize("NFC", unquote(tail.partition("#")[2]))
         source = linked_source(document, mark)
         if source:
-            yield mark, Destination(source.rstrip("/"), anchor)
+            yield mark, LinkTarget(source.rstrip("/"), anchor)
         elif typed.startswith("/"):
-            yield mark, Destination(posixpath.normpath(normalize("NFC", typed)).lstrip("/"), anchor)
+            yield mark, LinkTarget(posixpath.normpath(normalize("NFC", typed)).lstrip("/"), anchor)
         elif anchor and not typed:
-            yield mark, Destination(document.source, anchor)
+            yield mark, LinkTarget(document.source, anchor)
 
 
 def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[Document]:
@@ -344,7 +350,7 @@ def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[Documen
             yield workspace.graph.documents[id]
 
 
-def link_changes(document: Document, home: str, follow: Callable[[Destination], Destination]) -> list[Edit]:
+def link_changes(document: Document, home: str, follow: Callable[[LinkTarget], LinkTarget]) -> list[Edit]:
     """`home` is the path of the file in which the document's text will be."""
     return [
         edit
@@ -354,7 +360,7 @@ def link_changes(document: Document, home: str, follow: Callable[[Destination], 
     ]
 
 
-def _retarget(document: Document, mark: Mark, old: Destination, new: Destination, home: str) -> list[Edit]:
+def _retarget(document: Document, mark: Mark, old: LinkTarget, new: LinkTarget, home: str) -> list[Edit]:
     typed, tail = link_path(mark)
     if typed.startswith("/"):
         path, same = f"/{new.path}", new.path == old.path

@@ -26,7 +26,7 @@ from playbind.editing.places import (
     path_of,
 )
 from playbind.editing.references import (
-    Destination,
+    LinkTarget,
     Relocation,
     Target,
     activities_of,
@@ -45,7 +45,7 @@ from playbind.editing.revision import (
     prove,
     require_sound,
 )
-from playbind.editing.split_plan import Home, Plan, narrowed, parts
+from playbind.editing.split_plan import Placement, SplitPlan, narrowed, parts
 from playbind.globs import BadGlob, path_matches, within
 from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.render.paths import Paths
@@ -73,20 +73,20 @@ class NewDocument:
     id: str
     path: str
     scope: str
-    asked: Home
+    asked: Placement
     globs: tuple[str, ...]  # from the root, within the old document's
     slugs: list[str] = field(default_factory=list)  # of its sections, as they were in the old document
 
 
 def new_documents(
-    workspace: Workspace, document: Document, plan: Plan, files: Sequence[str]
+    workspace: Workspace, document: Document, plan: SplitPlan, files: Sequence[str]
 ) -> list[NewDocument]:
     """`files` are all of the project's."""
     made: dict[str, NewDocument] = {}  # by id, case folded
     goes: dict[str | None, NewDocument | None] = {None: None}
     for slug, parent, _ in parts(document):
         home = plan.homes.get(slug)
-        if home is None or home == Home():
+        if home is None or home == Placement():
             goes[slug] = None if home else goes[parent]
         else:
             goes[slug] = _new_document(workspace, document, plan, slug, made)
@@ -108,13 +108,14 @@ def new_documents(
 
 
 def _new_document(
-    workspace: Workspace, old: Document, plan: Plan, slug: str, made: dict[str, NewDocument]
+    workspace: Workspace, old: Document, plan: SplitPlan, slug: str, made: dict[str, NewDocument]
 ) -> NewDocument:
     home, at = plan.homes[slug], ("section", slug)
     audience = _audience(home)
-    for other in () if home.to else made.values():
-        if not other.asked.to and _audience(other.asked) == audience:
-            return other
+    if not home.to:
+        for other in made.values():
+            if not other.asked.to and _audience(other.asked) == audience:
+                return other
     place = plan.place(*at, "to")
     path = path_of(workspace, home.to) if home.to else _default_path(old, slug)
     path += ".md" * (without_suffix(path) == path)
@@ -142,7 +143,7 @@ def _new_document(
     return made[id.casefold()]
 
 
-def _audience(home: Home) -> tuple[set[str], set[str]]:
+def _audience(home: Placement) -> tuple[set[str], set[str]]:
     return set(home.applies_to), set(home.required_by)
 
 
@@ -153,7 +154,7 @@ def _default_path(old: Document, slug: str) -> str:
     return posixpath.join(posixpath.dirname(stem), f"{name}.md")
 
 
-def _globs(old: Document, plan: Plan, slug: str, scope: str) -> tuple[str, ...]:
+def _globs(old: Document, plan: SplitPlan, slug: str, scope: str) -> tuple[str, ...]:
     at, globs = ("section", slug, "applies_to"), plan.homes[slug].applies_to
     for glob in globs:
         problem = glob_problem(glob)
@@ -177,7 +178,7 @@ def _globs(old: Document, plan: Plan, slug: str, scope: str) -> tuple[str, ...]:
         raise plan.mistake(("section", slug, "to"), message, "choose an id outside that scope") from None
 
 
-def _check_activities(workspace: Workspace, plan: Plan, slug: str) -> None:
+def _check_activities(workspace: Workspace, plan: SplitPlan, slug: str) -> None:
     names = [name for kind, name in workspace.graph.entries if kind == "activity"]
     for typed in plan.homes[slug].required_by:
         if not activities_of(workspace.graph, typed):
@@ -328,7 +329,7 @@ class Split(NamedTuple):
     documents: Sequence[NewDocument]
 
 
-def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str]) -> Split:
+def split(workspace: Workspace, old: Document, plan: SplitPlan, files: Sequence[str]) -> Split:
     """`files` are all of the project's."""
     require_sound(workspace)
     before, documents = workspace.graph, new_documents(workspace, old, plan, files)
@@ -350,18 +351,23 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
     }
     follower = _Follower(before, placed, old, documents, sections, always)
     relocation = Relocation(before, placed, follower.follow)
-    for new in documents if not old.is_entry else ():
-        required = dict.fromkeys(Target(id, slug) for id, slug, _ in before.requires[old.id])
-        if required:
-            keys[new.id]["requires"] = [relocation.spell(placed.index[new.id], target) for target in required]
+    if not old.is_entry:
+        for new in documents:
+            required = dict.fromkeys(Target(id, slug) for id, slug, _ in before.requires[old.id])
+            if required:
+                keys[new.id]["requires"] = [
+                    relocation.spell(placed.index[new.id], target) for target in required
+                ]
 
-    anchors = {slug: Destination(placed.index[id].source, new or "") for slug, (id, new) in sections.items()}
+    anchors = {slug: LinkTarget(placed.index[id].source, new or "") for slug, (id, new) in sections.items()}
     for name, offset in own_anchors(old.text, len(old.front_matter.text)):
-        anchors.setdefault(name, Destination(shares.owner_at(offset), name))
+        anchors.setdefault(name, LinkTarget(shares.owner_at(offset), name))
 
-    def follow_link(link: Destination) -> Destination:
+    def follow_link(link: LinkTarget) -> LinkTarget:
         moved = anchors.get(link.anchor) or anchors.get(link.anchor.lower())
-        return moved if moved and moved.path and link.path == old.source else link
+        if moved and moved.path and link.path == old.source:
+            return moved
+        return link
 
     links = {
         path: link_changes(old, path, follow_link) for path in (old.source, *(new.path for new in documents))
@@ -394,7 +400,7 @@ def split(workspace: Workspace, old: Document, plan: Plan, files: Sequence[str])
 
 
 def _require_reachable(
-    before: Graph, after: Graph, old: Document, new: NewDocument, plan: Plan, files: Sequence[str]
+    before: Graph, after: Graph, old: Document, new: NewDocument, plan: SplitPlan, files: Sequence[str]
 ) -> None:
     """Some call must get the new document, for files that exist. Unless no call got its text before."""
     entries = [entry.id for entry in before.entries.values()]

@@ -54,7 +54,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)$")
 
 
 @dataclass(frozen=True)
-class Home:
+class Placement:
     """Where a section goes. With nothing set, it stays."""
 
     applies_to: tuple[str, ...] = ()
@@ -67,14 +67,14 @@ class Proposal(NamedTuple):
     title: str  # with its hashes
     tokens: int
     paths: Sequence[str]
-    home: Home | None = None  # None to go with the section around it
+    home: Placement | None = None  # None to go with the section around it
     reason: str = ""
 
 
 @dataclass(frozen=True)
-class Plan:
+class SplitPlan:
     file: str
-    homes: Mapping[str, Home]  # by slug, for the sections that were given one
+    homes: Mapping[str, Placement]  # by slug, for the sections that were given one
     lines: Mapping[tuple[str, ...], int]
 
     def place(self, *keys: str) -> Place:
@@ -101,7 +101,7 @@ def write_plan(document: Document, proposals: Sequence[Proposal]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def read_plan(text: str, file: str, document: Document) -> Plan:
+def read_plan(text: str, file: str, document: Document) -> SplitPlan:
     try:
         data = parse_toml(text, file)
     except BadToml as problem:
@@ -109,8 +109,8 @@ def read_plan(text: str, file: str, document: Document) -> Plan:
         raise PlaybindError(
             "bad-plan", f"the plan is not valid TOML: {problem}", remedy, problem.place
         ) from None
-    homes: dict[str, Home] = {}
-    plan = Plan(file, homes, key_lines(text))
+    homes: dict[str, Placement] = {}
+    plan = SplitPlan(file, homes, key_lines(text))
     _check_keys(plan, (), data, ("document", "fingerprint", "section"))
     again = f"`playbind split {document.id}`"
     if "document" not in data or "fingerprint" not in data:
@@ -144,7 +144,7 @@ def read_plan(text: str, file: str, document: Document) -> Plan:
     return plan
 
 
-def _home(plan: Plan, slug: str, table: dict[str, Any]) -> Home | None:
+def _home(plan: SplitPlan, slug: str, table: dict[str, Any]) -> Placement | None:
     at = ("section", slug)
     _check_keys(plan, at, table, (*_HOME_KEYS, *_FOR_READING))
     lists = {}
@@ -159,14 +159,16 @@ def _home(plan: Plan, slug: str, table: dict[str, Any]) -> Home | None:
     stay = table.get("stay", False)
     if not isinstance(stay, bool):
         raise plan.mistake([*at, "stay"], '"stay" takes true or false', "write stay = true, without quotes")
-    home = Home(lists["applies_to"], lists["required_by"], to.strip())
-    if stay and home != Home():
+    home = Placement(lists["applies_to"], lists["required_by"], to.strip())
+    if stay and home != Placement():
         remedy = "remove `stay`, or remove `applies_to`, `required_by` and `to`"
         raise plan.mistake([*at, "stay"], "this section is told both to stay and to move", remedy)
-    return home if stay or home != Home() else None
+    return home if stay or home != Placement() else None
 
 
-def _check_keys(plan: Plan, at: Sequence[str], table: Mapping[str, object], known: Sequence[str]) -> None:
+def _check_keys(
+    plan: SplitPlan, at: Sequence[str], table: Mapping[str, object], known: Sequence[str]
+) -> None:
     for key in table:
         if key not in known:
             near = nearest(key.lower(), known)
@@ -183,13 +185,13 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-class Part(NamedTuple):
+class OwnText(NamedTuple):
     slug: str
     parent: str | None  # the slug of the section around it
     blocks: range
 
 
-def parts(document: Document) -> list[Part]:
+def parts(document: Document) -> list[OwnText]:
     """Raises if this document cannot be split. The text above the first heading is in no part."""
     refuse_packaged(document.source)
     place = Place(document.source, width=0)
@@ -204,7 +206,7 @@ def parts(document: Document) -> list[Part]:
     for slug, start, end in zip(document.headings, starts, starts[1:], strict=False):
         while around and start not in document.section(around[-1]):
             around.pop()
-        result.append(Part(slug, around[-1] if around else None, range(start, end)))
+        result.append(OwnText(slug, around[-1] if around else None, range(start, end)))
         around.append(slug)
     return result
 
@@ -230,11 +232,12 @@ class Mentions:
                 continue  # a link's label; its target follows
             kind = _BY_EXTENSION.fullmatch(word)
             if kind:
-                yield from [kind[1]] if self._has_kind(kind[1]) else []
+                if self._has_kind(kind[1]):
+                    yield kind[1]
             elif "/" in word or "." in word:
                 yield from filter(None, [self._find(word)])
-            elif text[match.start() - 1 : match.start()] == "`" == text[match.end() : match.end() + 1]:
-                yield from filter(None, [self._from_base(word)] if word[:1].isupper() else [])  # as Makefile
+            elif word[:1].isupper() and text[match.start() - 1 : match.end() + 1] == f"`{match[0]}`":
+                yield from filter(None, [self._from_base(word)])  # as Makefile
 
     def _find(self, word: str) -> str | None:
         path = word.partition("*")[0].rpartition("/")[0] if "*" in word else word
@@ -282,7 +285,7 @@ def propose(graph: Graph, document: Document, files: Sequence[str]) -> list[Prop
     all_parts = parts(document)
     signs = {part.slug: _signs(document, part, mentions) for part in all_parts}
     activities = _activities(graph, document)
-    goes: dict[str | None, Home] = {None: Home()}
+    goes: dict[str | None, Placement] = {None: Placement()}
     proposals = []
     for part in all_parts:
         heading, span = document.blocks[part.blocks[0]], document.section(part.slug)
@@ -292,7 +295,7 @@ def propose(graph: Graph, document: Document, files: Sequence[str]) -> list[Prop
         )
         home, reason = None, ""
         is_title = len(inside) == len(all_parts)
-        if not (is_title or _GENERAL.search(heading.title)) and goes[part.parent] == Home():
+        if not (is_title or _GENERAL.search(heading.title)) and goes[part.parent] == Placement():
             home, reason = (
                 _by_title(heading.title, activities)
                 or _by_paths(document, heading.title, whole, files)
@@ -306,7 +309,7 @@ def propose(graph: Graph, document: Document, files: Sequence[str]) -> list[Prop
     return proposals
 
 
-def _signs(document: Document, part: Part, mentions: Mentions) -> _Signs:
+def _signs(document: Document, part: OwnText, mentions: Mentions) -> _Signs:
     start, text = document.blocks[part.blocks[0]].start, text_of(document, part.blocks)
     tokens = estimate_tokens(text)
     # A link counts from the document's folder, so it is replaced by its path from the root.
@@ -329,18 +332,22 @@ def _activities(graph: Graph, document: Document) -> list[str]:
     ]
 
 
-def _by_title(title: str, activities: Sequence[str]) -> tuple[Home, str] | None:
+def _by_title(title: str, activities: Sequence[str]) -> tuple[Placement, str] | None:
     words = _stems(title)
     # "Releasing" is about `release`. "Notes on what a release holds" may not be.
     named = [name for name in activities if _stems(name) <= words and len(words - _stems(name)) <= 1]
-    return (Home(required_by=tuple(named)), "its title names that activity") if named else None
+    if named:
+        return (Placement(required_by=tuple(named)), "its title names that activity")
+    return None
 
 
 def _stems(text: str) -> set[str]:
     return {_ENDING.sub("", word) for word in re.findall(r"[^\W_]+", text.lower())}
 
 
-def _by_paths(document: Document, title: str, signs: _Signs, files: Sequence[str]) -> tuple[Home, str] | None:
+def _by_paths(
+    document: Document, title: str, signs: _Signs, files: Sequence[str]
+) -> tuple[Placement, str] | None:
     shared = _shared_by(title, signs)
     if not shared:
         return None
@@ -350,7 +357,9 @@ def _by_paths(document: Document, title: str, signs: _Signs, files: Sequence[str
     except ValueError:
         return None
     today = (file for file in files if not document.applies_to or path_matches(document.applies_to, file))
-    return (Home(applies_to=globs), reason) if any(not path_matches(globs, file) for file in today) else None
+    if any(not path_matches(globs, file) for file in today):
+        return (Placement(applies_to=globs), reason)
+    return None
 
 
 def _shared_by(title: str, signs: _Signs) -> tuple[tuple[str, ...], str] | None:
@@ -373,7 +382,9 @@ def _shared_by(title: str, signs: _Signs) -> tuple[tuple[str, ...], str] | None:
     if not folders:
         return tuple(dict.fromkeys(paths)), "it names only files of that kind"
     folder = posixpath.commonpath(folders)
-    return ((f"{escape(folder)}/**",), "every path that it names lies there") if folder else None
+    if folder:
+        return ((f"{escape(folder)}/**",), "every path that it names lies there")
+    return None
 
 
 def narrowed(old: Sequence[str], new: Sequence[str]) -> tuple[str, ...]:
@@ -382,8 +393,10 @@ def narrowed(old: Sequence[str], new: Sequence[str]) -> tuple[str, ...]:
         return tuple(old or new)
     excluded = [glob for glob in (*old, *new) if glob.startswith("!")]
     ours, theirs = ([glob for glob in globs if not glob.startswith("!")] for globs in (old, new))
-    both = list(ours or theirs) if not (ours and theirs) else []
-    for glob in theirs if ours else ():
+    if not ours or not theirs:
+        return tuple(dict.fromkeys((*ours, *theirs, *excluded)))
+    both = []
+    for glob in theirs:
         if _covers(ours, glob):
             both.append(glob)
             continue

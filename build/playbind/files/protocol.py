@@ -192,7 +192,9 @@ def _kind(status: os.stat_result) -> Kind:
     # Windows links folders with junctions, which do not count as symbolic links.
     if stat.S_ISLNK(status.st_mode) or (is_folder and getattr(status, "st_reparse_tag", 0) == _JUNCTION):
         return "link"
-    return "folder" if is_folder else "file" if stat.S_ISREG(status.st_mode) else "other"
+    if is_folder:
+        return "folder"
+    return "file" if stat.S_ISREG(status.st_mode) else "other"
 
 
 @dataclass(frozen=True)

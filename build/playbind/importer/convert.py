@@ -5,7 +5,7 @@ from typing import NamedTuple
 from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Edits, Files
 from playbind.importer.arrange import Destination
-from playbind.importer.draft import Change, write_draft
+from playbind.importer.draft import Conversion, write_draft
 from playbind.importer.find import Finder
 from playbind.importer.gather import gather
 from playbind.importer.names import Names
@@ -14,7 +14,7 @@ from playbind.importer.outside import Named
 
 class Converted(NamedTuple):
     edits: Edits  # the documents, and their skills' own files with their run bits
-    changes: tuple[Change, ...]  # what became what
+    changes: tuple[Conversion, ...]  # what became what
     diagnostics: tuple[Diagnostic, ...]  # at the originals; one with an error is left out
 
 

@@ -14,7 +14,7 @@ from playbind.importer.gather import Gathered
 from playbind.importer.original import Original
 
 
-class Change(NamedTuple):
+class Conversion(NamedTuple):
     source: str
     document: str
     role: str  # "always", "activity", "rule", or "companion" for a skill's own file
@@ -39,7 +39,7 @@ class Draft:
     homes: dict[str, str]  # the new path of each original, and of each file of a skill
     skill_folders: dict[str, str]  # by original, the new place of its own files
     bodies: dict[str, str]  # the new text of each original
-    changes: list[Change]
+    changes: list[Conversion]
     candidates: list[Candidate]
     diagnostics: list[Diagnostic]
 
@@ -48,7 +48,7 @@ def write_draft(gathered: Gathered, destination: Destination) -> Draft:
     planned, homes, folders, diagnostics = arrange(gathered, destination)
     bodies = {path: _body(original, gathered, homes) for path, original in gathered.originals.items()}
     files, executable, texts = dict[str, bytes](), dict[str, bool](), {}
-    changes, candidates = list[Change](), list[Candidate]()
+    changes, candidates = list[Conversion](), list[Candidate]()
     for one in planned:
         first = one.originals[0]
         front_matter, found = front_matter_text(one, bodies[first.path])
@@ -64,7 +64,7 @@ def write_draft(gathered: Gathered, destination: Destination) -> Draft:
         for file in (file for original in one.originals for file in gathered.skill_files[original.path]):
             copy = f"{one.skill_files}/{file.name}"
             files[copy], executable[copy] = file.data, file.is_executable
-            changes.append(Change(file.path, copy, "companion"))
+            changes.append(Conversion(file.path, copy, "companion"))
     # A document follows all that it needs, so that a run which is cut short leaves a project that builds.
     for id in TopologicalSorter({one.id: one.requires for one in planned}).static_order():
         if id in texts:
@@ -92,8 +92,10 @@ def _body(original: Original, gathered: Gathered, homes: dict[str, str]) -> str:
     return converted_body(original, gathered.pointers[original.path], delivered, homes)
 
 
-def _change(planned: Planned, original: Original) -> Change:
-    change = Change(original.path, planned.path, planned.role, planned.name, on_request=planned.on_request)
+def _change(planned: Planned, original: Original) -> Conversion:
+    change = Conversion(
+        original.path, planned.path, planned.role, planned.name, on_request=planned.on_request
+    )
     if planned.role != "always":
         return change
     return change._replace(applies_to=original.globs, agent_tools=planned.agent_tools)

@@ -10,7 +10,7 @@ from playbind.diagnostics import Diagnostic, PlaybindError
 from playbind.files import Disk, Edits, Files
 from playbind.files.ignored import Ignored
 from playbind.files.publish import build_lock, publish, publish_resumably, resume
-from playbind.importer.draft import Candidate, Change
+from playbind.importer.draft import Candidate, Conversion
 from playbind.importer.find import Finder
 from playbind.importer.gather import gather
 from playbind.importer.loads import loads
@@ -44,7 +44,7 @@ class Size(NamedTuple):
 class Imported:
     settings: Settings
     report: Report
-    changes: Sequence[Change] = ()
+    changes: Sequence[Conversion] = ()
     activities: Sequence[Size] = ()
     candidates: Sequence[Candidate] = ()
     emptied: Sequence[str] = ()  # entry files of which only playbind's block is left

@@ -9,10 +9,9 @@ from playbind.config.packages import public_url, read_package
 from playbind.config.settings import LOCK_FILE, SETTINGS_FILE, Package
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, nearest
 from playbind.files import Edits, read_regular, real_path
-from playbind.packages.limits import LIMITS, Limits
 from playbind.packages.offer import read_offer
-from playbind.packages.plan import Fetched, Plan, Start, make_plan
-from playbind.packages.remote import Remote, Revision, open_remote
+from playbind.packages.plan import Fetched, PackagePlan, Start, make_plan
+from playbind.packages.remote import LIMITS, PackageLimits, Remote, ResolvedRef, open_remote
 from playbind.packages.settings_file import as_table, with_package
 from playbind.packages.tree import Commit
 from playbind.workspace.lock import Locked, read_lock
@@ -21,7 +20,9 @@ from playbind.workspace.workspace import Workspace, settings_among
 _VERSION = re.compile(r"(?P<prefix>\D*|.*[-/@_]v?)(?P<numbers>\d{1,9}(?:\.\d{1,9})*)")
 
 
-def add(workspace: Workspace, name: str, table: Mapping[str, Any], limits: Limits = LIMITS) -> Plan:
+def add(
+    workspace: Workspace, name: str, table: Mapping[str, Any], limits: PackageLimits = LIMITS
+) -> PackagePlan:
     """`table` is as in the settings. A password in its URL is used this once, and never saved."""
     package = read_package(name, table, _nowhere)
     start, saved = read_start(workspace), package._replace(git=public_url(package.git))
@@ -43,8 +44,8 @@ def update(
     ref: str | None = None,
     locked: bool = False,
     allow_moved_tag: bool = False,
-    limits: Limits = LIMITS,
-) -> Plan:
+    limits: PackageLimits = LIMITS,
+) -> PackagePlan:
     """With no names, every package; those that only the lock still has are then removed."""
     start = read_start(workspace, may_rewrite_lock=not names and not locked)
     have = start.settings.packages
@@ -60,7 +61,7 @@ def update(
     return _plan(start, packages, removed, edits, limits, locked=locked, allow_moved_tag=allow_moved_tag)
 
 
-def remove(workspace: Workspace, name: str) -> Plan:
+def remove(workspace: Workspace, name: str) -> PackagePlan:
     start = read_start(workspace)
     if name not in start.lock:
         package_named(start, name)
@@ -100,11 +101,11 @@ def _plan(
     packages: Mapping[str, Package],
     removed: Sequence[str],
     settings: Edits,
-    limits: Limits,
+    limits: PackageLimits,
     *,
     locked: bool = False,
     allow_moved_tag: bool = False,
-) -> Plan:
+) -> PackagePlan:
     fetched = {}
     with ExitStack() as repositories:  # an offer's files are read when they are chosen
         for name, package in packages.items():
@@ -114,7 +115,7 @@ def _plan(
                 raise PlaybindError("stale-lock", message, "leave out --locked")
             opening = open_remote(name, package, start.settings.root, start.workspace.progress, limits)
             remote = repositories.enter_context(opening)
-            revision = Revision(old.commit) if locked and old else remote.resolve(package.ref)
+            revision = ResolvedRef(old.commit) if locked and old else remote.resolve(package.ref)
             if old and not allow_moved_tag:
                 _refuse_moved_tag(remote, package, revision, old)
             commit = Commit(name, remote.repository, remote.fetch(revision), limits)
@@ -122,7 +123,7 @@ def _plan(
         return make_plan(start, fetched, removed, settings, limits)
 
 
-def _refuse_moved_tag(remote: Remote, package: Package, revision: Revision, old: Locked) -> None:
+def _refuse_moved_tag(remote: Remote, package: Package, revision: ResolvedRef, old: Locked) -> None:
     """A tag is a promise that the text stays the same, so one that moves may be an attack."""
     if revision.is_tag and revision.commit != old.commit and set(old.differences(package)) <= {"path"}:
         message = (
@@ -204,4 +205,6 @@ def _newer_tag(current: str, refs: Iterable[str]) -> str | None:
     # A tag such as v2 is often kept at the latest v2.x, which is then no news.
     depth = len(versions[current])
     newest = max(versions, key=versions.__getitem__)
-    return newest.removeprefix("refs/tags/") if versions[newest][:depth] > versions[current] else None
+    if versions[newest][:depth] > versions[current]:
+        return newest.removeprefix("refs/tags/")
+    return None

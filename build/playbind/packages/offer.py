@@ -19,8 +19,8 @@ from playbind.importer.convert import convert
 from playbind.importer.found import from_name
 from playbind.integrations.discovery import has_own_text
 from playbind.model.vocabulary import DEFAULT_KIND, KINDS, MARKDOWN_SUFFIXES, MAX_FILE_BYTES, SCOPE_FOLDER
-from playbind.packages.limits import Limits, check_size
-from playbind.packages.tree import NARROW, Commit, Tree
+from playbind.packages.remote import PackageLimits, check_size
+from playbind.packages.tree import NARROW, Commit, PackageFolder
 from playbind.source.front_matter.data import named_folder
 from playbind.source.front_matter.read import read_front_matter
 from playbind.source.info import DocumentInfo
@@ -94,7 +94,7 @@ def read_offer(commit: Commit, path: str) -> Offer:
 
 
 def _not_taken(
-    commit: Commit, path: str, content: str, tree: Tree, ours: Sequence[str]
+    commit: Commit, path: str, content: str, tree: PackageFolder, ours: Sequence[str]
 ) -> Iterator[Diagnostic]:
     """Names the instructions below `path` that do not arrive when `tree` is copied from `content`."""
     try:
@@ -140,7 +140,7 @@ def _own_settings(commit: Commit, path: str) -> tuple[Settings | None, str]:
     return None, path
 
 
-def _with_our_keys(tree: Tree) -> Iterator[str]:
+def _with_our_keys(tree: PackageFolder) -> Iterator[str]:
     """What lies in a skill's folder does not count, since skills have keys of all sorts."""
     skills = tuple(
         path.removesuffix(SKILL_FILE) for path in tree.sizes if posixpath.basename(path) == SKILL_FILE
@@ -153,14 +153,14 @@ def _with_our_keys(tree: Tree) -> Iterator[str]:
                 yield path
 
 
-def _for_agent_tools(tree: Tree) -> Iterator[str]:
+def _for_agent_tools(tree: PackageFolder) -> Iterator[str]:
     for path in tree.sizes:
         original = from_name(path, path, "", "")
         if original and original.loading != "named":
             yield path
 
 
-def _imported(name: str, tree: Tree) -> Offer:
+def _imported(name: str, tree: PackageFolder) -> Offer:
     """An original that cannot be imported is left out with a warning, since it has no id to be skipped by."""
     edits, changes, diagnostics = convert(tree.files)
     homes = {change.source: change.document for change in changes}
@@ -183,7 +183,7 @@ def _imported(name: str, tree: Tree) -> Offer:
     return Offer(files, executable, warnings=tuple(warnings))
 
 
-def _as_it_is(commit: Commit, tree: Tree) -> Offer:
+def _as_it_is(commit: Commit, tree: PackageFolder) -> Offer:
     """A link that stays inside becomes a copy of what it leads to."""
     files, real, refused, total = tree.files, {}, {}, 0
     for path, target in _with_targets(files, tree.sizes):
@@ -259,7 +259,7 @@ def every_document(name: str, offer: Offer) -> Copy:
     return Copy({path: b"" if path in offer.refused else offer.files[path] for path in paths})
 
 
-def chosen(name: str, offer: Offer, trial: Workspace, limits: Limits) -> tuple[Copy, list[Diagnostic]]:
+def chosen(name: str, offer: Offer, trial: Workspace, limits: PackageLimits) -> tuple[Copy, list[Diagnostic]]:
     """The documents that `trial` takes, with their skills' files and the files that they link to."""
     folder, left_out = f"{trial.settings.package_folder(name)}/", {}
     wanted = {path for path in (*offer.files, *offer.refused) if is_document(path)}

@@ -16,8 +16,8 @@ from playbind.files.ignored import Ignored
 from playbind.files.overlay import Overlay
 from playbind.files.protocol import is_current
 from playbind.files.publish import build_lock, publish_resumably
-from playbind.packages.limits import Limits
 from playbind.packages.offer import Copy, Offer, chosen, every_document
+from playbind.packages.remote import PackageLimits
 from playbind.source.info import DocumentInfo
 from playbind.workspace.discover import copy_folder, is_litter
 from playbind.workspace.lock import Lock, Locked, content_hash, write_lock
@@ -48,7 +48,7 @@ class Start(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class PackagePlan:
     start: Start
     names: tuple[str, ...]  # the packages that it is about
     after: Workspace
@@ -64,8 +64,12 @@ class Plan:
 
 
 def make_plan(
-    start: Start, fetched: Mapping[str, Fetched], removed: Collection[str], settings: Edits, limits: Limits
-) -> Plan:
+    start: Start,
+    fetched: Mapping[str, Fetched],
+    removed: Collection[str],
+    settings: Edits,
+    limits: PackageLimits,
+) -> PackagePlan:
     """`settings` are the edits to the settings file."""
     before, names = start.workspace, (*fetched, *removed)
     known = set(map(_identity, before.diagnostics)) if before.has_content else set()
@@ -80,13 +84,14 @@ def make_plan(
     after = trial.over(Overlay(before.files, edits))
 
     old_errors = []
-    for problem in after.diagnostics if after.has_content else ():
-        if _identity(problem) not in known or (
-            problem.severity == "error" and _is_about(problem, fetched, after)
-        ):
-            diagnostics.append(_with_source(problem, fetched))
-        elif problem.severity == "error":
-            old_errors.append(problem)
+    if after.has_content:
+        for problem in after.diagnostics:
+            if _identity(problem) not in known or (
+                problem.severity == "error" and _is_about(problem, fetched, after)
+            ):
+                diagnostics.append(_with_source(problem, fetched))
+            elif problem.severity == "error":
+                old_errors.append(problem)
     changed = {name for name in fetched if lock[name] != start.lock.get(name)}
     if not (changed or removed):
         diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
@@ -104,7 +109,9 @@ def make_plan(
         replace(diagnostic, width=0) if diagnostic.path in edits.files else diagnostic
         for diagnostic in diagnostics
     )
-    return Plan(start, names, after, lock, edits, rescued, tuple(sorted(set(hidden))), tuple(old_errors))
+    return PackagePlan(
+        start, names, after, lock, edits, rescued, tuple(sorted(set(hidden))), tuple(old_errors)
+    )
 
 
 def _edits(
@@ -156,10 +163,11 @@ def _is_about(diagnostic: Diagnostic, names: Collection[str], after: Workspace) 
 
 def _with_source(diagnostic: Diagnostic, fetched: Mapping[str, Fetched]) -> Diagnostic:
     """A package's own settings say where to get another that it needs."""
-    for source in fetched.values() if diagnostic.code == "missing-package" else ():
-        for name, package in source.offer.needs.items():
-            if f'the package "{name}"' in diagnostic.message:
-                return replace(diagnostic, help=f"run `{_add_command(name, package)}` first")
+    if diagnostic.code == "missing-package":
+        for source in fetched.values():
+            for name, package in source.offer.needs.items():
+                if f'the package "{name}"' in diagnostic.message:
+                    return replace(diagnostic, help=f"run `{_add_command(name, package)}` first")
     return diagnostic
 
 
@@ -225,7 +233,7 @@ def _ignored(files: Files, edits: Edits) -> Iterator[Diagnostic]:
         )
 
 
-def write_plan(plan: Plan, command: str) -> None:
+def write_plan(plan: PackagePlan, command: str) -> None:
     """A build in the middle of this finds a copy that differs from the lock, and refuses."""
     workspace = plan.start.workspace
     root = workspace.files.root
@@ -266,7 +274,7 @@ class Summary(NamedTuple):
     not_taken: tuple[str, ...] = ()  # the ids that are left out for the first time
 
 
-def summarise(plan: Plan) -> Iterator[Summary]:
+def summarise(plan: PackagePlan) -> Iterator[Summary]:
     """What a plan does to each package, with the changes that a reviewer must not miss."""
     for name in plan.names:
         old, new = plan.start.lock.get(name), plan.lock.get(name)
@@ -278,7 +286,7 @@ def summarise(plan: Plan) -> Iterator[Summary]:
             yield Summary(name, "removed")
 
 
-def _summary(plan: Plan, name: str, old: Locked | None, new: Locked) -> Summary:
+def _summary(plan: PackagePlan, name: str, old: Locked | None, new: Locked) -> Summary:
     folder = f"{plan.after.settings.package_folder(name)}/"
     documents = [document for document in plan.after.graph.index.values() if document.package == name]
     summary = Summary(
@@ -298,7 +306,7 @@ def _summary(plan: Plan, name: str, old: Locked | None, new: Locked) -> Summary:
     return summary
 
 
-def _changed_originals(plan: Plan, folder: str, old: Locked, new: Locked) -> Iterator[ChangedOriginal]:
+def _changed_originals(plan: PackagePlan, folder: str, old: Locked, new: Locked) -> Iterator[ChangedOriginal]:
     graph = plan.after.graph
     for id, ours in graph.packages.replaced.items():
         source = plan.after.scan.sources.get(id)
@@ -308,7 +316,9 @@ def _changed_originals(plan: Plan, folder: str, old: Locked, new: Locked) -> Ite
                 yield ChangedOriginal(id, source.file.source, graph.index[ours].source)
 
 
-def _notable(plan: Plan, documents: list[DocumentInfo], folder: str, old: Locked | None) -> Iterator[Notable]:
+def _notable(
+    plan: PackagePlan, documents: list[DocumentInfo], folder: str, old: Locked | None
+) -> Iterator[Notable]:
     for document in documents:
         reasons = _reasons(plan.after.scan.sources[document.id])
         if not reasons:
@@ -340,5 +350,6 @@ def _reasons(source: Source) -> list[str]:
     if document.kind == "activity":  # an exported skill keeps these, and its agent tool acts on them
         keys = {key.lower().replace("_", "-") for key in document.front_matter.values}
         reasons += [f"has {key}, for an exported skill" for key in _POWERS if key in keys]
-        reasons += ["has a command that an exported skill runs"] if _COMMAND.search(source.data) else []
+        if _COMMAND.search(source.data):
+            reasons.append("has a command that an exported skill runs")
     return reasons

@@ -15,7 +15,6 @@ from playbind.config.packages import private_parts, public_url
 from playbind.config.settings import Package
 from playbind.config.terminal import input_is_terminal
 from playbind.diagnostics import PlaybindError, nearest
-from playbind.packages.limits import Limits, too_large
 from playbind.source.front_matter.values import name_from
 from playbind.workspace.report import Progress
 
@@ -32,9 +31,37 @@ _NEEDS_LOGIN = re.compile(
     r"(?i)authentication|could not read (?:username|password)|permission denied|error: 40[13]"
 )
 _COMMIT = re.compile("[0-9a-fA-F]{7,64}")
+_MB = 2**20
 
 
-class Revision(NamedTuple):
+class PackageLimits(NamedTuple):
+    """How large a package may be. docs/packages.md states the same figures."""
+
+    download_bytes: int = 200 * _MB
+    # The package's folder in its repository, unpacked.
+    folder_files: int = 20_000
+    folder_bytes: int = 200 * _MB
+    # What is copied into the project.
+    copy_files: int = 5_000
+    copy_bytes: int = 50 * _MB
+
+
+LIMITS = PackageLimits()
+
+
+def too_large(name: str, cause: str, remedy: str) -> PlaybindError:
+    return PlaybindError("package-too-large", f'the package "{name}" is too large: {cause}', remedy)
+
+
+def check_size(name: str, what: str, files: tuple[int, int], size: tuple[int, int], remedy: str) -> None:
+    """`files` and `size` are each a figure and its limit."""
+    if files[0] > files[1]:
+        raise too_large(name, f"{what} has more than {files[1]:,} files", remedy)
+    if size[0] > size[1]:
+        raise too_large(name, f"{what} is over {size[1] / _MB:g} MB", remedy)
+
+
+class ResolvedRef(NamedTuple):
     commit: str  # perhaps abbreviated, where there is no `name`
     name: str = ""  # such as HEAD or refs/tags/v2
 
@@ -45,7 +72,7 @@ class Revision(NamedTuple):
 
 @contextmanager
 def open_remote(
-    name: str, package: Package, root: Path, progress: Progress, limits: Limits
+    name: str, package: Package, root: Path, progress: Progress, limits: PackageLimits
 ) -> Iterator["Remote"]:
     """A relative path counts from the project's `root`."""
     url = package.git
@@ -65,7 +92,7 @@ class Remote:
     address: str
     repository: Path
     progress: Progress
-    limits: Limits
+    limits: PackageLimits
 
     @cached_property
     def refs(self) -> Mapping[str, str]:
@@ -79,7 +106,7 @@ class Remote:
         # An annotated tag has a second row, with the commit that it points at.
         return {name.removesuffix("^{}"): commit for commit, name in sorted(rows, key=lambda row: row[1])}
 
-    def resolve(self, ref: str) -> Revision:
+    def resolve(self, ref: str) -> ResolvedRef:
         spellings = (f"refs/tags/{ref}", f"refs/heads/{ref}", ref) if ref else ("HEAD",)
         names = [name for name in spellings if name in self.refs]
         if len({self.refs[name] for name in names}) > 1:
@@ -87,12 +114,12 @@ class Remote:
             raise PlaybindError("unknown-ref", message, f'write "{names[0]}" or "{names[1]}"')
         # A branch that is named like a whole commit must not stand in for it.
         if _COMMIT.fullmatch(ref) and (len(ref) >= 40 or not names):
-            return Revision(ref.lower())
+            return ResolvedRef(ref.lower())
         if names:
-            return Revision(self.refs[names[0]], names[0])
+            return ResolvedRef(self.refs[names[0]], names[0])
         raise self._unknown(ref)
 
-    def fetch(self, revision: Revision) -> str:
+    def fetch(self, revision: ResolvedRef) -> str:
         """Returns the whole name of the commit."""
         is_sha256 = any(len(commit) == 64 for commit in self.refs.values())
         run_git(
@@ -105,9 +132,12 @@ class Remote:
         # Some servers give no shallow history, and some give no commit but the tip of a branch or tag.
         everything = ("+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*")
         wanted = revision.name or revision.commit
-        attempts = [((), (wanted,) if revision.name else everything)]
+        attempts: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
+        if len(revision.commit) >= 40:
+            attempts.append((("--depth=1",), (wanted,)))
+        attempts.append(((), (wanted,) if revision.name else everything))
         failure = b""
-        for options, refspecs in [(("--depth=1",), (wanted,))] * (len(revision.commit) >= 40) + attempts:
+        for options, refspecs in attempts:
             failure = self._fetch(options, refspecs)
             if not failure:
                 break

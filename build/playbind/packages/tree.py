@@ -13,12 +13,12 @@ from playbind.files.git_tree import GitTree
 from playbind.files.overlay import Overlay
 from playbind.files.repository import FOLDER_MODE, SUBMODULE_MODE, Repository, TreeEntry
 from playbind.model.vocabulary import MAX_FILE_BYTES, MAX_NESTING
-from playbind.packages.limits import Limits, check_size
+from playbind.packages.remote import PackageLimits, check_size
 
 NARROW = "name the folder that holds the rules, with --path or `path` in the settings"
 
 
-class Tree(NamedTuple):
+class PackageFolder(NamedTuple):
     files: Files  # without the submodules
     sizes: Mapping[str, int]  # of each file and link
     submodules: tuple[str, ...]
@@ -28,7 +28,7 @@ class Commit(NamedTuple):
     package: str
     repository: Path
     name: str
-    limits: Limits
+    limits: PackageLimits
 
     def has_folder(self, path: str) -> bool:
         return Repository(self.repository).lookup("cat-file", "-t", f"{self.name}:{path}") == "tree"
@@ -44,7 +44,7 @@ class Commit(NamedTuple):
     def names_in(self, folder: str) -> list[str]:
         return list(map(encodable, self._entries(folder)))
 
-    def tree(self, folder: str) -> Tree:
+    def tree(self, folder: str) -> PackageFolder:
         """It is measured while it is listed, since a small download can unpack to any number of files."""
         sizes: dict[str, int] = {}
         submodules: list[str] = []
@@ -63,7 +63,7 @@ class Commit(NamedTuple):
 
         tree = GitTree(self.repository, f"{self.name}:{folder}", measure)
         files = Overlay(tree, Edits(removed=tuple(submodules)))
-        return Tree(files, sizes, tuple(submodules))
+        return PackageFolder(files, sizes, tuple(submodules))
 
     def _check_path(self, path: str) -> None:
         names = path.split("/")

@@ -11,7 +11,7 @@ from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.config.text import table
 from playbind.importer.compare import Difference
-from playbind.importer.draft import Change
+from playbind.importer.draft import Conversion
 from playbind.importer.move import Comparison
 from playbind.importer.run import Imported, import_files
 from playbind.model.vocabulary import AGENT_TOOLS
@@ -155,7 +155,7 @@ def _as_json(one: Comparison) -> dict[str, Any]:
     }
 
 
-def _role(change: Change) -> str:
+def _role(change: Conversion) -> str:
     notes = [f"{change.role} {change.name}".strip()]
     notes += [f"for {', '.join(change.applies_to)}"] * bool(change.applies_to)
     notes += [f"only for {', '.join(change.agent_tools)}"] * bool(change.agent_tools)
