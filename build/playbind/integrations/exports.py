@@ -11,15 +11,11 @@ from playbind.config import Settings
 from playbind.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.files import Disk, Edits, Files, read_regular, real_path
 from playbind.files.ignored import Ignored
-from playbind.files.overlay import Overlay
 from playbind.files.publish import build_lock, publish
-from playbind.integrations.config_files import updated_config
 from playbind.integrations.export.catalog import Catalog
 from playbind.integrations.export.entries import add_entries
 from playbind.integrations.export.plan import (
-    File,
-    Folders,
-    Overflow,
+    OutputFile,
     Plan,
     generated_files,
     tools_to_export,
@@ -62,15 +58,18 @@ def plan_exports(settings: Settings, project: Files, dist_files: Mapping[str, by
     plan = _plan(settings, project, dist_files)
     if not plan:
         return Edits(), []
-    return plan.edits, [one for one in plan.diagnostics if not is_package_warning(settings, one)]
+    return plan.edits, [
+        diagnostic for diagnostic in plan.diagnostics if not is_package_warning(settings, diagnostic)
+    ]
 
 
 def plan_moved_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
-    """What `export` would do, for a move. It reports only errors, and the settings that it changes."""
-    if not (plan := _plan(settings, project, dist_files)):
+    """What `export` would do, for a move. It reports only errors, and the limits that it raises."""
+    plan = _plan(settings, project, dist_files)
+    if not plan:
         return Edits(), []
-    plan, raised = _with_room(plan, dist_files)
-    return plan.edits, [*(one for one in plan.diagnostics if one.severity == "error"), *raised]
+    errors = [diagnostic for diagnostic in plan.diagnostics if diagnostic.severity == "error"]
+    return plan.edits, [*errors, *plan.raised_limits]
 
 
 def plan_checked_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
@@ -78,24 +77,24 @@ def plan_checked_exports(settings: Settings, project: Files, dist_files: Mapping
     edits, diagnostics = plan_exports(settings, project, dist_files)
     skipped = Ignored(project.root).among([*edits.files, *edits.removed])
     files = {path: data for path, data in edits.files.items() if path not in skipped}
-    # Whoever has such files has listed them in .gitattributes too, so that may have lines to spare.
+    # Whoever has such files has listed them in .gitattributes too, so that may have more lines.
     if ATTRIBUTES_FILE in files:
-        found = (read_regular(project, ATTRIBUTES_FILE) or b"").splitlines()
-        if set(files[ATTRIBUTES_FILE].splitlines()).issubset(found):
+        present = (read_regular(project, ATTRIBUTES_FILE) or b"").splitlines()
+        if set(files[ATTRIBUTES_FILE].splitlines()).issubset(present):
             del files[ATTRIBUTES_FILE]
     # Without the setting no build warns of an export, so `check --strict` must not fail for that either.
     diagnostics = [
-        one
-        for one in diagnostics
-        if one.path not in skipped and (settings.exports or one.severity == "error")
+        diagnostic
+        for diagnostic in diagnostics
+        if diagnostic.path not in skipped and (settings.exports or diagnostic.severity == "error")
     ]
-    for path in filter(lambda path: _has_wrong_mode(project, edits, path), files):
-        message = f"{path} should {'' if edits.executable[path] else 'not '}be executable, like its source"
-        diagnostics.append(
-            error(
-                "stale-output", Place(path, width=0), message, "run `playbind export` and commit the result"
+    for path in files:
+        if _has_wrong_mode(project, edits, path):
+            message = (
+                f"{path} should {'' if edits.executable[path] else 'not '}be executable, like its source"
             )
-        )
+            remedy = "run `playbind export` and commit the result"
+            diagnostics.append(error("stale-output", Place(path, width=0), message, remedy))
     return Edits(files, tuple(path for path in edits.removed if path not in skipped)), diagnostics
 
 
@@ -106,53 +105,102 @@ def activity_bundles(dist_files: Mapping[str, bytes]) -> list[Bundle]:
 
 def _plan(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> Plan | None:
     named = [tool_named(name, settings.place("exports")).name for name in settings.exports]
-    if not (tools := tools_to_export(project, named)):
+    tools = tools_to_export(project, named)
+    if not tools:
         return None
     for tool in tools:
-        real_path(project, tool.skills_folder)
-    catalog = Catalog(dist_files)
-    path, attributes = _attributes(project, needed=catalog.on_demand)
-    folders = Folders(project, settings)
-    earlier = list(filter(folders.is_usable, recorded_folders(attributes)))
-    ours = {path for tool in tools for path in generated_files(project, tool, earlier)}
-    plan = Plan(settings, project, catalog, tools, ours)
-    with_skills = add_skills(plan, folders)
-    with_entries = add_entries(plan, folders, earlier)
-    check_entries(plan, with_entries)
-    generated = plan.files.keys() - plan.shared if catalog.on_demand else ()
-    text = with_attributes(attributes, generated, with_skills | with_entries)
-    if text and (catalog.on_demand or text != attributes):
-        plan.files[path] = File(text.encode())
-    elif attributes and not text:
-        plan.ours.add(path)
+        real_path(project, tool.skills_folder)  # refuses one that leads out of the project
+    plan = Plan(settings, project, Catalog(dist_files), tools)
+    attributes_path, attributes = read_shared(project, ATTRIBUTES_FILE)
+    earlier_folders = list(filter(plan.folders.is_usable, recorded_folders(attributes or "")))
+    for tool in tools:
+        plan.ours.update(generated_files(project, tool, earlier_folders))
+    skill_homes = add_skills(plan)
+    entry_homes = add_entries(plan, earlier_folders)
+    for tool in tools:
+        _fit_size_limit(plan, tool, entry_homes)
+        _check_is_read(plan, tool, entry_homes)
+    text = with_attributes(attributes or "", plan.files.keys() - plan.shared, skill_homes | entry_homes)
+    if text:
+        plan.files[attributes_path] = OutputFile(text.encode())
+    elif attributes:
+        plan.ours.add(attributes_path)
     return plan
 
 
-def _attributes(project: Files, *, needed: bool) -> tuple[str, str]:
-    try:
-        path, text = read_shared(project, ATTRIBUTES_FILE)
-    except PlaybindError:
-        if needed:
-            raise
-        return ATTRIBUTES_FILE, ""  # one that playbind cannot read has nothing of ours
-    return path, text or ""
+def _fit_size_limit(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
+    """Raise the tool's limit until it reads its longest chain of entry files whole."""
+    limit = plan.configured[tool].chain_limit
+    if not limit:
+        return
+    chained = {""}
+    for folder in folders:
+        while folder not in chained:
+            chained.add(folder)
+            folder = posixpath.dirname(folder)
+    totals: dict[str, int] = {}
+    warnings = []
+    for folder in sorted(chained):  # each comes after the one above it
+        path = plan.project.resolve(posixpath.join(folder, tool.entry_file)) or ""
+        data = _planned_data(plan, path)
+        above = totals.get(posixpath.dirname(folder), 0)
+        totals[folder] = above + len(data)
+        if above <= limit < totals[folder]:
+            what = f"{path} and the files above it have" if above else f"{path} has"
+            message = (
+                f"{what} {totals[folder]:,} bytes, and {tool.name.title()} reads only the first {limit:,}"
+            )
+            remedy = f"shorten it, or raise {tool.chain_limit_key} in {tool.settings_file}; nothing was cut"
+            place = Place(path, data.count(b"\n", 0, limit - above) + 1, width=0)
+            warnings.append(warning("too-large-for-tool", place, message, remedy))
+    if not warnings:
+        return
+    new_limit = max(limit, 1)
+    while new_limit < max(totals.values()):  # by doubling, so that few edits change the settings again
+        new_limit *= 2
+    if plan.change_settings(tool, lambda data: data.update({tool.chain_limit_key: new_limit})):
+        remedy = (
+            f"playbind sets {tool.chain_limit_key} = {new_limit} in {tool.settings_file}. Commit that file. "
+            f"{tool.name.title()} obeys it only for a user who trusts the project"
+        )
+        plan.raised_limits += [replace(diagnostic, help=remedy) for diagnostic in warnings]
+    else:
+        plan.diagnostics += warnings
 
 
-def _with_room(plan: Plan, dist_files: Mapping[str, bytes]) -> tuple[Plan, list[Diagnostic]]:
-    """Raise the tools' size limits. A build does not, since nobody asked it to change their settings."""
-    raised, diagnostics = raised_limits(plan)
-    if raised.files:  # the list of activities depends on the limit
-        plan = _plan(plan.settings, Overlay(plan.project, raised), dist_files) or plan
-        plan.files |= {path: File(data) for path, data in raised.files.items()}
-    return plan, diagnostics
+def _planned_data(plan: Plan, path: str) -> bytes:
+    if path in plan.files:
+        return plan.files[path].data
+    if path in plan.ours or plan.project.kind(path) != "file":
+        return b""
+    return plan.project.read(path)
+
+
+def _check_is_read(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
+    """A team's own settings or files may keep the tool from its entry files."""
+    if "/" in tool.entry_file:
+        return
+    sources = plan.configured[tool].sources
+    names = [
+        source.pattern for source in sources if source.is_entry_file and not (source.folder or source.unread)
+    ]
+    if tool.entry_file not in names and not any(plan.project.resolve(name) in plan.files for name in names):
+        message = f"these settings make {tool.name} read {', '.join(names)}, and not {tool.entry_file}"
+        remedy = f'add "{tool.entry_file}" to the names'
+        plan.advice.append(warning("export-not-read", Place(tool.settings_file, width=0), message, remedy))
+    if tool.override_file:
+        paths = (posixpath.join(folder, tool.override_file) for folder in ("", *folders))
+        for path in filter(plan.project.kind, paths):
+            message = f"{tool.name} reads this file in place of the {tool.entry_file} beside it"
+            remedy = "import it with --move, or remove it"
+            plan.advice.append(warning("export-not-read", Place(path, width=0), message, remedy))
 
 
 def _plan_with_advice(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
     plan = _plan(settings, project, dist_files)
     assert plan, "`export` has made sure of a tool"
-    plan, raised = _with_room(plan, dist_files)
     ignored = _ignored_warnings(plan.ignored(plan.files))
-    return plan.edits, [*raised, *plan.diagnostics, *plan.advice, *ignored]
+    return plan.edits, [*plan.raised_limits, *plan.diagnostics, *plan.advice, *ignored]
 
 
 def _ignored_warnings(paths: Collection[str]) -> Iterator[Diagnostic]:
@@ -177,86 +225,3 @@ def _has_wrong_mode(files: Files, edits: Edits, path: str) -> bool:
     if os.name == "nt" or path not in edits.executable or files.kind(path) != "file":
         return False
     return files.is_executable(path) != edits.executable[path]
-
-
-def check_entries(plan: Plan, folders: Collection[str]) -> None:
-    """`folders` are those below the root that have an exported entry file."""
-    chained = {""}
-    for folder in folders:
-        while folder not in chained:
-            chained.add(folder)
-            folder = posixpath.dirname(folder)
-    for tool in plan.tools:
-        reader = plan.reader(tool)
-        if reader.chain_limit:
-            _check_sizes(plan, tool, sorted(chained), reader.chain_limit)
-        if "/" not in tool.entry_file:
-            _check_is_read(plan, tool, reader, folders)
-
-
-def _check_is_read(plan: Plan, tool: Tool, reader: Tool, folders: Collection[str]) -> None:
-    sources = {
-        one.pattern: one for one in reader.sources if one.is_entry_file and not (one.folder or one.unread)
-    }
-    if source := sources.get(tool.entry_file):
-        paths = (posixpath.join(folder, name) for folder in ("", *folders) for name in source.hidden_by)
-        for path in filter(plan.project.kind, paths):
-            message = f"{tool.name} reads this file in place of the {tool.entry_file} beside it"
-            remedy = "import it with --move, or remove it"
-            plan.advice.append(warning("export-not-read", Place(path, width=0), message, remedy))
-    elif not any(plan.project.resolve(name) in plan.files for name in sources):
-        message = f"these settings make {tool.name} read {', '.join(sources)}, and not {tool.entry_file}"
-        remedy = f'add "{tool.entry_file}" to the names'
-        plan.advice.append(warning("export-not-read", Place(reader.settings_file, width=0), message, remedy))
-
-
-def _check_sizes(plan: Plan, tool: Tool, folders: list[str], limit: int) -> None:
-    """Each folder comes after the one above it. A chain is reported once, where it passes the limit."""
-    project, totals, found = plan.project, dict[str, int](), []
-    setting = f"{tool.chain_limit_key} in {tool.settings_file}"
-    for folder in folders:
-        path = project.resolve(posixpath.join(folder, tool.entry_file)) or ""
-        if path in plan.files:
-            data = plan.files[path].data
-        else:
-            data = project.read(path) if path not in plan.ours and project.kind(path) == "file" else b""
-        above = totals[posixpath.dirname(folder)] if folder else 0
-        totals[folder] = size = above + len(data)
-        if above <= limit < size:
-            what = f"{path} and the files above it have" if above else f"{path} has"
-            message = f"{what} {size:,} bytes, and {tool.name.title()} reads only the first {limit:,}"
-            remedy = f"shorten it, or run `playbind export`, which raises {setting}; nothing was cut"
-            place = Place(path, data.count(b"\n", 0, limit - above) + 1, width=0)
-            found.append(warning("too-large-for-tool", place, message, remedy))
-    if found:
-        plan.diagnostics += found
-        plan.overflows.append(Overflow(tool, limit, max(totals.values()), found))
-
-
-def raised_limits(plan: Plan) -> tuple[Edits, list[Diagnostic]]:
-    """The tools' settings, changed to let each read its longest chain of entry files whole."""
-    files, diagnostics = {}, list[Diagnostic]()
-    for tool, limit, size, warnings in plan.overflows:
-        while limit < size:  # doubling leaves room, so that few edits change the settings again
-            limit *= 2
-        try:
-            path, text = _with_limit(plan.project, tool, limit)
-        except PlaybindError as problem:  # the export is of use without it
-            diagnostics.append(
-                replace(problem.diagnostic, severity="warning", help="fix it, and export again")
-            )
-            continue
-        files[path] = text.encode()
-        remedy = (
-            f"playbind sets {tool.chain_limit_key} = {limit} in {path}. Commit that file. "
-            f"{tool.name.title()} obeys it only for a user who trusts the project"
-        )
-        diagnostics += (replace(one, help=remedy) for one in warnings)
-    return Edits(files), diagnostics
-
-
-def _with_limit(project: Files, reader: Tool, limit: int) -> tuple[str, str]:
-
-    config = next(one for one in reader.configs if one.path == reader.settings_file)
-    path, text = read_shared(project, config.path)
-    return path, updated_config(config, text or "", lambda data: data.update({reader.chain_limit_key: limit}))

@@ -12,6 +12,7 @@ from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection
 from playbind.tools.syntax import FILE_MENTION, Escape, mark, quoted, unicode_escape
 
 _SETTINGS_FILE = ".gemini/settings.json"
+_DISABLED_SKILLS = ("skills", "disabled")
 _COMMAND_ESCAPES = (Escape(r"\{\{args\}\}", "{{ args }}"), Escape(r"([!@])\{", r"\1\\{"))
 # Nothing else could tell `disconnect` that the name is not the user's own.
 _ADDED_NAME = "This project's instructions. playbind also added the last name in context.fileName."
@@ -26,7 +27,7 @@ _TEXT_LIMIT, _PROMPT_LIMIT = 36_000, 150_000
 
 
 def _configure(tool: Tool, data: Mapping[str, Any]) -> Tool:
-    tool = tool._replace(disabled_skills=tuple(setting_names(data, "skills", "disabled")))
+    tool = tool._replace(disabled_skills=tuple(setting_names(data, *_DISABLED_SKILLS)))
     names = setting_names(data, "context", "fileName") or setting_names(data, "contextFileName")
     if not names:
         return tool
@@ -141,7 +142,7 @@ TOOL: Tool = Tool(
     variables=r"\{\{args\}\}",
     entry_file="GEMINI.md",
     skills_folder=SHARED_SKILLS,
-    commands=CommandFormat(".gemini/commands", ".toml", _command_file, _COMMAND_ESCAPES),
+    commands=CommandFormat(".gemini/commands", ".toml", _command_file, _COMMAND_ESCAPES, _DISABLED_SKILLS),
     entry_escapes=(FILE_MENTION,),
     configs=(Config(_SETTINGS_FILE, "jsonc", _add, _remove),),
     next_step="Start Gemini CLI in this folder and trust it; /mcp should list playbind.",

@@ -5,7 +5,7 @@ Every hook imports this, so its patterns are compiled, and the parsers imported,
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 # YAML forbids these raw, or takes them for line ends. Some readers end the front matter at any "---".
@@ -61,6 +61,12 @@ class Escape(NamedTuple):
             pieces += [re.sub(self.pattern, self.replacement, text[position:start]), text[start:end]]
             position = end
         return "".join(pieces) + re.sub(self.pattern, self.replacement, text[position:])
+
+
+def escaped(text: str, escapes: Iterable[Escape]) -> str:
+    for escape in escapes:
+        text = escape.apply(text)
+    return text
 
 
 # `@path` brings a file in, even as the first word of some emphasis or a link.

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from playbind.integrations.export.origin import written_for
 from playbind.model.bundle import AlwaysBundle, Document, Manifest, Route, make_bundle
 from playbind.model.record import read_record
 from playbind.model.validation import from_json
@@ -14,8 +13,9 @@ from playbind.model.vocabulary import PLAYBOOK_FILE
 from playbind.render.paths import Paths
 from playbind.render.select import Context, Part, Passage, select_text, split_reference
 from playbind.render.text import body, heading_line, trimmed
+from playbind.tools import all_tools
 from playbind.tools.adapter import Tool
-from playbind.tools.syntax import Escape
+from playbind.tools.syntax import Escape, escaped
 
 # By id, the slugs of the sections that an agent has from another file.
 Held = Mapping[str, frozenset[str | None]]
@@ -53,13 +53,17 @@ class Contents:
 
     def merged(self, passages: Iterable[Passage]) -> list[Passage]:
         """One passage for each document, in reading order."""
-        found: dict[str, Passage] = {}
+        merged: dict[str, Passage] = {}
         for passage in passages:
-            if (other := found.setdefault(passage.id, passage)) is not passage:
+            other = merged.setdefault(passage.id, passage)
+            if other is not passage:
                 parts = {part.slug: part for part in (*other.parts, *passage.parts)}
                 ordered = tuple(sorted(parts.values(), key=lambda part: part.lines.start))
-                found[passage.id] = replace(other if passage.excerpt else passage, parts=ordered)
-        return sorted(found.values(), key=lambda one: self._places[one.id][0 if one.in_prefix else -1])
+                merged[passage.id] = replace(other if passage.excerpt else passage, parts=ordered)
+        return sorted(merged.values(), key=self._place)
+
+    def _place(self, passage: Passage) -> int:
+        return self._places[passage.id][0 if passage.in_prefix else -1]
 
 
 class Activity(NamedTuple):
@@ -79,13 +83,13 @@ class Activity(NamedTuple):
         return " ".join(self.route.description.split())
 
 
-class _Share(NamedTuple):
+class _AlwaysView(NamedTuple):
     """What one tool gets of the `always` documents."""
 
     prefix: Sequence[Passage]
     held: Held
     scoped: Mapping[str, tuple[str, ...]]  # the globs of those that are not in the prefix
-    ends: Collection[str]  # the scoped ones, and those that the prefix holds whole
+    elsewhere: Collection[str]  # the scoped ones, and those that the prefix holds whole
 
 
 class Catalog:
@@ -101,21 +105,20 @@ class Catalog:
             for route in manifest.activities
         ]
         everything = (self.always, *(activity.contents for activity in self.activities))
-        self.documents = {one.id: one for contents in everything for one in contents.documents}
-        self._tools_differ = any(one.agent_tools for one in self.documents.values())
-        self._shares: dict[str, _Share] = {}
+        self.documents = {document.id: document for contents in everything for document in contents.documents}
+        self._tools_differ = any(document.agent_tools for document in self.documents.values())
+        self._views: dict[str, _AlwaysView] = {}
         self._pieces: dict[tuple[str, str], Sequence[Passage]] = {}
-
-    @property
-    def on_demand(self) -> bool:
-        return self.settings.scoped_rules == "on-demand"
+        # A passage may go into hundreds of skills, so its text is worked out once.
+        self._bodies: dict[tuple[Part, ...], str] = {}
+        self._texts: dict[tuple[Passage, tuple[str, ...], tuple[Escape, ...]], str] = {}
 
     def prefix(self, tool: str) -> Sequence[Passage]:
-        return self._share(tool).prefix
+        return self._view(tool).prefix
 
     def scoped(self, tool: str) -> Mapping[str, tuple[str, ...]]:
         """The globs of each `always` document that this tool gets only for some paths."""
-        return self._share(tool).scoped
+        return self._view(tool).scoped
 
     def rule(self, id: str, tool: str) -> Sequence[Passage]:
         """A scoped document, with what it requires."""
@@ -125,34 +128,59 @@ class Catalog:
         """What an activity adds to the prefix and the scoped documents."""
         return self._piece(activity.contents, activity.entry.id, tool)
 
+    def entry_texts(self, passages: Iterable[Passage], tools: Sequence[Tool]) -> list[str]:
+        """For an entry file or a path rule that these tools read."""
+        texts = []
+        for passage in passages:
+            meant = written_for(self.documents[passage.id])
+            escapes = [escape for tool in tools if tool.name not in meant for escape in tool.entry_escapes]
+            texts.append(self.text(passage, tools, escapes))
+        return texts
+
+    def text(self, passage: Passage, tools: Sequence[Tool], escapes: Iterable[Escape]) -> str:
+        """Where `tools` share the file and the document is not for all of them, its first line says so."""
+        document = self.documents[passage.id]
+        remarks: tuple[str, ...] = ()
+        if not all(is_for(document, tool.name) for tool in tools):
+            remarks = (f"only for {', '.join(document.agent_tools)}",)
+        escapes = tuple(dict.fromkeys(escapes))
+        key = passage, remarks, escapes
+        text = self._texts.get(key)
+        if text is None:
+            if passage.parts not in self._bodies:
+                self._bodies[passage.parts] = "".join(body(passage))
+            text = trimmed(f"{heading_line(passage, *remarks)}\n\n{self._bodies[passage.parts]}")
+            text = self._texts[key] = escaped(text, escapes)
+        return text
+
     def _piece(self, contents: Contents, id: str, tool: str) -> Sequence[Passage]:
         tool = tool if self._tools_differ else ""
         if (id, tool) not in self._pieces:
-            share = self._share(tool)
-            self._pieces[id, tool] = without(contents.passages([id], tool, share.ends), share.held)
+            view = self._view(tool)
+            self._pieces[id, tool] = without(contents.passages([id], tool, view.elsewhere), view.held)
         return self._pieces[id, tool]
 
-    def _share(self, tool: str) -> _Share:
+    def _view(self, tool: str) -> _AlwaysView:
         tool = tool if self._tools_differ else ""
-        if tool not in self._shares:
+        if tool not in self._views:
             bundle = self.always.bundle(range(len(self.always.documents)), self._prefix_length)
-            prefix = [
-                one
-                for one in select_text([bundle], Context(paths=Paths(), tool=tool)).passages
-                if one.in_prefix
-            ]
+            selection = select_text([bundle], Context(paths=Paths(), tool=tool))
+            prefix = [passage for passage in selection.passages if passage.in_prefix]
             whole = {passage.id for passage in prefix if not passage.excerpt}
             scoped = {
-                one.id: one.applies_to
-                for one in bundle.documents
-                if one.always and one.applies_to and one.id not in whole and is_for(one, tool)
+                document.id: document.applies_to
+                for document in bundle.documents
+                if document.always
+                and document.applies_to
+                and document.id not in whole
+                and is_for(document, tool)
             }
-            self._shares[tool] = _Share(prefix, held_by(prefix), scoped, {*whole, *scoped})
-        return self._shares[tool]
+            self._views[tool] = _AlwaysView(prefix, held_by(prefix), scoped, {*whole, *scoped})
+        return self._views[tool]
 
     def _contents(self, bundle: dict[str, Any]) -> Contents:
         requires = {id: tuple(references) for id, references in bundle.get("requires", {}).items()}
-        return Contents([self._document(one) for one in bundle.get("documents", ())], requires)
+        return Contents([self._document(document) for document in bundle.get("documents", ())], requires)
 
     def _document(self, data: dict[str, Any]) -> Document:
         """A whole document is the same in every bundle, and is held once: hundreds may be `always`."""
@@ -161,6 +189,26 @@ class Catalog:
         if data["id"] not in self._whole:
             self._whole[data["id"]] = read_record(Document, data)
         return self._whole[data["id"]]
+
+
+def originals(document: Document) -> list[str]:
+    """The paths that it was imported from."""
+    origins = document.front_matter.get("imported_from")
+    return list(origins) if isinstance(origins, dict) else []
+
+
+def written_for(document: Document, *, as_skill: bool = False) -> set[str]:
+    """The tools whose syntax its author meant. A tool fills in more in a skill than in its other files."""
+    if "written_for" in document.front_matter:
+        return set(document.front_matter["written_for"])
+    tools: set[str] = set()
+    for path in originals(document):
+        names = path.split("/")
+        if not as_skill or {"skills", "commands", "prompts"}.intersection(names):
+            tools.update(
+                tool.name for tool in all_tools() if tool.folder in names or names[-1] == tool.entry_file
+            )
+    return tools
 
 
 def is_for(document: Document, tool: str) -> bool:
@@ -179,7 +227,9 @@ def without(passages: Iterable[Passage], held: Held) -> list[Passage]:
     for passage in passages:
         if passage.id not in held:
             rest.append(passage)
-        elif parts := tuple(part for part in passage.parts if part.slug not in held[passage.id]):
+            continue
+        parts = tuple(part for part in passage.parts if part.slug not in held[passage.id])
+        if parts:
             rest.append(replace(passage, parts=parts, continued=True))
     return rest
 
@@ -189,38 +239,3 @@ class Readers(NamedTuple):
 
     served: tuple[Tool, ...]  # those that are exported to, which must find all their text in it
     all: tuple[Tool, ...]
-
-
-class Texts:
-    """Passages as Markdown. One may go into hundreds of skills, so each is worked out once."""
-
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
-        self._bodies: dict[tuple[Part, ...], str] = {}
-        self._made: dict[tuple[Passage, tuple[str, ...], tuple[Escape, ...]], str] = {}
-
-    def in_entry(self, passages: Iterable[Passage], tools: Sequence[Tool]) -> list[str]:
-        return [self.text(one, tools, self._entry_escapes(one, tools)) for one in passages]
-
-    def text(self, passage: Passage, tools: Sequence[Tool], escapes: Iterable[Escape]) -> str:
-        """Where `tools` share the file and the document is not for all of them, its first line says so."""
-        document = self.catalog.documents[passage.id]
-        only = () if all(is_for(document, tool.name) for tool in tools) else document.agent_tools
-        key = passage, only, tuple(dict.fromkeys(escapes))
-        if (text := self._made.get(key)) is None:
-            remarks = [f"only for {', '.join(only)}"] if only else []
-            if (lines := self._bodies.get(passage.parts)) is None:
-                self._bodies[passage.parts] = lines = "".join(body(passage))
-            text = trimmed(f"{heading_line(passage, *remarks)}\n\n{lines}")
-            self._made[key] = text = escaped(text, key[2])
-        return text
-
-    def _entry_escapes(self, passage: Passage, tools: Sequence[Tool]) -> list[Escape]:
-        meant = written_for(self.catalog.documents[passage.id])
-        return [one for tool in tools if tool.name not in meant for one in tool.entry_escapes]
-
-
-def escaped(text: str, escapes: Iterable[Escape]) -> str:
-    for one in escapes:
-        text = one.apply(text)
-    return text

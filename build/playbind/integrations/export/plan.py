@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -17,82 +17,70 @@ from playbind.files import Edits, Files, read_regular, read_text, real_path
 from playbind.files.ignored import Ignored
 from playbind.files.protocol import is_current
 from playbind.globs import common_folder
+from playbind.integrations.config_files import updated_config
 from playbind.integrations.discovery import configured
-from playbind.integrations.export.catalog import Catalog, Texts
-from playbind.integrations.export.origin import originals
+from playbind.integrations.export.catalog import Catalog, originals
 from playbind.integrations.tool_files import read_shared
 from playbind.model.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
 from playbind.tools import all_tools
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SKILL_FILE, Tool
 from playbind.tools.blocks import ATTRIBUTES_FILE, is_recorded, recorded_folders
+from playbind.tools.events import Json
 from playbind.tools.syntax import generated_name
 
 # Where tools share an entry file, it is written for the first of them. Those without path rules come first,
 # since they have no other place for a document.
-DISTINCT_TOOLS = tuple(sorted(all_tools(), key=lambda tool: tool.rules is not None))
+TOOLS = tuple(sorted(all_tools(), key=lambda tool: tool.rules is not None))
+RULE_PREFIX = "playbind-"
 # In an exported skill: the list of its other files that playbind wrote, which can hold no mark.
 FILE_LIST = ".playbind-files"
+
 # In these a new Markdown file would be taken for a rule, a command or a document, or would be git's own.
-_RESERVED_NAMES = {".git", STATE_FOLDER, SCOPE_FOLDER, SHARED_FOLDER}
-_TOOL_FOLDERS = tuple(
-    f"/{folder}" for tool in all_tools() for folder in tool.reserved_folders or [tool.folder]
+_RESERVED_FOLDERS = (
+    *(f"/{name}" for name in (".git", STATE_FOLDER, SCOPE_FOLDER, SHARED_FOLDER)),
+    *(f"/{folder}" for tool in TOOLS for folder in tool.reserved_folders or [tool.folder]),
 )
 _UNPORTABLE_NAME = re.compile(r'[\x00-\x1f<>:"|?*\\]|[. ]$|^$')
-_EXPORT_PART = "\n<!-- playbind:export"
-RULE_PREFIX = "playbind-"
 
 
-class File(NamedTuple):
+class OutputFile(NamedTuple):
     data: bytes
     executable: bool | None = None  # None leaves it as it is
 
 
-class Overflow(NamedTuple):
-    """A tool's entry files, from the root down, have more bytes than it reads."""
-
-    tool: Tool
-    limit: int
-    size: int  # of the longest chain
-    warnings: Sequence[Diagnostic]
-
-
-@dataclass
 class Plan:
     """All its paths are real ones."""
 
-    settings: Settings
-    project: Files
-    catalog: Catalog
-    tools: Sequence[Tool]
-    ours: set[str]  # the files now in the project that playbind wrote whole
-    files: dict[str, File] = field(default_factory=dict)
-    shared: set[str] = field(default_factory=set)  # those of `files` that hold a team's own text too
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    # Limits of a tool that a team may choose to live with. `export` says them, and no build fails for them.
-    advice: list[Diagnostic] = field(default_factory=list)
-    overflows: list[Overflow] = field(default_factory=list)
+    def __init__(self, settings: Settings, project: Files, catalog: Catalog, tools: Sequence[Tool]) -> None:
+        self.project, self.catalog, self.tools = project, catalog, tools
+        self.folders = Folders(project, settings)
+        self.configured = {tool: configured(project, tool) for tool in tools}  # under the project's settings
+        self.ours: set[str] = set()  # the files now in the project that playbind wrote whole
+        self.files: dict[str, OutputFile] = {}
+        self.shared: set[str] = set()  # those of `files` that hold a team's own text too
+        self.diagnostics: list[Diagnostic] = []
+        # Limits of a tool that a team may have to live with. `export` says them, and no build fails for them.
+        self.advice: list[Diagnostic] = []
+        self.raised_limits: list[Diagnostic] = []  # advice that a move gives too
+        self._content = project.resolve(settings.content)
 
     @cached_property
-    def texts(self) -> Texts:
-        return Texts(self.catalog)
-
-    @cached_property
-    def guests(self) -> tuple[Tool, ...]:
+    def guests(self) -> list[Tool]:
         """The tools that will read the exported AGENTS.md files too, and so get no copy of them."""
-        if not self.catalog.on_demand or all(tool.entry_file != SHARED_FILE for tool in self.tools):
-            return ()
-        tools = [tool for tool in self.tools if tool.relies_on_shared_files or tool.fallback_file]
-        if not tools or SHARED_FILE in (
-            ignored := self.ignored([SHARED_FILE, *(one.entry_file for one in tools)])
-        ):
-            return ()
+        candidates = [tool for tool in self.tools if tool.relies_on_shared_files or tool.fallback_file]
+        if not candidates or all(tool.entry_file != SHARED_FILE for tool in self.tools):
+            return []
+        ignored = self.ignored([SHARED_FILE, *(tool.entry_file for tool in candidates)])
+        if SHARED_FILE in ignored:
+            return []
 
-        def has_no_entry_file(tool: Tool) -> bool:
-            """In a fresh checkout."""
-            hiders = {name for one in tool.sources for name in one.hidden_by_root} - {tool.entry_file}
-            return tool.entry_file in ignored and not any(map(self.project.kind, hiders))
+        def lacks_entry_file_in_a_clone(tool: Tool) -> bool:
+            others = {name for source in tool.sources for name in source.hidden_by_root} - {tool.entry_file}
+            return tool.entry_file in ignored and not any(map(self.project.kind, others))
 
-        return tuple(tool for tool in tools if tool.relies_on_shared_files or has_no_entry_file(tool))
+        return [
+            tool for tool in candidates if tool.relies_on_shared_files or lacks_entry_file_in_a_clone(tool)
+        ]
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Those that git will not commit."""
@@ -101,39 +89,59 @@ class Plan:
             read_regular(self.project, file)
         return Ignored(self.project.root).among(paths)
 
-    def reader(self, tool: Tool) -> Tool:
-        """What the tool reads under the project's own settings."""
-        return self._readers[tool.name]
-
     def claim(self, path: str) -> bool:
         """Whether playbind may write this file whole. If not, that is reported."""
         if self.leads_into_content(path):
             return False
         if path in self.ours or not self.project.kind(path):
             return True
-        place, message = Place(path, width=0), f"playbind did not write {path}, so it will not overwrite it"
-        # Halfway through a migration the tool still has the same skill, in its original.
-        if path in self._originals:
-            found = warning("export-blocked", place, message, "it was imported: run `playbind import --move`")
+        place = Place(path, width=0)
+        message = f"playbind did not write {path}, so it will not overwrite it"
+        if path in self._originals:  # halfway through a move, the tool still has the skill in its original
+            remedy = "it was imported: run `playbind import --move`"
+            self.diagnostics.append(warning("export-blocked", place, message, remedy))
         else:
-            found = error(
-                "export-blocked", place, message, "rename it or the activity, or import it with --move"
-            )
-        self.diagnostics.append(found)
+            remedy = "rename it or the activity, or import it with --move"
+            self.diagnostics.append(error("export-blocked", place, message, remedy))
         return False
 
     def leads_into_content(self, path: str) -> bool:
-        if found := path.startswith(f"{self._content}/"):
-            message = f"a link leads to {path}, so the export would become a source"
-            self.diagnostics.append(
-                error("export-blocked", Place(path, width=0), message, "delete the symbolic link")
-            )
-        return found
+        if not path.startswith(f"{self._content}/"):
+            return False
+        message = f"a link leads to {path}, so the export would become a source"
+        self.diagnostics.append(
+            error("export-blocked", Place(path, width=0), message, "delete the symbolic link")
+        )
+        return True
 
     def write(self, path: str, text: str) -> None:
         """Where git has checked the file out with CRLF, writing it again would show as a change."""
-        data, found = text.encode(), self.project.read(path) if path in self.ours else None
-        self.files[path] = File(found if found and is_current(found, data) else data)
+        data = text.encode()
+        if path in self.ours:
+            present = self.project.read(path)
+            if is_current(present, data):
+                data = present
+        self.files[path] = OutputFile(data)
+
+    def change_settings(self, tool: Tool, change: Callable[[Json], None]) -> bool:
+        """Whether that could be done. If not, it is a warning, since the export is of use without it."""
+        config = next(config for config in tool.configs if config.path == tool.settings_file)
+        try:
+            path, text = read_shared(self.project, config.path)
+            if path in self.files:
+                text = self.files[path].data.decode()
+            changed = updated_config(config, text or "", change)
+        except PlaybindError as problem:
+            self.diagnostics.append(
+                replace(problem.diagnostic, severity="warning", help="fix it, and export again")
+            )
+            return False
+        if changed:
+            self.files[path] = OutputFile(changed.encode())
+            self.shared.add(path)
+        elif text:
+            self.ours.add(path)
+        return True
 
     @property
     def edits(self) -> Edits:
@@ -144,20 +152,14 @@ class Plan:
         )
 
     @cached_property
-    def _readers(self) -> Mapping[str, Tool]:
-        return {tool.name: configured(self.project, tool) for tool in self.tools}
-
-    @cached_property
-    def _content(self) -> str | None:
-        return self.project.resolve(self.settings.content)
-
-    @cached_property
     def _originals(self) -> set[str | None]:
         documents = self.catalog.documents.values()
         return {self.project.resolve(path) for document in documents for path in originals(document)}
 
 
 class Folders:
+    """Chooses the folder whose entry file takes a scoped document."""
+
     def __init__(self, project: Files, settings: Settings) -> None:
         self._project = project
         self._reserved = {settings.content, settings.dist, *_submodules(project)}
@@ -178,9 +180,11 @@ class Folders:
         if not self.is_usable(folder):
             return None
         path = posixpath.join(folder, tool.entry_file)
-        real = self._project.resolve(path) if self._project.kind(path) == "link" else path
-        is_beside = real and posixpath.dirname(real) == folder and real.lower().endswith(MARKDOWN_SUFFIXES)
-        return real if is_beside else None
+        if self._project.kind(path) == "link":
+            path = self._project.resolve(path) or ""
+        if posixpath.dirname(path) == folder and path.lower().endswith(MARKDOWN_SUFFIXES):
+            return path
+        return None
 
     def is_usable(self, folder: str) -> bool:
         """Whether it is a plain folder of this project's code, or would be once it is made."""
@@ -190,16 +194,12 @@ class Folders:
                 above != folder
                 and self.is_usable(above)
                 and folder not in self._reserved
-                and not _is_reserved(above, name)
+                and not f"/{folder}".lower().endswith(_RESERVED_FOLDERS)
+                and not _UNPORTABLE_NAME.search(name)
                 and self._project.kind(folder) in (None, "folder")
                 and not self._project.kind(f"{folder}/{SETTINGS_FILE}")  # another project
             )
         return self._usable[folder]
-
-
-def _is_reserved(above: str, name: str) -> bool:
-    is_tools = f"/{above}/{name}".lower().endswith(_TOOL_FOLDERS)
-    return is_tools or name.lower() in _RESERVED_NAMES or bool(_UNPORTABLE_NAME.search(name))
 
 
 def _submodules(project: Files) -> list[str]:
@@ -210,24 +210,23 @@ def _submodules(project: Files) -> list[str]:
 
 def tools_to_export(project: Files, named: Collection[str]) -> list[Tool]:
     """Those named and those exported before, so that no file is left stale, and what shares their files."""
-    entries = {tool: project.resolve(tool.entry_file) for tool in DISTINCT_TOOLS}
-    exported = {entries[tool] for tool in entries if _was_exported(project, tool)}
-    wanted = exported | {entries[tool] for tool in entries if tool.name in named}
+    entries = {tool: project.resolve(tool.entry_file) for tool in TOOLS}
+    wanted = {entries[tool] for tool in TOOLS if tool.name in named or _was_exported(project, tool)}
 
-    def is_wanted(tool: Tool) -> bool:
-        if tool.name in named or entries[tool] not in wanted - {None}:
-            return tool.name in named
+    def shares_wanted_entry(tool: Tool) -> bool:
+        if entries[tool] is None or entries[tool] not in wanted:
+            return False
         # A tool whose entry file is a link to another's may have nothing else, or files of its own.
-        first = next(other for other in entries if entries[other] == entries[tool])
-        return tool is first or not tool.rules or _has_files(project, tool, first)
+        first = next(other for other in TOOLS if entries[other] == entries[tool])
+        return tool is first or not tool.rules or _has_own_files(project, tool, first)
 
-    return list(filter(is_wanted, DISTINCT_TOOLS))
+    return [tool for tool in TOOLS if tool.name in named or shares_wanted_entry(tool)]
 
 
-def generated_files(project: Files, tool: Tool, homes: Collection[str] = ()) -> Iterator[str]:
-    """The real paths of this tool's files that playbind wrote whole. `homes` may have skills of their own."""
-    for home in ("", *homes):
-        for name, folder in skill_folders(project, posixpath.join(home, tool.skills_folder)).items():
+def generated_files(project: Files, tool: Tool, folders: Collection[str] = ()) -> Iterator[str]:
+    """The real paths of this tool's files that playbind wrote whole. `folders` may have skills too."""
+    for top in ("", *folders):
+        for name, folder in skill_folders(project, posixpath.join(top, tool.skills_folder)).items():
             if folder is not None:
                 yield from _skill_files(project, name, folder)
     yield from _rules_and_commands(project, tool)
@@ -247,49 +246,53 @@ def skill_folders(project: Files, skills: str) -> dict[str, str | None]:
 def _was_exported(project: Files, tool: Tool) -> bool:
     """A skill alone is no sign of that: it may be a copy from another project."""
     with suppress(PlaybindError):
-        has_part = _EXPORT_PART in (read_shared(project, tool.entry_file)[1] or "")
+        has_part = "\n<!-- playbind:export" in (read_shared(project, tool.entry_file)[1] or "")
         return has_part or any(_rules_and_commands(project, tool)) or _has_recorded_skill(project, tool)
     return False
 
 
 def _has_recorded_skill(project: Files, tool: Tool) -> bool:
     """A tool that falls back on another's entry files may have been given nothing else."""
-    if not tool.fallback_file:
+    attributes = tool.fallback_file and read_shared(project, ATTRIBUTES_FILE)[1]
+    if not attributes:
         return False
-    attributes = read_shared(project, ATTRIBUTES_FILE)[1] or ""
-    return any(
-        is_recorded(attributes, path) and f"/{tool.skills_folder}/" in f"/{path}"
-        for path in (generated_files(project, tool, recorded_folders(attributes)) if attributes else ())
-    )
+    paths = generated_files(project, tool, recorded_folders(attributes))
+    return any(is_recorded(attributes, path) and f"/{tool.skills_folder}/" in f"/{path}" for path in paths)
 
 
-def _has_files(project: Files, tool: Tool, other: Tool) -> bool:
+def _has_own_files(project: Files, tool: Tool, other: Tool) -> bool:
     with suppress(PlaybindError):
         return bool(set(generated_files(project, tool)).difference(generated_files(project, other)))
     return False
 
 
 def _skill_files(project: Files, name: str, folder: str) -> Iterator[str]:
-    if _is_marked(project, f"{folder}/{SKILL_FILE}", name):
-        yield f"{folder}/{SKILL_FILE}"
-    elif project.kind(f"{folder}/{SKILL_FILE}"):
+    skill, listing = f"{folder}/{SKILL_FILE}", f"{folder}/{FILE_LIST}"
+    if _is_marked(project, skill, name):
+        yield skill
+    elif project.kind(skill):
         return  # someone has made this skill their own
-    if _is_marked(project, listing := f"{folder}/{FILE_LIST}", name):
+    if _is_marked(project, listing, name):
         yield listing
         for line in project.read(listing).decode(errors="replace").replace("\r\n", "\n").split("\n")[1:]:
             # Anyone can edit the list, so it counts only for plain files inside the folder.
-            if project.kind(path := f"{folder}/{line}") == "file" and project.resolve(path) == path:
+            path = f"{folder}/{line}"
+            if project.kind(path) == "file" and project.resolve(path) == path:
                 yield path
 
 
 def _rules_and_commands(project: Files, tool: Tool) -> Iterator[str]:
-    for place, start in ((tool.rules, RULE_PREFIX), (tool.commands, "")):
-        if place and project.kind(folder := real_path(project, place.folder)) == "folder":
-            for name in project.list(folder):
-                path = posixpath.join(folder, name)
-                is_named_so = name.startswith(start) and name.endswith(place.suffix)
-                if is_named_so and _is_marked(project, path, name.removesuffix(place.suffix)):
-                    yield path
+    for place, prefix in ((tool.rules, RULE_PREFIX), (tool.commands, "")):
+        if not place:
+            continue
+        folder = real_path(project, place.folder)
+        if project.kind(folder) != "folder":
+            continue
+        for name in project.list(folder):
+            path = posixpath.join(folder, name)
+            is_named_so = name.startswith(prefix) and name.endswith(place.suffix)
+            if is_named_so and _is_marked(project, path, name.removesuffix(place.suffix)):
+                yield path
 
 
 def _is_marked(project: Files, path: str, name: str) -> bool:

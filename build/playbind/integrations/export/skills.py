@@ -4,36 +4,41 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from playbind.config.paths import unsafe_path
-from playbind.diagnostics import Diagnostic, Place, warning
+from playbind.diagnostics import Place, warning
 from playbind.files import walk
 from playbind.files.protocol import locate
-from playbind.integrations.export.catalog import FROM_THE_ROOT, Activity, Readers, Texts
-from playbind.integrations.export.origin import (
+from playbind.integrations.export.catalog import (
+    FROM_THE_ROOT,
+    Activity,
+    Catalog,
+    Readers,
     originals,
-    own_keys,
-    usual_files_folder,
     written_for,
 )
-from playbind.integrations.export.plan import DISTINCT_TOOLS, FILE_LIST, File, Folders, Plan, skill_folders
+from playbind.integrations.export.plan import FILE_LIST, TOOLS, OutputFile, Plan, skill_folders
 from playbind.render import menu
 from playbind.render.select import Passage
 from playbind.render.text import join
-from playbind.source.front_matter.data import named_folder
-from playbind.tools import all_tools, shared_tool
-from playbind.tools.adapter import MANUAL_KEY, SHARED_FOLDER, SKILL_FILE, Tool
+from playbind.source.front_matter.keys import key_name
+from playbind.source.skill_files import named_folder
+from playbind.tools import shared_tool
+from playbind.tools.adapter import MANUAL_KEY, SHARED_FOLDER, SHARED_SKILLS, SKILL_FILE, CommandFormat, Tool
+from playbind.tools.events import Json
+from playbind.tools.settings import child, drop
 from playbind.tools.syntax import Escape, generated_file, quoted
 
+_MAX_DESCRIPTION = 1024
+# The Agent Skills format allows these, with the name, description and metadata.
+_PORTABLE_KEYS = ("license", "compatibility", "allowed-tools")
 # Running a script or opening a folder leaves these behind, on one machine and not on another.
 _LITTER = {".git", "__pycache__", "node_modules", ".DS_Store", "Thumbs.db"}
-MAX_SKILL_DESCRIPTION = 1024
-# The Agent Skills format allows these beside the name, description and metadata, and rejects any other key.
-_PORTABLE_KEYS = ("license", "compatibility", "allowed-tools")
+_FOLDER_VARIABLES = [tool.folder_variable for tool in TOOLS if tool.folder_variable]
 _FROM_ITS_FOLDER = "This skill's own files count from its folder, and other paths from the project root."
 # An import adds one of these for readers that are not told where a skill lies.
 _FOLDER_NOTE = re.compile(
@@ -42,186 +47,190 @@ _FOLDER_NOTE = re.compile(
 )
 
 
-class OwnFiles(NamedTuple):
+class _OwnFiles(NamedTuple):
     folder: str  # from the root, as the links in a bundle spell it
-    files: Mapping[str, File]  # by path from that folder
+    files: Mapping[str, OutputFile]  # by path from that folder
 
 
-class Skill(NamedTuple):
-    files: dict[str, File]  # by path from the skill's folder
-    changed: list[tuple[str, str]]  # text that a tool will change whatever is done: its source, and the text
-
-
-def add_skills(plan: Plan, folders: Folders) -> set[str]:
+def add_skills(plan: Plan) -> set[str]:
     """Returns the folders below the root that now have exported skills."""
-    project = plan.project
-    resolve, listed = cache(project.resolve), cache(partial(skill_folders, project))
+    resolve, listed = cache(plan.project.resolve), cache(partial(skill_folders, plan.project))
+    homes = {activity.name: _home(plan, activity) for activity in plan.catalog.activities}
 
-    def place(skills: str, name: str) -> str | None:
-        return listed(skills).get(name, (top := resolve(skills)) and f"{top}/{name}")
+    def real_folder(skills_folder: str, name: str) -> str | None:
+        skills = posixpath.join(homes[name], skills_folder)
+        top = resolve(skills)
+        return listed(skills).get(name, top and f"{top}/{name}")
 
-    homes = {activity.name: _home(plan, activity, folders) for activity in plan.catalog.activities}
     borrowers = [tool for tool in plan.guests if tool.relies_on_shared_files]
-    shared = {
-        name: place(posixpath.join(home, shared_tool().skills_folder), name) for name, home in homes.items()
-    }
-    ignored = plan.ignored([f"{one}/{SKILL_FILE}" for one in shared.values() if one]) if borrowers else ()
+    shared = {name: real_folder(SHARED_SKILLS, name) for name in homes}
+    ignored = set()
+    if borrowers:
+        ignored = plan.ignored([f"{folder}/{SKILL_FILE}" for folder in shared.values() if folder])
+    manual_skills: dict[Tool, list[str]] = defaultdict(list)  # by each tool that reads them
     for activity in plan.catalog.activities:
-        name, home, own = activity.name, homes[activity.name], _own_files(plan, activity)
-        plan.diagnostics += _description_diagnostics(activity)
-        places = {tool: place(posixpath.join(home, tool.skills_folder), name) for tool in DISTINCT_TOOLS}
-        if f"{shared[name]}/{SKILL_FILE}" not in ignored:
-            places |= {tool: shared[name] for tool in borrowers if _is_portable(plan, activity, tool)}
+        name, own = activity.name, _own_files(plan, activity)
+        _check_description(plan, activity)
+        folders = {tool: real_folder(tool.skills_folder, name) for tool in TOOLS}
+        for tool in borrowers:
+            if f"{shared[name]}/{SKILL_FILE}" not in ignored and _can_borrow(plan.catalog, activity, tool):
+                folders[tool] = shared[name]
         served: dict[str, list[Tool]] = defaultdict(list)
         for tool in plan.tools:
+            folder = folders[tool]
             if activity.route.on_request and tool.commands:
-                path, text = command(plan.texts, activity, tool, own)
-                if plan.claim(path := locate(project, path)):
-                    plan.write(path, text)
-            elif folder := places[tool]:
+                _add_command(plan, activity, tool, tool.commands, own)
+            elif folder:
                 served[folder].append(tool)
             else:
-                raise unsafe_path(posixpath.join(home, tool.skills_folder, name))
+                raise unsafe_path(posixpath.join(homes[name], tool.skills_folder, name))
         for folder, tools in served.items():
             if plan.claim(f"{folder}/{SKILL_FILE}"):
-                readers = Readers(tuple(tools), tuple(tool for tool in places if places[tool] == folder))
+                readers = Readers(tuple(tools), tuple(tool for tool in TOOLS if folders[tool] == folder))
                 _add_skill(plan, activity, readers, folder, own)
+                if activity.route.on_request:
+                    for tool in readers.all:
+                        manual_skills[tool].append(name)
+    for tool in plan.tools:
+        if tool.commands:
+            _hide_skills(plan, tool, tool.commands, manual_skills[tool])
     return set(homes.values()) - {""}
 
 
-def _is_portable(plan: Plan, activity: Activity, tool: Tool) -> bool:
-    """Whether the shared copy of the skill gives this tool all that a copy of its own would."""
-    has_keys = activity.route.on_request or (
-        tool.name in written_for(activity.entry) and own_keys(activity.entry)
-    )
-    return not has_keys and plan.catalog.own(activity, tool.name) == plan.catalog.own(
-        activity, shared_tool().name
-    )
-
-
-def _home(plan: Plan, activity: Activity, folders: Folders) -> str:
+def _home(plan: Plan, activity: Activity) -> str:
     """A skill that was imported from a team's folder goes back there, where tools offer it only for that."""
     scope = activity.entry.scope or ""
-    starts = (f"{scope}/{SHARED_FOLDER}/", *(f"{scope}/{tool.folder}/" for tool in all_tools()))
-    came_from_scope = any(path.startswith(starts) for path in originals(activity.entry))
-    return scope if came_from_scope and plan.catalog.on_demand and folders.is_usable(scope) else ""
+    starts = (f"{scope}/{SHARED_FOLDER}/", *(f"{scope}/{tool.folder}/" for tool in TOOLS))
+    if any(path.startswith(starts) for path in originals(activity.entry)) and plan.folders.is_usable(scope):
+        return scope
+    return ""
 
 
-def _add_skill(plan: Plan, activity: Activity, readers: Readers, folder: str, own: OwnFiles | None) -> None:
-    files, changed = skill(plan.texts, activity, readers, folder, own)
-    text = files.pop(SKILL_FILE).data.decode()
+def _can_borrow(catalog: Catalog, activity: Activity, tool: Tool) -> bool:
+    """Whether the shared copy of the skill gives this tool all that a copy of its own would."""
+    if activity.route.on_request or (tool.name in written_for(activity.entry) and _foreign_keys(activity)):
+        return False
+    return catalog.own(activity, tool.name) == catalog.own(activity, shared_tool().name)
+
+
+def _check_description(plan: Plan, activity: Activity) -> None:
+    length = len(activity.description)
+    if length > _MAX_DESCRIPTION:
+        message = f"this description has {length:,} characters; a skill allows {_MAX_DESCRIPTION:,}"
+        remedy = "shorten it, or tools may skip the skill; nothing was cut"
+        place = Place(activity.entry.source, width=0)
+        plan.diagnostics.append(warning("too-large-for-tool", place, message, remedy))
+
+
+def _add_skill(plan: Plan, activity: Activity, readers: Readers, folder: str, own: _OwnFiles | None) -> None:
+    files = dict(own.files) if own else {}
+    for tool in readers.served:
+        if activity.route.on_request and tool.policy_file:
+            policy = files.get(tool.policy_file, OutputFile(b""))
+            files[tool.policy_file] = policy._replace(data=_manual_policy(policy.data, tool.policy_key))
     files = {name: file for name, file in files.items() if _may_copy(plan, f"{folder}/{name}", file)}
     if files:
         # The list goes first, so that an export which is killed leaves no file that is not known as ours.
         names = "".join(f"{name}\n" for name in sorted(files))
         plan.write(f"{folder}/{FILE_LIST}", f"# playbind:generated {activity.name}\n{names}")
         plan.files |= {f"{folder}/{name}": file for name, file in files.items()}
-    plan.write(f"{folder}/{SKILL_FILE}", text)
-    for source, found in changed:
-        message = f"the agent tool changes {found} in a skill, and has no way to keep it as it is"
-        remedy = "say it in other words, or move it into a file that the skill links to"
-        plan.advice.append(warning("expanded-by-tool", Place(source, width=0), message, remedy))
-    if activity.route.on_request:
-        for tool in plan.tools:
-            plan.advice += _not_manual(plan, activity, tool, readers, folder)
-
-
-def _may_copy(plan: Plan, path: str, file: File) -> bool:
-    project, kind = plan.project, plan.project.kind(path)
-    is_free = path in plan.ours or not kind or (kind == "file" and project.read(path) == file.data)
-    if is_free and locate(project, path) == path:
-        return True
-    message = f"playbind did not write {path}, so the skill keeps it in place of its own file of that name"
-    plan.diagnostics.append(warning("export-blocked", Place(path, width=0), message, "delete or rename it"))
-    return False
-
-
-def _own_files(plan: Plan, activity: Activity) -> OwnFiles | None:
-    project, source = plan.project, activity.entry.source
-    named, beside = activity.entry.front_matter.get("skill_files"), posixpath.dirname(source)
-    folder = named_folder(source, activity.entry.front_matter) or usual_files_folder(activity.entry)
-    real = project.resolve(folder) if folder and folder.startswith(f"{beside}/") else None
-    if not folder or not real or project.kind(real) != "folder":
-        if named is not None:
-            message = f'"skill_files" names no folder below {beside}/, so the skill gets no files'
-            remedy = f"name the folder from this document's own, as in skill_files: .{activity.name}"
-            plan.diagnostics.append(warning("no-skill-files", Place(source, width=0), message, remedy))
-        return None
-    return OwnFiles(folder, dict(_files_below(plan, real)))
-
-
-def _files_below(plan: Plan, folder: str) -> Iterator[tuple[str, File]]:
-    project = plan.project
-    for path, kind in walk(project, folder, _LITTER.__contains__):
-        name = path.removeprefix(f"{folder}/")
-        if kind == "folder" or posixpath.basename(name) in _LITTER or name in (SKILL_FILE, FILE_LIST):
-            continue
-        real = project.resolve(path) if kind == "link" else path
-        if real is not None and project.kind(real) == "file" and name.isprintable():
-            yield name, File(project.read(real), project.is_executable(real))
-        else:
-            message = "this is not a plain file of the project, so the exported skill goes without it"
-            remedy = "put a copy in its place, under a printable name"
-            plan.diagnostics.append(warning("no-skill-files", Place(path, width=0), message, remedy))
-
-
-def _not_manual(
-    plan: Plan, activity: Activity, tool: Tool, readers: Readers, folder: str
-) -> Iterator[Diagnostic]:
-    """A portable skill cannot hold the key that keeps other tools' models from starting it."""
-    name, reader = activity.name, plan.reader(tool)
-    if tool.commands and tool in readers.all and name not in reader.disabled_skills:
-        remedy = f'add "{name}" to skills.disabled in {reader.settings_file}'
-    elif _borrows(tool, readers) and not any(one.obeys_keys for one in readers.all):
-        remedy = f"its own copy is manual-only; check in {tool.name} that it uses that one"
-    else:
-        return
-    message = f'{tool.name} reads {folder}/ too, so its model may start "{name}" by itself'
-    yield warning("not-manual-only", Place(activity.entry.source, width=0), message, remedy)
-
-
-def _borrows(tool: Tool, readers: Readers) -> bool:
-    folders = {one.skills_folder for one in readers.all}
-    return any(source.borrowed and source.folder in folders for source in tool.sources)
-
-
-def _description_diagnostics(activity: Activity) -> Iterator[Diagnostic]:
-    if (length := len(activity.description)) > MAX_SKILL_DESCRIPTION:
-        yield warning(
-            "too-large-for-tool",
-            Place(activity.entry.source, width=0),
-            f"this description has {length:,} characters; a skill allows {MAX_SKILL_DESCRIPTION:,}",
-            "shorten it, or tools may skip the skill; nothing was cut",
-        )
-
-
-def skill(texts: Texts, activity: Activity, readers: Readers, folder: str, own: OwnFiles | None) -> Skill:
-    """`folder` is where it goes."""
-    pieces, changed = [], []
-    for passage in _passages(texts, activity, readers):
-        escapes = _escapes(texts, passage, readers.all, lambda tool: tool.skill_escapes)
-        if own:  # whoever names the skill's folder then means it
-            escapes = [one for one in escapes if one not in _folder_escapes()]
-        text = texts.text(passage, readers.all, escapes)
-        for one in escapes:
-            if one.replacement is None and (found := re.search(one.pattern, texts.text(passage, (), ()))):
-                changed.append((passage.source, found[0]))
-        pieces.append(text)
-    body = join([_FROM_ITS_FOLDER if own else FROM_THE_ROOT, *pieces])
-    if own:
-        body = _FOLDER_NOTE.sub("", body)
-        body = re.sub(rf"(\]\(<?|\]: *<?){_link_pattern(own.folder)}/(?=[^\s)>])", r"\1", body)
+    front_matter = "".join(_front_matter(activity, readers.all))
+    body = _skill_body(plan, activity, readers, own)
     if own or originals(activity.entry):
         body = _with_folder(body, folder, readers.all)
-    files = dict(own.files if own else {})
-    if activity.route.on_request:
-        for tool in readers.served:
-            if tool.policy_file:
-                policy = files.get(tool.policy_file, File(b""))
-                files[tool.policy_file] = policy._replace(data=_manual_policy(policy.data, tool.policy_key))
-    description = _description(activity, texts.catalog.on_demand)
-    text = generated_file(activity.name, "".join(_front_matter(activity, description, readers.all)), body)
-    return Skill({**files, SKILL_FILE: File(text.encode())}, changed)
+    plan.write(f"{folder}/{SKILL_FILE}", generated_file(activity.name, front_matter, body))
+
+
+def _skill_body(plan: Plan, activity: Activity, readers: Readers, own: _OwnFiles | None) -> str:
+    catalog = plan.catalog
+    pieces = []
+    for passage in _passages(catalog, activity, readers.served):
+        escapes = _escapes(catalog, passage, {tool.name: tool.skill_escapes for tool in readers.all})
+        if own:  # whoever names the skill's folder then means it
+            escapes = [escape for escape in escapes if escape not in _FOLDER_VARIABLES]
+        pieces.append(catalog.text(passage, readers.all, escapes))
+        for escape in escapes:
+            match = escape.replacement is None and re.search(escape.pattern, catalog.text(passage, (), ()))
+            if match:
+                message = f"the agent tool changes {match[0]} in a skill, and has no way to keep it as it is"
+                remedy = "say it in other words, or move it into a file that the skill links to"
+                plan.advice.append(
+                    warning("expanded-by-tool", Place(passage.source, width=0), message, remedy)
+                )
+    if not own:
+        return join([FROM_THE_ROOT, *pieces])
+    body = _FOLDER_NOTE.sub("", join([_FROM_ITS_FOLDER, *pieces]))
+    return re.sub(rf"(\]\(<?|\]: *<?){_link_pattern(own.folder)}/(?=[^\s)>])", r"\1", body)
+
+
+def _add_command(
+    plan: Plan, activity: Activity, tool: Tool, commands: CommandFormat, own: _OwnFiles | None
+) -> None:
+    """A command has no folder, so its links lead into the content folder."""
+    pieces = [FROM_THE_ROOT]
+    for passage in _passages(plan.catalog, activity, [tool]):
+        escapes = _escapes(plan.catalog, passage, {tool.name: commands.escapes})
+        pieces.append(plan.catalog.text(passage, [tool], escapes))
+    body = join(pieces)
+    if own:
+        body = _with_folder(body, own.folder, [tool])
+    path = _command_path(plan, commands, activity.name)
+    if plan.claim(path):
+        plan.write(path, commands.file(activity.name, activity.description, body))
+
+
+def _command_path(plan: Plan, commands: CommandFormat, name: str) -> str:
+    return locate(plan.project, f"{commands.folder}/{name}{commands.suffix}")
+
+
+def _hide_skills(plan: Plan, tool: Tool, commands: CommandFormat, manual: Collection[str]) -> None:
+    """Keep from this tool's model the manual-only skills that it finds among another tool's files.
+
+    A name is given back when its command goes, which is when the activity is no longer manual-only.
+    """
+    hidden = plan.configured[tool].disabled_skills
+    going = plan.ours - plan.files.keys()
+    wanted = [name for name in hidden if "/" in name or _command_path(plan, commands, name) not in going]
+    wanted += [name for name in manual if name not in hidden]
+    table, key = commands.hiding_setting
+
+    def change(data: Json) -> None:
+        child(data, table, {})[key] = wanted
+        if not wanted:
+            drop(data, table, key)
+
+    if wanted != list(hidden):
+        plan.change_settings(tool, change)
+
+
+def _passages(catalog: Catalog, activity: Activity, tools: Sequence[Tool]) -> list[Passage]:
+    return activity.contents.merged(passage for tool in tools for passage in catalog.own(activity, tool.name))
+
+
+def _escapes(catalog: Catalog, passage: Passage, by_tool: Mapping[str, Sequence[Escape]]) -> list[Escape]:
+    """Those of the tools that the document was not written for."""
+    if not any(by_tool.values()):
+        return []
+    meant = written_for(catalog.documents[passage.id], as_skill=True)
+    return [escape for tool in by_tool if tool not in meant for escape in by_tool[tool]]
+
+
+def _with_folder(body: str, folder: str, tools: Sequence[Tool]) -> str:
+    """Where a reader does not know a tool's variable for the skill's folder, the path takes its place."""
+    for variable in _FOLDER_VARIABLES:
+        if any(tool.folder_variable != variable for tool in tools):
+            body = re.sub(variable.pattern, lambda _: folder, body)
+    return body
+
+
+def _link_pattern(path: str) -> str:
+    pattern = ""
+    for character in path:
+        if character in " %#?":
+            pattern += f"(?:{re.escape(character)}|%{ord(character):02X})"
+        else:
+            pattern += re.escape(character)
+    return pattern
 
 
 def _manual_policy(data: bytes, key: str) -> bytes:
@@ -241,84 +250,41 @@ def _manual_policy(data: bytes, key: str) -> bytes:
     return yaml.safe_dump(values, allow_unicode=True, sort_keys=False).encode()
 
 
-def command(texts: Texts, activity: Activity, tool: Tool, own: OwnFiles | None) -> tuple[str, str]:
-    """The path and the text. A command has no folder, so its links lead into the content folder."""
-    commands = tool.commands
-    assert commands
-    pieces = (
-        texts.text(one, [tool], _escapes(texts, one, [tool], lambda _: commands.escapes))
-        for one in _passages(texts, activity, Readers((tool,), (tool,)))
-    )
-    body = join([FROM_THE_ROOT, *pieces])
-    body = _with_folder(body, own.folder, [tool]) if own else body
-    path = posixpath.join(commands.folder, activity.name + commands.suffix)
-    return path, commands.file(activity.name, activity.description, body)
+def _foreign_keys(activity: Activity) -> dict[str, Any]:
+    """The keys that are not playbind's. An import puts "original_" before one that would be."""
+    values = activity.entry.front_matter
+    return {key.removeprefix("original_"): values[key] for key in values if key_name(key) is None}
 
 
-def _passages(texts: Texts, activity: Activity, readers: Readers) -> list[Passage]:
-    """Only what an entry file or a path-scoped rule gives is left out."""
-    catalog, found = texts.catalog, list[Passage]()
-    for tool in readers.served:
-        found += catalog.own(activity, tool.name)
-        if not catalog.on_demand and not all(one.rules for one in readers.all):
-            found += (one for id in catalog.scoped(tool.name) for one in catalog.rule(id, tool.name))
-    return activity.contents.merged(found)
-
-
-def _escapes(
-    texts: Texts, passage: Passage, tools: Sequence[Tool], of: Callable[[Tool], Sequence[Escape]]
-) -> list[Escape]:
-    if not (found := [(tool, one) for tool in tools for one in of(tool)]):
-        return []
-    meant = written_for(texts.catalog.documents[passage.id], as_skill=True)
-    return [one for tool, one in found if tool.name not in meant]
-
-
-def _folder_escapes() -> list[Escape]:
-    return [tool.folder_variable for tool in all_tools() if tool.folder_variable]
-
-
-def _with_folder(body: str, folder: str, tools: Sequence[Tool]) -> str:
-    """Where a reader does not know a tool's variable for the skill's folder, the path takes its place."""
-    for variable in _folder_escapes():
-        if any(tool.folder_variable != variable for tool in tools):
-            body = re.sub(variable.pattern, lambda _: folder, body)
-    return body
-
-
-def _link_pattern(path: str) -> str:
-    return "".join(
-        f"(?:{re.escape(one)}|%{ord(one):02X})" if one in " %#?" else re.escape(one) for one in path
-    )
-
-
-def _description(activity: Activity, on_demand: bool) -> str:
-    """On demand the tool's own list of skills is the only one, so it must say where an activity is of use."""
+def _description(activity: Activity) -> str:
+    """The tool's own list of skills is the only one, so it must say where an activity is of use."""
     with_globs = menu.entry(activity.route).removeprefix(f"{activity.name}: ")
-    is_wanted = on_demand and not originals(activity.entry) and len(with_globs) <= MAX_SKILL_DESCRIPTION
-    return with_globs if is_wanted else activity.description
+    if originals(activity.entry) or len(with_globs) > _MAX_DESCRIPTION:
+        return activity.description
+    return with_globs
 
 
-def _front_matter(activity: Activity, description: str, tools: Sequence[Tool]) -> Iterator[str]:
-    kept = own_keys(activity.entry)
-    meant = written_for(activity.entry)
-    values = {key: kept[key] for key in _PORTABLE_KEYS if isinstance(kept.get(key), str)}
-    if isinstance(kept.get("metadata"), dict) and (meant or originals(activity.entry)):
-        values["metadata"] = kept["metadata"]
-    if is_own := any(tool.obeys_keys and tool.name in meant for tool in tools):
-        values |= kept
+def _front_matter(activity: Activity, tools: Sequence[Tool]) -> Iterator[str]:
+    foreign, meant = _foreign_keys(activity), written_for(activity.entry)
+    values = {key: foreign[key] for key in _PORTABLE_KEYS if isinstance(foreign.get(key), str)}
+    if isinstance(foreign.get("metadata"), dict) and (meant or originals(activity.entry)):
+        values["metadata"] = foreign["metadata"]
+    keeps_all_keys = any(tool.obeys_keys and tool.name in meant for tool in tools)
+    if keeps_all_keys:
+        values |= foreign
     if activity.route.on_request:
-        if keys := [MANUAL_KEY for tool in tools if tool.obeys_keys]:
-            values |= dict.fromkeys(keys, True)
-        else:  # some reader of a portable skill may let a model pick it, which must gain it no approvals
+        # The shared copy has this too: it is not in the Agent Skills format, but most of its readers obey it.
+        values[MANUAL_KEY] = True
+        if not any(tool.obeys_keys for tool in tools):  # one that does not must gain its model no approvals
             values.pop("allowed-tools", None)
-    yield f"name: {_scalar(activity.name)}\ndescription: {quoted(description)}\n"
+    yield f"name: {_scalar(activity.name)}\ndescription: {quoted(_description(activity))}\n"
     for key, value in values.items():
         if key == "metadata" and value and isinstance(value, dict):  # a strict reader refuses braces
             yield "metadata:\n"
-            for name, one in value.items():
-                is_nested = isinstance(one, dict | list) and not is_own
-                yield f"  {_scalar(name)}: {quoted(json.dumps(one) if is_nested else one)}\n"
+            for name, item in value.items():
+                if isinstance(item, dict | list) and not keeps_all_keys:
+                    item = json.dumps(item)
+                yield f"  {_scalar(name)}: {quoted(item)}\n"
         elif key not in ("name", "description", "metadata"):
             yield f"{_scalar(key)}: {quoted(value)}\n"
 
@@ -326,5 +292,50 @@ def _front_matter(activity: Activity, description: str, tools: Sequence[Tool]) -
 def _scalar(name: str) -> str:
     """Bare, if every YAML reader takes it as text."""
     is_word = re.fullmatch(r"[^\W\d_][\w-]*", name) and "---" not in name
-    is_value = name.lower() in ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
-    return name if is_word and not is_value else quoted(name)
+    if is_word and name.lower() not in ("true", "false", "null", "yes", "no", "on", "off", "y", "n"):
+        return name
+    return quoted(name)
+
+
+def _own_files(plan: Plan, activity: Activity) -> _OwnFiles | None:
+    source, values = activity.entry.source, activity.entry.front_matter
+    folder = named_folder(source, values)
+    # The first release's import wrote no key for them, and put them in a folder of the document's name.
+    was_skill = SKILL_FILE in map(posixpath.basename, originals(activity.entry))
+    if not folder and was_skill and "written_for" not in values:
+        folder = posixpath.splitext(source)[0]
+    parent = posixpath.dirname(source)
+    if folder and folder.startswith(f"{parent}/"):
+        real = plan.project.resolve(folder)
+        if real and plan.project.kind(real) == "folder":
+            return _OwnFiles(folder, dict(_files_below(plan, real)))
+    if values.get("skill_files") is not None:
+        message = f'"skill_files" names no folder below {parent}/, so the skill gets no files'
+        remedy = f"name the folder from this document's own, as in skill_files: .{activity.name}"
+        plan.diagnostics.append(warning("no-skill-files", Place(source, width=0), message, remedy))
+    return None
+
+
+def _files_below(plan: Plan, folder: str) -> Iterator[tuple[str, OutputFile]]:
+    project = plan.project
+    for path, kind in walk(project, folder, _LITTER.__contains__):
+        name = path.removeprefix(f"{folder}/")
+        if kind == "folder" or posixpath.basename(name) in _LITTER or name in (SKILL_FILE, FILE_LIST):
+            continue
+        real = project.resolve(path) if kind == "link" else path
+        if real is not None and project.kind(real) == "file" and name.isprintable():
+            yield name, OutputFile(project.read(real), project.is_executable(real))
+        else:
+            message = "this is not a plain file of the project, so the exported skill goes without it"
+            remedy = "put a copy in its place, under a printable name"
+            plan.diagnostics.append(warning("no-skill-files", Place(path, width=0), message, remedy))
+
+
+def _may_copy(plan: Plan, path: str, file: OutputFile) -> bool:
+    project, kind = plan.project, plan.project.kind(path)
+    is_free = path in plan.ours or not kind or (kind == "file" and project.read(path) == file.data)
+    if is_free and locate(project, path) == path:
+        return True
+    message = f"playbind did not write {path}, so the skill keeps it in place of its own file of that name"
+    plan.diagnostics.append(warning("export-blocked", Place(path, width=0), message, "delete or rename it"))
+    return False
