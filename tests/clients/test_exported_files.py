@@ -57,7 +57,6 @@ def test_codex_reads_a_long_chain_to_its_end(project):
     assert "SLUG" in words(run_client("codex", project.root, folder="app/[slug]").requests[0])
 
 
-def test_geminis_settings_hide_a_manual_skill_that_codex_needs(project):
-    project.write({".gemini/settings.json": '{"skills": {"disabled": ["wipe"]}}'})
+def test_gemini_is_not_offered_a_manual_skill_that_codex_needs(project):
     assert project.run("export", "gemini", "codex").exit_code == 0
     assert words(run_client("gemini", project.root).requests[0]) == ["BASE", "OFFERED"]

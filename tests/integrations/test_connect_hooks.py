@@ -127,6 +127,12 @@ def test_gemini_may_call_the_server_unasked_unless_it_runs_code(project, argumen
     assert json.loads(project.read(".gemini/settings.json"))["mcpServers"]["playbind"].get("trust") == trust
 
 
+def test_gemini_asks_before_it_calls_a_shared_server_which_may_run_code(project):
+    run(project, "connect", "gemini", "--no-check")
+    run(project, "connect", "gemini", "--url", "https://playbind.example.com/mcp")
+    assert "trust" not in json.loads(project.read(".gemini/settings.json"))["mcpServers"]["playbind"]
+
+
 def test_connect_says_whether_the_server_answered(project):
     assert run(with_rules(project), "connect", "claude", "codex", "--command", COMMAND)["answered"] == [
         "claude",

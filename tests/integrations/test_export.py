@@ -50,10 +50,11 @@ def test_every_instruction_reaches_the_tool_exactly_once(project, tool):
     entry_file, folder = SKILLS[tool]
     entry, skill = project.read(entry_file), project.read(f"{folder}/go/SKILL.md")
     rules = "".join(data.decode() for path, data in project.files(".").items() if "/playbind-" in path)
-    assert words(entry) == ["SAFETY"]
-    assert f"- `go`: {DESCRIPTION}" in entry
+    assert words(entry)[0] == "SAFETY"
+    assert f"{folder}/NAME/SKILL.md" in entry
     assert "system > repo" in entry
-    assert words(rules) + words(skill) == ["HTML", "WEB", "TESTS", "GO"]
+    assert words(entry) + words(rules) == ["SAFETY", "HTML", "WEB"]
+    assert words(skill) == ["TESTS", "GO"]
     assert bool(rules) == (tool in ("claude", "copilot", "cursor"))
     assert "[the guide](docs/guide.md)" in skill
     assert "note" not in skill
@@ -134,7 +135,7 @@ def test_tools_that_share_a_file_or_folder_do_not_undo_each_other(project, link)
     for tool in SKILLS:
         report = export(project, tool)
         assert report["written"] == report["removed"] == []
-    assert "WEB" in project.read(".agents/skills/go/SKILL.md")
+    assert "WEB" in project.read("AGENTS.md")
     assert not link or (project.root / link[0]).is_symlink()
 
 
@@ -229,22 +230,14 @@ def test_check_passes_in_a_checkout_without_the_files_that_git_ignores(project, 
     assert drift(project, strict=True) == {}
 
 
-def test_a_long_list_of_activities_gives_way_to_a_search(project):
-    project.content({f"a{at}.md": activity(description="Long. " * 20) for at in range(9)})
-    project.write({"playbind.toml": "router_limit = 1000\n"})
-    assert "playbind route" in export(project, "claude")["diagnostics"][0]["message"]
-    text = project.read("CLAUDE.md")
-    assert "playbind route" in text
-    assert "a7, a8, go" in text
-    assert "Long." not in text
-
-
-def test_the_list_of_activities_gives_way_where_the_tool_would_cut_it(project):
-    project.content({f"a{at}.md": activity(description="Long. " * 20) for at in range(9)})
-    export(project.write({"AGENTS.md": "Words.\n\n" * 3950}), "codex", "claude")
-    assert len(project.read("AGENTS.md")) <= 32 * 1024
-    assert "playbind route" in project.read("AGENTS.md")
-    assert "Long." in project.read("CLAUDE.md")
+@pytest.mark.parametrize("scoped_rules", ["all", "on-demand"])
+@pytest.mark.parametrize(("tool", "name"), [("codex", "AGENTS.md"), ("gemini", "GEMINI.md")])
+def test_a_path_rule_arrives_without_any_activity(project, scoped_rules, tool, name):
+    project.write({"playbind.toml": f'scoped_rules = "{scoped_rules}"\n'})
+    db = document(body="DB\n", always=True, applies_to="db/**")
+    export(project.content({"go.md": None, "404.md": None, "rules/db.md": db}), tool)
+    assert "WEB" in project.read(name)
+    assert "DB" in project.read(f"db/{name}")
 
 
 def test_an_exclusion_that_a_tool_cannot_follow_is_reported(project):

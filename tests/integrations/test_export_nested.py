@@ -112,8 +112,13 @@ def test_a_file_that_is_no_longer_needed_goes_and_a_teams_text_stays(project, ne
     theirs = {"web/AGENTS.md": f"Ours.{newline}", ".gitattributes": f"*.png binary{newline}"}
     export(project.write(theirs), "codex")
     assert project.read("web/AGENTS.md").startswith("Ours.")
-    export(project.write({"playbind.toml": ""}), "codex")
-    assert {path: project.read(path) for path in theirs} == theirs
+    scoped = [path for path, data in project.files("content").items() if b"applies_to" in data]
+    export(
+        project.write({"AGENTS.md": "Ours too.\n"} | dict.fromkeys(scoped, "No longer always.\n")), "codex"
+    )
+    assert project.read("web/AGENTS.md") == theirs["web/AGENTS.md"]
+    assert project.read(".gitattributes").startswith(theirs[".gitattributes"])
+    assert "web" not in project.read(".gitattributes")
     assert not (project.root / "web/forms").exists()
 
 
@@ -169,13 +174,11 @@ def test_the_size_limit_counts_along_each_chain(project):
         ("[broken\n", None),
     ],
 )
-def test_export_raises_the_limit_in_a_teams_settings_and_a_build_does_not(project, before, after):
+def test_a_build_raises_the_limit_in_a_teams_settings(project, before, after):
     project.write({".codex/config.toml": before, "playbind.toml": 'exports = ["codex"]\n'})
     project.content({"base.md": document(body="Words.\n\n" * 5000, always=True)}).build()
-    assert project.read(".codex/config.toml") == before
-    assert playbind.check(project.root).ok
-    export(project)
     assert project.read(".codex/config.toml") == (after or before)
+    assert export(project)["written"] == []
     assert playbind.check(project.root).ok
 
 
@@ -300,6 +303,7 @@ def test_the_chain_above_a_file_holds_all_that_a_call_for_that_file_gets(project
 def test_connect_heeds_a_raised_limit(project):
     project.content({"base.md": document(body="Words.\n\n" * 5000, always=True)})
     project.write({"playbind.toml": 'exports = ["codex"]\n'}).build()
+    project.write({".codex/config.toml": None})
     assert "too-large-for-tool" in project.run("connect", "codex", "--no-check").stderr
     assert project.run("export").exit_code == 0
     assert "too-large-for-tool" not in project.run("connect", "codex", "--no-check").stderr

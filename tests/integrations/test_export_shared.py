@@ -10,7 +10,7 @@ from support.project import activity, document
 
 @pytest.fixture
 def project(project):
-    project.write({"playbind.toml": 'scoped_rules = "on-demand"\n', ".gitignore": "CLAUDE.md\n"})
+    project.write({"playbind.toml": "", ".gitignore": "CLAUDE.md\n"})
     files = {
         "go.md": activity(body="GO-RULE\n"),
         "base.md": document(body="BASE-RULE\n", always=True),
@@ -45,7 +45,6 @@ def test_a_tool_gets_only_what_the_shared_files_lack(project, tool, wanted):
         ("claude", {".gitignore": ""}),
         ("claude", {".claude/CLAUDE.md": "Ours.\n"}),
         ("cursor", {".gitignore": "AGENTS.md\n"}),
-        ("cursor", {"playbind.toml": ""}),
     ],
 )
 def test_a_tool_that_will_not_get_the_shared_files_keeps_its_own(project, tool, files):

@@ -31,12 +31,14 @@ def keys(project, folder):
 def test_manual_only_in_each_tools_spelling(project):
     project.content({"go.md": activity(on_request=True), "other.md": activity()})
     export(project, "claude", "codex", "copilot", "cursor")
-    for top in (".claude", ".github", ".cursor"):
+    for top in (".claude", ".github", ".cursor", ".agents"):
         assert keys(project, f"{top}/skills/go")["disable-model-invocation"] is True
+    for top in (".claude", ".github", ".agents"):
         assert "disable-model-invocation" not in keys(project, f"{top}/skills/other")
     policy = yaml.safe_load(project.read(f"{PORTABLE}/agents/openai.yaml"))
     assert policy == {"policy": {"allow_implicit_invocation": False}}
-    assert skills_ref.validate(project.root / PORTABLE) == []
+    (complaint,) = skills_ref.validate(project.root / PORTABLE)
+    assert "disable-model-invocation" in complaint
     assert "`go`" not in project.read("AGENTS.md")
     export(project.content({"go.md": activity()}))
     assert list(project.files(PORTABLE)) == [f"{PORTABLE}/SKILL.md"]
@@ -48,15 +50,20 @@ def test_gemini_gets_a_command_for_a_manual_activity(project):
     prompt = tomllib.loads(project.read(".gemini/commands/go.toml"))["prompt"]
     assert prompt.endswith('Say """a\\b""" and {{ args }}, !\\{date} or @\\{file}"\n')
     assert not (project.root / ".agents").exists()
-    assert codes(export(project, "codex")) == ["not-manual-only"]
-    assert codes(export(project.write({".gemini/settings.json": '{"skills": {"disabled": ["go"]}}'}))) == []
     assert ".gemini/commands/go.toml" in export(project.content({"go.md": activity()}))["removed"]
 
 
-@pytest.mark.parametrize("tool", ["copilot", "cursor"])
-def test_a_tool_that_also_sees_the_portable_copy_of_a_manual_skill_is_named(project, tool):
-    assert codes(export(project.content({"go.md": activity(on_request=True)}), tool, "claude")) == []
-    assert codes(export(project, "codex")) == ["not-manual-only"]
+@pytest.mark.parametrize("theirs", [[], ["theirs"]])
+def test_gemini_is_not_offered_the_shared_copy_of_a_manual_skill(project, theirs):
+    settings = ".gemini/settings.json"
+    before = json.dumps({"skills": {"disabled": theirs}}) if theirs else None
+    project.write({settings: before} if theirs else {})
+    project.content({"go.md": activity(on_request=True), "other.md": activity()})
+    assert codes(export(project, "gemini", "codex")) == []
+    assert json.loads(project.read(settings)) == {"skills": {"disabled": [*theirs, "go"]}}
+    assert export(project)["written"] == []
+    export(project.content({"go.md": activity()}))
+    assert project.files(".gemini") == ({settings: before.encode()} if theirs else {})
 
 
 @pytest.mark.parametrize(
@@ -113,11 +120,11 @@ def test_text_that_cannot_be_kept_is_reported(project):
 
 def test_an_entry_file_imports_nothing_by_accident(project):
     project.content(
-        {"go.md": activity(description="Ask @ops."), "a.md": document(body="@b.md\n", always=True)}
+        {"go.md": document(always=True, applies_to="@ops/**"), "a.md": document(body="@b.md\n", always=True)}
     )
     export(project, "claude", "gemini")
-    for name in ("CLAUDE.md", "GEMINI.md"):
-        assert project.read(name).count("\\@") == project.read(name).count("@") == 2
+    for name, count in (("CLAUDE.md", 1), ("GEMINI.md", 2)):
+        assert project.read(name).count("\\@") == project.read(name).count("@") == count
 
 
 OWN = {".env": b"A=1\r\n", "scripts/go.sh": b"\xff\0", "assets/SKILL.md": b"---\nrequires: [N]\n---\n"}

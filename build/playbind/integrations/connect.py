@@ -72,7 +72,7 @@ def _without_our_lines(files: Files, tool: Tool) -> Edits:
     entry = read_entry(text or "", path)
     if "connect" not in entry.parts:
         return Edits()
-    is_only_ours = entry.own_text.strip() in ("", tool.entry_head.strip()) and "export" not in entry.parts
+    is_only_ours = entry.own_text.split() in ([], tool.entry_head.split()) and "export" not in entry.parts
     return _edit(path, "" if is_only_ours else str(entry.with_part("connect", "")))
 
 

@@ -45,10 +45,14 @@ def _add(data: Json, connection: Connection) -> None:
     wanted = connection.local()
     if connection.url:  # "url" would mean the older SSE transport
         wanted = {"httpUrl": connection.url, **connection.headers("${%s}")}
+    was_local = "command" in settings.child(settings.child(data, TOOL.servers_key, {}), SERVER_NAME, {})
     entry = settings.put_server(data, TOOL.servers_key, connection, wanted)
     # Without a terminal it calls no tool that is not approved. A project can approve only a whole server,
-    # since its `tools.allowed` would replace each user's own. One that runs code is the user's to approve.
-    if "--allow-code" not in entry.get("args", ()):
+    # since its `tools.allowed` would replace each user's own. One that may run code, as any shared one
+    # may, is the user's to approve.
+    if connection.url and was_local:
+        entry.pop("trust", None)
+    if not connection.url and "--allow-code" not in entry.get("args", ()):
         entry.setdefault("trust", True)
     # A team that has pointed Gemini at AGENTS.md alone would never see the lines that ask for the call.
     names = setting_names(data, "context", "fileName")

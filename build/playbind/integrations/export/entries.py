@@ -244,7 +244,7 @@ def _open(plan: Plan, path: str) -> EntryFile:
 def _put(plan: Plan, path: str, file: EntryFile, pieces: Sequence[str]) -> None:
     if pieces or plan.project.kind(path):
         plan.files[path] = OutputFile(str(file.with_part("export", join(pieces).strip())).encode())
-        if file.own_text.strip(_BLANK) not in {tool.entry_head.strip() for tool in TOOLS}:
+        if file.own_text.strip(_BLANK).split() not in [tool.entry_head.split() for tool in TOOLS]:
             plan.shared.add(path)
 
 

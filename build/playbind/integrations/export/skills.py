@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from playbind.config.paths import unsafe_path
 from playbind.diagnostics import Place, warning
-from playbind.files import walk
+from playbind.files import real_path, walk
 from playbind.files.protocol import locate
 from playbind.integrations.export.catalog import (
     FROM_THE_ROOT,
@@ -25,8 +25,8 @@ from playbind.integrations.export.plan import FILE_LIST, TOOLS, OutputFile, Plan
 from playbind.render import menu
 from playbind.render.select import Passage
 from playbind.render.text import join
+from playbind.source.front_matter.data import named_folder
 from playbind.source.front_matter.keys import key_name
-from playbind.source.skill_files import named_folder
 from playbind.tools import shared_tool
 from playbind.tools.adapter import MANUAL_KEY, SHARED_FOLDER, SHARED_SKILLS, SKILL_FILE, CommandFormat, Tool
 from playbind.tools.events import Json
@@ -174,13 +174,9 @@ def _add_command(
     body = join(pieces)
     if own:
         body = _with_folder(body, own.folder, [tool])
-    path = _command_path(plan, commands, activity.name)
+    path = locate(plan.project, f"{commands.folder}/{activity.name}{commands.suffix}")
     if plan.claim(path):
         plan.write(path, commands.file(activity.name, activity.description, body))
-
-
-def _command_path(plan: Plan, commands: CommandFormat, name: str) -> str:
-    return locate(plan.project, f"{commands.folder}/{name}{commands.suffix}")
 
 
 def _hide_skills(plan: Plan, tool: Tool, commands: CommandFormat, manual: Collection[str]) -> None:
@@ -189,8 +185,9 @@ def _hide_skills(plan: Plan, tool: Tool, commands: CommandFormat, manual: Collec
     A name is given back when its command goes, which is when the activity is no longer manual-only.
     """
     hidden = plan.configured[tool].disabled_skills
+    folder = real_path(plan.project, commands.folder)
     going = plan.ours - plan.files.keys()
-    wanted = [name for name in hidden if "/" in name or _command_path(plan, commands, name) not in going]
+    wanted = [name for name in hidden if f"{folder}/{name}{commands.suffix}" not in going]
     wanted += [name for name in manual if name not in hidden]
     table, key = commands.hiding_setting
 
