@@ -42,6 +42,12 @@ def test_an_error_that_no_branch_looks_at_fails_the_step(project, after, answers
     assert not (project.root / "shipped").exists()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+def test_a_pipeline_fails_if_any_of_its_commands_does(project):
+    build(project, {"a": {"run": "false | cat", "retry": {"attempts": 1}}})
+    assert run(project, "flow", exit_code=1)["failures"] == {"a": "the command exited with 1"}
+
+
 def test_a_later_step_may_look_at_the_exit_code(project):
     branches = [{"when": "my_lint['exit_code'] == 0", "to": "end"}, {"to": "ask"}]
     steps = {"my-lint": {"run": "exit 1", "next": "test"}, "test": {"run": "exit 0", "next": branches}}

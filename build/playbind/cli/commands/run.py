@@ -94,7 +94,9 @@ def command(
         # What a workflow's own code prints must not spoil the JSON.
         with redirect_stdout(sys.stderr):
             if resume is not None:
-                given = None if answer is None else StepAnswer(answer, step, turn)
+                given = None
+                if answer is not None:
+                    given = StepAnswer(answer, step, turn)
                 progress = runner.resume(resume, given, workflow)
             else:
                 progress = runner.start(workflow or "", _read(input) if input else {})

@@ -9,7 +9,7 @@ from typing import Any
 from playbind.compiler.cycles import show_chain
 from playbind.compiler.graph import Graph
 from playbind.compiler.tree import Json
-from playbind.compiler.workflows.steps import Draft, read_steps
+from playbind.compiler.workflows.steps import StepDraft, read_steps
 from playbind.compiler.workflows.values import (
     Value,
     enum_values,
@@ -32,7 +32,9 @@ _COMMAND_OUTPUT = {"properties": {"exit_code": {"type": "integer"}, "output": {"
 def workflow_fields(graph: Graph, workflow: Document) -> tuple[Json, list[Diagnostic]]:
     diagnostics: list[Diagnostic] = []
     top = Value(workflow.front_matter.values, (), workflow.front_matter, diagnostics)
-    input_schema = read_schema(top["input"]) if "input" in top.data else None
+    input_schema = None
+    if "input" in top.data:
+        input_schema = read_schema(top["input"])
     drafts = read_steps(top)
     sections = _find_sections(workflow, drafts, diagnostics)
     _check_state(drafts, input_schema, _check_flow(drafts))
@@ -60,8 +62,10 @@ def workflow_fields(graph: Graph, workflow: Document) -> tuple[Json, list[Diagno
             "route": draft.route,
             "next": [_present({"when": branch.when}) | {"to": branch.to} for branch in draft.next],
         }
-        ends_on_failure = "on_failure" in draft.keys and draft.on_failure is None
-        steps.append(_present(step) | ({"on_failure": None} if ends_on_failure else {}))
+        step = _present(step)
+        if "on_failure" in draft.keys:
+            step["on_failure"] = draft.on_failure  # null ends the branch
+        steps.append(step)
     return _present({"input": input_schema, "steps": steps}), diagnostics
 
 
@@ -70,7 +74,7 @@ def _present(fields: Json) -> Json:
 
 
 def _find_sections(
-    workflow: Document, drafts: Mapping[str, Draft], diagnostics: list[Diagnostic]
+    workflow: Document, drafts: Mapping[str, StepDraft], diagnostics: list[Diagnostic]
 ) -> dict[str, str]:
     """Each step's slug, for those that have a section."""
     by_title: dict[str, list[str]] = {}
@@ -84,7 +88,10 @@ def _find_sections(
         slugs = by_title.get(_folded(name), [])
         # A page's title may be the same word as a step under it.
         if len(slugs) > 1 and workflow.headings[slugs[1]] in workflow.section(slugs[0]):
-            slugs = slugs[1:] if workflow.blocks[workflow.headings[slugs[0]]].level == 1 else slugs[:1]
+            if workflow.blocks[workflow.headings[slugs[0]]].level == 1:
+                slugs = slugs[1:]
+            else:
+                slugs = slugs[:1]
         if len(slugs) > 1:
             message = f'an earlier section is also named after the step "{name}"'
             diagnostics.append(
@@ -93,9 +100,10 @@ def _find_sections(
         if slugs:
             sections[name] = slugs[0]
         if draft.type == "model" and draft.sound and not (slugs and _has_text(workflow, slugs[0])):
-            near = None if slugs else nearest(_folded(name), by_title)
+            near = not slugs and nearest(_folded(name), by_title)
             remedy = f'write its prompt under a heading "## {name}", or give it `call`, `run` or `human`'
-            remedy += f'; is the heading "{near}" meant for it?' if near else ""
+            if near:
+                remedy += f'; is the heading "{near}" meant for it?'
             message = f'the step "{name}" is for a model, but has no section with a prompt'
             draft.value.reject_key("missing-section", message, remedy)
     if drafts:
@@ -131,7 +139,7 @@ def _place(workflow: Document, slug: str) -> Place:
     return workflow.place(heading.start, len(workflow.text[heading.start : heading.end].partition("\n")[0]))
 
 
-def _check_flow(drafts: Mapping[str, Draft]) -> dict[str, set[str]]:
+def _check_flow(drafts: Mapping[str, StepDraft]) -> dict[str, set[str]]:
     """Returns, for each step, the steps that can have run before it."""
     _check_loops(drafts)
     earlier = {name: set(drafts) for name in drafts}
@@ -150,7 +158,7 @@ def _check_flow(drafts: Mapping[str, Draft]) -> dict[str, set[str]]:
     return earlier
 
 
-def _check_loops(drafts: Mapping[str, Draft]) -> None:
+def _check_loops(drafts: Mapping[str, StepDraft]) -> None:
     unbounded = {name: draft.targets for name, draft in drafts.items() if "max_visits" not in draft.keys}
     while True:
         try:
@@ -167,7 +175,7 @@ def _check_loops(drafts: Mapping[str, Draft]) -> None:
 
 
 def _check_state(
-    drafts: Mapping[str, Draft], input_schema: Schema | None, earlier: Mapping[str, set[str]]
+    drafts: Mapping[str, StepDraft], input_schema: Schema | None, earlier: Mapping[str, set[str]]
 ) -> None:
     gives = {INPUT: input_schema or {}} | {identifier(name): _gives(draft) for name, draft in drafts.items()}
     for name, draft in drafts.items():
@@ -184,7 +192,7 @@ def _check_state(
                 _check_condition(branch.when, branch.condition, gives, finished)
 
 
-def _gives(draft: Draft) -> Schema:
+def _gives(draft: StepDraft) -> Schema:
     if "run" in draft.keys:
         return _COMMAND_OUTPUT
     if draft.type == "call" or "output" in draft.keys or not draft.sound:
@@ -222,7 +230,9 @@ def _describe(path: Field, root: Schema, value: Value) -> list[Any]:
         parent, schemas = schemas, field_schemas(root, schemas, key)
         if not schemas:
             names = field_names(root, parent)
-            remedy = suggest(str(key), names, "fields") if names else "describe it in that step's `output`"
+            remedy = "describe it in that step's `output`"
+            if names:
+                remedy = suggest(str(key), names, "fields")
             value.reject("unknown-field", f'"{_show(path[:depth])}" gives no field "{key}"', remedy)
             break
     return schemas

@@ -4,7 +4,7 @@ import keyword
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from playbind.compiler.tree import Json
@@ -31,7 +31,7 @@ class DraftBranch(NamedTuple):
 
 
 @dataclass
-class Draft:
+class StepDraft:
     """A step as far as it could be read. Unless it is `sound`, a part was lost, and checks hold back."""
 
     value: Value
@@ -54,7 +54,7 @@ class Draft:
         return [name for name in (*(branch.to for branch in self.next), self.on_failure) if name]
 
 
-def read_steps(top: Value) -> dict[str, Draft]:
+def read_steps(top: Value) -> dict[str, StepDraft]:
     if not top.data.get("steps"):
         if not _has_refused_steps(top.front_matter):
             remedy = 'add "steps:", and under it each step\'s name; the first is the entry'
@@ -74,7 +74,9 @@ def read_steps(top: Value) -> dict[str, Draft]:
 def _has_refused_steps(front_matter: FrontMatter) -> bool:
     """The reader reports and drops `steps` of the wrong type, so only the text still shows them."""
     root = parse(front_matter.text, front_matter.path)[2]
-    typed = value_of(root) if root else {}
+    if not root:
+        return False
+    typed = value_of(root)
     return any(canonical(key) == "steps" and value not in (None, "", [], {}) for key, value in typed.items())
 
 
@@ -103,10 +105,12 @@ def _check_name(name: str, step: Value, taken: set[str]) -> None:
     step.reject_key("bad-step-name", f'"{name}" cannot be the name of a step', remedy)
 
 
-def _read_step(step: Value, names: Collection[str]) -> Draft:
+def _read_step(step: Value, names: Collection[str]) -> StepDraft:
     before = len(step.diagnostics)
-    keys = {} if step.data is None else step.keys(_KEYS, "{next: answer}")
-    draft = Draft(step, keys)
+    keys = {}
+    if step.data is not None:
+        keys = step.keys(_KEYS, "{next: answer}")
+    draft = StepDraft(step, keys)
     if "human" in keys and keys["human"].boolean():
         draft.type = "human"
     if "on_failure" in keys:
@@ -137,7 +141,9 @@ def _read_step(step: Value, names: Collection[str]) -> Draft:
             keys["route"].expect('"first" or "all"', "all")
     if "requires" in keys:
         keys["requires"].words("[rules/tone]")  # only their form: the graph has resolved them
-    uses = keys["uses"].words("[input, lookup]") if "uses" in keys else {INPUT: step}
+    uses = {INPUT: step}
+    if "uses" in keys:
+        uses = keys["uses"].words("[input, lookup]")
     draft.uses = {named(typed, [INPUT, *names]) or typed: place for typed, place in uses.items()}
     draft.retry = _retry(keys.get("retry"))
     return draft
@@ -154,8 +160,7 @@ def _code(value: Value) -> str | None:
 
 
 def _command(value: Value) -> str | None:
-    # To YAML, the commands `true` and `false` are booleans.
-    typed = str(value.data).lower() if isinstance(value.data, bool) else value.data
+    typed = _as_typed(value.data)
     if isinstance(typed, str) and typed.strip() and "\0" not in typed:
         return typed.strip()
     remedy = 'put quotes around it, as in run: "[ -f a.txt ]"; for several lines, write "run: |" above them'
@@ -165,7 +170,9 @@ def _command(value: Value) -> str | None:
 
 def _retry(value: Value | None) -> Json:
     retry = {key: Retry.model_fields[key].default for key in ("attempts", "backoff")}
-    keys = value.keys(Retry.model_fields, "{attempts: 3, backoff: 0.5, timeout: 30}") if value else {}
+    if value is None:
+        return retry
+    keys = value.keys(Retry.model_fields, "{attempts: 3, backoff: 0.5, timeout: 30}")
     if "attempts" in keys:
         retry["attempts"] = keys["attempts"].whole_number(MAX_ATTEMPTS)
     for key in filter(keys.__contains__, ("backoff", "timeout")):
@@ -182,7 +189,7 @@ def _target(value: Value, names: Collection[str]) -> str | None:
 
 
 def _branches(value: Value, names: Collection[str]) -> list[DraftBranch]:
-    items = [value[at] for at in range(len(value.data))] if isinstance(value.data, list) else [value]
+    items = value.items()
     branches = [_branch(item, names) for item in items]
     for item, branch in zip(items[:-1], branches, strict=False):
         if branch and not branch.when:
@@ -224,4 +231,11 @@ def _branch(item: Value, names: Collection[str]) -> DraftBranch | None:
         remedy = 'for example "when: classify.amount > 100"'
         (when or item).reject("invalid-value", '"when" takes a condition, as text', remedy)
         return None
-    return DraftBranch(to, when.data.strip() if isinstance(when.data, str) else str(when.data).lower(), when)
+    return DraftBranch(to, _as_typed(when.data).strip(), when)
+
+
+def _as_typed(data: Any) -> Any:
+    """To YAML, the commands and conditions `true` and `false` are booleans."""
+    if isinstance(data, bool):
+        return str(data).lower()
+    return data

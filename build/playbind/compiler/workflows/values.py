@@ -25,7 +25,9 @@ _PATTERN_SECONDS = 0.05
 
 def suggest(typed: str, known: Collection[str], plural: str) -> str:
     near = nearest(typed[:100], known)
-    return f'did you mean "{near}"?' if near else f"the {plural} are: {', '.join(known)}"
+    if near:
+        return f'did you mean "{near}"?'
+    return f"the {plural} are: {', '.join(known)}"
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,21 @@ class Value:
         for typed in self.data:
             key = canonical(typed).replace(" ", "_")
             if key not in known:
-                remedy = "put a space after the colon" if ":" in key else suggest(key, known, "keys")
+                remedy = suggest(key, known, "keys")
+                if ":" in key:
+                    remedy = "put a space after the colon"
                 self[typed].reject_key("unknown-key", f'"{typed}" is not a key here', remedy)
             elif key in values:
                 self[typed].reject_key("duplicate-key", f'"{key}" is given twice', "keep one of the two")
             else:
                 values[key] = self[typed]
         return {key: value for key, value in values.items() if value.data not in (None, "")}
+
+    def items(self) -> list["Value"]:
+        """The entries of a list. Any other value counts as a list of one."""
+        if isinstance(self.data, list):
+            return [self[index] for index in range(len(self.data))]
+        return [self]
 
     def word(self, example: str) -> str | None:
         if isinstance(self.data, str | int | float):
@@ -81,8 +91,7 @@ class Value:
         """The entries of a list or a comma string, each with its place."""
         if not isinstance(self.data, list | dict):
             return dict.fromkeys(as_list(self.data), self)
-        items = [self[at] for at in range(len(self.data))] if isinstance(self.data, list) else [self]
-        words = {item.word(example): item for item in items if item.data is not None}
+        words = {item.word(example): item for item in self.items() if item.data is not None}
         return {word: item for word, item in words.items() if word}
 
     def boolean(self) -> bool | None:
@@ -120,7 +129,9 @@ def read_schema(value: Value) -> Schema | None:
     problems = schema_problems(value.data)
     for pointer, reason in problems:
         at = replace(value, pointer=(*value.pointer, *pointer))
-        remedy = 'put quotes around "null"' if reason.startswith("None ") else "fix the JSON Schema"
+        remedy = "fix the JSON Schema"
+        if reason.startswith("None "):
+            remedy = 'put quotes around "null"'
         at.reject("bad-schema", f"this schema cannot be used: {reason}", remedy)
     if problems:
         return None
@@ -133,10 +144,12 @@ def _check_keywords(value: Value) -> None:
     from jsonschema import Draft7Validator, Draft202012Validator
 
     if isinstance(value.data, list):
-        for index in range(len(value.data)):
-            _check_keywords(value[index])
+        for item in value.items():
+            _check_keywords(item)
+    if not isinstance(value.data, dict):
+        return
     known = {*Draft202012Validator.VALIDATORS, *Draft7Validator.VALIDATORS, *_NAMED, *_INNER, *_NOTES.split()}
-    for key in value.data if isinstance(value.data, dict) else ():
+    for key in value.data:
         if key in _INNER:
             _check_keywords(value[key])
         elif key in _NAMED and isinstance(value.data[key], dict):
