@@ -5,6 +5,8 @@ from random import Random
 
 import pytest
 
+from playbind.explain.passages import Passages
+from playbind.preview.calls import bundle_json
 from playbind.preview.reader import Reader
 from playbind.workspace.workspace import Workspace
 from support.project import activity, document
@@ -51,6 +53,25 @@ def test_a_workflow_is_not_said_to_hold_what_its_steps_do_not_get(mono):
     assert (
         why(mono.content({"flow.md": document("base", **flow)}), "flow", "base")["chain"][0]["by"] == "flow"
     )
+
+
+def test_all_agree_that_a_workflow_gets_a_system_rule(mono):
+    flow = document(kind="workflow", description="Go.", steps={"a": {}}, body="## a\n\nGo.\n")
+    safety = document(layer="system", body="Never force-push.\n")
+    mono.content({"flow.md": flow, "base.md": document("safety", always=True), "safety.md": safety}).build()
+    assert (
+        "Never force-push."
+        in mono.write({"in.json": "{}"}).run("run", "flow", "--input", mono.root / "in.json").stdout
+    )
+    reason = why(mono, "flow", "safety")
+    assert ([link["by"] for link in reason["chain"]], reason["left_out_by"]) == ([None, "base"], None)
+    (row,) = json.loads(mono.run("list", "--json").stdout)["workflows"]
+    assert row["estimated_tokens"] == reason["bundle_estimated_tokens"]
+    nodes = json.loads(mono.run("graph", "flow", "--json").stdout)["nodes"]
+    workspace = Workspace.open(mono.root)
+    shown = bundle_json(Passages(workspace.bundler), workspace.graph.index["flow"])
+    assert [node["id"] for node in nodes] == ["flow", "safety"]
+    assert [row["id"] for row in shown["steps"][0]["inclusions"]] == ["safety"]
 
 
 def test_a_bundles_graph_counts_an_excerpt_as_that(mono):

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from unicodedata import category
 
 from playbind.compiler.bundle import Bundler
+from playbind.compiler.calls import context_of, inclusions_of, select_in
 from playbind.compiler.graph import Graph
-from playbind.compiler.order import Inclusion, gather
-from playbind.compiler.references import Origin, Requirement
+from playbind.compiler.order import Inclusion
+from playbind.compiler.references import Origin
 from playbind.compiler.tree import Json
 from playbind.compiler.workflows import workflow_fields
 from playbind.diagnostics import Diagnostic
@@ -105,8 +106,9 @@ def draw(graph: Graph, entry: DocumentInfo | None = None) -> Drawing:
     bundler = Bundler(graph)
     plan: Sequence[Inclusion] = [Inclusion(id) for id in graph.index]
     if entry:
-        # A workflow's steps get only what they require.
-        plan = gather(graph, [Requirement(entry.id)]) if entry.kind == "workflow" else bundler.plan(entry)
+        plan = bundler.plan(entry)
+    if entry and entry.kind == "workflow":
+        plan = inclusions_of(graph, select_in(graph, context_of(graph, entry)._replace(paths=None)))
     tokens: Counter[str] = Counter()
     for inclusion in plan:
         tokens[inclusion.id] += bundler.tokens(inclusion)

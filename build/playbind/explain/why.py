@@ -79,8 +79,11 @@ def why(bundler: Bundler, entry: DocumentInfo | None, document: DocumentInfo, co
         return reason
 
     requirements = chain_to(graph, context, id)
+    if entry and context.required_only and requirements[0].id != entry.id:
+        # Every step gets a system rule because the bundle holds it, so show what put it there.
+        requirements = chain_to(graph, Context([entry.id]), id)
     chain = [_link(graph, by.id, requirement) for by, requirement in pairwise(requirements)]
-    if requirements[0].id not in context.required:
+    if not entry or requirements[0].id != entry.id:
         chain.insert(0, _always(graph, requirements[0].id))
     links = [_always(graph, id)] if document.always and not context.required_only else []
     for by in choice.reasons:
