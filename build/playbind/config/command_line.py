@@ -1,0 +1,248 @@
+"""What the words of one command mean: its program, subcommands and options, and what it starts in turn.
+
+A false refusal costs more than a miss, so whatever is in doubt does not match.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Words = tuple[str, ...]
+
+UNKNOWN = "\0"  # in a word, where the shell would put the value of a variable or the output of a command
+
+# The options that take a value, by program or by program and subcommand. Without this, the message in
+# `git commit -m --amend` would be an option, and the folder in `git -C api push` a subcommand.
+_VALUED_OPTIONS = {
+    "cargo": "-C -Z -p --color --config --manifest-path",
+    "conda run": "-n -p --cwd --name --prefix",
+    "doas": "-C -u",
+    "docker": "-H -c -l --config --context --host --log-level",
+    "docker compose": "-f -p --env-file --file --profile --project-directory --project-name",
+    "env": "-C -S -u --chdir --split-string --unset",
+    "exec": "-a",
+    "flock": "-E -c -w --timeout",
+    "gh": "-R --repo",
+    "gh pr": "-B -b -t --base --body --title",
+    "git": "-C -c --exec-path --git-dir --namespace --work-tree",
+    "git clean": "-e --exclude",
+    "git commit": "-F -m -t --author --date --file --fixup --message --squash --trailer",
+    "git log": "-G -S --author --grep",
+    "git merge": "-F -X -m -s --message",
+    "git push": "-o --push-option --repo",
+    "git stash": "-m --message",
+    "git tag": "-F -m -u --message",
+    "grep": "-A -B -C -e -f -m --regexp",
+    "helm": "-n --kube-context --kubeconfig --namespace",
+    "ionice": "-c -n",
+    "just": "-d -f --justfile --working-directory",
+    "kubectl": "-n -s --cluster --context --kubeconfig --namespace --user",
+    "make": "-C -I -f --directory --file",
+    "nice": "-n --adjustment",
+    "npm": "-C -w --loglevel --package --prefix --registry --workspace",
+    "npx": "-c -p -w --call --package --workspace",
+    "pip": "--cache-dir --log --proxy --python --retries --timeout",
+    "pipx run": "--python --spec",
+    "pnpm": "-C -F --dir --filter --package --reporter",
+    "poetry": "-C -P --directory --project",
+    "pytest": "-W -c -k -m -o -p",
+    "python": "-W -X -c -m",
+    "rg": "-A -B -C -e -f -g -m -t --glob --regexp",
+    "sh": "-O -o --init-file --rcfile",
+    "stdbuf": "-e -i -o",
+    "sudo": "-C -D -R -T -g -h -p -r -t -u --chdir --group --user",
+    "time": "-f -o --format --output",
+    "timeout": "-k -s --kill-after --signal",
+    "uv": "-p -w --cache-dir --color --config-file --directory --env-file --extra --from --group --index "
+    "--only-group --package --project --python --with --with-editable --with-requirements",
+    "uvx": "-p -w --from --index --python --with",
+    "watch": "-n --interval",
+    "xargs": "-E -I -L -P -a -d -n -s --arg-file --delimiter --max-args --max-procs",
+    "yarn": "--cwd",
+}
+# These take the rest of their word as a value, and never the next word: `git commit -uno` has no `-n`.
+_ATTACHED_OPTIONS = {"git commit": {"-S", "-u"}}
+# For these, `-delete` is one option and not six.
+_NO_GROUPED_OPTIONS = {
+    "clang",
+    "ffmpeg",
+    "find",
+    "gcc",
+    "go",
+    "java",
+    "mvn",
+    "terraform",
+    "tofu",
+    "xcodebuild",
+}
+# Each runs the rest of its words as a command. A `*` stands for an argument of the wrapper itself.
+_WRAPPER_NAMES = """
+    builtin, bun x, bundle exec, bunx, caffeinate, command, conda run, coproc, corepack, cross-env, doas, env,
+    exec, flock *, hatch run, ionice, nice, nohup, npm exec, npm x, npx, pdm run, pipenv run, pipx run,
+    pixi run, pnpm dlx, pnpm exec, pnpx, poetry run, setsid, stdbuf, sudo, time, timeout *, uv run,
+    uv tool run, uvx, watch, xargs, yarn dlx, yarn exec
+"""
+_WRAPPERS = [name.split() for name in _WRAPPER_NAMES.split(",")]
+# With these options a wrapper only looks its argument up.
+_LOOKUP_OPTIONS = {"command": {"-v", "-V"}, "sudo": {"-e", "-l", "--edit", "--list"}}
+_SHELLS = {"ash", "bash", "dash", "ksh", "sh", "zsh"}
+
+
+class CommandLine(NamedTuple):
+    program: str
+    arguments: Words  # subcommands and operands, in order
+    options: tuple[tuple[str, str], ...]  # each with its value, or with ""
+    rest: Words = ()  # the words that were not read
+
+
+class CommandPattern(NamedTuple):
+    """A program, its subcommands and some options, such as `git push --force`."""
+
+    line: CommandLine
+
+    @classmethod
+    def parse(cls, text: str) -> "CommandPattern":
+        """Raises `ValueError`, with the reason, for a pattern that no command could match."""
+        try:
+            words = tuple(shlex.split(text))
+        except ValueError:
+            raise ValueError("it has a quote that is not closed") from None
+        if not words or words[0].startswith("-") or _is_assignment(words[0]):
+            raise ValueError("it does not start with a program")
+        syntax = re.search(r"[|&;<>`$()\n]", re.sub(r"'[^']*'|\"[^\"]*\"", "", text.strip()))
+        if syntax:
+            raise ValueError(f"it is matched against one command at a time, which never holds {syntax[0]!r}")
+        if re.search(r"[*?^\[]", words[0]) or any(re.fullmatch(r"\.?\*|\.\.\.", word) for word in words):
+            raise ValueError("it takes no wildcards, and any further arguments match without one")
+        return cls(read_command_line(words))
+
+    def matches(self, words: Words) -> bool:
+        pattern = self.line
+        if program_name(words[0]) != pattern.program:
+            return False
+        command = read_command_line(words)
+        if command.arguments[: len(pattern.arguments)] != pattern.arguments:
+            return False
+        return all(_has_option(command, name, value) for name, value in pattern.options)
+
+
+def program_name(word: str) -> str:
+    return re.sub(r"\.(?:exe|cmd|bat)$", "", re.split(r"[/\\]", word)[-1])
+
+
+def read_command_line(words: Words, most_arguments: int | None = None) -> CommandLine:
+    """With `most_arguments`, it stops before the argument that would be one too many."""
+    program = program_name(words[0])
+    family = _family(program)
+    valued = set(_VALUED_OPTIONS.get(family, "").split())
+    attached: set[str] = set()
+    arguments: list[str] = []
+    options: list[tuple[str, str]] = []
+    rest = list(reversed(words[1:]))
+    options_ended = False
+    while rest:
+        word = rest[-1]
+        if options_ended or not re.match(r"-\S", word) or re.match(r"--?[\w-]*\s", word):
+            if len(arguments) == most_arguments:
+                break
+            arguments.append(rest.pop())
+            if len(arguments) == 1:
+                valued.update(_VALUED_OPTIONS.get(f"{family} {word}", "").split())
+                attached = _ATTACHED_OPTIONS.get(f"{family} {word}", set())
+            continue
+        options_ended = rest.pop() == "--"
+        options += _options_in(word, valued | attached, grouped=program not in _NO_GROUPED_OPTIONS)
+        name, value = options[-1]
+        if rest and not value and "=" not in word and not options_ended:
+            # Of another program's own option, only a word that no subcommand looks like is a value.
+            is_guessed = family not in _VALUED_OPTIONS and not arguments and most_arguments is None
+            if name in valued or (is_guessed and _is_value_before_subcommand(rest)):
+                options[-1] = (name, rest.pop())
+        if family == "python" and name in ("-c", "-m"):
+            options_ended = True
+    return CommandLine(program, tuple(arguments), tuple(options), tuple(reversed(rest)))
+
+
+def wrapped_commands(words: Words) -> Iterator[Words]:
+    """The commands that this one starts with some of its own words."""
+    program = program_name(words[0])
+    if program == "find":
+        for number, word in enumerate(words):
+            if word in ("-exec", "-execdir", "-ok", "-okdir"):
+                inner = (*words[number + 1 :], ";")
+                end = min(inner.index(mark) for mark in (";", "+") if mark in inner)
+                yield inner[:end] or (UNKNOWN,)
+    if _family(program) == "python":
+        line = read_command_line(words, 0)
+        if line.options and line.options[-1][0] == "-m":
+            yield (line.options[-1][1], *line.rest)
+    for wrapper, *subcommands in _WRAPPERS:
+        if wrapper != program:
+            continue
+        line = read_command_line(words, len(subcommands))
+        named = all(
+            wanted in ("*", given) for wanted, given in zip(subcommands, line.arguments, strict=False)
+        )
+        only_looks = _LOOKUP_OPTIONS.get(program, set()).intersection(dict(line.options))
+        inner = line.rest
+        while inner and (_is_assignment(inner[0]) or inner[0] == "-"):
+            inner = inner[1:]
+        if named and inner and not only_looks:
+            yield (re.sub(r"(?<=\w)(?:@|==)[\w.^~-]+$", "", inner[0]), *inner[1:])  # without its version
+
+
+def shell_text_of(words: Words, piped: str) -> str:
+    """The text that this command has a shell run, given what is piped into it."""
+    program = program_name(words[0])
+    if program == "eval":
+        return " ".join(words[1:])
+    if program == "trap" and len(words) > 2:
+        return words[1]
+    if program == "env":
+        return dict(read_command_line(words, 0).options).get("-S", "")
+    if program not in _SHELLS:
+        return ""
+    line = read_command_line(words, 0)
+    options = dict(line.options)
+    if "-n" in options:
+        return ""
+    if "-c" in options:
+        return "".join(line.rest[:1])
+    if line.rest and line.rest[0] != "-" and "-s" not in options:
+        return ""  # it runs a file
+    return piped
+
+
+def _family(program: str) -> str:
+    """The name under which a program's options are listed."""
+    if program in _SHELLS:
+        return "sh"
+    return re.sub(r"^(python|pip)[\d.]+$", r"\1", program)
+
+
+def _options_in(word: str, valued: set[str], *, grouped: bool) -> Iterator[tuple[str, str]]:
+    name, _, value = word.partition("=")
+    if word.startswith("--") or not grouped:
+        yield name, value
+        return
+    for end, letter in enumerate(word[1:], start=2):
+        if f"-{letter}" in valued or not word[end : end + 1].isalnum():
+            yield f"-{letter}", word[end:].removeprefix("=")
+            return
+        yield f"-{letter}", ""
+
+
+def _is_value_before_subcommand(rest: list[str]) -> bool:
+    return len(rest) > 1 and bool(re.match(r"(?!-)(?:\d+$|.*[/.:=\0])", rest[-1])) and rest[-2].isalpha()
+
+
+def _has_option(command: CommandLine, name: str, value: str) -> bool:
+    if not value:
+        return name in dict(command.options)
+    # The value of an option that is not known to take one was read as an argument.
+    return (name, value) in command.options or ((name, "") in command.options and value in command.arguments)
+
+
+def _is_assignment(word: str) -> bool:
+    return bool(re.match(r"[A-Za-z_]\w*=", word))
