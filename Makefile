@@ -28,7 +28,7 @@ clients: .venv/.dev ## Drive the real Claude Code, Codex and Gemini CLI against 
 	bash tests/clients/install
 	PLAYBIND_TEST_CLIENTS="$(CURDIR)/tests/clients" $(BIN)/pytest -rP tests/clients
 
-windows: ## Run the tests on Windows Python under Wine; ONLY=files runs tests/files alone
+windows: ## Run the tests on Windows Python under Wine; ONLY=base runs tests/base alone
 	bash tests/windows/install
 	bash tests/windows/run python -m pytest --timeout 300 tests/$(ONLY)
 

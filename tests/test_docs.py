@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from playbind.base.settings import READERS
 from playbind.cli import COMMANDS
-from playbind.config.settings import READERS
-from playbind.source.markdown.rewrite import link_path
-from playbind.source.parse import parse_document
+from playbind.format.markdown.rewrite import link_path
+from playbind.format.parse import parse_document
 from support.project import CHECKOUT, activity
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]

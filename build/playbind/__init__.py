@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from playbind.api import build, check
-    from playbind.diagnostics import Diagnostic, PlaybindError
-    from playbind.runtime.playbook import Playbook
-    from playbind.workflows.graph import to_langgraph as to_langgraph
-    from playbind.workspace.report import Report
+    from playbind.base.diagnostics import Diagnostic, PlaybindError
+    from playbind.compile.report import Report
+    from playbind.deliver.playbook import Playbook
+    from playbind.run.workflows.graph import to_langgraph as to_langgraph
 
 __version__ = "0.3.0"
 __all__ = ["Diagnostic", "PlaybindError", "Playbook", "Report", "__version__", "build", "check"]
 
 _HOMES = {
-    "Diagnostic": "diagnostics",
-    "PlaybindError": "diagnostics",
-    "Playbook": "runtime.playbook",
-    "Report": "workspace.report",
+    "Diagnostic": "base.diagnostics",
+    "PlaybindError": "base.diagnostics",
+    "Playbook": "deliver.playbook",
+    "Report": "compile.report",
     "build": "api",
     "check": "api",
-    "to_langgraph": "workflows.graph",  # not in `__all__`, since it needs an extra
+    "to_langgraph": "run.workflows.graph",  # not in `__all__`, since it needs an extra
 }
 
 

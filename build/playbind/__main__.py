@@ -25,13 +25,13 @@ def _answer_hook(words: list[str]) -> None:
     So the lines that `connect` writes are answered here, and end the process. click reads any other.
     """
     gc.disable()
-    from playbind.model.vocabulary import AGENT_TOOLS
+    from playbind.base.vocabulary import AGENT_TOOLS
     from playbind.tools.settings import ENFORCE, VERIFY
 
     if not words or words[0] not in AGENT_TOOLS or not {ENFORCE, VERIFY}.issuperset(words[1:]):
         gc.enable()
         return
-    from playbind.hooks.answer import answer_hook
+    from playbind.serve.hooks.answer import answer_hook
 
     print(answer_hook(words[0], sys.stdin.buffer.read(), None, words[1:], _build), end="", flush=True)
     os._exit(0)  # all is closed, and Python's own tidying up would be a tenth of the time

@@ -4,17 +4,17 @@ import os
 from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING
 
-from playbind.config import Settings
-from playbind.diagnostics import Diagnostic
-from playbind.files import Edits, Files
-from playbind.workspace.build import build as build_workspace
-from playbind.workspace.report import Progress, Report, no_progress
-from playbind.workspace.workspace import Workspace
+from playbind.base.diagnostics import Diagnostic
+from playbind.base.files import Edits, Files
+from playbind.base.settings import Settings
+from playbind.compile.build import build as build_workspace
+from playbind.compile.report import Progress, Report, no_progress
+from playbind.compile.workspace import Workspace
 
 if TYPE_CHECKING:
     import threading
 
-    from playbind.workspace.watch import Rebuild
+    from playbind.compile.watch import Rebuild
 
 
 def build(
@@ -36,8 +36,8 @@ def check(
     progress: Progress = no_progress,
 ) -> Report:
     """Writes nothing and trusts no cache. `schemas` also validates every file with jsonschema."""
-    from playbind.integrations.exports import plan_checked_exports
-    from playbind.workspace.check import check as check_workspace
+    from playbind.adopt.export.run import plan_checked_exports
+    from playbind.compile.check import check as check_workspace
 
     workspace = Workspace.open(root, use_cache=False, progress=progress)
     return check_workspace(workspace, plan_checked_exports, strict=strict, schemas=schemas)
@@ -51,7 +51,7 @@ def watch(
     progress: Progress = no_progress,
 ) -> "Generator[Rebuild, None, None]":
     """Builds at the start and after each burst of changes. It raises only if there is no project."""
-    from playbind.workspace.watch import watch as watch_workspace
+    from playbind.compile.watch import watch as watch_workspace
 
     workspace = Workspace.open(root, progress=progress)
     workspace.require_content()
@@ -62,6 +62,6 @@ def exporter(
     settings: Settings, files: Files, bundles: Mapping[str, bytes]
 ) -> tuple[Edits, list[Diagnostic]]:
     """Imported on first use, since most builds have no need of it."""
-    from playbind.integrations.exports import plan_exports
+    from playbind.adopt.export.run import plan_exports
 
     return plan_exports(settings, files, bundles)

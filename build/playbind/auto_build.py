@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from playbind import __version__
-from playbind.config.fingerprint import digest
-from playbind.config.paths import STATE_FOLDER, state_path
-from playbind.diagnostics import PlaybindError
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.fingerprint import digest
+from playbind.base.paths import STATE_FOLDER, state_path
 
 
 def build_if_needed(root: Path) -> None:
@@ -49,11 +49,11 @@ def _look_at(root: Path, paths: Sequence[bytes]) -> tuple[bytes, int]:
 
 def _build(root: Path) -> list[str]:
     """The paths that it read. Older bundles could give instructions that are gone, so an error raises."""
-    from playbind.files import Disk
-    from playbind.files.overlay import Recording
-    from playbind.integrations.exports import plan_exports
-    from playbind.workspace.build import build
-    from playbind.workspace.workspace import Workspace
+    from playbind.adopt.export.run import plan_exports
+    from playbind.base.files import Disk
+    from playbind.base.overlay import Recording
+    from playbind.compile.build import build
+    from playbind.compile.workspace import Workspace
 
     files = Recording(Disk(root))
     for found in build(Workspace(files, use_cache=True), plan_exports).diagnostics:

@@ -16,10 +16,10 @@ from syrupy.data import SnapshotCollections
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from playbind.api import exporter
-from playbind.files import read_regular
-from playbind.workspace.build import plan_build
-from playbind.workspace.check import file_drift
-from playbind.workspace.workspace import Workspace
+from playbind.base.files import read_regular
+from playbind.compile.build import plan_build
+from playbind.compile.check import file_drift
+from playbind.compile.workspace import Workspace
 
 
 def snapshot_test(root: str | os.PathLike[str] | None = None) -> Callable[..., None]:

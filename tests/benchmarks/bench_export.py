@@ -9,10 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from playbind.files import Disk
-from playbind.files.publish import publish
-from playbind.integrations.exports import plan_exports
-from playbind.workspace.workspace import Workspace
+from playbind.adopt.export.run import plan_exports
+from playbind.base.files import Disk
+from playbind.base.publish import publish
+from playbind.compile.workspace import Workspace
 from support.project import Project, activity, document
 
 TEXT = "# Topic\n\n" + "- Keep each change small, and say in its message why it is needed.\n" * 25

@@ -15,11 +15,11 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.projects import generate, sample_folder, write
-from playbind.files import Edits
-from playbind.files.overlay import Overlay
-from playbind.integrations.discovery import find_unknown
-from playbind.lint.run import Linter
-from playbind.workspace.workspace import Workspace
+from playbind.adopt.discovery import find_unknown
+from playbind.author.lint.run import Linter
+from playbind.base.files import Edits
+from playbind.base.overlay import Overlay
+from playbind.compile.workspace import Workspace
 
 RUNS = 3
 EDITED = "content/rules/rule-00005.md"

@@ -13,9 +13,9 @@ import sys
 import time
 from pathlib import Path
 
-from playbind.model.bundle import Route
-from playbind.render.paths import Paths
-from playbind.routing.index import ActivityIndex
+from playbind.deliver.paths import Paths
+from playbind.deliver.ranking import ActivityIndex
+from playbind.format.bundle import Route
 from support.corpus import CORPUS
 from support.project import CHECKOUT
 

@@ -17,8 +17,8 @@ import anyio
 import pytest
 from mcp import Client
 
-from playbind.render.select import split_reference
-from playbind.render.tokens import estimate_tokens
+from playbind.deliver.select import split_reference
+from playbind.deliver.tokens import estimate_tokens
 from support.mcp_client import REVISIONS, handle_in, more_in, over_http, over_stdio
 from support.postgres import postgres_server
 from support.project import CHECKOUT, Project

@@ -8,16 +8,16 @@ import time
 from pathlib import Path
 from statistics import median
 
-from playbind.store import local_file
-from playbind.tasks.active import active_tasks
+from playbind.base.store import local_file
+from playbind.run.tasks.active import active_tasks
 from support.project import Project
 from support.tasks import committed_task, start
 
 CALLS = 1000
 RUNS = 15
 IMPORT = (
-    "import time, click, playbind.config; began = time.process_time();"
-    "import playbind.tasks.active; print(began, time.process_time())"
+    "import time, click, playbind.base.settings_file; began = time.process_time();"
+    "import playbind.run.tasks.active; print(began, time.process_time())"
 )
 
 

@@ -6,7 +6,7 @@ Run from the checkout: PYTHONPATH=tests python tests/benchmarks/fit_tokens.py
 import statistics
 import time
 
-from playbind.render.tokens import WEIGHTS, count_features, estimate_tokens
+from playbind.deliver.tokens import WEIGHTS, count_features, estimate_tokens
 from support.corpus import token_counts
 
 # The corpus has too few of these to fit on. The first gives Cyrillic prose about 0.29 tokens a character.

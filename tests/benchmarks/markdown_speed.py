@@ -6,9 +6,9 @@ Run from the checkout: PYTHONPATH=tests python tests/benchmarks/markdown_speed.p
 import sys
 import time
 
-from playbind.source.markdown.marks import find_marks, unclosed_comment, unclosed_fences
-from playbind.source.markdown.outline import outline
-from playbind.source.markdown.rewrite import UNLINK, edits_for
+from playbind.format.markdown.marks import find_marks, unclosed_comment, unclosed_fences
+from playbind.format.markdown.outline import outline
+from playbind.format.markdown.rewrite import UNLINK, edits_for
 from support.markdown_oracle import corpus_bodies
 
 # Each shape is a head, a part repeated up to the size, and a tail.

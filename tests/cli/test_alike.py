@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from playbind.workspace import watch
+from playbind.compile import watch
 from support.credentials import GITHUB
 from support.project import activity, document
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from playbind.config.text import table
+from playbind.base.text import table
 from support.credentials import GITHUB
 from support.project import activity, document
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from clients.session import CLIENTS, run_client
-from playbind.render.menu import DEFAULT_ROUTER_LIMIT
+from playbind.deliver.menu import DEFAULT_ROUTER_LIMIT
 from support.project import activity
 
 PLAYBIND = Path(sys.executable).with_name("playbind")

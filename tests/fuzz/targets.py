@@ -7,25 +7,33 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from playbind.compiler.bundle import Bundler
-from playbind.compiler.graph import link
-from playbind.compiler.order import Inclusion
-from playbind.config import Settings
-from playbind.config.load import read_settings
-from playbind.diagnostics import Diagnostic, PlaybindError
-from playbind.editing.split_plan import Placement, Proposal, read_plan, write_plan
-from playbind.globs import BadGlob, could_match_in, could_overlap, escape, id_matcher, path_matches, within
-from playbind.model.bundle import ActivityBundle, Route
-from playbind.model.encoding import to_json
-from playbind.model.record import read_record
-from playbind.model.validation import from_json
-from playbind.render.paths import read_paths
-from playbind.routing.index import ActivityIndex
-from playbind.source.front_matter.values import read_seconds, read_whole_number
-from playbind.source.parse import parse_document
+from playbind.author.editing.split_plan import Placement, Proposal, read_plan, write_plan
+from playbind.base.diagnostics import Diagnostic, PlaybindError
+from playbind.base.globs import (
+    BadGlob,
+    could_match_in,
+    could_overlap,
+    escape,
+    id_matcher,
+    path_matches,
+    within,
+)
+from playbind.base.settings import Settings
+from playbind.base.settings_file import read_settings
+from playbind.compile.bundler import Bundler
+from playbind.compile.graph import link
+from playbind.compile.lock import Locked, read_lock, write_lock
+from playbind.compile.order import Inclusion
+from playbind.deliver.paths import read_paths
+from playbind.deliver.ranking import ActivityIndex
+from playbind.format.bundle import ActivityBundle, Route
+from playbind.format.encoding import to_json
+from playbind.format.front_matter.values import read_seconds, read_whole_number
+from playbind.format.models import from_json
+from playbind.format.parse import parse_document
+from playbind.format.record import read_record
 from playbind.tools import all_tools
 from playbind.tools.events import Answer, UnknownEvent, files_shown, patched_files
-from playbind.workspace.lock import Locked, read_lock, write_lock
 from support.mirror import assert_mirrors
 from support.project import CHECKOUT
 

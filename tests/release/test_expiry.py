@@ -5,8 +5,8 @@ import time
 import pytest
 
 from playbind import PlaybindError
-from playbind.store import open_store
-from playbind.workflows.runner import Runner, StepAnswer
+from playbind.base.store import open_store
+from playbind.run.workflows.runner import Runner, StepAnswer
 from release.layout import FIRST
 
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from playbind.preview.server import serve
-from playbind.workspace.workspace import Workspace
+from playbind.author.preview.server import serve
+from playbind.compile.workspace import Workspace
 from support.programs import need_program
 
 _NO_BACKGROUND_NETWORK = [

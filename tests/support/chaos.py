@@ -8,9 +8,9 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from playbind.store import open_store
-from playbind.workflows.attempt import connect
-from playbind.workflows.runner import Runner, StepAnswer
+from playbind.base.store import open_store
+from playbind.run.workflows.attempt import connect
+from playbind.run.workflows.runner import Runner, StepAnswer
 from support.model_server import DROP, HANG, Raw
 
 ATTEMPTS = 3

@@ -3,9 +3,9 @@
 import time
 
 from playbind.api import exporter
-from playbind.files import Disk
-from playbind.workspace.build import build
-from playbind.workspace.workspace import Workspace
+from playbind.base.files import Disk
+from playbind.compile.build import build
+from playbind.compile.workspace import Workspace
 
 
 def settle():

@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import pairwise
 
 from playbind import Playbook
-from playbind.model.workflow import MAX_VISITS
-from playbind.store import open_store
-from playbind.workflows.runner import Runner
+from playbind.base.store import open_store
+from playbind.format.models import MAX_VISITS
+from playbind.run.workflows.runner import Runner
 from support.workflows import build, run
 
 LOST, TWICE, RUN_AGAIN = VIOLATIONS = (
@@ -82,7 +82,7 @@ def _run_and_kill(project, url, id, chance):
     """What the process reported before it died."""
     # Forking spares each process a second of imports.
     processes = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-    processes.set_forkserver_preload(["playbind.workflows.runner", "playbind.cli", "psycopg"])
+    processes.set_forkserver_preload(["playbind.run.workflows.runner", "playbind.cli", "psycopg"])
     reader, writer = processes.Pipe(duplex=False)
     child = processes.Process(target=_drive, args=(project.root, url, id, writer))
     child.start()

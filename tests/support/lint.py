@@ -2,8 +2,8 @@
 
 from datetime import date
 
-from playbind.lint.run import Linter
-from playbind.workspace.workspace import Workspace
+from playbind.author.lint.run import Linter
+from playbind.compile.workspace import Workspace
 
 TODAY = date(2030, 6, 1)
 

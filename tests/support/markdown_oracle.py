@@ -7,8 +7,8 @@ from functools import cache
 
 from markdown_it import MarkdownIt
 
-from playbind.source.markdown.marks import find_marks
-from playbind.source.markdown.outline import outline
+from playbind.format.markdown.marks import find_marks
+from playbind.format.markdown.outline import outline
 from support.corpus import CORPUS, markdown_files
 
 ORACLE = MarkdownIt("commonmark", {"inline_definitions": True, "maxNesting": 200}).enable("table")

@@ -14,11 +14,11 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from playbind.runtime.live import LivePlaybook
-from playbind.server.protocol import mcp_server
-from playbind.server.service import Service
-from playbind.server.tool import ServerOptions
-from playbind.store import open_store
+from playbind.base.store import open_store
+from playbind.deliver.live import LivePlaybook
+from playbind.serve.mcp.protocol import mcp_server
+from playbind.serve.mcp.service import Service
+from playbind.serve.mcp.tool import ServerOptions
 
 # Each revision of the protocol, with the client's mode that arrives at it.
 REVISIONS = {"2025-11-25": "legacy", "2026-07-28": "auto"}

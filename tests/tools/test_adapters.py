@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.tools import all_tools
 from support.project import CHECKOUT
 
@@ -28,7 +28,7 @@ def test_only_its_adapter_names_a_tool():
         if NAMES.search(line)
     ]
     # The list itself, and the examples in `playbind --help`.
-    assert [path for path, _ in mentions] == ["cli/__init__.py"] * 2 + ["model/vocabulary.py"], mentions
+    assert [path for path, _ in mentions] == ["cli/__init__.py"] * 2 + ["base/vocabulary.py"], mentions
 
 
 def test_each_adapter_has_the_name_of_its_file():
@@ -37,7 +37,7 @@ def test_each_adapter_has_the_name_of_its_file():
 
 @pytest.mark.parametrize("name", AGENT_TOOLS)
 def test_a_hook_loads_one_adapter_and_nothing_heavy(name):
-    script = f"import sys, playbind.hooks.answer as a; a.load_tool({name!r}); print(*sys.modules)"
+    script = f"import sys, playbind.serve.hooks.answer as a; a.load_tool({name!r}); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert [tool for tool in AGENT_TOOLS if f"playbind.tools.{tool}" in loaded] == [name]
-    assert loaded.isdisjoint({"click", "pydantic", "yaml", "tomlkit", "bracex", "playbind.globs"})
+    assert loaded.isdisjoint({"click", "pydantic", "yaml", "tomlkit", "bracex", "playbind.base.globs"})

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playbind.integrations.config_files import dump_json, load_json
+from playbind.adopt.config_files import dump_json, load_json
 
 TEXT = st.text('a"\\/*,:{}[] é', max_size=4)
 VALUES = st.recursive(

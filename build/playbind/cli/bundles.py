@@ -1,10 +1,10 @@
 """For the commands that answer from the bundles."""
 
+from playbind.base.settings import Settings
+from playbind.base.state import untrusted_state
 from playbind.cli.options import current_settings
 from playbind.cli.printing import exit_on_errors, print_diagnostics
-from playbind.config import Settings
-from playbind.config.state import untrusted_state
-from playbind.runtime.playbook import Playbook
+from playbind.deliver.playbook import Playbook
 
 
 def built_settings() -> Settings:

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from playbind.author.editing.revision import Proven
+from playbind.base.diagnostics import Place, PlaybindError
+from playbind.base.publish import build_lock, publish_resumably, resume
+from playbind.base.settings import Settings
+from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.cli.options import Command, current_settings, json_option, output_format
 from playbind.cli.printing import print_json, printable
-from playbind.config import Settings
-from playbind.diagnostics import Place, PlaybindError
-from playbind.editing.revision import Proven
-from playbind.files.publish import build_lock, publish_resumably, resume
-from playbind.model.vocabulary import SCOPE_FOLDER
 
 
 def editing_options(command: Command) -> Command:

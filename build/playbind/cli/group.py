@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
+from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.cli.printing import print_diagnostics
-from playbind.diagnostics import PlaybindError, nearest
 
 
 class Commands(click.Group):

@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-from playbind.config import Settings, load_settings
-from playbind.diagnostics import PlaybindError
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.settings import Settings
+from playbind.base.settings_file import load_settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -52,7 +53,7 @@ def diagnostic_options(command: Command) -> Command:
 
 
 def store_option(command: Command) -> Command:
-    """Passes `store_url`, for `playbind.store.open_store`."""
+    """Passes `store_url`, for `playbind.base.store.open_store`."""
     return click.option(
         "--store",
         "store_url",
@@ -77,7 +78,7 @@ def complete_names(*kinds: str) -> Callable[[click.Context, click.Parameter, str
     def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list[Any]:
         from click.shell_completion import CompletionItem
 
-        from playbind.runtime.playbook import Playbook
+        from playbind.deliver.playbook import Playbook
 
         try:
             manifest = Playbook.load(current_settings(ctx).dist_folder).manifest

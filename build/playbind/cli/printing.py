@@ -1,23 +1,27 @@
-"""Print diagnostics and results. Results go to stdout; text diagnostics and progress go to stderr."""
+"""Print diagnostics, results and progress. Results go to stdout, and the rest to stderr."""
 
+import atexit
 import json
 import os
 import re
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from playbind.base.diagnostics import Diagnostic, PlaybindError
+from playbind.base.text import display_width, json_line
+from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.cli.options import output_format
-from playbind.config.text import display_width, json_line
-from playbind.diagnostics import Diagnostic, PlaybindError
-from playbind.model.vocabulary import MAX_FILE_BYTES
+from playbind.compile.report import Progress
 
 if TYPE_CHECKING:
-    from playbind.workspace.report import Report
+    from playbind.compile.report import Report
 
 # What could move a terminal's cursor, reorder its text, or pass unseen.
 _UNSAFE = re.compile(
@@ -91,9 +95,9 @@ def print_diagnostics(
 def _quoted_lines(diagnostics: Sequence[Diagnostic], root: Path) -> Iterator[str | None]:
     """The source line of each, where it may be shown. Lint can have thousands, so each file is read once."""
     # Every command loads this module, and most print no diagnostic.
-    from playbind.config.credentials import redacted_lines
-    from playbind.config.paths import text_of
-    from playbind.files import Disk
+    from playbind.base.credentials import redacted_lines
+    from playbind.base.files import Disk
+    from playbind.base.paths import text_of
 
     disk = Disk(root)
     real_folder = cache(disk.resolve)
@@ -162,3 +166,26 @@ def built_size(report: "Report", joint: str = " from ") -> str:
     """A project of `always` rules alone has no bundle to count, and "0 bundles" would read as a failure."""
     documents = counted(report.documents, "document")
     return counted(report.bundles, "bundle") + joint + documents if report.bundles else documents
+
+
+def progress_bar(delay: float = 0.1) -> Progress:
+    """Work that ends within `delay` seconds shows no bar."""
+    on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    started, shown = time.monotonic(), ExitStack()
+    bar: Any = None
+    atexit.register(shown.close)  # click hides the cursor, and the work may fail half done
+
+    def progress(label: str, done: int, total: int) -> None:
+        nonlocal bar
+        if not total:
+            click.echo(f"{label}...", err=True)
+        elif bar is not None and done == total:
+            shown.close()
+            bar = None
+            click.echo("\033[A\033[K", nl=False, err=True)  # up to the bar's line, and wipe it
+        elif on_terminal and done < total and time.monotonic() - started >= delay:
+            if bar is None:
+                bar = shown.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
+            bar.update(done - bar.pos)
+
+    return progress

@@ -7,18 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from playbind.cli.options import output_format
-from playbind.cli.printing import counted, print_diagnostics, printable
-from playbind.cli.sources import current_graph
-from playbind.compiler.manifest import manifest_json
-from playbind.config.text import table
-from playbind.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
-from playbind.llm.api import ToolDefinition
-from playbind.model.bundle import Manifest
-from playbind.model.encoding import to_json
-from playbind.model.validation import from_json
-from playbind.render import menu
-from playbind.routing.examples import (
+from playbind.author.route_examples import (
     Chooser,
     Example,
     check_example,
@@ -28,12 +17,23 @@ from playbind.routing.examples import (
     examples_of,
     run_trials,
 )
-from playbind.routing.index import ActivityIndex
-from playbind.runtime.playbook import Playbook
-from playbind.source.info import DocumentInfo
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
+from playbind.base.text import table
+from playbind.cli.options import output_format
+from playbind.cli.printing import counted, print_diagnostics, printable
+from playbind.cli.sources import current_graph
+from playbind.compile.bundler import manifest_json
+from playbind.deliver import menu
+from playbind.deliver.playbook import Playbook
+from playbind.deliver.ranking import ActivityIndex
+from playbind.format.bundle import Manifest
+from playbind.format.encoding import to_json
+from playbind.format.info import DocumentInfo
+from playbind.format.models import from_json
+from playbind.run.llm.api import ToolDefinition
 
 if TYPE_CHECKING:
-    from playbind.llm.client import ModelClient
+    from playbind.run.llm.client import ModelClient
 
 _PAIRS_SHOWN = 10
 
@@ -67,8 +67,8 @@ def check_ranking(*, strict: bool) -> None:
 
 
 def check_model(client: "ModelClient", concurrency: int, min_accuracy: float, *, strict: bool) -> None:
-    from playbind.server.instructions_tool import tools
-    from playbind.server.tool import ServerOptions
+    from playbind.serve.mcp.instructions_tool import tools
+    from playbind.serve.mcp.tool import ServerOptions
 
     suite = _load()
     if not suite.examples:

@@ -1,11 +1,10 @@
 """For the commands that answer from the Markdown, so that they are right while dist/ is stale."""
 
+from playbind.base.files import Disk
 from playbind.cli.options import current_settings
-from playbind.cli.printing import exit_on_errors
-from playbind.cli.progress import progress_bar
-from playbind.compiler.graph import Graph
-from playbind.files import Disk
-from playbind.workspace.workspace import Workspace
+from playbind.cli.printing import exit_on_errors, progress_bar
+from playbind.compile.graph import Graph
+from playbind.compile.workspace import Workspace
 
 
 def current_workspace() -> Workspace:

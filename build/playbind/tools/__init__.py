@@ -7,7 +7,7 @@ a tool. A hook runs at each of an agent's calls, so an adapter imports only ligh
 from functools import cache
 from importlib import import_module
 
-from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.tools.adapter import SHARED_FILE, Tool
 
 # `export` takes this name for the files that many tools read.

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
-from playbind.diagnostics import PlaybindError, place_at
+from playbind.base.diagnostics import PlaybindError, place_at
 
 _PARTS = ("fallback", "connect", "bridge", "export")
 _MARKER = re.compile(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from playbind.model.vocabulary import TOKEN_VARIABLE
+from playbind.base.vocabulary import TOKEN_VARIABLE
 from playbind.tools import events, settings
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SHARED_SKILLS, Source, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Answer, Event, Json, field

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from playbind.model.vocabulary import TOKEN_VARIABLE
+from playbind.base.vocabulary import TOKEN_VARIABLE
 from playbind.tools.events import Json
 
 SERVER_NAME = "playbind"

@@ -74,7 +74,7 @@ FILE_MENTION = Escape(r"((?<!\S)[*_~\[>]*+)@(?=[\w./~])", r"\1\\@", prose_only=T
 
 
 def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
-    from playbind.source.markdown.outline import outline
+    from playbind.format.markdown.outline import outline
 
     for block in outline(text):
         if block.type == "code":
@@ -99,7 +99,7 @@ def portable_globs(globs: Sequence[str], literal: Callable[[str], str] = lambda 
 
 def _spellings(glob: str) -> Iterator[str]:
     """No tool reads `@(a|b)`, or takes `[id]` for a name as well as for a class."""
-    from playbind.globs import alternatives, with_slashes
+    from playbind.base.globs import alternatives, with_slashes
 
     choices = []
     if re.search(_CHOICE, glob):

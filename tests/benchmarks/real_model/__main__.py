@@ -19,9 +19,9 @@ sys.path.append(str(Path(__file__).resolve().parents[2]))
 import choosing
 import refunds
 
-from playbind.diagnostics import PlaybindError
-from playbind.llm.api import NoAnswer, Question
-from playbind.llm.client import connect
+from playbind.base.diagnostics import PlaybindError
+from playbind.run.llm.api import NoAnswer, Question
+from playbind.run.llm.client import connect
 
 
 def main():

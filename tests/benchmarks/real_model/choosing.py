@@ -6,11 +6,11 @@ from pathlib import Path
 
 import yaml
 
-from playbind.llm.api import NoAnswer, ToolDefinition
-from playbind.routing.examples import Chooser
-from playbind.routing.index import ActivityIndex
-from playbind.server.instructions_tool import tools
-from playbind.server.tool import ServerOptions
+from playbind.author.route_examples import Chooser
+from playbind.deliver.ranking import ActivityIndex
+from playbind.run.llm.api import NoAnswer, ToolDefinition
+from playbind.serve.mcp.instructions_tool import tools
+from playbind.serve.mcp.tool import ServerOptions
 from support.project import Project, activity
 
 ROUTER_LIMITS = {"all listed": 10**9, "ranked list": 1}

@@ -9,11 +9,11 @@ import random
 import refund_checks
 from refund_checks import LIMIT
 
-from playbind.llm.api import NoAnswer, Question
-from playbind.store import open_store
-from playbind.workflows.answers import schema_errors
-from playbind.workflows.attempt import HttpModel
-from playbind.workflows.runner import Runner
+from playbind.base.store import open_store
+from playbind.run.llm.api import NoAnswer, Question
+from playbind.run.workflows.answers import schema_errors
+from playbind.run.workflows.attempt import HttpModel
+from playbind.run.workflows.runner import Runner
 from support.project import Project
 from support.workflows import workflow
 

@@ -4,8 +4,7 @@ import click
 
 from playbind.api import check
 from playbind.cli.options import current_settings, diagnostic_options
-from playbind.cli.printing import built_size, finish
-from playbind.cli.progress import progress_bar
+from playbind.cli.printing import built_size, finish, progress_bar
 
 
 @click.command("check")

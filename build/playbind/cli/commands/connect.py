@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import click
 
+from playbind.adopt.check_connection import check_connection
+from playbind.adopt.connect import connect, find_server
+from playbind.base.vocabulary import AGENT_TOOLS, TOKEN_VARIABLE
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
-from playbind.integrations.check_connection import check_connection
-from playbind.integrations.connect import connect
-from playbind.integrations.server_address import find_server
-from playbind.model.vocabulary import AGENT_TOOLS, TOKEN_VARIABLE
 from playbind.tools import load_tool
 from playbind.tools.settings import ENFORCE, VERIFY
 

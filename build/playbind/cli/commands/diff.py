@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import click
 
+from playbind.author.diff import as_markdown, as_text, compare
 from playbind.cli.options import format_option, output_format
 from playbind.cli.printing import print_diagnostics, printable
 from playbind.cli.sources import sound_workspace
-from playbind.explain.diff import as_markdown, as_text, compare
-from playbind.workspace.revision import at_revision
+from playbind.compile.revision import at_revision
 
 
 @click.command("diff")

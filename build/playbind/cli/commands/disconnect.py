@@ -2,10 +2,10 @@
 
 import click
 
+from playbind.adopt.connect import disconnect
+from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
-from playbind.integrations.connect import disconnect
-from playbind.model.vocabulary import AGENT_TOOLS
 from playbind.tools import load_tool
 
 

@@ -2,9 +2,9 @@
 
 import click
 
+from playbind.adopt.export.run import export
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import changed_files, finish
-from playbind.integrations.exports import export
 from playbind.tools import EXPORT_NAMES
 
 

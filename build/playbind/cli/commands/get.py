@@ -2,14 +2,14 @@
 
 import click
 
+from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli.bundles import built_settings
 from playbind.cli.options import complete_names, json_option, output_format, path_option, store_option
 from playbind.cli.printing import print_json, print_text
-from playbind.model.vocabulary import AGENT_TOOLS
-from playbind.render.paths import also_from_here
-from playbind.render.text import render
-from playbind.render.tokens import estimate_tokens
-from playbind.runtime.playbook import Playbook
+from playbind.deliver.paths import also_from_here
+from playbind.deliver.playbook import Playbook
+from playbind.deliver.text import render
+from playbind.deliver.tokens import estimate_tokens
 
 
 @click.command("get")

@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import click
 
+from playbind.author.drawing import draw, is_too_large, mermaid, step_errors
+from playbind.author.why import find_entry
+from playbind.base.diagnostics import Place, warning
+from playbind.base.vocabulary import ENTRY_FOLDERS
 from playbind.cli.options import complete_names, json_option, output_format
 from playbind.cli.printing import print_diagnostics, print_json, print_text
 from playbind.cli.sources import current_graph
-from playbind.diagnostics import Place, warning
-from playbind.explain.drawing import draw, is_too_large, mermaid, step_errors
-from playbind.explain.why import find_entry
-from playbind.model.vocabulary import ENTRY_FOLDERS
 
 
 @click.command("graph")

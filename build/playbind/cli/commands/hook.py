@@ -5,8 +5,8 @@ import sys
 import click
 
 from playbind.auto_build import build_if_needed
-from playbind.hooks.answer import answer_hook
-from playbind.model.vocabulary import AGENT_TOOLS
+from playbind.base.vocabulary import AGENT_TOOLS
+from playbind.serve.hooks.answer import answer_hook
 from playbind.tools.settings import ENFORCE, VERIFY
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
+from playbind.adopt.importer.draft import Conversion
+from playbind.adopt.importer.loads import Difference
+from playbind.adopt.importer.move import Comparison
+from playbind.adopt.importer.run import Imported, import_files
+from playbind.base.text import table
+from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
-from playbind.config.text import table
-from playbind.importer.compare import Difference
-from playbind.importer.draft import Conversion
-from playbind.importer.move import Comparison
-from playbind.importer.run import Imported, import_files
-from playbind.model.vocabulary import AGENT_TOOLS
-from playbind.runtime.replies import DEFAULT_REPLY_LIMIT
+from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
 
 _MOST_NAMED = 8
 _ROLES = {

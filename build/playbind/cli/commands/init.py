@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from playbind.author.editing.new import init
+from playbind.base.publish import publish
+from playbind.base.settings_file import load_settings
 from playbind.cli.options import json_option, output_format
 from playbind.cli.printing import print_json, printable
-from playbind.config import load_settings
-from playbind.editing.new import init
-from playbind.files.publish import publish
 
 
 @click.command("init")

@@ -4,12 +4,12 @@ import gc
 
 import click
 
+from playbind.adopt.discovery import find_unknown
+from playbind.author.lint.run import Linter
 from playbind.cli.options import diagnostic_options
 from playbind.cli.printing import counted, finish
 from playbind.cli.sources import current_workspace
-from playbind.integrations.discovery import find_unknown
-from playbind.lint.run import Linter
-from playbind.workspace.report import Report
+from playbind.compile.report import Report
 
 
 @click.command("lint")

@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
+from playbind.base.text import table
+from playbind.base.vocabulary import ENTRY_FOLDERS
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import json_option, output_format
 from playbind.cli.printing import print_json, printable
-from playbind.config.text import table
-from playbind.model.bundle import Route
-from playbind.model.task import TaskBundle
-from playbind.model.vocabulary import ENTRY_FOLDERS
-from playbind.render.select import Context, select_text
-from playbind.render.tokens import estimate_tokens
-from playbind.runtime.playbook import Playbook
+from playbind.deliver.playbook import Playbook
+from playbind.deliver.select import Context, select_text
+from playbind.deliver.tokens import estimate_tokens
+from playbind.format.bundle import Route
+from playbind.format.models import TaskBundle
 
 
 @click.command("list")

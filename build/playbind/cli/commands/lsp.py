@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import click
 
-from playbind.diagnostics import PlaybindError
+from playbind.base.diagnostics import PlaybindError
 
 
 @click.command("lsp")
@@ -18,7 +18,7 @@ def command(ctx: click.Context) -> None:
     if find_spec("pygls") is None:
         remedy = 'in your clone of playbind, run `pip install ".[lsp]"`'
         raise PlaybindError("missing-extra", "the language server needs the lsp extra", remedy)
-    from playbind.editor.server import make_server
-    from playbind.integrations.discovery import find_unknown
+    from playbind.adopt.discovery import find_unknown
+    from playbind.author.editor.server import make_server
 
     make_server(ctx.find_root().params.get("root"), find_unknown).start_io()

@@ -2,11 +2,11 @@
 
 import click
 
+from playbind.author.editing.move import move
 from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root, print_changes
 from playbind.cli.options import output_format
 from playbind.cli.printing import print_json
 from playbind.cli.sources import sound_workspace
-from playbind.editing.move import move
 
 
 @click.command("mv")

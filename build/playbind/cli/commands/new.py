@@ -2,13 +2,13 @@
 
 import click
 
+from playbind.author.editing.new import new
+from playbind.base.files import Disk
+from playbind.base.publish import publish
+from playbind.base.vocabulary import ENTRY_FOLDERS, KINDS
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import print_json, printable
-from playbind.editing.new import new
-from playbind.files import Disk
-from playbind.files.publish import publish
-from playbind.model.vocabulary import ENTRY_FOLDERS, KINDS
-from playbind.workspace.workspace import Workspace
+from playbind.compile.workspace import Workspace
 
 
 @click.command("new")

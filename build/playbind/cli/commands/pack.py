@@ -2,17 +2,17 @@
 
 import click
 
+from playbind.base.store import StoreError
+from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import complete_names, json_option, output_format, path_option
 from playbind.cli.printing import print_json, print_text, printable
-from playbind.model.vocabulary import AGENT_TOOLS
-from playbind.render.paths import also_from_here
-from playbind.render.text import render
-from playbind.render.tokens import estimate_tokens
-from playbind.store import StoreError
-from playbind.tasks.journal import read_status
-from playbind.tasks.pack import pack_contract, select_pack, task_bundle
-from playbind.tasks.text import status_fields, status_text
+from playbind.deliver.paths import also_from_here
+from playbind.deliver.text import render
+from playbind.deliver.tokens import estimate_tokens
+from playbind.run.tasks.journal import read_status
+from playbind.run.tasks.pack import pack_contract, select_pack, task_bundle
+from playbind.run.tasks.text import status_fields, status_text
 
 
 @click.command("pack")

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
+from playbind.adopt.discovery import find_unknown
+from playbind.author.preview.page import page
+from playbind.author.preview.reader import Reader
+from playbind.author.preview.server import serve
+from playbind.base.diagnostics import JSON_FIELDS
+from playbind.base.files import Disk, Edits
+from playbind.base.publish import publish
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import counted, print_json, printable
-from playbind.diagnostics import JSON_FIELDS
-from playbind.files import Disk, Edits
-from playbind.files.publish import publish
-from playbind.integrations.discovery import find_unknown
-from playbind.preview.page import page
-from playbind.preview.reader import Reader
-from playbind.preview.server import serve
-from playbind.workspace.workspace import Workspace
+from playbind.compile.workspace import Workspace
 
 
 @click.command("preview")

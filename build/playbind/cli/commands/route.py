@@ -4,15 +4,15 @@ from typing import Any, BinaryIO
 
 import click
 
+from playbind.base.diagnostics import Diagnostic, PlaybindError
+from playbind.base.text import decode
+from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import check_needs, diagnostic_options, output_format, path_option
 from playbind.cli.printing import print_json, print_json_line, printable
-from playbind.config.text import decode
-from playbind.diagnostics import Diagnostic, PlaybindError
-from playbind.model.vocabulary import MAX_FILE_BYTES
-from playbind.render import menu
-from playbind.render.paths import also_from_here, read_paths
-from playbind.routing.index import ActivityIndex, Match
+from playbind.deliver import menu
+from playbind.deliver.paths import also_from_here, read_paths
+from playbind.deliver.ranking import ActivityIndex, Match
 
 _NEEDS = {
     "strict": "test",
@@ -84,7 +84,7 @@ def command(
     if model is None:
         route_examples.check_ranking(strict=strict)
         return
-    from playbind.llm.client import connect
+    from playbind.run.llm.client import connect
 
     client = connect(model, base_url, max_tokens=max_tokens)
     route_examples.check_model(

@@ -7,6 +7,8 @@ from typing import Any, BinaryIO
 
 import click
 
+from playbind.base.store import open_store
+from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import (
     check_needs,
@@ -17,11 +19,9 @@ from playbind.cli.options import (
     store_option,
 )
 from playbind.cli.printing import print_json, printable
-from playbind.model.vocabulary import MAX_FILE_BYTES
-from playbind.store import open_store
-from playbind.workflows.answers import parse_file
-from playbind.workflows.attempt import connect
-from playbind.workflows.runner import Progress, Runner, StepAnswer
+from playbind.run.workflows.answers import parse_file
+from playbind.run.workflows.attempt import connect
+from playbind.run.workflows.runner import Progress, Runner, StepAnswer
 
 _NEEDS = {"base_url": "model", "max_tokens": "model", "answer": "resume", "step": "answer", "turn": "step"}
 

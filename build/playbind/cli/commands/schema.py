@@ -6,7 +6,7 @@ import click
 
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import finish, printable
-from playbind.workspace.schemas import check_schemas, write_schemas
+from playbind.compile.check import check_schemas, write_schemas
 
 
 @click.command("schema")

@@ -11,17 +11,16 @@ from functools import partial
 
 import click
 
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.settings import MIN_REPLY_LIMIT, Settings
+from playbind.base.store import open_store
+from playbind.base.vocabulary import TOKEN_VARIABLE
 from playbind.cli.bundles import built_settings
 from playbind.cli.options import current_settings, store_option
 from playbind.cli.printing import printable
-from playbind.config import Settings
-from playbind.config.settings import MIN_REPLY_LIMIT
-from playbind.diagnostics import PlaybindError
-from playbind.model.vocabulary import TOKEN_VARIABLE
-from playbind.runtime.live import LivePlaybook
-from playbind.server.service import Service
-from playbind.server.tool import ServerOptions
-from playbind.store import open_store
+from playbind.deliver.live import LivePlaybook
+from playbind.serve.mcp.service import Service
+from playbind.serve.mcp.tool import ServerOptions
 
 
 @click.command("serve")
@@ -98,7 +97,7 @@ def _build(settings: Settings) -> None:
 
 
 def _serve_stdio(service: Service) -> None:
-    from playbind.server.protocol import serve_stdio
+    from playbind.serve.mcp.protocol import serve_stdio
 
     if sys.stdin.isatty():
         click.echo("Waiting for an MCP client on stdio; `playbind connect` sets one up.", err=True)
@@ -108,7 +107,7 @@ def _serve_stdio(service: Service) -> None:
 
 
 def _serve_http(service: Service, address: str, hosts: tuple[str, ...]) -> None:
-    from playbind.server.http import access_for, listen, mcp_url, serve_http
+    from playbind.serve.mcp.http import access_for, listen, mcp_url, serve_http
 
     # Taken out of the environment, which a task's checks would inherit.
     access = access_for(

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import click
 
+from playbind.author.editing.places import project_files
+from playbind.author.editing.split import Call, compare, split
+from playbind.author.editing.split_plan import propose, read_plan, write_plan
+from playbind.author.why import find_document
+from playbind.base.paths import text_of
+from playbind.base.text import table
+from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root, print_changes
 from playbind.cli.options import current_settings, output_format
 from playbind.cli.printing import print_json, print_text, printable
 from playbind.cli.sources import sound_workspace
-from playbind.config.paths import text_of
-from playbind.config.text import table
-from playbind.editing.places import project_files
-from playbind.editing.split import Call, compare, split
-from playbind.editing.split_plan import propose, read_plan, write_plan
-from playbind.explain.why import find_document
-from playbind.model.vocabulary import MAX_FILE_BYTES
 
 
 @click.command("split")

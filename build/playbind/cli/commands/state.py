@@ -2,11 +2,11 @@
 
 import click
 
+from playbind.base.paths import STATE_FOLDER
+from playbind.base.state import displaced_databases, tracks_state, untrusted_databases
+from playbind.base.store.adopt import adopt, discard, set_aside_note
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import print_json
-from playbind.config.paths import STATE_FOLDER
-from playbind.config.state import displaced_databases, tracks_state, untrusted_databases
-from playbind.store.adopt import adopt, discard, set_aside_note
 
 
 @click.group("state")

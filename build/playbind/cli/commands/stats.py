@@ -6,14 +6,14 @@ from dataclasses import asdict
 
 import click
 
+from playbind.base.store import open_store
+from playbind.base.text import table
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import json_option, output_format, store_option
 from playbind.cli.printing import counted, print_json, printable
-from playbind.config.text import table
-from playbind.render.select import ALWAYS
-from playbind.runtime.stats import QUICK_SECONDS, WAYS, Stats, read_stats
-from playbind.runtime.tables import DAY, STATISTICS_DAYS
-from playbind.store import open_store
+from playbind.deliver.guard import DAY, STATISTICS_DAYS
+from playbind.deliver.select import ALWAYS
+from playbind.deliver.stats import QUICK_SECONDS, WAYS, Stats, read_stats
 
 _MOST_SWITCHES = 10
 _MOST_NAMED = 20

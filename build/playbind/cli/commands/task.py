@@ -4,14 +4,38 @@ from pathlib import Path
 
 import click
 
+from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.base.git_tree import GitTree
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import Command, complete_names, current_settings, json_option, output_format
 from playbind.cli.printing import print_json, print_json_line, print_text, printable
-from playbind.tasks import pack, text, verbs
-from playbind.tasks.baseline import find_repository
-from playbind.tasks.journal import TaskStatus, read_status
-from playbind.tasks.text import base_text, log_text, status_fields, status_text
-from playbind.tasks.verbs import not_started, verify_since
+from playbind.compile.revision import find_commit
+from playbind.compile.workspace import Workspace
+from playbind.format.models import Contract, TaskBundle, from_json
+from playbind.run.tasks import pack, text, verbs
+from playbind.run.tasks.baseline import find_repository
+from playbind.run.tasks.journal import TaskStatus, read_status
+from playbind.run.tasks.text import base_text, log_text, status_fields, status_text
+from playbind.run.tasks.verbs import not_started, verify_since
+
+
+def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract]:
+    """The commit, and the task's contract there. It comes from the Markdown, since dist/ may be absent."""
+    commit = find_commit(root, revision)
+    workspace = Workspace(GitTree(root, commit)) if commit else None
+    tasks = []
+    if commit and workspace and workspace.has_content:
+        errors = [diagnostic for diagnostic in workspace.diagnostics if diagnostic.severity == "error"]
+        if errors:
+            message = f"the content at {revision} does not build: {errors[0].path}: {errors[0].message}"
+            raise PlaybindError("old-errors", message, "fix it on that branch, or give another base")
+        bundle = workspace.bundles.get(f"tasks/{name}.json")
+        if bundle:
+            return commit, from_json(TaskBundle, bundle).contract
+        tasks = [Path(path).stem for path in workspace.bundles if path.startswith("tasks/")]
+    near = nearest(name, tasks)
+    remedy = f'did you mean "{near}"?' if near else "commit the task before the work, and give that commit"
+    raise PlaybindError("unknown-task", f'there was no task "{name}" at {revision}', remedy)
 
 
 def _task_argument(command: Command) -> Command:
@@ -121,7 +145,6 @@ def log(name: str) -> None:
 
 
 def _verify_since(name: str, revision: str) -> None:
-    from playbind.cli.task_base import contract_at  # loads the compiler
 
     root = current_settings().root
     commit, contract = contract_at(root, revision, name)

@@ -8,9 +8,15 @@ import click
 
 from playbind.api import watch
 from playbind.cli.options import current_settings, json_option, output_format
-from playbind.cli.printing import built_size, counted, print_diagnostics, print_json_line, printable
-from playbind.cli.progress import progress_bar
-from playbind.workspace.watch import BundleChange, Rebuild
+from playbind.cli.printing import (
+    built_size,
+    counted,
+    print_diagnostics,
+    print_json_line,
+    printable,
+    progress_bar,
+)
+from playbind.compile.watch import BundleChange, Rebuild
 
 _MOST_NAMED = 6
 

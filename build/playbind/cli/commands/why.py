@@ -5,14 +5,14 @@ from dataclasses import asdict
 
 import click
 
+from playbind.author.why import Link, Reason, find_document, find_entry, why
+from playbind.base.text import table
+from playbind.base.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS
 from playbind.cli.options import complete_names, json_option, output_format, path_option
 from playbind.cli.printing import counted, print_json, printable
 from playbind.cli.sources import sound_workspace
-from playbind.compiler.calls import context_of, writable_globs
-from playbind.config.text import table
-from playbind.explain.why import Link, Reason, find_document, find_entry, why
-from playbind.model.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS
-from playbind.render.paths import also_from_here, read_paths, read_writable
+from playbind.compile.calls import context_of, writable_globs
+from playbind.deliver.paths import also_from_here, read_paths, read_writable
 
 
 @click.command("why")

@@ -1,0 +1,1 @@
+"""Move in and out: import, export, connect and packages."""

@@ -1,0 +1,224 @@
+"""Change the data of a tool's JSON or TOML settings, and keep its comments, order, indents and line ends."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, MutableMapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+from playbind.base.diagnostics import Place, PlaybindError
+from playbind.tools.events import Json
+from playbind.tools.settings import Config, WrongShape
+
+_POSITION = (("lineno", "line"), ("colno", "col"))  # as json and tomlkit name them
+_STRING = r'"(?>[^"\\\n]|\\.)*+"'
+_COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
+_STRING_OR_COMMENT = re.compile(f"{_STRING}|({_COMMENT})", re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|(?<![\[{{,\s])\s*+(,)(?=\s*+[\]}}])")
+_TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:]++")
+_INDENT = re.compile(r"[ \t]*+")
+_FIRST_INDENT = re.compile(r'^[ \t]++(?=")', re.MULTILINE)
+
+
+def updated_config(config: Config, text: str, change: Callable[[Json], None]) -> str:
+    """Text is empty for a file that is new or has nothing left. One that we cannot change is refused."""
+    mark = "\ufeff" * text.startswith("\ufeff")
+    text = text.removeprefix(mark)
+    try:
+        found = load_config(config, text)
+        if not isinstance(found, dict):
+            raise WrongShape("it must hold one mapping")
+        wanted = deepcopy(found)
+        change(wanted)
+        if wanted == found:
+            return mark + text
+        edited = _dump_toml(text, wanted) if config.syntax == "toml" else dump_json(text, wanted)
+        return mark + edited if edited.strip("{} \t\r\n") else ""
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        if config.syntax == "json" and isinstance(error, json.JSONDecodeError):
+            cause += " (this file allows no comments, and no comma after a last entry)"
+        line, column = (getattr(error, key, getattr(error, other, 1)) for key, other in _POSITION)
+        # The line is not shown: these files often hold other servers' tokens.
+        place = Place(config.path, line, max(column, 1), width=0)
+        remedy = "fix the file, and run this again; nothing was changed"
+        raise PlaybindError("bad-config", f"cannot use {config.path}: {cause}", remedy, place) from None
+
+
+def load_config(config: Config, text: str) -> Any:
+    text = text.removeprefix("\ufeff")
+    if config.syntax == "toml":
+        import tomlkit  # slow to import, and a build seldom needs it
+
+        try:
+            tomlkit.parse(text)  # only its errors have a line and a column
+        except ValueError:
+            raise
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise ValueError(error) from None
+        return tomllib.loads(text)
+    return load_json(text, comments=config.syntax == "jsonc")
+
+
+def _dump_toml(text: str, wanted: Json) -> str:
+    import tomlkit
+
+    document = tomlkit.parse(text)
+    found = tomllib.loads(text)
+    _change_table(document, found, wanted)
+    # Among dotted keys tomlkit can put a new table in the wrong place; at the end of the file it is safe.
+    for edited in (tomlkit.dumps(document), f"{text.rstrip()}\n\n{tomlkit.dumps(_additions(found, wanted))}"):
+        with suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(edited) == wanted:
+                edited = edited.rstrip() + "\n" * bool(wanted) if text.endswith("\n") else edited
+                return edited.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in text else edited
+    raise WrongShape("its tables are laid out in a way that cannot be added to safely")
+
+
+def _additions(found: Json, wanted: Json) -> Json:
+    return {
+        key: _additions(found[key], value) if isinstance(found.get(key), dict) else value
+        for key, value in wanted.items()
+        if found.get(key) != value
+    }
+
+
+def _change_table(table: MutableMapping[str, Any], found: Json, wanted: Json) -> None:
+    for key in found.keys() - wanted.keys():
+        del table[key]
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(found.get(key), dict):
+            _change_table(table[key], found[key], value)
+        elif key not in found or found[key] != value:
+            table[key] = value
+
+
+@dataclass
+class _Node:
+    start: int
+    end: int
+    lead: int  # where its key starts, or else itself
+    children: dict[str | int, "_Node"] = field(default_factory=dict)
+
+
+def load_json(text: str, *, comments: bool) -> Any:
+    """With `comments`, also a comma after the last entry. Raises json.JSONDecodeError."""
+    plain = _blank(_STRING_OR_LAST_COMMA, _blank(_STRING_OR_COMMENT, text)) if comments else text
+    return json.loads(plain) if plain.strip() else {}
+
+
+def dump_json(text: str, wanted: dict[str, Any]) -> str:
+    """`text`, which `load_json` accepts, with the fewest changes that make its data `wanted`."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if not _blank(_STRING_OR_COMMENT, text).strip():
+        text += newline * (bool(text) and not text.endswith("\n")) + "{}" + newline
+    unit = indent[0] if (indent := _FIRST_INDENT.search(text)) else "  "
+    while True:
+        editor = _Editor(text, _blank(_STRING_OR_COMMENT, text), unit, newline)
+        edited = editor.first_change(editor.tree(), load_json(text, comments=True), wanted)
+        if edited is None:
+            return text
+        text = edited
+
+
+def _blank(pattern: re.Pattern[str], text: str) -> str:
+    """Turn the pattern's first group into spaces, so that every offset and line still holds."""
+
+    def blanked(found: re.Match[str]) -> str:
+        if found[1] is None:
+            return found[0]
+        return found[0][: found.start(1) - found.start()] + re.sub(r"[^\r\n]", " ", found[1])
+
+    return pattern.sub(blanked, text)
+
+
+@dataclass(frozen=True)
+class _Editor:
+    text: str
+    code: str  # the text, with its comments blanked
+    unit: str
+    newline: str
+
+    def tree(self) -> _Node:
+        stack = [_Node(-1, -1, -1)]
+        key: re.Match[str] | None = None
+        for token in _TOKEN.finditer(self.code):
+            parent = stack[-1]
+            if token[0] in ("]", "}"):
+                stack.pop().end = token.end()
+            elif key is None and len(stack) > 1 and self.code[parent.start] == "{":
+                key = token
+            else:
+                node = _Node(token.start(), token.end(), (key or token).start())
+                name = json.loads(key[0]) if key else len(parent.children)
+                parent.children.pop(name, None)  # of two equal keys the later counts, and stands last
+                parent.children[name], key = node, None
+                if token[0] in ("[", "{"):
+                    stack.append(node)
+        return stack[0].children[0]
+
+    def first_change(self, node: _Node, found: Any, wanted: Any) -> str | None:
+        if json.dumps(found, sort_keys=True) == json.dumps(wanted, sort_keys=True):
+            return None
+        if isinstance(found, list) and isinstance(wanted, list):
+            if len(found) > len(wanted):
+                gone = next((at for at, item in enumerate(wanted) if found[at] != item), len(wanted))
+                return self._remove(node, node.children[gone])
+            found, wanted = dict(enumerate(found)), dict(enumerate(wanted))
+        elif not (isinstance(found, dict) and isinstance(wanted, dict)):
+            formatted = self._format(wanted, self._indent(node.lead))
+            return self.text[: node.start] + formatted + self.text[node.end :]
+        for name, value in wanted.items():
+            if name not in found:
+                return self._append(node, name, value)
+            if edited := self.first_change(node.children[name], found[name], value):
+                return edited
+        return self._remove(node, next(node.children[name] for name in found if name not in wanted))
+
+    def _append(self, node: _Node, name: str | int, value: Any) -> str:
+        text, close = self.text, node.end - 1
+        label = f"{json.dumps(name, ensure_ascii=False)}: " if isinstance(name, str) else ""
+        last = next(reversed(node.children.values()), None)
+        if last and "\n" not in text[node.start : close]:
+            return f"{text[: last.end]}, {label}{json.dumps(value, ensure_ascii=False)}{text[last.end :]}"
+        outer = self._indent(node.start)
+        inner = (
+            self._indent(last.lead) if last and "\n" in text[node.start : last.lead] else outer + self.unit
+        )
+        entry = self.newline + inner + label + self._format(value, inner)
+        at = len(text[:close].rstrip())  # after any comment
+        tail = text[at:] if "\n" in text[at:close] else self.newline + outer + text[close:]
+        if last is None:
+            return text[:at] + entry + tail
+        if "," in self.code[last.end : close]:
+            return f"{text[:at]}{entry},{tail}"
+        return f"{text[: last.end]},{text[last.end : at]}{entry}{tail}"
+
+    def _remove(self, node: _Node, gone: _Node) -> str:
+        text = self.text
+        start = len(text[: gone.lead].rstrip())
+        if start > len(self.code[: gone.lead].rstrip()):
+            start = gone.lead  # the comment before it keeps its line end
+        rest = self.code[gone.end : node.end].lstrip()
+        if rest.startswith(","):
+            comma = node.end - len(rest)
+            head, tail = text[:start], text[gone.end : comma] + text[comma + 1 :]
+        else:
+            comma = len(self.code[:start].rstrip()) - 1
+            head = text[:comma] + text[comma + 1 : start] if self.code[comma] == "," else text[:start]
+            tail = text[gone.end :]
+        if tail.startswith(("\r", "\n")):  # leave no blank line
+            return head.rstrip() + tail
+        return head + (tail.lstrip(" ") if start == gone.lead else tail)
+
+    def _indent(self, offset: int) -> str:
+        found = _INDENT.match(self.text, self.text.rfind("\n", 0, offset) + 1)
+        return found[0] if found else ""
+
+    def _format(self, value: Any, indent: str) -> str:
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return json.dumps(value, ensure_ascii=False)
+        return json.dumps(value, indent=self.unit, ensure_ascii=False).replace("\n", self.newline + indent)

@@ -1,0 +1,314 @@
+"""Find the instruction files of a project as each agent tool does, and those that playbind does not know."""
+
+import posixpath
+import tomllib
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from playbind.adopt.config_files import load_json
+from playbind.base.diagnostics import Diagnostic, PlaybindError
+from playbind.base.files import Files, Kind, follow_links, read_text
+from playbind.base.overlay import Recording
+from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
+from playbind.base.repository import Ignored
+from playbind.base.settings import Settings
+from playbind.base.text import normal_form
+from playbind.base.vocabulary import SCOPE_FOLDER
+from playbind.compile.workspace import Workspace
+from playbind.tools import all_tools
+from playbind.tools.adapter import SKILL_FILE, Source, Tool
+from playbind.tools.blocks import read_entry
+from playbind.tools.syntax import generated_name
+
+_NEVER = (STATE_FOLDER, *INSTALLED_FOLDERS)
+_NOT_THE_PROJECTS = (SCOPE_FOLDER, "vendor", "third_party")
+_SOURCE_FOLDERS = tuple(
+    {f"/{one.folder}" for tool in all_tools() for one in tool.sources if not one.is_entry_file}
+)
+# Each manifest, with the keys of its list of what the package holds.
+_MANIFESTS = {"package.json": ("files",), "Cargo.toml": ("package", "include")}
+
+
+class Reached(NamedTuple):
+    path: str  # as it is spelt on the way there
+    real: str | None  # None if it leads outside the project
+    links: tuple[str, ...]  # the symbolic links on the way
+
+
+class Placed(NamedTuple):
+    """A file that lies where one tool looks."""
+
+    file: Reached
+    tool: Tool
+    source: Source
+    scope: str  # the folder that it speaks for, which is "" for the whole project
+    hidden_by: str = ""  # the file that the tool reads in its place
+
+    @property
+    def is_read(self) -> bool:
+        return not (self.hidden_by or self.source.unread)
+
+
+def project_folders(
+    files: Files, ignored: Container[str], own: Container[str] = (), top: str = ""
+) -> list[str]:
+    """The real folders from `top` down in which a tool may be started. `own` are playbind's."""
+    folders = [top]
+    for folder in folders:
+        for name, kind in sorted(_listing(files, folder).items()):
+            if kind != "folder" or name in _NOT_THE_PROJECTS:
+                continue
+            path = posixpath.join(folder, name)
+            is_tools = f"/{path}".endswith(_SOURCE_FOLDERS)
+            if not (is_tools or path in own or path in ignored or is_foreign(files, path)):
+                folders.append(path)
+    return folders
+
+
+def is_foreign(files: Files, folder: str) -> bool:
+    """Other people's files: an installed package, or a repository of its own."""
+    name = posixpath.basename(folder)
+    is_marked = any(files.kind(f"{folder}/{mark}") for mark in (".git", "pyvenv.cfg"))
+    return is_marked or name in _NEVER or is_git_folder(name)
+
+
+def instruction_files(
+    files: Files, folders: Sequence[str], ignored: Container[str], used_tools: Iterable[str] = ()
+) -> list[Placed]:
+    """For each tool, what lies in its places in these folders. The first folder is the tools' root.
+
+    A file that git ignores is listed, but hides no other, since the rest of the team does not have it.
+    A tool counts if it has a file of its own here, or is among the `used_tools`.
+    """
+    top = folders[0]
+    readers = [configured(files, tool, top) for tool in all_tools()]
+    placed: dict[tuple[str, str], Placed] = {}
+    for scope in folders:
+        names = _listing(files, scope)
+        # Windows and macOS ignore case. Below the root, agents.md is more likely a page of a manual.
+        spelt = {name.lower(): name for name in names} if scope == top else {}
+        for tool in readers:
+            for source in tool.sources:
+                first = posixpath.join(source.folder, source.pattern).partition("/")[0]
+                if first not in names and (source.folder or first.lower() not in spelt):
+                    continue
+                if not source.folder and first not in names:
+                    source = source._replace(pattern=spelt[first.lower()])
+                hiders = [posixpath.join(scope, name) for name in source.hidden_by]
+                hiders += [posixpath.join(top, name) for name in source.hidden_by_root]
+                hider = next((one for one in hiders if one not in ignored and _is_file(files, one)), "")
+                for file in _matching(files, posixpath.join(scope, source.folder), source):
+                    one = Placed(file, tool, _unless_excluded(tool, source, file), scope, hider)
+                    placed.setdefault((tool.name, file.path), one)
+    in_use = {one.tool.name for one in placed.values() if not one.source.borrowed}.union(used_tools)
+    # What lies in a skill's folder comes with the skill, whatever its name.
+    reals = {one.file.real or "" for one in placed.values() if one.source.is_skill}
+    skills = tuple(real.removesuffix(SKILL_FILE) for real in reals if real.endswith(f"/{SKILL_FILE}"))
+    return [
+        one for one in placed.values() if one.tool.name in in_use and not f"{one.scope}/".startswith(skills)
+    ]
+
+
+def reach(files: Files, path: str) -> Reached:
+    if (real := files.resolve(path)) == path:
+        return Reached(path, real, ())
+    recording = Recording(files)
+    follow_links(recording, path)
+    return Reached(
+        path, real, tuple(sorted(link for method, link in recording.calls if method == "link_target"))
+    )
+
+
+def files_below(files: Files, folder: str) -> Iterator[Reached]:
+    """All but folders, sorted. A link to a folder is followed once, which ends any loop."""
+    start = reach(files, folder)
+    if start.real is None or files.kind(start.real) != "folder":
+        return
+    followed: set[str] = set()
+
+    def inside(parent: Reached) -> list[Reached]:
+        found = []
+        for name, kind in sorted(_listing(files, parent.real or "").items(), reverse=True):
+            path, real = posixpath.join(parent.path, name), posixpath.join(parent.real or "", name)
+            child = reach(files, path) if kind == "link" else Reached(path, real, parent.links)
+            is_loop = kind == "link" and (
+                real in followed or real.startswith(posixpath.join(child.real or real, ""))
+            )
+            followed.add(real)
+            if not (is_loop or child.real == "" or name in _NEVER or is_git_folder(name)):
+                found.append(child)
+        return found
+
+    pending = inside(start)
+    while pending:
+        one = pending.pop()
+        if one.real is None or files.kind(one.real) != "folder":
+            yield one
+        elif files.kind(f"{one.real}/pyvenv.cfg") is None:
+            pending += inside(one)
+
+
+def read_settings_file(files: Files, path: str) -> Mapping[str, Any]:
+    """A tool's JSON or TOML. One that is missing or broken sets nothing."""
+    return _parsed(files, path) or {}
+
+
+def broken_settings_files(files: Files) -> list[str]:
+    """Those that might have said where a tool's instructions are."""
+    paths = (tool.settings_file for tool in all_tools() if tool.settings_file)
+    return [path for path in paths if _is_file(files, path) and _parsed(files, path) is None]
+
+
+def _parsed(files: Files, path: str) -> Mapping[str, Any] | None:
+    with suppress(PlaybindError, OSError, ValueError, RecursionError):
+        text = read_text(files, path)
+        data = tomllib.loads(text) if path.endswith(".toml") else load_json(text, comments=True)
+        return data if isinstance(data, dict) else None
+    return None
+
+
+def configured(files: Files, tool: Tool, top: str = "") -> Tool:
+    """What a tool reads under the settings in the folder `top`."""
+    if not tool.configure:
+        return tool
+    return tool.configure(tool, read_settings_file(files, posixpath.join(top, tool.settings_file)))
+
+
+def _matching(files: Files, folder: str, source: Source) -> Iterable[Reached]:
+    if source.is_entry_file:
+        file = reach(files, posixpath.join(folder, source.pattern))
+        return [file] if file.links or _is_file(files, file.path) else []
+    depth, _, name = source.pattern.partition("/")
+    below = [
+        one
+        for one in files_below(files, folder)
+        if fnmatchcase(posixpath.basename(one.path), name)
+        and (depth == "**" or one.path.removeprefix(folder).count("/") == 2)
+    ]
+    if not source.is_skill:
+        return below
+    # A skill may hold an example of another.
+    skills = tuple(
+        posixpath.dirname(one.path) + "/" for one in below if posixpath.dirname(one.path) != folder
+    )
+    return [one for one in below if sum(one.path.startswith(skill) for skill in skills) == 1]
+
+
+def _unless_excluded(tool: Tool, source: Source, file: Reached) -> Source:
+    # The globs are matched against absolute paths, so only those that start with ** hold for a whole team.
+    is_excluded = source.loading == "always" and any(
+        fnmatchcase(f"/{file.path}", one) for one in tool.excluded
+    )
+    if is_excluded or (source.is_skill and file.path.split("/")[-2] in tool.disabled_skills):
+        return source._replace(unread=f"{tool.settings_file} excludes it")
+    return source
+
+
+def _is_file(files: Files, path: str) -> bool:
+    return (real := files.resolve(path)) is not None and files.kind(real) == "file"
+
+
+def _listing(files: Files, folder: str) -> Mapping[str, Kind]:
+    """No tool reads what it cannot list."""
+    try:
+        return files.list(folder)
+    except OSError:
+        return {}
+
+
+def unknown_files(
+    files: Files, settings: Settings, front_matters: Iterable[Mapping[str, Any]], ignored: Container[str]
+) -> dict[str, list[str]]:
+    """By real path, the tools that read a file which playbind neither wrote nor imported.
+
+    `front_matters` are those of the project's documents. What git ignores is personal, and is left out.
+    """
+    imported = {path for values in front_matters for path in origins(values)}
+    own = (settings.content, settings.dist)
+    readers: dict[str, dict[str, None]] = {}
+    for one in instruction_files(files, project_folders(files, ignored, own), ignored):
+        real = one.file.real
+        if (
+            real
+            and one.is_read
+            and real not in imported
+            and real not in ignored
+            and not shipped_by(files, one)
+        ):
+            readers.setdefault(real, {})[one.tool.name] = None
+    return {
+        path: list(tools)
+        for path, tools in sorted(readers.items())
+        if not path.startswith(f"{settings.content}/") and has_own_text(files, path)
+    }
+
+
+def find_unknown(workspace: Workspace) -> dict[str, list[str]]:
+    """`unknown_files` for a whole project."""
+    documents = workspace.graph.index.values()
+    front_matters = (document.front_matter.values for document in documents)
+    return unknown_files(workspace.files, workspace.settings, front_matters, Ignored(workspace.files.root))
+
+
+def origins(front_matter: Mapping[str, Any]) -> Mapping[str, object]:
+    """The path of each file that became this document, with its digest at the time."""
+    found = front_matter.get("imported_from")
+    return found if isinstance(found, dict) else {}
+
+
+def own_text(data: bytes, path: str) -> str | Diagnostic:
+    """The normal form, without anything that playbind wrote. Lines keep their numbers."""
+    text = normal_form(data, path)
+    if isinstance(text, Diagnostic):
+        return text
+    if generated_name(text):
+        return ""
+    try:
+        entry = read_entry(text, path)
+    except PlaybindError as problem:
+        return problem.diagnostic
+    if not entry.parts:
+        return text
+    gap = "\n" * text.count("\n", len(entry.before), len(text) - len(entry.after))
+    own = (entry.before + gap + entry.after).rstrip()
+    return own + "\n" if own else ""
+
+
+def has_own_text(files: Files, path: str) -> bool:
+    from playbind.format.front_matter.mapping import read_mapping  # YAML is slow to import
+
+    with suppress(PlaybindError, OSError):
+        if isinstance(text := own_text(read_text(files, path).encode(), path), str):
+            front_matter = read_mapping(text, path)[0]
+            return bool(text[len(front_matter.text) if front_matter else 0 :].strip())
+    return files.kind(path) == "file"
+
+
+def shipped_by(files: Files, placed: Placed) -> str | None:
+    """The folder of the package that ships this skill, which is "." for the root."""
+    if not (placed.source.is_skill and placed.file.real):
+        return None
+    file = PurePosixPath(placed.file.real)
+    # A skill's own folder may hold Python or a manifest too.
+    above = file.parents[1:]
+    return next((str(one) for one in above if _ships(files, one, file.relative_to(one).parts[0])), None)
+
+
+def _ships(files: Files, folder: PurePosixPath, top: str) -> bool:
+    """Whether a package in `folder` holds its subfolder `top`."""
+    manifests = (tool.plugin_manifest for tool in all_tools() if tool.plugin_manifest)
+    if top == "skills" and any(files.kind(str(folder / manifest)) for manifest in manifests):
+        return True
+    if folder.parts and files.kind(str(folder / "__init__.py")):
+        return True
+    for name, keys in _MANIFESTS.items():
+        listed: object = read_settings_file(files, str(folder / name))
+        for key in keys:
+            listed = listed.get(key) if isinstance(listed, dict) else None
+        entries = map(str, listed) if isinstance(listed, list) else ()
+        if any(posixpath.normpath(one).strip("/").partition("/")[0] == top for one in entries):
+            return True
+    return False

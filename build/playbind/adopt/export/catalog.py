@@ -1,0 +1,241 @@
+"""The bundles of one build, cut into the pieces that a tool keeps in separate files."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from playbind.base.vocabulary import PLAYBOOK_FILE
+from playbind.deliver.paths import Paths
+from playbind.deliver.select import Context, Part, Passage, select_text, split_reference
+from playbind.deliver.text import body, heading_line, trimmed
+from playbind.format.bundle import AlwaysBundle, Document, Manifest, Route, make_bundle
+from playbind.format.models import from_json
+from playbind.format.record import read_record
+from playbind.tools import all_tools
+from playbind.tools.adapter import Tool
+from playbind.tools.syntax import Escape, escaped
+
+# By id, the slugs of the sections that an agent has from another file.
+Held = Mapping[str, frozenset[str | None]]
+FROM_THE_ROOT = "Paths and links below count from the project root."
+
+
+class Contents:
+    """One bundle, indexed so that taking a piece of it costs no more than the piece."""
+
+    def __init__(self, documents: Sequence[Document], requires: dict[str, tuple[str, ...]]) -> None:
+        self.documents, self._requires = documents, requires
+        # A document stands twice if the prefix has only some of its sections.
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for place, document in enumerate(documents):
+            self._places[document.id].append(place)
+
+    def document(self, id: str) -> Document:
+        return self.documents[self._places[id][-1]]
+
+    def bundle(self, places: Iterable[int], prefix: int = 0) -> AlwaysBundle:
+        documents = tuple(self.documents[place] for place in places)
+        return make_bundle(prefix=prefix, requires=self._requires, documents=documents)
+
+    def passages(self, starts: Sequence[str], tool: str, elsewhere: Collection[str]) -> Sequence[Passage]:
+        """`starts` and what they require, short of the documents that are `elsewhere`."""
+        reached, queue = set(starts), list(starts)
+        while queue:
+            for reference in self._requires.get(queue.pop(), ()):
+                id = split_reference(reference, self._places)[0]
+                if id in self._places and id not in reached and id not in elsewhere:
+                    reached.add(id)
+                    queue.append(id)
+        piece = self.bundle(sorted(place for id in reached for place in self._places[id]))
+        return select_text([piece], Context(starts, tool=tool, required_only=True)).passages
+
+    def merged(self, passages: Iterable[Passage]) -> list[Passage]:
+        """One passage for each document, in reading order."""
+        merged: dict[str, Passage] = {}
+        for passage in passages:
+            other = merged.setdefault(passage.id, passage)
+            if other is not passage:
+                parts = {part.slug: part for part in (*other.parts, *passage.parts)}
+                ordered = tuple(sorted(parts.values(), key=lambda part: part.lines.start))
+                merged[passage.id] = replace(other if passage.excerpt else passage, parts=ordered)
+        return sorted(merged.values(), key=self._place)
+
+    def _place(self, passage: Passage) -> int:
+        return self._places[passage.id][0 if passage.in_prefix else -1]
+
+
+class Activity(NamedTuple):
+    route: Route
+    contents: Contents
+
+    @property
+    def name(self) -> str:
+        return self.route.name
+
+    @property
+    def entry(self) -> Document:
+        return self.contents.documents[-1]
+
+    @property
+    def description(self) -> str:
+        return " ".join(self.route.description.split())
+
+
+class _AlwaysView(NamedTuple):
+    """What one tool gets of the `always` documents."""
+
+    prefix: Sequence[Passage]
+    held: Held
+    scoped: Mapping[str, tuple[str, ...]]  # the globs of those that are not in the prefix
+    elsewhere: Collection[str]  # the scoped ones, and those that the prefix holds whole
+
+
+class Catalog:
+    def __init__(self, dist_files: Mapping[str, bytes]) -> None:
+        """`dist_files` is keyed by path from the dist folder."""
+        manifest = from_json(Manifest, dist_files[PLAYBOOK_FILE])
+        self.settings = manifest.settings
+        self._whole: dict[str, Document] = {}
+        always = json.loads(dist_files[manifest.always]) if manifest.always else {}
+        self.always, self._prefix_length = self._contents(always), always.get("prefix", 0)
+        self.activities = [
+            Activity(route, self._contents(json.loads(dist_files[route.path])))
+            for route in manifest.activities
+        ]
+        everything = (self.always, *(activity.contents for activity in self.activities))
+        self.documents = {document.id: document for contents in everything for document in contents.documents}
+        self._tools_differ = any(document.agent_tools for document in self.documents.values())
+        self._views: dict[str, _AlwaysView] = {}
+        self._pieces: dict[tuple[str, str], Sequence[Passage]] = {}
+        # A passage may go into hundreds of skills, so its text is worked out once.
+        self._bodies: dict[tuple[Part, ...], str] = {}
+        self._texts: dict[tuple[Passage, tuple[str, ...], tuple[Escape, ...]], str] = {}
+
+    def prefix(self, tool: str) -> Sequence[Passage]:
+        return self._view(tool).prefix
+
+    def scoped(self, tool: str) -> Mapping[str, tuple[str, ...]]:
+        """The globs of each `always` document that this tool gets only for some paths."""
+        return self._view(tool).scoped
+
+    def rule(self, id: str, tool: str) -> Sequence[Passage]:
+        """A scoped document, with what it requires."""
+        return self._piece(self.always, id, tool)
+
+    def own(self, activity: Activity, tool: str) -> Sequence[Passage]:
+        """What an activity adds to the prefix and the scoped documents."""
+        return self._piece(activity.contents, activity.entry.id, tool)
+
+    def entry_texts(self, passages: Iterable[Passage], tools: Sequence[Tool]) -> list[str]:
+        """For an entry file or a path rule that these tools read."""
+        texts = []
+        for passage in passages:
+            meant = written_for(self.documents[passage.id])
+            escapes = [escape for tool in tools if tool.name not in meant for escape in tool.entry_escapes]
+            texts.append(self.text(passage, tools, escapes))
+        return texts
+
+    def text(self, passage: Passage, tools: Sequence[Tool], escapes: Iterable[Escape]) -> str:
+        """Where `tools` share the file and the document is not for all of them, its first line says so."""
+        document = self.documents[passage.id]
+        remarks: tuple[str, ...] = ()
+        if not all(is_for(document, tool.name) for tool in tools):
+            remarks = (f"only for {', '.join(document.agent_tools)}",)
+        escapes = tuple(dict.fromkeys(escapes))
+        key = passage, remarks, escapes
+        text = self._texts.get(key)
+        if text is None:
+            if passage.parts not in self._bodies:
+                self._bodies[passage.parts] = "".join(body(passage))
+            text = trimmed(f"{heading_line(passage, *remarks)}\n\n{self._bodies[passage.parts]}")
+            text = self._texts[key] = escaped(text, escapes)
+        return text
+
+    def _piece(self, contents: Contents, id: str, tool: str) -> Sequence[Passage]:
+        tool = tool if self._tools_differ else ""
+        if (id, tool) not in self._pieces:
+            view = self._view(tool)
+            self._pieces[id, tool] = without(contents.passages([id], tool, view.elsewhere), view.held)
+        return self._pieces[id, tool]
+
+    def _view(self, tool: str) -> _AlwaysView:
+        tool = tool if self._tools_differ else ""
+        if tool not in self._views:
+            bundle = self.always.bundle(range(len(self.always.documents)), self._prefix_length)
+            selection = select_text([bundle], Context(paths=Paths(), tool=tool))
+            prefix = [passage for passage in selection.passages if passage.in_prefix]
+            whole = {passage.id for passage in prefix if not passage.excerpt}
+            scoped = {
+                document.id: document.applies_to
+                for document in bundle.documents
+                if document.always
+                and document.applies_to
+                and document.id not in whole
+                and is_for(document, tool)
+            }
+            self._views[tool] = _AlwaysView(prefix, held_by(prefix), scoped, {*whole, *scoped})
+        return self._views[tool]
+
+    def _contents(self, bundle: dict[str, Any]) -> Contents:
+        requires = {id: tuple(references) for id, references in bundle.get("requires", {}).items()}
+        return Contents([self._document(document) for document in bundle.get("documents", ())], requires)
+
+    def _document(self, data: dict[str, Any]) -> Document:
+        """A whole document is the same in every bundle, and is held once: hundreds may be `always`."""
+        if data["excerpt"]:
+            return read_record(Document, data)
+        if data["id"] not in self._whole:
+            self._whole[data["id"]] = read_record(Document, data)
+        return self._whole[data["id"]]
+
+
+def originals(document: Document) -> list[str]:
+    """The paths that it was imported from."""
+    origins = document.front_matter.get("imported_from")
+    return list(origins) if isinstance(origins, dict) else []
+
+
+def written_for(document: Document, *, as_skill: bool = False) -> set[str]:
+    """The tools whose syntax its author meant. A tool fills in more in a skill than in its other files."""
+    if "written_for" in document.front_matter:
+        return set(document.front_matter["written_for"])
+    tools: set[str] = set()
+    for path in originals(document):
+        names = path.split("/")
+        if not as_skill or {"skills", "commands", "prompts"}.intersection(names):
+            tools.update(
+                tool.name for tool in all_tools() if tool.folder in names or names[-1] == tool.entry_file
+            )
+    return tools
+
+
+def is_for(document: Document, tool: str) -> bool:
+    return not document.agent_tools or tool in document.agent_tools
+
+
+def held_by(passages: Iterable[Passage]) -> Held:
+    held: dict[str, frozenset[str | None]] = {}
+    for passage in passages:
+        held[passage.id] = held.get(passage.id, frozenset()) | {part.slug for part in passage.parts}
+    return held
+
+
+def without(passages: Iterable[Passage], held: Held) -> list[Passage]:
+    rest = []
+    for passage in passages:
+        if passage.id not in held:
+            rest.append(passage)
+            continue
+        parts = tuple(part for part in passage.parts if part.slug not in held[passage.id])
+        if parts:
+            rest.append(replace(passage, parts=parts, continued=True))
+    return rest
+
+
+class Readers(NamedTuple):
+    """The tools that read one file, by its name or through a link."""
+
+    served: tuple[Tool, ...]  # those that are exported to, which must find all their text in it
+    all: tuple[Tool, ...]

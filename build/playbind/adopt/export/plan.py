@@ -1,0 +1,299 @@
+"""What the steps of an export share: the files to write, where they may go, and what was written before."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from playbind.adopt.config_files import updated_config
+from playbind.adopt.discovery import configured
+from playbind.adopt.export.catalog import Catalog, originals
+from playbind.adopt.tool_files import read_shared
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.base.files import Edits, Files, is_current, read_regular, read_text, real_path
+from playbind.base.globs import common_folder
+from playbind.base.paths import STATE_FOLDER
+from playbind.base.repository import Ignored
+from playbind.base.settings import SETTINGS_FILE, Settings
+from playbind.base.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
+from playbind.tools import all_tools
+from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SKILL_FILE, Tool
+from playbind.tools.blocks import ATTRIBUTES_FILE, is_recorded, recorded_folders
+from playbind.tools.events import Json
+from playbind.tools.syntax import generated_name
+
+# Where tools share an entry file, it is written for the first of them. Those without path rules come first,
+# since they have no other place for a document.
+TOOLS = tuple(sorted(all_tools(), key=lambda tool: tool.rules is not None))
+RULE_PREFIX = "playbind-"
+# In an exported skill: the list of its other files that playbind wrote, which can hold no mark.
+FILE_LIST = ".playbind-files"
+
+# In these a new Markdown file would be taken for a rule, a command or a document, or would be git's own.
+_RESERVED_FOLDERS = (
+    *(f"/{name}" for name in (".git", STATE_FOLDER, SCOPE_FOLDER, SHARED_FOLDER)),
+    *(f"/{folder}" for tool in TOOLS for folder in tool.reserved_folders or [tool.folder]),
+)
+_UNPORTABLE_NAME = re.compile(r'[\x00-\x1f<>:"|?*\\]|[. ]$|^$')
+
+
+class OutputFile(NamedTuple):
+    data: bytes
+    executable: bool | None = None  # None leaves it as it is
+
+
+class Plan:
+    """All its paths are real ones."""
+
+    def __init__(self, settings: Settings, project: Files, catalog: Catalog, tools: Sequence[Tool]) -> None:
+        self.project, self.catalog, self.tools = project, catalog, tools
+        self.folders = Folders(project, settings)
+        self.configured = {tool: configured(project, tool) for tool in tools}  # under the project's settings
+        self.ours: set[str] = set()  # the files now in the project that playbind wrote whole
+        self.files: dict[str, OutputFile] = {}
+        self.shared: set[str] = set()  # those of `files` that hold a team's own text too
+        self.diagnostics: list[Diagnostic] = []
+        # Limits of a tool that a team may have to live with. `export` says them, and no build fails for them.
+        self.advice: list[Diagnostic] = []
+        self.raised_limits: list[Diagnostic] = []  # advice that a move gives too
+        self._content = project.resolve(settings.content)
+
+    @cached_property
+    def guests(self) -> list[Tool]:
+        """The tools that will read the exported AGENTS.md files too, and so get no copy of them."""
+        candidates = [tool for tool in self.tools if tool.relies_on_shared_files or tool.fallback_file]
+        if not candidates or all(tool.entry_file != SHARED_FILE for tool in self.tools):
+            return []
+        ignored = self.ignored([SHARED_FILE, *(tool.entry_file for tool in candidates)])
+        if SHARED_FILE in ignored:
+            return []
+
+        def lacks_entry_file_in_a_clone(tool: Tool) -> bool:
+            others = {name for source in tool.sources for name in source.hidden_by_root} - {tool.entry_file}
+            return tool.entry_file in ignored and not any(map(self.project.kind, others))
+
+        return [
+            tool for tool in candidates if tool.relies_on_shared_files or lacks_entry_file_in_a_clone(tool)
+        ]
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Those that git will not commit."""
+        # A build exports again only if something that we have read changes.
+        for file in {str(folder / ".gitignore") for path in paths for folder in PurePosixPath(path).parents}:
+            read_regular(self.project, file)
+        return Ignored(self.project.root).among(paths)
+
+    def claim(self, path: str) -> bool:
+        """Whether playbind may write this file whole. If not, that is reported."""
+        if self.leads_into_content(path):
+            return False
+        if path in self.ours or not self.project.kind(path):
+            return True
+        place = Place(path, width=0)
+        message = f"playbind did not write {path}, so it will not overwrite it"
+        if path in self._originals:  # halfway through a move, the tool still has the skill in its original
+            remedy = "it was imported: run `playbind import --move`"
+            self.diagnostics.append(warning("export-blocked", place, message, remedy))
+        else:
+            remedy = "rename it or the activity, or import it with --move"
+            self.diagnostics.append(error("export-blocked", place, message, remedy))
+        return False
+
+    def leads_into_content(self, path: str) -> bool:
+        if not path.startswith(f"{self._content}/"):
+            return False
+        message = f"a link leads to {path}, so the export would become a source"
+        self.diagnostics.append(
+            error("export-blocked", Place(path, width=0), message, "delete the symbolic link")
+        )
+        return True
+
+    def write(self, path: str, text: str) -> None:
+        """Where git has checked the file out with CRLF, writing it again would show as a change."""
+        data = text.encode()
+        if path in self.ours:
+            present = self.project.read(path)
+            if is_current(present, data):
+                data = present
+        self.files[path] = OutputFile(data)
+
+    def change_settings(self, tool: Tool, change: Callable[[Json], None]) -> bool:
+        """Whether that could be done. If not, it is a warning, since the export is of use without it."""
+        config = next(config for config in tool.configs if config.path == tool.settings_file)
+        try:
+            path, text = read_shared(self.project, config.path)
+            if path in self.files:
+                text = self.files[path].data.decode()
+            changed = updated_config(config, text or "", change)
+        except PlaybindError as problem:
+            self.diagnostics.append(
+                replace(problem.diagnostic, severity="warning", help="fix it, and export again")
+            )
+            return False
+        if changed:
+            self.files[path] = OutputFile(changed.encode())
+            self.shared.add(path)
+        elif text:
+            self.ours.add(path)
+        return True
+
+    @property
+    def edits(self) -> Edits:
+        return Edits(
+            {path: file.data for path, file in self.files.items()},
+            tuple(sorted(self.ours - self.files.keys())),
+            {path: file.executable for path, file in self.files.items() if file.executable is not None},
+        )
+
+    @cached_property
+    def _originals(self) -> set[str | None]:
+        documents = self.catalog.documents.values()
+        return {self.project.resolve(path) for document in documents for path in originals(document)}
+
+
+class Folders:
+    """Chooses the folder whose entry file takes a scoped document."""
+
+    def __init__(self, project: Files, settings: Settings) -> None:
+        self._project = project
+        self._reserved = {settings.content, settings.dist, *_submodules(project)}
+        self._usable = {"": True}
+
+    def home(self, globs: Sequence[str], tool: Tool) -> str:
+        """The deepest folder that holds all the matches and can take an entry file; "" is the root.
+
+        The folder need not exist, or the export would differ between a clean checkout and a used one.
+        """
+        folder = common_folder(globs)
+        while folder and not self.entry_file(folder, tool):
+            folder = posixpath.dirname(folder)
+        return folder
+
+    def entry_file(self, folder: str, tool: Tool) -> str | None:
+        """Its real path, unless playbind must not write there or a link leads to another folder."""
+        if not self.is_usable(folder):
+            return None
+        path = posixpath.join(folder, tool.entry_file)
+        if self._project.kind(path) == "link":
+            path = self._project.resolve(path) or ""
+        if posixpath.dirname(path) == folder and path.lower().endswith(MARKDOWN_SUFFIXES):
+            return path
+        return None
+
+    def is_usable(self, folder: str) -> bool:
+        """Whether it is a plain folder of this project's code, or would be once it is made."""
+        if folder not in self._usable:
+            above, name = posixpath.split(folder)
+            self._usable[folder] = (
+                above != folder
+                and self.is_usable(above)
+                and folder not in self._reserved
+                and not f"/{folder}".lower().endswith(_RESERVED_FOLDERS)
+                and not _UNPORTABLE_NAME.search(name)
+                and self._project.kind(folder) in (None, "folder")
+                and not self._project.kind(f"{folder}/{SETTINGS_FILE}")  # another project
+            )
+        return self._usable[folder]
+
+
+def _submodules(project: Files) -> list[str]:
+    with suppress(PlaybindError):
+        return re.findall(r'(?m)^\s*path\s*=\s*"?(.*?)/?"?\s*$', read_text(project, ".gitmodules"))
+    return []
+
+
+def tools_to_export(project: Files, named: Collection[str]) -> list[Tool]:
+    """Those named and those exported before, so that no file is left stale, and what shares their files."""
+    entries = {tool: project.resolve(tool.entry_file) for tool in TOOLS}
+    wanted = {entries[tool] for tool in TOOLS if tool.name in named or _was_exported(project, tool)}
+
+    def shares_wanted_entry(tool: Tool) -> bool:
+        if entries[tool] is None or entries[tool] not in wanted:
+            return False
+        # A tool whose entry file is a link to another's may have nothing else, or files of its own.
+        first = next(other for other in TOOLS if entries[other] == entries[tool])
+        return tool is first or not tool.rules or _has_own_files(project, tool, first)
+
+    return [tool for tool in TOOLS if tool.name in named or shares_wanted_entry(tool)]
+
+
+def generated_files(project: Files, tool: Tool, folders: Collection[str] = ()) -> Iterator[str]:
+    """The real paths of this tool's files that playbind wrote whole. `folders` may have skills too."""
+    for top in ("", *folders):
+        for name, folder in skill_folders(project, posixpath.join(top, tool.skills_folder)).items():
+            if folder is not None:
+                yield from _skill_files(project, name, folder)
+    yield from _rules_and_commands(project, tool)
+
+
+def skill_folders(project: Files, skills: str) -> dict[str, str | None]:
+    """By name, where each folder in `skills` really is; None if that is outside the project."""
+    top = project.resolve(skills)
+    if top is None or project.kind(top) != "folder":
+        return {}
+    return {
+        name: project.resolve(f"{top}/{name}") if kind == "link" else f"{top}/{name}"
+        for name, kind in project.list(top).items()
+    }
+
+
+def _was_exported(project: Files, tool: Tool) -> bool:
+    """A skill alone is no sign of that: it may be a copy from another project."""
+    with suppress(PlaybindError):
+        has_part = "\n<!-- playbind:export" in (read_shared(project, tool.entry_file)[1] or "")
+        return has_part or any(_rules_and_commands(project, tool)) or _has_recorded_skill(project, tool)
+    return False
+
+
+def _has_recorded_skill(project: Files, tool: Tool) -> bool:
+    """A tool that falls back on another's entry files may have been given nothing else."""
+    attributes = tool.fallback_file and read_shared(project, ATTRIBUTES_FILE)[1]
+    if not attributes:
+        return False
+    paths = generated_files(project, tool, recorded_folders(attributes))
+    return any(is_recorded(attributes, path) and f"/{tool.skills_folder}/" in f"/{path}" for path in paths)
+
+
+def _has_own_files(project: Files, tool: Tool, other: Tool) -> bool:
+    with suppress(PlaybindError):
+        return bool(set(generated_files(project, tool)).difference(generated_files(project, other)))
+    return False
+
+
+def _skill_files(project: Files, name: str, folder: str) -> Iterator[str]:
+    skill, listing = f"{folder}/{SKILL_FILE}", f"{folder}/{FILE_LIST}"
+    if _is_marked(project, skill, name):
+        yield skill
+    elif project.kind(skill):
+        return  # someone has made this skill their own
+    if _is_marked(project, listing, name):
+        yield listing
+        for line in project.read(listing).decode(errors="replace").replace("\r\n", "\n").split("\n")[1:]:
+            # Anyone can edit the list, so it counts only for plain files inside the folder.
+            path = f"{folder}/{line}"
+            if project.kind(path) == "file" and project.resolve(path) == path:
+                yield path
+
+
+def _rules_and_commands(project: Files, tool: Tool) -> Iterator[str]:
+    for place, prefix in ((tool.rules, RULE_PREFIX), (tool.commands, "")):
+        if not place:
+            continue
+        folder = real_path(project, place.folder)
+        if project.kind(folder) != "folder":
+            continue
+        for name in project.list(folder):
+            path = posixpath.join(folder, name)
+            is_named_so = name.startswith(prefix) and name.endswith(place.suffix)
+            if is_named_so and _is_marked(project, path, name.removesuffix(place.suffix)):
+                yield path
+
+
+def _is_marked(project: Files, path: str, name: str) -> bool:
+    return (
+        project.kind(path) == "file" and generated_name(project.read(path).decode(errors="replace")) == name
+    )

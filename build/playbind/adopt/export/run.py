@@ -1,0 +1,222 @@
+"""`export`: agent tools' own files, made from the bundles."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+
+from playbind.adopt.export.catalog import Catalog
+from playbind.adopt.export.entries import add_entries
+from playbind.adopt.export.plan import OutputFile, Plan, generated_files, tools_to_export
+from playbind.adopt.export.skills import add_skills
+from playbind.adopt.tool_files import read_shared, tool_named
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.base.files import Disk, Edits, Files, read_regular, real_path
+from playbind.base.publish import build_lock, publish
+from playbind.base.repository import Ignored
+from playbind.base.settings import Settings
+from playbind.base.vocabulary import PLAYBOOK_FILE
+from playbind.compile.build import plan_build
+from playbind.compile.report import Report
+from playbind.compile.workspace import Workspace, is_package_warning
+from playbind.format.bundle import ActivityBundle, Bundle, Manifest
+from playbind.format.models import from_json
+from playbind.tools import EXPORT_NAMES
+from playbind.tools.adapter import Tool
+from playbind.tools.blocks import ATTRIBUTES_FILE, recorded_folders, with_attributes
+
+_Planned = tuple[Edits, list[Diagnostic]]
+
+
+def export(settings: Settings, tools: Sequence[str], *, dry_run: bool = False) -> Report:
+    """A build with these tools added to its `exports`, so that no file is left stale."""
+    files = Disk(settings.root)
+    tools = tuple(dict.fromkeys((*settings.exports, *tools)))
+    if not tools and not tools_to_export(files, ()):
+        remedy = f"name one of {', '.join(EXPORT_NAMES)}, or list some in the `exports` setting"
+        raise PlaybindError("no-tool", "no agent tool was named", remedy)
+    workspace = Workspace(files, settings=replace(settings, exports=tools))
+    workspace.require_content()
+    with nullcontext() if dry_run else build_lock(files.root):
+        workspace.refresh()
+        edits, report = plan_build(workspace, _plan_with_advice)
+        if not report.ok:
+            return report
+        written = tuple(_changed(files, edits)) if dry_run else publish(files.root, edits).written
+    return replace(report, written=written, removed=edits.removed)
+
+
+def plan_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
+    """For the tools in `exports`, and any that was exported to before. `dist_files` count from dist/."""
+    plan = _plan(settings, project, dist_files)
+    if not plan:
+        return Edits(), []
+    return plan.edits, [
+        diagnostic for diagnostic in plan.diagnostics if not is_package_warning(settings, diagnostic)
+    ]
+
+
+def plan_moved_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
+    """What `export` would do, for a move. It reports only errors, and the limits that it raises."""
+    plan = _plan(settings, project, dist_files)
+    if not plan:
+        return Edits(), []
+    errors = [diagnostic for diagnostic in plan.diagnostics if diagnostic.severity == "error"]
+    return plan.edits, [*errors, *plan.raised_limits]
+
+
+def plan_checked_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
+    """What `check` holds a project to. A file that git ignores is in no checkout, and is not its concern."""
+    edits, diagnostics = plan_exports(settings, project, dist_files)
+    skipped = Ignored(project.root).among([*edits.files, *edits.removed])
+    files = {path: data for path, data in edits.files.items() if path not in skipped}
+    # Whoever has such files has listed them in .gitattributes too, so that may have more lines.
+    if ATTRIBUTES_FILE in files:
+        present = (read_regular(project, ATTRIBUTES_FILE) or b"").splitlines()
+        if set(files[ATTRIBUTES_FILE].splitlines()).issubset(present):
+            del files[ATTRIBUTES_FILE]
+    # Without the setting no build warns of an export, so `check --strict` must not fail for that either.
+    diagnostics = [
+        diagnostic
+        for diagnostic in diagnostics
+        if diagnostic.path not in skipped and (settings.exports or diagnostic.severity == "error")
+    ]
+    for path in files:
+        if _has_wrong_mode(project, edits, path):
+            message = (
+                f"{path} should {'' if edits.executable[path] else 'not '}be executable, like its source"
+            )
+            remedy = "run `playbind export` and commit the result"
+            diagnostics.append(error("stale-output", Place(path, width=0), message, remedy))
+    return Edits(files, tuple(path for path in edits.removed if path not in skipped)), diagnostics
+
+
+def activity_bundles(dist_files: Mapping[str, bytes]) -> list[Bundle]:
+    routes = from_json(Manifest, dist_files[PLAYBOOK_FILE]).activities
+    return [from_json(ActivityBundle, dist_files[route.path]) for route in routes]
+
+
+def _plan(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> Plan | None:
+    named = [tool_named(name, settings.place("exports")).name for name in settings.exports]
+    tools = tools_to_export(project, named)
+    if not tools:
+        return None
+    for tool in tools:
+        real_path(project, tool.skills_folder)  # refuses one that leads out of the project
+    plan = Plan(settings, project, Catalog(dist_files), tools)
+    attributes_path, attributes = read_shared(project, ATTRIBUTES_FILE)
+    earlier_folders = list(filter(plan.folders.is_usable, recorded_folders(attributes or "")))
+    for tool in tools:
+        plan.ours.update(generated_files(project, tool, earlier_folders))
+    skill_homes = add_skills(plan)
+    entry_homes = add_entries(plan, earlier_folders)
+    for tool in tools:
+        _fit_size_limit(plan, tool, entry_homes)
+        _check_is_read(plan, tool, entry_homes)
+    text = with_attributes(attributes or "", plan.files.keys() - plan.shared, skill_homes | entry_homes)
+    if text:
+        plan.files[attributes_path] = OutputFile(text.encode())
+    elif attributes:
+        plan.ours.add(attributes_path)
+    return plan
+
+
+def _fit_size_limit(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
+    """Raise the tool's limit until it reads its longest chain of entry files whole."""
+    limit = plan.configured[tool].chain_limit
+    if not limit:
+        return
+    chained = {""}
+    for folder in folders:
+        while folder not in chained:
+            chained.add(folder)
+            folder = posixpath.dirname(folder)
+    totals: dict[str, int] = {}
+    warnings = []
+    for folder in sorted(chained):  # each comes after the one above it
+        path = plan.project.resolve(posixpath.join(folder, tool.entry_file)) or ""
+        data = _planned_data(plan, path)
+        above = totals.get(posixpath.dirname(folder), 0)
+        totals[folder] = above + len(data)
+        if above <= limit < totals[folder]:
+            what = f"{path} and the files above it have" if above else f"{path} has"
+            message = (
+                f"{what} {totals[folder]:,} bytes, and {tool.name.title()} reads only the first {limit:,}"
+            )
+            remedy = f"shorten it, or raise {tool.chain_limit_key} in {tool.settings_file}; nothing was cut"
+            place = Place(path, data.count(b"\n", 0, limit - above) + 1, width=0)
+            warnings.append(warning("too-large-for-tool", place, message, remedy))
+    if not warnings:
+        return
+    new_limit = max(limit, 1)
+    while new_limit < max(totals.values()):  # by doubling, so that few edits change the settings again
+        new_limit *= 2
+    if plan.change_settings(tool, lambda data: data.update({tool.chain_limit_key: new_limit})):
+        remedy = (
+            f"playbind sets {tool.chain_limit_key} = {new_limit} in {tool.settings_file}. Commit that file. "
+            f"{tool.name.title()} obeys it only for a user who trusts the project"
+        )
+        plan.raised_limits += [replace(diagnostic, help=remedy) for diagnostic in warnings]
+    else:
+        plan.diagnostics += warnings
+
+
+def _planned_data(plan: Plan, path: str) -> bytes:
+    if path in plan.files:
+        return plan.files[path].data
+    if path in plan.ours or plan.project.kind(path) != "file":
+        return b""
+    return plan.project.read(path)
+
+
+def _check_is_read(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
+    """A team's own settings or files may keep the tool from its entry files."""
+    if "/" in tool.entry_file:
+        return
+    sources = plan.configured[tool].sources
+    names = [
+        source.pattern for source in sources if source.is_entry_file and not (source.folder or source.unread)
+    ]
+    if tool.entry_file not in names and not any(plan.project.resolve(name) in plan.files for name in names):
+        message = f"these settings make {tool.name} read {', '.join(names)}, and not {tool.entry_file}"
+        remedy = f'add "{tool.entry_file}" to the names'
+        plan.advice.append(warning("export-not-read", Place(tool.settings_file, width=0), message, remedy))
+    if tool.override_file:
+        paths = (posixpath.join(folder, tool.override_file) for folder in ("", *folders))
+        for path in filter(plan.project.kind, paths):
+            message = f"{tool.name} reads this file in place of the {tool.entry_file} beside it"
+            remedy = "import it with --move, or remove it"
+            plan.advice.append(warning("export-not-read", Place(path, width=0), message, remedy))
+
+
+def _plan_with_advice(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
+    plan = _plan(settings, project, dist_files)
+    assert plan, "`export` has made sure of a tool"
+    ignored = _ignored_warnings(plan.ignored(plan.files))
+    return plan.edits, [*plan.raised_limits, *plan.diagnostics, *plan.advice, *ignored]
+
+
+def _ignored_warnings(paths: Collection[str]) -> Iterator[Diagnostic]:
+    """One for each folder near the top, since a single line of .gitignore may cover hundreds of skills."""
+    groups = defaultdict(list)
+    for path in sorted(paths):
+        groups[tuple(posixpath.dirname(path).split("/")[:2])].append(path)
+    for first, *others in groups.values():
+        what = f"{first} and {len(others):,} more beside it" if others else first
+        message = f"git ignores {what}, so your team will not get that part of the export"
+        remedy = f"`git check-ignore -v {first}` shows the line to change; or have everyone run the export"
+        yield warning("export-ignored", Place(first, width=0), message, remedy)
+
+
+def _changed(files: Files, edits: Edits) -> Iterator[str]:
+    for path, data in edits.files.items():
+        if read_regular(files, path) != data or _has_wrong_mode(files, edits, path):
+            yield path
+
+
+def _has_wrong_mode(files: Files, edits: Edits, path: str) -> bool:
+    if os.name == "nt" or path not in edits.executable or files.kind(path) != "file":
+        return False
+    return files.is_executable(path) != edits.executable[path]

@@ -1,0 +1,76 @@
+"""Choose the folders and settings of a new project, without touching what is already there."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from playbind.base.diagnostics import PlaybindError, has_errors
+from playbind.base.files import Disk, Edits
+from playbind.base.git import is_ignored
+from playbind.base.paths import confine
+from playbind.base.settings import SETTINGS_FILE, Settings
+from playbind.base.vocabulary import PLAYBOOK_FILE
+from playbind.compile.dist import left_over_bundles
+from playbind.compile.workspace import Workspace
+
+_CONTENT_FOLDERS = ("content", "playbook/content", "playbind/content", "agent-playbook/content")
+_DIST_FOLDERS = ("dist", "playbook/bundles", "playbind/bundles", "agent-playbook/bundles")
+
+
+def set_up(settings: Settings) -> tuple[Settings, Edits]:
+    """The folders that the project will use, and the files that record them. Writes nothing."""
+    wanted = {}
+    if not settings.file:
+        in_use = _is_in_use(settings)
+        content = "content" if in_use else _free_folder(settings.root, _CONTENT_FOLDERS, "a.md")
+        built = (settings.dist_folder / PLAYBOOK_FILE).is_file() and _has_bundles(settings)
+        keep = built and not is_ignored(settings.root, f"dist/{PLAYBOOK_FILE}")
+        dist = "dist" if keep else _free_folder(settings.root, _DIST_FOLDERS, PLAYBOOK_FILE)
+        # A project that has built without settings keeps the replies that it gives.
+        rules = "" if in_use else 'scoped_rules = "on-demand"\n'
+        settings = replace(settings, file=SETTINGS_FILE, content=content, dist=dist)
+        settings = settings if in_use else replace(settings, scoped_rules="on-demand")
+        wanted[SETTINGS_FILE] = f'content = "{content}"\ndist = "{dist}"\n{rules}'.encode()
+    return settings, Edits(wanted | _git_attributes(settings))
+
+
+def _is_in_use(settings: Settings) -> bool:
+    """Whether content/ is already playbind's, and not, say, a web site's pages."""
+    workspace = Workspace(Disk(settings.root), settings=settings)
+    if not workspace.has_content:
+        return False
+    if workspace.graph.entries or any(one.always for one in workspace.graph.index.values()):
+        return True
+    return has_errors(workspace.graph_diagnostics) and _has_bundles(settings)
+
+
+def _has_bundles(settings: Settings) -> bool:
+    return bool(left_over_bundles(Disk(settings.root), "dist"))
+
+
+def _free_folder(root: Path, candidates: tuple[str, ...], sample_file: str) -> str:
+    for candidate in candidates:
+        folder = root / candidate
+        if any(path.is_file() or path.is_symlink() for path in (folder, folder.parent)):
+            continue
+        if not (folder.is_dir() and any(folder.iterdir())) and not is_ignored(
+            root, f"{candidate}/{sample_file}"
+        ):
+            return candidate
+    raise PlaybindError(
+        "no-free-folder",
+        f"each of {', '.join(candidates)} is taken, or ignored by git",
+        f'name free folders in {SETTINGS_FILE}, as content = "..." and dist = "...", and run this again',
+    )
+
+
+def _git_attributes(settings: Settings) -> dict[str, bytes]:
+    """Collapses the bundles in reviews, and keeps their bytes the same on Windows."""
+    file = confine(settings.root, ".gitattributes")
+    found = file.read_bytes() if file.is_file() else b""
+    pattern = f"{settings.dist}/**/*.json".replace(" ", "[[:space:]]")
+    line = f"{pattern} linguist-generated=true text eol=lf".encode()
+    if line in found.splitlines():
+        return {}
+    newline = b"\r\n" if b"\r\n" in found else b"\n"
+    gap = newline if found and not found.endswith(b"\n") else b""
+    return {file.relative_to(settings.root).as_posix(): found + gap + line + newline}

@@ -1,0 +1,347 @@
+"""What a commit offers as a package, and which of those files go into the project."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+from unicodedata import normalize
+
+from playbind.adopt.discovery import has_own_text
+from playbind.adopt.importer.draft import convert
+from playbind.adopt.importer.find import from_name
+from playbind.adopt.packages.remote import NARROW, Commit, PackageFolder, PackageLimits, check_size
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, nearest, warning
+from playbind.base.files import Files, with_folders
+from playbind.base.settings import Package, Settings
+from playbind.base.settings_file import read_settings
+from playbind.base.text import normal_form
+from playbind.base.vocabulary import DEFAULT_KIND, KINDS, MARKDOWN_SUFFIXES, MAX_FILE_BYTES, SCOPE_FOLDER
+from playbind.compile.discover import is_litter
+from playbind.compile.references import without_suffix
+from playbind.compile.scan import OnDemand
+from playbind.compile.workspace import Workspace
+from playbind.format.front_matter.data import named_folder
+from playbind.format.front_matter.read import read_front_matter
+from playbind.format.info import DocumentInfo
+from playbind.tools.adapter import SKILL_FILE
+
+_MOST_NAMED = 20
+_OUR_KEYS = {"always", "applies_to", "layer", "required_by", "requires"}
+_LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying|notice)(?:\.(?:md|txt))?")
+# What some system cannot have in a name, or reads as a path of its own.
+_UNPORTABLE = re.compile(r'(?i)[\\:*?"<>|]|[. ](?:/|\Z)|(?:\A|/)(?:con|prn|aux|nul|com\d|lpt\d)(?:[./]|\Z)')
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_SKIP_OR_TELL = "skip its document, or tell those who publish the package"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Paths are those that the files would have in the copy."""
+
+    files: Mapping[str, bytes]  # each is read when it is asked for
+    executable: Collection[str] = ()
+    refused: Mapping[str, str] = field(default_factory=dict)  # why each of these cannot be copied
+    # About the repository's own files, each with the document that it concerns, or "".
+    warnings: tuple[tuple[str, Diagnostic], ...] = ()
+    licences: Mapping[str, bytes] = field(default_factory=dict)
+    needs: Mapping[str, Package] = field(default_factory=dict)  # the packages in its own settings
+
+
+def is_document(path: str) -> bool:
+    return path.lower().endswith(MARKDOWN_SUFFIXES) and "/." not in f"/{path}"
+
+
+def read_offer(commit: Commit, path: str) -> Offer:
+    if not commit.has_folder(path):
+        folder, name = posixpath.split(path)
+        near = nearest(name, commit.names_in(folder)) if name else None
+        remedy = f'did you mean "{posixpath.join(folder, near)}"?' if near and near != name else NARROW
+        message = f'the repository of "{commit.package}" has no folder "{path}" at commit {commit.name[:12]}'
+        raise PlaybindError("missing-file", message, f"{remedy} (a link or a submodule is not followed)")
+    settings, folder = _own_settings(commit, path)
+    tree = commit.tree(folder)
+    ours, theirs = [], []
+    if not settings:
+        ours, theirs = list(_with_our_keys(tree)), list(_for_agent_tools(tree))
+    if theirs and not ours:
+        offer = _imported(commit.package, tree)
+        warnings = []
+    else:
+        # A content/ folder may also be a web site's, beside the rules.
+        documents = ours or filter(is_document, tree.sizes)
+        if not settings and any(document.startswith("content/") for document in documents):
+            folder = posixpath.join(folder, "content")
+            tree = commit.tree(folder)
+        offer = _as_it_is(commit, tree)
+        warnings = [("", diagnostic) for diagnostic in _not_taken(commit, path, folder, tree, ours)]
+    refused = dict(offer.refused)
+    for file in (*offer.files, *offer.refused):
+        if not file.isprintable() or _UNPORTABLE.search(file):
+            refused[file] = "its name cannot be used on every system"
+    cause, remedy = "is a submodule, which is never fetched", "if you need it, add it as a package of its own"
+    warnings += [("", _about(commit.package, submodule, cause, remedy)) for submodule in tree.submodules]
+    return replace(
+        offer,
+        refused=refused,
+        warnings=(*offer.warnings, *warnings),
+        licences=dict(_licences(commit, path)),
+        needs=settings.packages if settings else {},
+    )
+
+
+def _not_taken(
+    commit: Commit, path: str, content: str, tree: PackageFolder, ours: Sequence[str]
+) -> Iterator[Diagnostic]:
+    """Names the instructions below `path` that do not arrive when `tree` is copied from `content`."""
+    try:
+        if content != path:
+            tree = commit.tree(path)
+    except PlaybindError as problem:
+        cause = f"is all that was searched for instructions: {problem.diagnostic.message}"
+        yield _about(
+            commit.package, f"{content}/", cause, "to take others too, name their folder with --path"
+        )
+        return
+    prefix = posixpath.join(content, "").removeprefix(posixpath.join(path, ""))
+    theirs = set(_for_agent_tools(tree))
+    scoped = {file for file in tree.sizes if f"/{SCOPE_FOLDER}/" in f"/{file}" and file.endswith(".md")}
+    missed = []
+    for file in sorted({*theirs, *scoped, *ours}):
+        is_copied = file.startswith(prefix) and is_document(file.removeprefix(prefix))
+        # At the top, a skill is copied as a plain document, which nothing sends.
+        is_sent = is_copied and bool(prefix or not ours or file in ours)
+        if not is_sent and tree.files.kind(file) == "file" and has_own_text(tree.files, file):
+            missed.append(file)
+    if missed:
+        more = f" (with {len(missed) - _MOST_NAMED:,} more)" if missed[_MOST_NAMED:] else ""
+        cause = "is not imported as a skill or a rule, since the package has playbind documents"
+        remedy = "to have those too, add their folder as a package of its own, with --path"
+        yield _about(commit.package, ", ".join(missed[:_MOST_NAMED]) + more, cause, remedy)
+
+
+def _own_settings(commit: Commit, path: str) -> tuple[Settings | None, str]:
+    """Those of the playbind project whose root or content is at `path`, and the folder to use."""
+    for root in dict.fromkeys((path, posixpath.dirname(path), "")):
+        try:
+            settings = read_settings(commit.repository, partial(commit.read, root))
+        except PlaybindError as problem:
+            if root != path:
+                continue
+            diagnostic = problem.diagnostic
+            message = f'the package "{commit.package}" has settings that cannot be used: {diagnostic.message}'
+            raise PlaybindError(diagnostic.code, message, f"upgrade playbind, or {NARROW}") from None
+        content = posixpath.normpath(posixpath.join(root, settings.content))
+        if settings.file and path in (root, content) and commit.has_folder(content):
+            return settings, content
+    return None, path
+
+
+def _with_our_keys(tree: PackageFolder) -> Iterator[str]:
+    """What lies in a skill's folder does not count, since skills have keys of all sorts."""
+    skills = tuple(
+        path.removesuffix(SKILL_FILE) for path in tree.sizes if posixpath.basename(path) == SKILL_FILE
+    )
+    for path, size in tree.sizes.items():
+        if is_document(path) and not path.startswith(skills) and size <= MAX_FILE_BYTES:
+            text = normal_form(tree.files.read(path), path) if tree.files.kind(path) == "file" else ""
+            front = read_front_matter(text, path)[0] if isinstance(text, str) else None
+            if front and (front.values.get("kind") in KINDS or _OUR_KEYS & front.values.keys()):
+                yield path
+
+
+def _for_agent_tools(tree: PackageFolder) -> Iterator[str]:
+    for path in tree.sizes:
+        original = from_name(path, path, "", "")
+        if original and original.loading != "named":
+            yield path
+
+
+def _imported(name: str, tree: PackageFolder) -> Offer:
+    """An original that cannot be imported is left out with a warning, since it has no id to be skipped by."""
+    edits, changes, diagnostics = convert(tree.files)
+    homes = {change.source: change.document for change in changes}
+    warnings = []
+    for diagnostic in diagnostics:
+        if diagnostic.severity == "error":
+            cause, remedy = (
+                f"is left out: {diagnostic.message}",
+                "if you need it, tell those who publish the package",
+            )
+        else:
+            cause, remedy = (
+                f"has a warning: {diagnostic.message}",
+                "to have it otherwise, use `skip` or `replaces`",
+            )
+        about = _about(name, f"{diagnostic.path}:{diagnostic.line}", cause, remedy, diagnostic.code)
+        warnings.append((homes.get(diagnostic.path, "") if diagnostic.severity == "warning" else "", about))
+    files = {normalize("NFC", path): data for path, data in edits.files.items()}
+    executable = {normalize("NFC", path) for path, runs in edits.executable.items() if runs}
+    return Offer(files, executable, warnings=tuple(warnings))
+
+
+def _as_it_is(commit: Commit, tree: PackageFolder) -> Offer:
+    """A link that stays inside becomes a copy of what it leads to."""
+    files, real, refused, total = tree.files, {}, {}, 0
+    for path, target in _with_targets(files, tree.sizes):
+        path = normalize("NFC", path)
+        if target is None:
+            refused[path] = "it is a link that leads out of the package, or nowhere"
+        elif tree.sizes[target] > MAX_FILE_BYTES:
+            refused[path] = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
+        else:
+            real[path], total = target, total + tree.sizes[target]
+        count, size = (len(real), commit.limits.folder_files), (total, commit.limits.folder_bytes)
+        check_size(commit.package, "its folder", count, size, NARROW)
+    remedy = "if you need it, tell those who publish the package"
+    unseen = [(file, f"is left out: {why}") for file, why in refused.items() if files.kind(file) == "link"]
+    unseen += (
+        (file, "is left out, since its name does not end in .md") for file in real if file.endswith(".mdc")
+    )
+    warnings = tuple(
+        ("", _about(commit.package, file, cause, remedy))
+        for file, cause in unseen
+        if not is_document(file) and "/." not in f"/{file}"
+    )
+    executable = {path for path, target in real.items() if files.is_executable(target)}
+    return Offer(OnDemand(real, lambda path: files.read(real[path])), executable, refused, warnings)
+
+
+def _with_targets(files: Files, paths: Collection[str]) -> Iterator[tuple[str, str | None]]:
+    for path in paths:
+        target = files.resolve(path) if files.kind(path) == "link" else path
+        kind = files.kind(target) if target else None
+        if kind == "folder" and not path.startswith(f"{target}/"):
+            for below in (below for below in paths if below.startswith(f"{target}/")):
+                inner = files.resolve(below)
+                yield (
+                    path + below[len(target or "") :],
+                    inner if inner and files.kind(inner) == "file" else None,
+                )
+        else:
+            yield path, target if kind == "file" else None
+
+
+def _licences(commit: Commit, path: str) -> Iterator[tuple[str, bytes]]:
+    """Most licences ask that a copy goes with the text. Without its extension, one is no document."""
+    for folder in dict.fromkeys(("", path)):
+        for name in filter(_LICENCE.fullmatch, commit.names_in(folder)):
+            data = commit.read(folder, name)
+            if data:
+                yield name.partition(".")[0].upper(), data
+
+
+def _about(name: str, path: str, cause: str, remedy: str, code: str = "not-copied") -> Diagnostic:
+    """It has no place, since the path is one of the package's repository."""
+    path = path.encode(errors="replace").decode()
+    return warning(code, Place(""), f'{path} in the package "{name}" {cause}', remedy)
+
+
+class Copy(NamedTuple):
+    """Paths count from the copy's folder."""
+
+    files: Mapping[str, bytes]
+    executable: Collection[str] = ()
+    left_out: Mapping[str, str] = {}  # as in the lock
+
+
+def every_document(name: str, offer: Offer) -> Copy:
+    """For the compiler to choose from. One that is refused is empty here, and an error if chosen."""
+    paths = [path for path in {*offer.files, *offer.refused} if is_document(path)]
+    if not paths:
+        causes = "".join(f"; {diagnostic.message}" for _, diagnostic in offer.warnings[:3])
+        raise PlaybindError(
+            "empty-package", f'the package "{name}" has no documents, skills or rules{causes}', NARROW
+        )
+    return Copy({path: b"" if path in offer.refused else offer.files[path] for path in paths})
+
+
+def chosen(name: str, offer: Offer, trial: Workspace, limits: PackageLimits) -> tuple[Copy, list[Diagnostic]]:
+    """The documents that `trial` takes, with their skills' files and the files that they link to."""
+    folder, left_out = f"{trial.settings.package_folder(name)}/", {}
+    wanted = {path for path in (*offer.files, *offer.refused) if is_document(path)}
+    others = {path for path in (*offer.files, *offer.refused) if not is_document(path) and _may_copy(path)}
+    not_taken = trial.graph.packages.left_out
+    links: dict[str, set[str]] = {}
+    for id, source in trial.scan.sources.items():
+        if source.file.package != name:
+            continue
+        path, entry = source.file.source.removeprefix(folder), source.indexed[0]
+        if id in not_taken:
+            wanted.discard(path)
+            left_out[id.partition(":")[2]] = entry.kind if entry else DEFAULT_KIND
+        elif entry:
+            links[path] = {
+                file.removeprefix(folder) if file.startswith(folder) else f"../{file}"
+                for file in entry.linked_sources
+            }
+            own = _skill_folder(entry, path)
+            wanted |= others & links[path]
+            wanted.update(file for file in (others if own else ()) if file.startswith(own))
+
+    diagnostics = [
+        diagnostic for document, diagnostic in offer.warnings if not document or document in wanted
+    ]
+    files, size, remedy = dict(offer.licences), 0, "take less of it, with --take or `take` in the settings"
+    spellings: dict[str, str] = {}
+    for path in sorted(wanted):
+        cause = offer.refused.get(path)
+        if not cause and len(offer.files[path]) > MAX_FILE_BYTES:
+            cause = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
+        for part in reversed(list(with_folders(path))):
+            first = spellings.setdefault(part.casefold(), part)
+            if first != part:
+                cause = f"{part} differs from {first} only in case"
+        if cause:
+            place = Place(folder + path.encode(errors="replace").decode(), width=0)
+            diagnostics.append(
+                error("unsafe-path", place, f"this file cannot be copied: {cause}", _SKIP_OR_TELL)
+            )
+            if is_document(path) and path.isprintable():
+                files[path] = b""  # spares the documents that require it an error
+            continue
+        files[path] = offer.files[path]
+        if files[path].startswith(_LFS_POINTER):
+            message = "this file is kept in Git LFS, so the copy holds a pointer and not its content"
+            report = error if is_document(path) else warning
+            diagnostics.append(report("not-copied", Place(folder + path, width=0), message, _SKIP_OR_TELL))
+        size += len(files[path])
+        check_size(name, "its copy", (len(files), limits.copy_files), (size, limits.copy_bytes), remedy)
+    diagnostics += _dead_links(folder, links, files, left_out)
+    return Copy(files, offer.executable, left_out), diagnostics
+
+
+def _may_copy(path: str) -> bool:
+    """Git would obey a .gitignore or a .gitattributes, which can name a program to run."""
+    return not is_litter(path) and not any(name.lower().startswith(".git") for name in path.split("/"))
+
+
+def _skill_folder(entry: DocumentInfo, path: str) -> tuple[str, ...]:
+    """Where its own files lie, if it can have any."""
+    folder = named_folder(path, entry.front_matter.values)
+    if folder:
+        return (f"{folder}/",)
+    return (f"{without_suffix(path)}/",) if entry.is_entry else ()
+
+
+def _dead_links(
+    folder: str, links: Mapping[str, set[str]], files: Collection[str], left_out: Collection[str]
+) -> Iterator[Diagnostic]:
+    folders = {part for path in files for part in with_folders(path)}
+    for path, targets in links.items():
+        dead = [
+            target
+            for target in targets
+            if target.rstrip("/") not in folders and without_suffix(target) not in left_out
+        ]
+        dead = sorted(filter(None, dead))
+        if dead:
+            more = f", and {len(dead) - 1:,} more" if dead[1:] else ""
+            what = (
+                "outside the package"
+                if dead[0].startswith("../")
+                else f"to {dead[0]}, which the package lacks"
+            )
+            remedy = "agents cannot follow it; if they need to, tell those who publish the package"
+            yield warning("broken-link", Place(folder + path, width=0), f"a link leads {what}{more}", remedy)

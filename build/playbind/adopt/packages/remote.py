@@ -1,0 +1,288 @@
+"""Ask a git remote what it has, fetch one commit, and read a folder of it as `Files`."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.base.files import Edits, Files
+from playbind.base.git import follow_git, run_git
+from playbind.base.git_tree import GitTree
+from playbind.base.machine import input_is_terminal
+from playbind.base.overlay import Overlay
+from playbind.base.paths import is_git_folder
+from playbind.base.repository import FOLDER_MODE, SUBMODULE_MODE, Repository, TreeEntry
+from playbind.base.settings import Package, private_parts, public_url
+from playbind.base.text import encodable
+from playbind.base.vocabulary import MAX_FILE_BYTES, MAX_NESTING
+from playbind.compile.report import Progress
+from playbind.format.front_matter.values import name_from
+
+_CONFIG = (
+    "protocol.ext.allow=never",
+    "maintenance.auto=false",
+    "gc.auto=0",
+    "fetch.unpackLimit=1",  # keeps the download in one file, whose size is cheap to watch
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+)
+_PROGRESS = re.compile(rb"Receiving objects: +\d+% \((\d+)/(\d+)\)")
+_NEEDS_LOGIN = re.compile(
+    r"(?i)authentication|could not read (?:username|password)|permission denied|error: 40[13]"
+)
+_COMMIT = re.compile("[0-9a-fA-F]{7,64}")
+_MB = 2**20
+
+
+class PackageLimits(NamedTuple):
+    """How large a package may be. docs/packages.md states the same figures."""
+
+    download_bytes: int = 200 * _MB
+    # The package's folder in its repository, unpacked.
+    folder_files: int = 20_000
+    folder_bytes: int = 200 * _MB
+    # What is copied into the project.
+    copy_files: int = 5_000
+    copy_bytes: int = 50 * _MB
+
+
+LIMITS = PackageLimits()
+
+
+def too_large(name: str, cause: str, remedy: str) -> PlaybindError:
+    return PlaybindError("package-too-large", f'the package "{name}" is too large: {cause}', remedy)
+
+
+def check_size(name: str, what: str, files: tuple[int, int], size: tuple[int, int], remedy: str) -> None:
+    """`files` and `size` are each a figure and its limit."""
+    if files[0] > files[1]:
+        raise too_large(name, f"{what} has more than {files[1]:,} files", remedy)
+    if size[0] > size[1]:
+        raise too_large(name, f"{what} is over {size[1] / _MB:g} MB", remedy)
+
+
+class ResolvedRef(NamedTuple):
+    commit: str  # perhaps abbreviated, where there is no `name`
+    name: str = ""  # such as HEAD or refs/tags/v2
+
+    @property
+    def is_tag(self) -> bool:
+        return self.name.startswith("refs/tags/")
+
+
+@contextmanager
+def open_remote(
+    name: str, package: Package, root: Path, progress: Progress, limits: PackageLimits
+) -> Iterator["Remote"]:
+    """A relative path counts from the project's `root`."""
+    url = package.git
+    is_path = not re.match(r"[^/\\]{2,}:", url)
+    address = str(root / os.path.expanduser(url)) if is_path else url  # noqa: PTH111 (it must not raise)
+    with TemporaryDirectory(prefix="playbind-", ignore_cleanup_errors=True) as folder:
+        # The importer names a SKILL.md at the top of the package after the folder that holds it.
+        repository = Path(folder).resolve() / (name_from(package.path.rpartition("/")[2]) or name)
+        repository.mkdir()
+        yield Remote(name, url, address, repository, progress, limits)
+
+
+@dataclass
+class Remote:
+    name: str  # the package's
+    url: str  # as it was typed, perhaps with a password
+    address: str
+    repository: Path
+    progress: Progress
+    limits: PackageLimits
+
+    @cached_property
+    def refs(self) -> Mapping[str, str]:
+        """The commit of HEAD, and of each branch and tag."""
+        self.progress(f"Contacting {public_url(self.url)}", 0, 0)
+        arguments = ("ls-remote", "--", self.address, "HEAD", "refs/heads/*", "refs/tags/*")
+        done = run_git(self.repository, *_options(), *arguments, env=self._environment)
+        if done.returncode:
+            raise self._unreachable(done.stderr)
+        rows = re.findall(r"(?m)^([0-9a-f]{40,64})\t(\S+)$", done.stdout.decode(errors="replace"))
+        # An annotated tag has a second row, with the commit that it points at.
+        return {name.removesuffix("^{}"): commit for commit, name in sorted(rows, key=lambda row: row[1])}
+
+    def resolve(self, ref: str) -> ResolvedRef:
+        spellings = (f"refs/tags/{ref}", f"refs/heads/{ref}", ref) if ref else ("HEAD",)
+        names = [name for name in spellings if name in self.refs]
+        if len({self.refs[name] for name in names}) > 1:
+            message = f'"{ref}" is both a tag and a branch of {public_url(self.url)}'
+            raise PlaybindError("unknown-ref", message, f'write "{names[0]}" or "{names[1]}"')
+        # A branch that is named like a whole commit must not stand in for it.
+        if _COMMIT.fullmatch(ref) and (len(ref) >= 40 or not names):
+            return ResolvedRef(ref.lower())
+        if names:
+            return ResolvedRef(self.refs[names[0]], names[0])
+        raise self._unknown(ref)
+
+    def fetch(self, revision: ResolvedRef) -> str:
+        """Returns the whole name of the commit."""
+        is_sha256 = any(len(commit) == 64 for commit in self.refs.values())
+        run_git(
+            self.repository,
+            "init",
+            "--quiet",
+            "--template=",
+            f"--object-format={'sha256' if is_sha256 else 'sha1'}",
+        )
+        # Some servers give no shallow history, and some give no commit but the tip of a branch or tag.
+        everything = ("+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*")
+        wanted = revision.name or revision.commit
+        attempts: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
+        if len(revision.commit) >= 40:
+            attempts.append((("--depth=1",), (wanted,)))
+        attempts.append(((), (wanted,) if revision.name else everything))
+        failure = b""
+        for options, refspecs in attempts:
+            failure = self._fetch(options, refspecs)
+            if not failure:
+                break
+        if failure:
+            raise self._unreachable(failure)
+        parsed = run_git(self.repository, "rev-parse", "--verify", "--quiet", f"{revision.commit}^{{commit}}")
+        if parsed.returncode and revision.name:
+            message = f"{revision.name} of {public_url(self.url)} moved just now, or is not a commit"
+            raise PlaybindError("unknown-ref", message, "run the command again, or choose another `ref`")
+        if parsed.returncode:
+            raise self._unknown(revision.commit)
+        return parsed.stdout.decode().strip()
+
+    def _fetch(self, options: tuple[str, ...], refspecs: tuple[str, ...]) -> bytes:
+        """What git said, if it failed."""
+        said = bytearray()
+
+        def heard(piece: bytes) -> None:
+            said[:] = (said + piece)[-4000:]
+            for done, total in _PROGRESS.findall(piece)[-1:]:
+                self.progress(f"Fetching {self.name}", int(done), int(total))
+            if _size_of(self.repository / ".git" / "objects" / "pack") > self.limits.download_bytes:
+                cause = f"its download is over {self.limits.download_bytes / 2**20:g} MB"
+                raise too_large(self.name, cause, "ask for the rules in a repository of their own")
+
+        arguments = ("fetch", "--progress", "--no-tags", "--no-recurse-submodules", *options)
+        status = follow_git(
+            self.repository,
+            *_options(),
+            *arguments,
+            "--",
+            self.address,
+            *refspecs,
+            env=self._environment,
+            heard=heard,
+        )
+        heard(b"\n")
+        return bytes(said) if status else b""
+
+    @property
+    def _environment(self) -> dict[str, str]:
+        """Git's messages are read, so they must be in English. With nobody to answer, a prompt would hang."""
+        can_ask = input_is_terminal()
+        return {"LANGUAGE": "en", **({} if can_ask else {"GIT_TERMINAL_PROMPT": "0"})}
+
+    def _unreachable(self, said: bytes) -> PlaybindError:
+        text = said.decode(errors="replace").replace(self.url, public_url(self.url))
+        for part in private_parts(self.url):
+            text = text.replace(part, "***")
+        lines = [line.strip() for line in re.split("[\r\n]+", text) if line.strip()]
+        causes = [line for line in lines if re.match("fatal:|error:|ssh:|.*Permission denied|Host key", line)]
+        cause = re.sub("^(?:fatal|error): ", "", (causes or lines or ["git gave no reason"])[0])[:300]
+        remedy = "check the URL and the network; `git ls-remote URL` must work. Nothing was changed"
+        if _NEEDS_LOGIN.search(text):
+            remedy = "give git your credentials, with a credential helper or an SSH key. Nothing was changed"
+        message = f'cannot fetch the package "{self.name}" from {public_url(self.url)}: {cause}'
+        return PlaybindError("unreachable-package", message, remedy)
+
+    def _unknown(self, ref: str) -> PlaybindError:
+        names = [name.split("/", 2)[2] for name in self.refs if name.startswith("refs/")]
+        remedy = (
+            f"its tags and branches include {', '.join(names[-10:])}" if names else "it has no commits yet"
+        )
+        near = nearest(ref.removeprefix("origin/"), names)
+        if near:
+            remedy = f'did you mean "{near}"?'
+        lacks = f'no tag, branch or commit "{ref}"' if ref else "no default branch, so it needs a `ref`"
+        return PlaybindError("unknown-ref", f"{public_url(self.url)} has {lacks}", remedy)
+
+
+def _options() -> list[str]:
+    return [word for setting in _CONFIG for word in ("-c", setting)]
+
+
+def _size_of(folder: Path) -> int:
+    with suppress(OSError):  # git renames a file once it is whole
+        return sum(file.stat().st_size for file in folder.iterdir())
+    return 0
+
+
+NARROW = "name the folder that holds the rules, with --path or `path` in the settings"
+
+
+class PackageFolder(NamedTuple):
+    files: Files  # without the submodules
+    sizes: Mapping[str, int]  # of each file and link
+    submodules: tuple[str, ...]
+
+
+class Commit(NamedTuple):
+    package: str
+    repository: Path
+    name: str
+    limits: PackageLimits
+
+    def has_folder(self, path: str) -> bool:
+        return Repository(self.repository).lookup("cat-file", "-t", f"{self.name}:{path}") == "tree"
+
+    def read(self, folder: str, name: str) -> bytes | None:
+        """A small file, wherever it lies. A link is not followed: its text is the path that it holds."""
+        folder, name = posixpath.split(posixpath.join(folder, name))
+        entry = self._entries(folder).get(name)
+        if not entry or entry.mode in (FOLDER_MODE, SUBMODULE_MODE) or entry.size > MAX_FILE_BYTES:
+            return None
+        return Repository(self.repository).blobs([entry.name])[entry.name]
+
+    def names_in(self, folder: str) -> list[str]:
+        return list(map(encodable, self._entries(folder)))
+
+    def tree(self, folder: str) -> PackageFolder:
+        """It is measured while it is listed, since a small download can unpack to any number of files."""
+        sizes: dict[str, int] = {}
+        submodules: list[str] = []
+        rows, total = 0, 0
+
+        def measure(path: str, entry: TreeEntry) -> None:
+            nonlocal rows, total
+            self._check_path(path)
+            if entry.mode == SUBMODULE_MODE:
+                submodules.append(path)
+            elif entry.mode != FOLDER_MODE:
+                sizes[path] = entry.size
+            rows, total = rows + 1, total + entry.size
+            count = (max(len(sizes), rows // 2), self.limits.folder_files)  # empty folders cost time too
+            check_size(self.package, "its folder", count, (total, self.limits.folder_bytes), NARROW)
+
+        tree = GitTree(self.repository, f"{self.name}:{folder}", measure)
+        files = Overlay(tree, Edits(removed=tuple(submodules)))
+        return PackageFolder(files, sizes, tuple(submodules))
+
+    def _check_path(self, path: str) -> None:
+        names = path.split("/")
+        if len(names) > MAX_NESTING or any(name in ("", ".", "..") or is_git_folder(name) for name in names):
+            message = f'the package "{self.package}" holds a path that cannot be checked out: {path[:200]!a}'
+            raise PlaybindError("unsafe-path", message, "do not use it, and tell those who publish it")
+
+    def _entries(self, folder: str) -> dict[str, TreeEntry]:
+        try:
+            return Repository(self.repository).entries(f"{self.name}:{folder}", "--long")
+        except PlaybindError:  # there is no such folder
+            return {}

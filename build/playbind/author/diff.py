@@ -1,0 +1,350 @@
+"""How two states of a playbook differ in what their agents receive."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import pydantic_core
+
+from playbind.base.text import table
+from playbind.compile.bundler import Bundler
+from playbind.compile.calls import budgeted
+from playbind.compile.encoding import DocumentSpec
+from playbind.compile.graph import Graph
+from playbind.compile.order import Inclusion
+from playbind.compile.references import Origin
+from playbind.deliver.select import Passage, continuation, passage_of
+from playbind.deliver.text import body, code_span, heading_line
+from playbind.format import bundle as formats
+from playbind.format.info import DocumentInfo
+from playbind.format.models import from_json
+
+
+class Delivered(NamedTuple):
+    specs: tuple[DocumentSpec, ...]  # all that the rest depends on
+    inclusion: Inclusion
+    tokens: int
+    json: bytes
+    passage: Passage | None  # None where nothing is left to read
+
+
+class Passages:
+    def __init__(self, bundler: Bundler, earlier: "Passages | None" = None) -> None:
+        """What has not changed since `earlier`, which may be of another graph, is taken from there."""
+        self.bundler = bundler
+        self._prefix = {inclusion.id: inclusion for inclusion in bundler.head.prefix}
+        self._earlier = earlier._known if earlier else {}
+        self._known: dict[tuple[DocumentSpec, ...], Delivered] = {}
+
+    def of_bundle(self, entry: DocumentInfo | None) -> list[Delivered]:
+        """One for each entry of the bundle, in reading order."""
+        plan = self.bundler.plan(entry)
+        return [self.of(*dict.fromkeys((self._prefix.get(one.id, one), one))) for one in plan]
+
+    def of(self, *inclusions: Inclusion) -> Delivered:
+        """The last of `inclusions`. One before it is the excerpt of that document in the prefix."""
+        specs = tuple(map(self.bundler.spec, inclusions))
+        if specs not in self._known:
+            self._known[specs] = self._earlier.get(specs) or self._deliver(specs, inclusions)
+        return self._known[specs]
+
+    def _deliver(self, specs: tuple[DocumentSpec, ...], inclusions: tuple[Inclusion, ...]) -> Delivered:
+        encoded = [pydantic_core.to_json(self.bundler.document(inclusion)) for inclusion in inclusions]
+        documents = tuple(from_json(formats.Document, data) for data in encoded)
+        passage = passage_of(documents[-1], {None}, in_prefix=False)
+        if len(documents) > 1:
+            passage = continuation(passage, passage_of(documents[0], {None}, in_prefix=True))
+        return Delivered(
+            specs, inclusions[-1], documents[-1].tokens, encoded[-1], passage if passage.has_text else None
+        )
+
+
+# The nearest `applies_to` on the way to a document, or else the step that asks for it. Empty for neither.
+Condition = tuple[str | int, ...]
+# A section's slug, or None for the whole document, and when it comes.
+Conditions = frozenset[tuple[str | None, Condition]]
+
+
+Status = Literal["added", "removed", "changed"]
+
+# These show as documents that come and go, or reach no agent.
+_UNREPORTED_KEYS = {"kind", "name", "requires", "reviewed", "layer"}
+
+
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+# GitHub refuses a comment of over 65,536 characters.
+_MARKDOWN_LIMIT = 60_000
+
+
+@dataclass(frozen=True)
+class DocumentChange:
+    """`before` and `after` are estimated tokens, and 0 where the bundle lacks the document."""
+
+    id: str
+    status: Status
+    before: int
+    after: int
+    package: str | None = None  # that it came from
+    replaces: str | None = None  # the package's document in whose place it stands
+
+
+@dataclass(frozen=True)
+class BundleChange:
+    kind: str
+    name: str
+    status: Status
+    before: int
+    after: int
+    budget: int | None
+    documents: tuple[DocumentChange, ...]
+    also: tuple[str, ...]  # the entry point's changed keys, "reading order" and "precedence"
+    over_budget: int = 0  # as a build counts it, which may leave out the rules for some paths
+
+
+@dataclass(frozen=True)
+class PackageChange:
+    name: str
+    before: Origin | None
+    after: Origin | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    changes: tuple[BundleChange, ...]
+    unchanged: int
+    packages: tuple[PackageChange, ...] = ()
+
+
+class _Held(NamedTuple):
+    tokens: int = 0
+    text: tuple[str, ...] = ()
+    when: Conditions = frozenset()
+    origin: tuple[str | None, str | None] = (None, None)  # as in a `DocumentChange`
+
+
+class _State(NamedTuple):
+    documents: dict[str, _Held]  # in reading order
+    keys: dict[str, Any]
+    precedence: tuple[str, ...]
+    over_budget: int = 0
+
+
+_ALWAYS = ("always", "documents")
+_ABSENT = _State({}, {}, ())
+
+
+def compare(before: Graph | None, after: Graph) -> Difference:
+    """`before` is None where there was no project."""
+    passages = Passages(Bundler(after))
+    graphs = filter(None, (before, after))
+    alone = not all(any(kind == "activity" for kind, _ in graph.entries) for graph in graphs)
+    new = dict(_states(passages, alone))
+    old = dict(_states(Passages(Bundler(before), passages), alone)) if before else {}
+    names = sorted(old.keys() | new.keys())
+    changes = [_change(*name, old.get(name, _ABSENT), new.get(name, _ABSENT)) for name in names]
+    changed = tuple(change for change in changes if change.documents or change.also)
+    was, now = before.packages.origins if before else {}, after.packages.origins
+    packages = (PackageChange(name, was.get(name), now.get(name)) for name in sorted({*was, *now}))
+    updated = tuple(package for package in packages if package.before != package.after)
+    return Difference(changed, len(changes) - len(changed), updated)
+
+
+def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str, str], _State]]:
+    graph = passages.bundler.graph
+    # Every activity holds the `always` documents, so they need a row of their own only where there is none.
+    alone = always_alone and passages.bundler.plan(None)
+    entries: dict[tuple[str, str], DocumentInfo | None] = {_ALWAYS: None} if alone else {}
+    for name, entry in (entries | dict(graph.entries)).items():
+        documents: dict[str, _Held] = {}
+        layers, sizes = set(), {}
+        when = _conditions(passages.bundler, entry)
+        for _, inclusion, tokens, _, passage in passages.of_bundle(entry):
+            sizes[inclusion] = tokens
+            held = documents.get(inclusion.id, _Held())
+            text: tuple[str, ...] = ()
+            if passage:
+                text = (heading_line(passage), "".join(body(passage)).strip("\n"))
+                layers.add(passage.layer)
+            text += graph.index[inclusion.id].agent_tools
+            origin = graph.index[inclusion.id].package or None, graph.packages.original_of(inclusion.id)
+            documents[inclusion.id] = _Held(
+                held.tokens + tokens, held.text + text, when.get(inclusion.id, held.when), origin
+            )
+        values = entry.front_matter.values if entry else {}
+        keys = {key: value for key, value in values.items() if key not in _UNREPORTED_KEYS}
+        precedence = tuple(layer for layer in graph.settings.precedence if layer in layers)
+        over = 0
+        budget = values.get("budget")
+        if entry and budget:
+            over = sum(budgeted(graph, entry, sizes, passages.bundler.tokens).values()) - budget
+        yield name, _State(documents, keys, precedence, max(over, 0))
+
+
+def _change(kind: str, name: str, old: _State, new: _State) -> BundleChange:
+    documents = []
+    for id in sorted(old.documents.keys() | new.documents.keys()):
+        was, now = old.documents.get(id), new.documents.get(id)
+        if not was or not now or (was.text, was.when) != (now.text, now.when):
+            sizes = (was or _Held()).tokens, (now or _Held()).tokens
+            documents.append(DocumentChange(id, _status(was, now), *sizes, *(now or was or _Held()).origin))
+    status = _status(old.documents, new.documents)
+    also = []
+    if status == "changed":
+        # By repr, since the order of a workflow's steps matters.
+        also = [key for key in old.keys | new.keys if repr(old.keys.get(key)) != repr(new.keys.get(key))]
+        if _reordered(list(old.documents), list(new.documents)):
+            also.append("reading order")
+        if _reordered(list(old.precedence), list(new.precedence)):
+            also.append("precedence")
+    before, after = (sum(held.tokens for held in state.documents.values()) for state in (old, new))
+    budget = new.keys.get("budget")
+    return BundleChange(
+        kind, name, status, before, after, budget, tuple(documents), tuple(also), new.over_budget
+    )
+
+
+def _status(was: object, now: object) -> Status:
+    if not now:
+        return "removed"
+    return "changed" if was else "added"
+
+
+def _reordered(old: list[str], new: list[str]) -> bool:
+    shared = set(old) & set(new)
+    return [item for item in old if item in shared] != [item for item in new if item in shared]
+
+
+def _conditions(bundler: Bundler, entry: DocumentInfo | None) -> dict[str, Conditions]:
+    """By id, for the documents after the prefix. Empty for one that comes in any case."""
+    graph = bundler.graph
+    rest = {inclusion.id for inclusion in bundler.plan(entry)[len(bundler.head.prefix) :]}
+    ways: dict[str, set[tuple[str | None, Condition]]] = defaultdict(set)
+    roots = [root.id for root in (entry, *bundler.head.scoped) if root]
+    queue: list[tuple[str, str | None, Condition]] = [(id, None, ()) for id in roots]
+    while queue:
+        id, slug, condition = queue.pop()
+        if id not in rest or (slug, condition) in ways[id]:
+            continue
+        ways[id].add((slug, condition))
+        onward = graph.index[id].applies_to or condition
+        for required, section, pointer in graph.requires[id]:
+            queue.append((required, section, pointer[:2] if pointer[0] == "steps" else onward))
+    result = {}
+    for id, own_ways in ways.items():
+        certain = {slug for slug, condition in own_ways if not condition}
+        doubtful = {way for way in own_ways if not certain & {None, way[0]}}
+        own = graph.index[id].applies_to
+        result[id] = frozenset(doubtful | {(None, own)} if own else doubtful)
+    return result
+
+
+def as_text(difference: Difference, revision: str) -> Iterator[str]:
+    """Lines, without their ends."""
+    if difference.packages:
+        yield from (*(_package_line(package, str) for package in difference.packages), "")
+    shared = _shared(difference)
+    if shared:
+        yield from ("In every bundle", *_text_rows(shared), "")
+    for change in difference.changes:
+        remarks = "".join(f", {remark}" for remark in _remarks(change))
+        figures = f"{change.before:,} -> {change.after:,} ({_delta(change)})"
+        yield f"{change.kind} {change.name}: {figures}{remarks}"
+        yield from _text_rows(_own(change, shared))
+        if change.also:
+            yield f"  ~ its {', '.join(change.also)}"
+        yield ""
+    yield _summary(difference, revision)
+
+
+def as_markdown(difference: Difference, revision: str, used: int = 0) -> Iterator[str]:
+    """Lines, without their ends. `used` characters of the comment hold something else."""
+    yield from ("### What agents receive", "", _summary(difference, code_span(revision)))
+    characters_left = _MARKDOWN_LIMIT - used
+    for line in _markdown_body(difference):
+        characters_left -= len(line) + 1
+        if characters_left < 0:
+            yield from ("", "Cut short to fit a comment. `playbind diff` prints all of it.")
+            return
+        yield line
+
+
+def _markdown_body(difference: Difference) -> Iterator[str]:
+    if difference.packages:
+        yield from ("", *(f"- {_package_line(package, code_span)}" for package in difference.packages))
+    if not difference.changes:
+        return
+    yield from ("", "| Bundle | Before | After | Change | Budget | |", "|---|--:|--:|--:|--:|---|")
+    for change in difference.changes:
+        budget = f"{change.budget:,}" if change.budget else ""
+        figures = f"{change.before:,} | {change.after:,} | {_delta(change)} | {budget}"
+        remarks = ", ".join(f"**{remark}**" for remark in _remarks(change))
+        yield f"| {change.kind} {code_span(change.name)} | {figures} | {remarks} |"
+    shared = _shared(difference)
+    if shared:
+        yield from ("", "**In every bundle**", "", *map(_markdown_row, shared))
+    for change in difference.changes:
+        rows = [_markdown_row(document) for document in _own(change, shared)]
+        if change.also:
+            rows.append(f"- changed its {', '.join(map(code_span, change.also))}")
+        if rows:
+            yield from ("", f"**{change.kind} {code_span(change.name)}**", "", *rows)
+
+
+def _package_line(change: PackageChange, quote: Callable[[str], str]) -> str:
+    name, before, after = f"package {quote(change.name)}", change.before, change.after
+    if before and after:
+        was = f"commit {before.commit[:12]}" if before.git == after.git else str(before)
+        return f"{name}: now from {quote(str(after))}; was {quote(was)}"
+    return f"{name}: {'added' if after else 'removed'}, from {quote(str(after or before))}"
+
+
+def _summary(difference: Difference, revision: str) -> str:
+    count = len(difference.changes)
+    if not count:
+        return f"No change since {revision} in what any agent receives."
+    total = count + difference.unchanged
+    figures = "Figures are estimated tokens. They include the rules for every path."
+    return f"Bundles changed since {revision}: {count:,} of {total:,}. {figures}"
+
+
+def _shared(difference: Difference) -> list[DocumentChange]:
+    """What every bundle has in common, such as an edit to an `always` document, is said once."""
+    kept = [change.documents for change in difference.changes if change.status == "changed"]
+    if difference.unchanged or len(kept) < 2:
+        return []
+    common = set(kept[0]).intersection(*kept[1:])
+    return [document for document in kept[0] if document in common]
+
+
+def _own(change: BundleChange, shared: Sequence[DocumentChange]) -> list[DocumentChange]:
+    said = set(shared) if change.status == "changed" else set()
+    return [document for document in change.documents if document not in said]
+
+
+def _remarks(change: BundleChange) -> Iterator[str]:
+    if change.status != "changed":
+        yield change.status
+    if change.over_budget:
+        yield f"{change.over_budget:,} over budget"
+
+
+def _delta(change: BundleChange | DocumentChange) -> str:
+    return f"{change.after - change.before:+,}" if change.after != change.before else "0"
+
+
+def _text_rows(documents: Sequence[DocumentChange]) -> list[str]:
+    rows = [
+        (f"{_SIGNS[row.status]} {row.id}", _delta(row), _replacing(row, str).strip()) for row in documents
+    ]
+    return table(rows, "<><")
+
+
+def _markdown_row(document: DocumentChange) -> str:
+    return (
+        f"- {document.status} {code_span(document.id)} ({_delta(document)}){_replacing(document, code_span)}"
+    )
+
+
+def _replacing(document: DocumentChange, quote: Callable[[str], str]) -> str:
+    return f" in place of {quote(document.replaces)}" if document.replaces else ""

@@ -1,0 +1,205 @@
+"""The requirement graph and each workflow's steps, as nodes and edges and as a Mermaid flowchart."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from unicodedata import category
+
+from playbind.base.diagnostics import Diagnostic
+from playbind.base.vocabulary import ENTRY_FOLDERS
+from playbind.compile.bundler import Bundler
+from playbind.compile.calls import context_of, inclusions_of, select_in
+from playbind.compile.graph import Graph
+from playbind.compile.order import Inclusion
+from playbind.compile.references import Origin
+from playbind.compile.tree import Json
+from playbind.compile.workflows import workflow_fields
+from playbind.format.info import DocumentInfo
+
+# Mermaid's defaults, which a diagram cannot raise and GitHub does not.
+_MOST_EDGES, _MOST_CHARACTERS = 500, 50_000
+_STEP_SHAPES = {"model": "({})", "call": "[[{}]]", "human": "[/{}/]"}
+# All but letters, digits, and punctuation that means nothing where it stands. Labels are read as Markdown.
+_MEANINGFUL = re.compile(r"[^\w ,./-]|(?<![^\W_])_|_(?![^\W_])|^[ -]|(?<=\d)\.(?= )| (?=[TBLR][BTRLD]\b)")
+
+
+@dataclass(frozen=True)
+class Exit:
+    to: str | None  # None ends the branch
+    label: str = ""
+    failure: bool = False
+
+
+@dataclass(frozen=True)
+class DrawnStep:
+    name: str
+    type: str  # model, call or human
+    detail: str
+    section: str | None
+    exits: tuple[Exit, ...]
+
+
+def steps_of(graph: Graph, entry: DocumentInfo) -> list[DrawnStep]:
+    """Empty unless `entry` is a workflow. With errors in it, whatever could be read."""
+    if entry.kind != "workflow":
+        return []
+    steps = workflow_fields(graph, graph.documents[entry.id])[0]["steps"]
+    known = {None, *(step["name"] for step in steps)}
+    return [
+        DrawnStep(
+            step["name"],
+            step["type"],
+            ", ".join(_details(step)),
+            step.get("section"),
+            tuple(exit for exit in _exits(step) if exit.to in known),
+        )
+        for step in steps
+    ]
+
+
+def _details(step: Json) -> Iterator[str]:
+    call = "runs a command" if "run" in step else f"calls {step.get('call', 'code')}"
+    yield {"call": call, "human": "asks a person"}.get(step["type"], "model")
+    if step["route"] == "all":
+        yield "takes every match"
+    if "max_visits" in step:
+        yield f"at most {step['max_visits']} visit{'s' * (step['max_visits'] != 1)}"
+
+
+def _exits(step: Json) -> Iterator[Exit]:
+    fallback = "otherwise" if len(step["next"]) > 1 else ""
+    for branch in step["next"]:
+        yield Exit(branch["to"], " ".join(branch.get("when", fallback).split()))
+    if "on_failure" in step:
+        yield Exit(step["on_failure"], "on failure", failure=True)
+
+
+@dataclass(frozen=True)
+class DrawnNode:
+    id: str
+    kind: str
+    always: bool
+    estimated_tokens: int  # of as much of it as the bundle holds
+    steps: tuple[DrawnStep, ...]
+    package: str | None = None  # that it came from
+    replaces: str | None = None  # the package's document in whose place it stands
+
+
+@dataclass(frozen=True)
+class DrawnEdge:
+    id: str
+    step: str | None  # where only one step of a workflow has the requirement
+    requires: str
+    section: str | None
+
+
+@dataclass(frozen=True)
+class Drawing:
+    nodes: tuple[DrawnNode, ...]
+    edges: tuple[DrawnEdge, ...]
+    packages: tuple[Origin, ...] = ()
+
+
+def draw(graph: Graph, entry: DocumentInfo | None = None) -> Drawing:
+    """Without `entry`, every document, used or not."""
+    bundler = Bundler(graph)
+    plan: Sequence[Inclusion] = [Inclusion(id) for id in graph.index]
+    if entry:
+        plan = bundler.plan(entry)
+    if entry and entry.kind == "workflow":
+        plan = inclusions_of(graph, select_in(graph, context_of(graph, entry)._replace(paths=None)))
+    tokens: Counter[str] = Counter()
+    for inclusion in plan:
+        tokens[inclusion.id] += bundler.tokens(inclusion)
+    documents = [document for document in graph.index.values() if document.id in tokens]
+    nodes = (
+        DrawnNode(
+            document.id,
+            document.kind,
+            document.always,
+            tokens[document.id],
+            tuple(steps_of(graph, document)),
+            document.package or None,
+            graph.packages.original_of(document.id),
+        )
+        for document in documents
+    )
+    edges = (
+        DrawnEdge(document.id, str(pointer[1]) if pointer[0] == "steps" else None, id, slug)
+        for document in documents
+        for id, slug, pointer in graph.requires[document.id]
+    )
+    used = {document.package for document in documents}
+    packages = tuple(origin for name, origin in graph.packages.origins.items() if name in used)
+    return Drawing(tuple(nodes), tuple(dict.fromkeys(edges)), packages)
+
+
+def step_errors(graph: Graph, drawing: Drawing) -> list[Diagnostic]:
+    """With any of these, the drawing may lack a step or an arrow that the writer meant."""
+    workflows = (graph.index[node.id] for node in drawing.nodes if node.kind == "workflow")
+    diagnostics = []
+    for entry in workflows:
+        diagnostics += workflow_fields(graph, graph.documents[entry.id])[1]
+    return sorted({diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"})
+
+
+def mermaid(drawing: Drawing) -> str:
+    """No name from a project is used as an identifier, or left unescaped."""
+    return "flowchart LR\n" + "".join(f"  {line}\n" for line in _lines(drawing))
+
+
+def is_too_large(diagram: str) -> bool:
+    return len(diagram) > _MOST_CHARACTERS or len(re.findall("[-=]>", diagram)) > _MOST_EDGES
+
+
+def _lines(drawing: Drawing) -> Iterator[str]:
+    keys: dict[tuple[str, str | None], str] = {}
+    for number, node in enumerate(drawing.nodes):
+        key = keys[node.id, None] = f"d{number}"
+        keys |= {(node.id, step.name): f"{key}s{at}" for at, step in enumerate(node.steps)}
+    boxed = {origin.package for origin in drawing.packages}
+    yield from (line for node in drawing.nodes if node.package not in boxed for line in _node(node, keys))
+    for number, origin in enumerate(drawing.packages):
+        title = f"package {origin.package} at {origin.ref or origin.commit[:12]}"
+        yield f"subgraph p{number}[{_label(title)}]"
+        own = (node for node in drawing.nodes if node.package == origin.package)
+        yield from (f"  {line}" for node in own for line in _node(node, keys))
+        yield "end"
+    always = [node for node in drawing.nodes if node.always]
+    if always:
+        yield 'always{{"every bundle"}}'
+        yield from (f"always --> {keys[node.id, None]}" for node in always)
+    for edge in drawing.edges:
+        label = f"|{_label(f'#{edge.section}')}|" if edge.section else ""
+        yield f"{keys.get((edge.id, edge.step), keys[edge.id, None])} -->{label} {keys[edge.requires, None]}"
+
+
+def _node(node: DrawnNode, keys: dict[tuple[str, str | None], str]) -> Iterator[str]:
+    key = keys[node.id, None]
+    label = _label(node.id, f"replaces {node.replaces}") if node.replaces else _label(node.id)
+    if node.steps:
+        yield f"subgraph {key}[{label}]"
+        yield from (f"  {line}" for line in _steps(node, keys))
+        yield "end"
+    else:
+        yield f"{key}([{label}])" if node.kind in ENTRY_FOLDERS else f"{key}[{label}]"
+
+
+def _steps(node: DrawnNode, keys: dict[tuple[str, str | None], str]) -> Iterator[str]:
+    """Thick arrows, to tell the flow from the requirements."""
+    for step in node.steps:
+        yield keys[node.id, step.name] + _STEP_SHAPES[step.type].format(_label(step.name, step.detail))
+    for step in node.steps:
+        for exit in step.exits:
+            target = keys[node.id, exit.to] if exit.to else f'{keys[node.id, None]}done(("end"))'
+            label = f"|{_label(exit.label)}|" if exit.label else ""
+            yield f"{keys[node.id, step.name]} {'-.->' if exit.failure else '==>'}{label} {target}"
+
+
+def _label(*lines: str) -> str:
+    def escape(match: re.Match[str]) -> str:
+        # Many scripts spell with marks, which are not \w.
+        return match[0] if category(match[0]).startswith("M") else f"#{ord(match[0])};"
+
+    return '"' + "<br>".join(_MEANINGFUL.sub(escape, line) for line in lines) + '"'

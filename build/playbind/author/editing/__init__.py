@@ -1,0 +1,1 @@
+"""Start, rename and split documents. Each verb returns edits, and `base.publish` writes them."""

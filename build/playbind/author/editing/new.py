@@ -1,0 +1,115 @@
+"""`init` and `new`: start a project or a document from templates."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from string import Template
+from typing import NamedTuple
+from unicodedata import normalize
+
+from playbind.adopt.new_project import set_up
+from playbind.author.editing.places import CONTROL, is_portable
+from playbind.base.diagnostics import Place, PlaybindError
+from playbind.base.files import Disk, Edits, locate
+from playbind.base.settings import TASK_HEADINGS, Settings
+from playbind.base.vocabulary import ENTRY_FOLDERS, MAX_NAME_LENGTH
+from playbind.compile.discover import SourceFile, discover
+from playbind.compile.references import without_suffix
+from playbind.compile.workspace import Workspace
+from playbind.format.front_matter.values import name_from
+
+_FOLDERS = {"rule": "rules", "tool": "tools", "note": "notes", **ENTRY_FOLDERS}
+# A name may be a sentence. Its punctuation goes into the title, but not into the file's name.
+_PUNCTUATION = re.compile(r"""[?!"'`‘’“”:,;]""")
+# What needs no quotes in YAML, and stays a string.
+_PLAIN = re.compile(r"[^\W\d_][\w,.'()/-]*(?: [\w,.'()/-]+)+")
+
+
+def init(settings: Settings) -> tuple[Settings, Edits]:
+    """The new project's settings, and its files. For a project that is set up already, there are none."""
+    settings, edits = set_up(settings)
+    workspace = Workspace(Disk(settings.root), settings=settings)
+    if not workspace.has_content or not (workspace.scan.sources or workspace.scan.unreadable):
+        edits = (
+            Edits(dict(_files_under(files("playbind.author.editing") / "starter", settings.content))) | edits
+        )
+    return settings, edits
+
+
+def _files_under(folder: Traversable, path: str) -> Iterator[tuple[str, bytes]]:
+    for child in sorted(folder.iterdir(), key=lambda child: child.name):
+        if child.is_dir():
+            yield from _files_under(child, f"{path}/{child.name}")
+        else:
+            yield f"{path}/{child.name}", child.read_bytes()
+
+
+class Created(NamedTuple):
+    id: str
+    path: str
+    edits: Edits
+
+
+def new(workspace: Workspace, kind: str, name: str, description: str = "") -> Created:
+    """`name` may hold folders. Never overwrites."""
+    settings = workspace.settings
+    typed = normalize("NFC", name.strip()).replace("\\", "/")
+    typed = typed.removeprefix("./").removeprefix(f"{settings.content}/")
+    folder = _FOLDERS.get(kind, kind)
+    *folders, words = without_suffix(typed).split("/")
+    if not folders or folders[0].lower() != folder:
+        folders.insert(0, folder)
+    plain = _PUNCTUATION.sub(lambda match: " " * (match[0] in ":,;"), words)
+    stem = name_from(plain) or "-".join(plain.split())
+    if CONTROL.search(typed) or words.startswith(".") or not all(map(is_portable, (*folders, stem))):
+        remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
+        raise PlaybindError("invalid-name", f'"{name}" cannot be the name of a document', remedy)
+    if kind in ENTRY_FOLDERS and not name_from(plain):
+        remedy = f"use at most {MAX_NAME_LENGTH} ASCII letters, digits and hyphens, as in code-review"
+        raise PlaybindError("invalid-name", f'"{name}" cannot be the name of an entry point', remedy)
+
+    sources = discover(workspace.files, settings).files
+    id = "/".join((*_as_spelt(sources, [folder, *folders[1:]]), stem))
+    path = f"{settings.content}/{id}.md"
+    taken = _taken_by(workspace, sources, kind, id, path)
+    if taken:
+        remedy = "edit that file, or choose another name"
+        raise PlaybindError("name-taken", f"{taken} already has that name", remedy, Place(taken, width=0))
+    return Created(id, path, Edits({path: _fill(settings, kind, words, description).encode()}))
+
+
+def _as_spelt(sources: Sequence[SourceFile], folders: list[str]) -> list[str]:
+    """In the case that the project has already, since Windows and macOS would use that folder anyway."""
+    known = [source.id.split("/")[:-1] for source in sources]
+    for depth in range(len(folders), 0, -1):
+        wanted = [part.casefold() for part in folders[:depth]]
+        for parts in known:
+            if [part.casefold() for part in parts[:depth]] == wanted:
+                return parts[:depth] + folders[depth:]
+    return folders
+
+
+def _taken_by(
+    workspace: Workspace, sources: Sequence[SourceFile], kind: str, id: str, path: str
+) -> str | None:
+    taken = [file.source for file in sources if file.id.casefold() == id.casefold()]
+    taken += [path] * bool(workspace.files.kind(locate(workspace.files, path)))
+    entry = kind in ENTRY_FOLDERS and workspace.graph.entries.get((kind, id.split("/")[-1]))
+    if entry:
+        taken.append(entry.source)
+    return next(iter(taken), None)
+
+
+def _fill(settings: Settings, kind: str, words: str, description: str) -> str:
+    title = " ".join(re.sub("[-_]", " ", words).split()) or words
+    title = title[0].upper() + title[1:]
+    description = " ".join(CONTROL.sub(" ", description).split())
+    description = description or (title + "." * title[-1].isalnum() if kind in ENTRY_FOLDERS else "")
+    value = description if _PLAIN.fullmatch(description) else json.dumps(description, ensure_ascii=False)
+    template = (files("playbind.author.editing") / "templates" / f"{kind}.md").read_text(encoding="utf-8")
+    if not description:
+        template = template.replace("description: $description\n", "")
+    headings = {role: settings.task_heading(role) for role in TASK_HEADINGS}
+    return Template(template).substitute(headings, title=title, description=value)

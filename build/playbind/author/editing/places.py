@@ -1,0 +1,125 @@
+"""Where a document with some id lies, and where one may be put."""
+
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from unicodedata import normalize
+
+from playbind.base.diagnostics import Place, PlaybindError
+from playbind.base.files import Files, walk, with_folders
+from playbind.base.git import run_git
+from playbind.base.paths import INSTALLED_FOLDERS
+from playbind.base.settings import PACKAGES_FOLDER, Settings
+from playbind.base.vocabulary import SCOPE_FOLDER
+from playbind.compile.discover import find_scopes
+from playbind.compile.workspace import Workspace
+
+# A file name that every system allows, and that `requires` would not take for a glob or a list.
+_PORTABLE = re.compile(
+    r"(?!\.|(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))"
+    r"""(?!.* #)[^<>:"|?*\[\]{},]+(?<![. ])""",
+    re.IGNORECASE,
+)
+_MAX_NAME_BYTES = 200  # file systems allow 255, and the staged file's name is longer
+# What would break a line of text or of YAML, or reorder it.
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def is_portable(name: str) -> bool:
+    return (
+        bool(_PORTABLE.fullmatch(name)) and not CONTROL.search(name) and len(name.encode()) <= _MAX_NAME_BYTES
+    )
+
+
+def is_packaged(path: str) -> bool:
+    return PACKAGES_FOLDER in path.split("/")
+
+
+def refuse_packaged(path: str) -> None:
+    if is_packaged(path):
+        raise PlaybindError(
+            "package-document",
+            f"{path} belongs to a package, and the next update would undo any change to it",
+            "change it in the package's own repository, or write a document of your own with `replaces`",
+        )
+
+
+def is_document_path(settings: Settings, path: str) -> bool:
+    """Whether a path from the root lies in the content folder, or in a scope's."""
+    return f"{path}/".startswith(f"{settings.content}/") or SCOPE_FOLDER in path.split("/")
+
+
+def document_folders(workspace: Workspace) -> dict[str, str]:
+    """Each folder that may hold documents, with its scope; that of the content folder is ""."""
+    scopes = (normalize("NFC", scope) for scope in find_scopes(workspace.files, workspace.settings)[0])
+    return {workspace.settings.content: "", **{f"{scope}/{SCOPE_FOLDER}": scope for scope in scopes}}
+
+
+def path_of(workspace: Workspace, typed: str) -> str:
+    """The path from the root that an id or a path means. It adds no extension."""
+    text = normalize("NFC", typed.strip()).replace("\\", "/").removeprefix("./")
+    settings = workspace.settings
+    scope, colon, inside = text.rpartition(":")
+    if colon:
+        top = settings.package_folder(scope) if scope in settings.packages else f"{scope}/{SCOPE_FOLDER}"
+        return posixpath.normpath(f"{top}/{inside}")
+    is_path = is_document_path(settings, text)
+    return posixpath.normpath(text if is_path else posixpath.join(settings.content, text))
+
+
+def locate_new(folders: Mapping[str, str], path: str, place: Place | None = None) -> tuple[str, str]:
+    """The scope of a path where a document or a folder is to be made, and the path inside its folder."""
+    refuse_packaged(path)
+    top = max((top for top in folders if f"{path}/".startswith(f"{top}/")), key=len, default=None)
+    if top is None:
+        scope, marked, _ = path.partition(f"/{SCOPE_FOLDER}")
+        if marked:
+            remedy = f'add "{scope}" to `scopes` in the settings; the folder must exist'
+            raise PlaybindError("unknown-scope", f'"{scope}" is not a scope', remedy, place)
+        message = f"{path} is outside the folders that hold documents, so agents would not get it"
+        raise PlaybindError("unsafe-path", message, "give an id, such as rules/testing or web:testing", place)
+    return folders[top], path[len(top) + 1 :]
+
+
+def check_names(inside: str, place: Place | None = None) -> None:
+    if inside:
+        for name in inside.split("/"):
+            if not is_portable(name):
+                remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
+                raise PlaybindError(
+                    "invalid-name", f'"{name}" cannot be the name of a document', remedy, place
+                )
+
+
+def check_free(workspace: Workspace, path: str, place: Place | None = None) -> None:
+    """Nothing is at `path`, and each folder above it is a real one or can be made."""
+    files = workspace.files
+    if files.kind(path):
+        raise PlaybindError("name-taken", f"{path} already exists", "choose another name", place)
+    for folder in with_folders(posixpath.dirname(path)):
+        kind = files.kind(folder)
+        if kind not in (None, "folder"):
+            message = f"{folder} is a {'symbolic link' if kind == 'link' else 'file'}, and not a folder"
+            raise PlaybindError("name-taken", message, "choose another folder", place)
+
+
+def moved_path(moves: Mapping[str, str], path: str) -> str:
+    """Where a path is once these files and folders have moved."""
+    folder = path
+    while folder.strip("/") and folder not in moves:
+        folder = posixpath.dirname(folder)
+    if folder in moves:
+        return moves[folder] + path[len(folder) :]
+    return path
+
+
+def project_files(files: Files) -> list[str]:
+    """Those that git tracks or would track; outside a repository, all but hidden and installed ones."""
+    with suppress(PlaybindError):
+        listed = run_git(files.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
+        if listed:
+            return sorted(set(os.fsdecode(listed).split("\0")[:-1]))
+    entries = walk(files, "", lambda name: name.startswith(".") or name in INSTALLED_FOLDERS)
+    return [path for path, kind in entries if kind in ("file", "link")]

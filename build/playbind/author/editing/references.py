@@ -1,0 +1,384 @@
+"""Make references in front matter, and Markdown links, follow the text that they name."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+from unicodedata import normalize
+from urllib.parse import quote, unquote
+
+from playbind.author.editing.places import moved_path
+from playbind.base.diagnostics import has_errors
+from playbind.base.files import with_folders
+from playbind.base.paths import relative_path
+from playbind.base.text import decode
+from playbind.compile.graph import Graph, activities_named
+from playbind.compile.references import Requirement, Resolver, without_suffix
+from playbind.compile.workspace import Workspace
+from playbind.format.document import Document, linked_source
+from playbind.format.front_matter import tree
+from playbind.format.front_matter.data import as_list, unquoted
+from playbind.format.front_matter.keys import canonical
+from playbind.format.front_matter.mapping import parse
+from playbind.format.front_matter.values import name_from
+from playbind.format.info import DocumentInfo
+from playbind.format.markdown.nodes import Mark
+from playbind.format.markdown.rewrite import Edit, edits_for, link_path
+
+# What needs no quotes anywhere in YAML, and stays text.
+_PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)[\w./][\w./*#@+:-]*(?: [\w./][\w./*#@+-]*)*(?<!:)")
+_BULLET = re.compile(r"[ ]*-[ ]+")
+_KEYS = ("requires", "activities", "required_by", "applies_to")
+_WILDCARD = re.compile(r"[*?\[{]")
+
+
+class Entry(NamedTuple):
+    text: str
+    node: tree.Node
+    # Offsets into the document, inside any quotes. Where an escape hides the text, those of the whole node.
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class TypedList:
+    """A YAML list, or one string with commas."""
+
+    key: str
+    in_step: bool  # it belongs to one step of a workflow
+    entries: tuple[Entry, ...]
+    node: tree.Node
+    text: str  # the document's
+    base: int  # where the nodes' offsets start in it
+
+    def rewrite(self, replacements: Mapping[int, Sequence[str]]) -> list[Edit]:
+        """Puts one or more texts in the place of each entry whose index is given."""
+        if isinstance(self.node, tree.Sequence):
+            return [
+                edit for at, texts in replacements.items() for edit in self._item(self.entries[at], texts)
+            ]
+        inside = [self._in_place(self.entries[at], texts) for at, texts in replacements.items()]
+        if all(inside):
+            return list(filter(None, inside))
+        texts = [text for at, entry in enumerate(self.entries) for text in replacements.get(at, [entry.text])]
+        return [Edit(*_bounds(self.text, self.base, self.node), yaml_value(texts))]
+
+    def _item(self, entry: Entry, texts: Sequence[str]) -> Iterator[Edit]:
+        start, end = _bounds(self.text, self.base, entry.node)
+        quote = self._quote(entry)
+        first, *others = (yaml_value(text, quote) for text in texts)
+        if texts[0] != entry.text:
+            yield self._in_place(entry, texts[:1]) or Edit(start, end, first)
+        bullet = self.text[self.text.rfind("\n", 0, start) + 1 : start]
+        match = _BULLET.match(bullet)
+        if others and match:
+            end = self.text.index("\n", end)  # a comment stays with its entry
+            yield Edit(end, end, "".join(f"\n{match[0]}{text}" for text in others))
+        elif others:
+            yield Edit(end, end, "".join(f", {text}" for text in others))
+
+    def _in_place(self, entry: Entry, texts: Sequence[str]) -> Edit | None:
+        """None where the quotes must change."""
+        if self.text[entry.start : entry.end] != entry.text:
+            return None
+        quote = self._quote(entry)
+        if quote:
+            fits = all(yaml_value(text, quote) == quote + text + quote for text in texts)
+        else:  # inside {}, a first comma would end the value
+            fits = all(map(_PLAIN.fullmatch, texts)) and (len(texts) == 1 or len(self.entries) > 1)
+        if fits:
+            return Edit(entry.start, entry.end, ", ".join(texts))
+        return None
+
+    def _quote(self, entry: Entry) -> str:
+        last = self.text[self.base + entry.node.end - 1]
+        return last if last in "\"'" else ""
+
+
+def typed_lists(document: Document) -> list[TypedList]:
+    """Those that name documents, activities or files."""
+    _, block, root, _ = parse(document.front_matter.text, document.source)
+    if root is None:
+        return []
+    lists = [(key, False, node) for key, node in _pairs(root) if key in _KEYS]
+    if document.kind == "workflow":
+        steps = (step for key, node in _pairs(root) if key == "steps" for _, step in _pairs(node))
+        lists += [(key, True, node) for step in steps for key, node in _pairs(step) if key == "requires"]
+    text = document.text
+    base = len(text) - len(text.split("\n", block.first_line - 1)[-1])
+    return [
+        TypedList(key, in_step, tuple(_entries(text, base, node)), node, text, base)
+        for key, in_step, node in lists
+        if key != "activities" or document.kind == "task"
+    ]
+
+
+def add_keys(document: Document, values: Mapping[str, object]) -> Edit:
+    """At the end of the front matter, which is made if there is none."""
+    front = document.front_matter.text
+    if not front.strip():
+        return Edit(0, 0, f"---\n{yaml_lines(values)}---\n")
+    closing = front.rstrip().rfind("\n") + 1
+    return Edit(closing, closing, yaml_lines(values))
+
+
+def yaml_lines(values: Mapping[str, object]) -> str:
+    return "".join(f"{yaml_value(key)}: {yaml_value(value)}\n" for key, value in values.items())
+
+
+def yaml_value(value: object, quote: str = "") -> str:
+    """JSON data on one line. Text gets the `quote` that is given, and otherwise none unless it must."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(yaml_value, value))}]"
+    if isinstance(value, str) and quote == "'":
+        return "'" + value.replace("'", "''") + "'"
+    is_plain = isinstance(value, str) and not quote and _PLAIN.fullmatch(value)
+    if is_plain and tree.scalar_value(tree.Scalar(0, 0, str(value), plain=True)) == value:
+        return str(value)
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _pairs(node: tree.Node) -> list[tuple[str, tree.Node]]:
+    pairs = node.pairs if isinstance(node, tree.Mapping) else {}
+    return [(canonical(key), value) for key, (_, value) in pairs.items()]
+
+
+def _entries(text: str, base: int, node: tree.Node) -> Iterator[Entry]:
+    for item in node.items if isinstance(node, tree.Sequence) else [node]:
+        start, end = _bounds(text, base, item)
+        if isinstance(item, tree.Mapping):  # to YAML, that is what the glob {a,b} is
+            yield Entry(text[start:end], item, start, end)
+        elif isinstance(item, tree.Scalar) and tree.scalar_value(item) is not None:
+            entries, limit = [], end
+            # From the end, since an anchor or a tag may stand before the value.
+            for word in reversed(as_list(item.text) if item is node else [unquoted(item.text)]):
+                at = text.rfind(word, start, limit)
+                if at < 0:
+                    entries.append(Entry(word, item, start, end))
+                else:
+                    entries.append(Entry(word, item, at, at + len(word)))
+                    limit = at
+            yield from (entry for entry in reversed(entries) if entry.text)
+
+
+def _bounds(text: str, base: int, node: tree.Node) -> tuple[int, int]:
+    start = base + node.start
+    return start, start + len(text[start : base + node.end].rstrip())
+
+
+class Target(NamedTuple):
+    id: str
+    slug: str | None = None
+
+    def __str__(self) -> str:
+        return str(Requirement(*self))
+
+
+def resolver_for(graph: Graph) -> Resolver:
+    return Resolver(graph.index, (), graph.settings.content, graph.packages)
+
+
+def targets_of(resolver: Resolver, origin: DocumentInfo, typed: str) -> list[Target]:
+    return [Target(id, slug) for id, slug, _ in resolver.resolve(origin, typed, ())[0]]
+
+
+def activity_of(graph: Graph, resolver: Resolver, task: DocumentInfo, typed: str) -> DocumentInfo | None:
+    """What an entry of a task's `activities` names."""
+    named = graph.entries.get(("activity", name_from(without_suffix(typed)) or ""))
+    return named or resolver.document_at(task, typed)
+
+
+def activities_of(graph: Graph, typed: str) -> list[DocumentInfo]:
+    """What an entry of `required_by` names."""
+    names = [name for kind, name in graph.entries if kind == "activity"]
+    return [graph.entries["activity", name] for name in activities_named(typed, names)]
+
+
+@dataclass(frozen=True)
+class Relocation:
+    before: Graph
+    after: Graph  # with the text in its new places, and no reference mended yet
+    # What takes the place of a target, for the document with this id (as it was before).
+    follow: Callable[[str, Target], Sequence[Target]]
+    ids: Mapping[str, str] = field(default_factory=dict)  # of the documents that move
+    paths: Mapping[str, str] = field(default_factory=dict)  # of the files and folders that move
+
+    def reference_changes(self) -> dict[str, list[Edit]]:
+        """By id, what makes each reference name the same text as before."""
+        changes = {}
+        for id, old in self.before.index.items():
+            if self._may_change(old) and not old.package:
+                lists = typed_lists(self.before.documents[id])
+                # Two lists may be one, by way of a YAML alias.
+                edits = sorted({edit for typed in lists for edit in self._rewrite(old, typed)})
+                if edits:
+                    changes[id] = edits
+        return changes
+
+    def spell(self, origin: DocumentInfo, target: Target, like: str = "") -> str:
+        """A reference from a document in its new place, written in the way of `like` where that works."""
+        document = self.after.index[target.id]
+        path = like.strip().replace("\\", "/")
+        path = path.rpartition("#")[0] if "#" in path and target.slug else path
+        suffix = posixpath.splitext(document.source)[1] if without_suffix(path) != path else ""
+        relative = relative_path(without_suffix(document.source), origin.source, dot=True)
+        spellings = [target.id, relative]
+        if path.startswith(("./", "../")):
+            spellings.reverse()
+        elif ":" not in path and document.scope and document.scope == origin.scope:
+            spellings.insert(0, target.id.removeprefix(f"{document.scope}:"))
+        typed = [str(Target(spelling + suffix, target.slug)) for spelling in spellings]
+        return next(
+            (reference for reference in typed if targets_of(self._new, origin, reference) == [target]),
+            str(target),
+        )
+
+    @cached_property
+    def _old(self) -> Resolver:
+        return resolver_for(self.before)
+
+    @cached_property
+    def _new(self) -> Resolver:
+        return resolver_for(self.after)
+
+    def _moved(self, document: DocumentInfo) -> DocumentInfo:
+        return self.after.index[self.ids.get(document.id, document.id)]
+
+    def _may_change(self, old: DocumentInfo) -> bool:
+        """Told from the index, so that most documents are never parsed."""
+        now = [Target(id, slug) for id, slug, _ in self.after.requires[self._moved(old).id]]
+        was = [Target(id, slug) for id, slug, _ in self.before.requires[old.id]]
+        follows = [moved for target in was for moved in self.follow(old.id, target)]
+        return bool(old.required_by) or not now == was == follows
+
+    def _rewrite(self, old: DocumentInfo, typed: TypedList) -> list[Edit]:
+        respell = {"requires": self._requires, "activities": self._activity, "required_by": self._required_by}
+        if typed.key not in respell:
+            return []
+        texts = {at: respell[typed.key](old, entry.text) for at, entry in enumerate(typed.entries)}
+        return typed.rewrite({at: new for at, new in texts.items() if new != [typed.entries[at].text]})
+
+    def _requires(self, old: DocumentInfo, typed: str) -> list[str]:
+        origin, was = self._moved(old), targets_of(self._old, old, typed)
+        wanted = list(dict.fromkeys(moved for target in was for moved in self.follow(old.id, target)))
+        # As a glob with a #section does once it matches a document without that section.
+        fails = has_errors(self._new.resolve(origin, typed, ())[1])
+        now = [] if fails else targets_of(self._new, origin, typed)
+        is_glob = bool(_WILDCARD.search(typed)) and (len(was) != 1 or not self._old.document_at(old, typed))
+        if set(wanted) <= set(now):
+            return [typed]
+        if is_glob:
+            for glob in self._moved_globs(old, typed):
+                if set(targets_of(self._new, origin, glob)) == set(wanted):
+                    return [glob]
+        kept = [typed] if set(now) & set(wanted) else []
+        missing = (target for target in wanted if not kept or target not in now)
+        spelt = [self.spell(origin, target, typed) for target in missing]
+        return [*kept, *spelt]
+
+    def _moved_globs(self, old: DocumentInfo, typed: str) -> Iterator[str]:
+        """The glob with the folder that it starts with, in its new place."""
+        wild = _WILDCARD.search(typed)
+        assert wild
+        cut = max(typed.rfind("/", 0, wild.start()), typed.rfind(":", 0, wild.start())) + 1
+        start, rest = typed[:cut], typed[cut:]
+        is_relative = start.startswith(("./", "../"))
+        for id, _ in targets_of(self._old, old, typed)[:1]:
+            source = self.before.index[id].source
+            for above in with_folders(posixpath.dirname(source)):
+                folder = moved_path(self.paths, above)
+                if moved_path(self.paths, source) != folder + source[len(above) :]:
+                    return  # the document left by itself, and a glob in its new folder would take in others
+                relative = relative_path(folder, self._moved(old).source, dot=True).rstrip("/")
+                new = self._moved(self.before.index[id])
+                below = without_suffix(new.source).removeprefix(f"{folder}/")
+                by_id = [new.id.removesuffix(below) + rest] if new.id.endswith(below) else []
+                if is_relative:
+                    yield from (f"{relative}/{rest}", *by_id)
+                else:
+                    yield from (*by_id, f"{relative}/{rest}")
+
+    def _activity(self, task: DocumentInfo, typed: str) -> list[str]:
+        old = activity_of(self.before, self._old, task, typed)
+        if old is None:
+            return [typed]
+        origin, new = self._moved(task), self._moved(old)
+        if activity_of(self.after, self._new, origin, typed) is new:
+            return [typed]
+        return [self.spell(origin, Target(new.id), typed) if "/" in typed else new.name]
+
+    def _required_by(self, _: DocumentInfo, typed: str) -> list[str]:
+        wanted = [self._moved(activity).name for activity in activities_of(self.before, typed)]
+        now = [activity.name for activity in activities_of(self.after, typed)]
+        kept = [typed] if not wanted or set(now) & set(wanted) else []
+        return [*kept, *(name for name in wanted if name not in now)]
+
+
+class LinkTarget(NamedTuple):
+    path: str  # from the root
+    anchor: str = ""
+
+
+def links_of(document: Document) -> Iterator[tuple[Mark, LinkTarget]]:
+    """Each link that leads to a file or a heading. One in the style `[text][name]` counts at both ends."""
+    for mark in document.marks:
+        typed, tail = link_path(mark)
+        anchor = normalize("NFC", unquote(tail.partition("#")[2]))
+        source = linked_source(document, mark)
+        if source:
+            yield mark, LinkTarget(source.rstrip("/"), anchor)
+        elif typed.startswith("/"):
+            yield mark, LinkTarget(posixpath.normpath(normalize("NFC", typed)).lstrip("/"), anchor)
+        elif anchor and not typed:
+            yield mark, LinkTarget(document.source, anchor)
+
+
+def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[Document]:
+    """At least the documents that link to these files or folders, or into them. It parses few others."""
+    starts = tuple(f"{path}/" for path in paths)
+    # The index does not hold links that start with "/".
+    from_root = {f"/{spelt}" for path in paths for spelt in (path, quote(path), path.replace(" ", "%20"))}
+    for id, known in workspace.graph.index.items():
+        if not any(f"{source}/".startswith(starts) for source in (known.source, *known.linked_sources)):
+            text = decode(workspace.scan.sources[id].data, known.source)
+            if not isinstance(text, str) or not any(spelling in text for spelling in from_root):
+                continue
+        if not known.package:
+            yield workspace.graph.documents[id]
+
+
+def link_changes(document: Document, home: str, follow: Callable[[LinkTarget], LinkTarget]) -> list[Edit]:
+    """`home` is the path of the file in which the document's text will be."""
+    return [
+        edit
+        for mark, old in links_of(document)
+        if mark.kind != "reference"
+        for edit in _retarget(document, mark, old, follow(old), home)
+    ]
+
+
+def _retarget(document: Document, mark: Mark, old: LinkTarget, new: LinkTarget, home: str) -> list[Edit]:
+    typed, tail = link_path(mark)
+    if typed.startswith("/"):
+        path, same = f"/{new.path}", new.path == old.path
+    elif not typed and new.path == home:
+        path, same = "", True
+    else:
+        path = relative_path(new.path, home, dot=typed.startswith("./"))
+        from_home = posixpath.join(posixpath.dirname(home), normalize("NFC", typed).replace("\\", "/"))
+        same = bool(typed) and posixpath.normpath(from_home) == new.path
+    if same and new.anchor == old.anchor:
+        return []
+    if same:
+        url = mark.target.removesuffix(tail)
+    else:
+        keeps_spaces = document.text[mark.target_start - 1] in "<\"'" and "%20" not in mark.target
+        escaped = "%#?" if keeps_spaces else "%#? "
+        path += "/" * (typed.endswith("/") and not path.endswith("/"))
+        url = "".join(quote(character) if character in escaped else character for character in path)
+    if new.anchor != old.anchor:
+        tail = f"{tail.partition('#')[0]}#{new.anchor}"
+    return edits_for(document.text, [mark], lambda _: url + tail)

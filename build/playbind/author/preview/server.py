@@ -1,0 +1,184 @@
+"""Serve the page on loopback, and keep its data in step with the sources."""
+
+import errno
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from uuid import uuid4
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from playbind.author.lint.run import FindUnknown
+from playbind.author.preview.page import page
+from playbind.author.preview.reader import Reader
+from playbind.author.preview.snapshot import EMPTY, Snapshot
+from playbind.base.diagnostics import PlaybindError
+from playbind.compile.watch import changes
+from playbind.compile.workspace import Workspace
+
+_LOOPBACK = "127.0.0.1"
+_USUAL_PORT = 7529
+_SNAPSHOTS_KEPT = 8
+# Lint takes about a second for this many documents. With more, the first page does not wait for it.
+MOST_LINTED_FIRST = 200
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Preview:
+    """The latest snapshot of one project, behind a URL that other users of the machine cannot guess.
+
+    The secret is in the path. A cookie would also go to every other server on this host.
+    """
+
+    def __init__(self, workspace: Workspace, port: int, find_unknown: FindUnknown | None = None) -> None:
+        self.workspace = workspace
+        self._secret = secrets.token_hex(16)
+        self._ticket: str | None = None
+        self._origin = f"http://{_LOOPBACK}:{port}"
+        self.url = f"{self._origin}/{self._secret}/"
+        self._reader = Reader(find_unknown)
+        # By ETag, oldest first. Replaced as a whole, since requests read it on other threads.
+        self._recent: dict[str, Snapshot] = {}
+        self._watched = False  # whether a page has asked since lint last ran
+
+    def launch_url(self) -> str:
+        """Leads to `url` once. It is for a browser's command line, which other users can read."""
+        self._ticket = secrets.token_hex(16)
+        return f"{self._origin}/{self._ticket}"
+
+    def app(self) -> ASGIApp:
+        html = page()
+        routes = [
+            Route("/", lambda _: Response(html, headers=_HEADERS, media_type="text/html")),
+            Route("/snapshot.json", self.respond),
+            *(Route(f"/{name}.json", self.answer) for name in ("call", "folders", "rendered")),
+        ]
+        app = Starlette(routes=[Mount(f"/{self._secret}", routes=routes)])
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            given = scope["path"].removeprefix("/").partition("/")[0].encode()
+            if secrets.compare_digest(given, self._secret.encode()):
+                await app(scope, receive, send)
+            elif self._ticket and secrets.compare_digest(given, self._ticket.encode()):
+                self._ticket = None
+                await RedirectResponse(self.url, headers=_HEADERS)(scope, receive, send)
+            else:
+                advice = "Open the whole address that `playbind preview` printed when it last started.\n"
+                await PlainTextResponse(advice, 403, _HEADERS)(scope, receive, send)
+
+        # A web site can point its own name at loopback, but cannot change the Host that it sends.
+        return TrustedHostMiddleware(guarded, allowed_hosts=[_LOOPBACK, "localhost"])
+
+    def follow(self, *, poll: bool = False, stop: threading.Event | None = None) -> None:
+        """Reads the sources now and after each save, until `stop` is set. In between it lints again."""
+        due = 0.0
+        with closing(changes(self.workspace, poll=poll, stop=stop, idle=True)) as looks:
+            for changed in looks:
+                if changed:
+                    if not self._recent:
+                        self._show(self._read_if_large)
+                    self._show(self._reader.read)
+                elif self._watched and time.monotonic() >= due:
+                    self._watched, started = False, time.thread_time()
+                    self._show(self._reader.lint_again)
+                    # In a large project lint is slow, and must not keep a core busy.
+                    due = time.monotonic() + 10 * (time.thread_time() - started)
+
+    def refresh(self) -> None:
+        self.workspace.refresh()
+        self._show(self._reader.read)
+
+    def respond(self, request: Request) -> Response:
+        """A page says which snapshot it has, and gets only the text that is new to it."""
+        self._watched = True
+        recent, theirs = self._recent, request.headers.get("If-None-Match", "")
+        etag = next(reversed(recent), None)
+        if etag is None or etag == theirs:
+            return Response(status_code=304 if etag else 204, headers=_HEADERS)
+        body = recent[etag].encode(held=recent.get(theirs, EMPTY).contents)
+        return Response(body, headers=_HEADERS | {"ETag": etag}, media_type="application/json")
+
+    def answer(self, request: Request) -> Response:
+        """The reply to a call, the cost of each file, or a rendered document; or else {"error": why not}."""
+        query, answers = request.query_params, self._latest.answers
+        activity, tool = query.get("activity", ""), query.get("tool") or None
+        try:
+            if answers is None:
+                raise PlaybindError("not-loaded", "the project is not loaded", "fix its errors")
+            if request.url.path.endswith("/call.json"):
+                value = answers.call(activity, query.getlist("path"), tool)
+            elif request.url.path.endswith("/folders.json"):
+                value = answers.folders(activity, tool)
+            else:
+                value = answers.rendered(query.get("id", ""))
+        except PlaybindError as problem:
+            return JSONResponse({"error": str(problem)}, 400, _HEADERS)
+        return JSONResponse(value, headers=_HEADERS)
+
+    @property
+    def _latest(self) -> Snapshot:
+        return next(reversed(self._recent.values()), EMPTY)
+
+    def _read_if_large(self, workspace: Workspace) -> Snapshot | None:
+        is_large = len(workspace.scan.sources) > MOST_LINTED_FIRST
+        return self._reader.read_without_lint(workspace) if is_large else None
+
+    def _show(self, read: Callable[[Workspace], Snapshot | None]) -> None:
+        try:
+            snapshot = read(self.workspace)
+        except (PlaybindError, OSError) as problem:
+            if isinstance(problem, OSError):  # such as a folder that went while it was being read
+                problem = PlaybindError("system-error", str(problem), "save a file to try again")
+            snapshot = self._latest.halted_by(problem)
+            if snapshot.index == self._latest.index:
+                return
+        if snapshot:
+            # Only the latest is asked anything, and its answers may hold much memory.
+            older = [(etag, replace(old, answers=None)) for etag, old in self._recent.items()]
+            self._recent = dict([*older, (f'"{uuid4().hex}"', snapshot)][-_SNAPSHOTS_KEPT:])
+
+
+@contextmanager
+def serve(
+    workspace: Workspace, port: int | None = None, *, find_unknown: FindUnknown | None = None
+) -> Iterator[Preview]:
+    """Answers requests on another thread. Without `port`: the usual one, or any if that is taken."""
+    with _listen(port) as listener:
+        preview = Preview(workspace, listener.getsockname()[1], find_unknown)
+        app = preview.app()
+        config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=1)
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield preview
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((_LOOPBACK, _USUAL_PORT if port is None else port))
+    except OSError as problem:
+        if port is None:
+            return _listen(0)
+        cause = "it is in use" if problem.errno == errno.EADDRINUSE else problem.strerror
+        remedy = "choose another with --port, or leave that out to get a free one"
+        raise PlaybindError("cannot-listen", f"cannot listen on port {port}: {cause}", remedy) from None

@@ -1,0 +1,164 @@
+"""What brings a document into a call and what it costs there, and how the command line names both."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+from unicodedata import normalize
+
+from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.compile.bundler import Bundler
+from playbind.compile.calls import chain_to, inclusions_of, select_in
+from playbind.compile.graph import REQUIRED_BY, Graph
+from playbind.compile.order import inclusion_of
+from playbind.compile.references import Origin, Requirement, without_suffix
+from playbind.deliver.select import Choice, Context
+from playbind.format.front_matter.values import name_from
+from playbind.format.info import DocumentInfo
+
+
+@dataclass(frozen=True)
+class Link:
+    """A reference, and the line that makes it. Without `by`, that line makes it `always`."""
+
+    by: str | None
+    reference: str
+    path: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Reason:
+    """`chain` is empty when the bundle does not hold the document, or when that is its entry point."""
+
+    kind: str
+    name: str
+    id: str
+    included: bool
+    bundle_estimated_tokens: int  # of all that this call gets
+    budget: int | None
+    chain: tuple[Link, ...] = ()
+    other_links: tuple[Link, ...] = ()  # the other lines that ask for it in this bundle
+    sections: tuple[str, ...] = ()  # of an excerpt
+    applies_to: tuple[str, ...] = ()
+    estimated_tokens: int = 0
+    brings: tuple[str, ...] = ()  # what would leave the bundle with it
+    brings_estimated_tokens: int = 0
+    agent_tools: tuple[str, ...] = ()
+    left_out_by: Literal["paths", "tool"] | None = None  # where the bundle holds it, but not for this call
+    origin: Origin | None = None  # of a package's document
+    replaces: str | None = None  # the package's document in whose place it stands
+
+
+def why(bundler: Bundler, entry: DocumentInfo | None, document: DocumentInfo, context: Context) -> Reason:
+    """`context` is a call for `entry`, or for no activity."""
+    graph, id = bundler.graph, document.id
+
+    def tokens(choice: Choice) -> dict[str, int]:
+        return {inclusion.id: bundler.tokens(inclusion) for inclusion in inclusions_of(graph, choice)}
+
+    choice = select_in(graph, context)
+    reason = Reason(
+        kind=entry.kind if entry else "always",
+        name=entry.name if entry else "",
+        id=id,
+        included=False,
+        bundle_estimated_tokens=sum(tokens(choice).values()),
+        budget=entry.front_matter.values.get("budget") if entry else None,
+        origin=graph.packages.origins.get(document.package),
+        replaces=graph.packages.original_of(id),
+    )
+    # A document that this call does not get is described in the nearest call that does.
+    left_out_by: Literal["paths", "tool"] | None = None
+    if id not in choice.reasons:
+        context, left_out_by = context._replace(paths=None), "paths"
+        choice = select_in(graph, context)
+    if id not in choice.reasons:
+        context, left_out_by = context._replace(tool=None), "tool"
+        choice = select_in(graph, context)
+    if id not in choice.reasons:
+        return reason
+
+    requirements = chain_to(graph, context, id)
+    if entry and context.required_only and requirements[0].id != entry.id:
+        # Every step gets a system rule because the bundle holds it, so show what put it there.
+        requirements = chain_to(graph, Context([entry.id]), id)
+    chain = [_link(graph, by.id, requirement) for by, requirement in pairwise(requirements)]
+    if not entry or requirements[0].id != entry.id:
+        chain.insert(0, _always(graph, requirements[0].id))
+    links = [_always(graph, id)] if document.always and not context.required_only else []
+    for by in choice.reasons:
+        links += [_link(graph, by, required) for required in graph.requires[by] if required.id == id]
+    sizes = tokens(choice)
+    staying = select_in(replace(graph, requires={**graph.requires, id: ()}), context).reasons
+    brought = [other for other, _ in bundler.plan(entry) if other in sizes and other not in staying]
+    brings = tuple(dict.fromkeys(brought))
+    return replace(
+        reason,
+        included=True,
+        chain=tuple(chain),
+        other_links=tuple(link for link in dict.fromkeys(links) if link not in chain),
+        sections=inclusion_of(document, choice.slugs(id)).slugs or (),
+        applies_to=document.applies_to,
+        agent_tools=document.agent_tools,
+        estimated_tokens=sizes[id],
+        brings=brings,
+        brings_estimated_tokens=sum(sizes[other] for other in brings),
+        left_out_by=left_out_by,
+    )
+
+
+def _link(graph: Graph, by: str, requirement: Requirement) -> Link:
+    written_in = requirement.id if requirement.pointer == REQUIRED_BY else by
+    place = graph.index[written_in].front_matter.place(*requirement.pointer)
+    return Link(by, str(requirement), place.path, place.line)
+
+
+def _always(graph: Graph, id: str) -> Link:
+    place = graph.index[id].front_matter.place("applies_to" if id in graph.implied_always else "always")
+    return Link(None, id, graph.index[id].source, place.line)
+
+
+def find_entry(graph: Graph, typed: str) -> DocumentInfo:
+    """By name, or else by id. Where kinds share a name, the activity comes first."""
+    named = [entry for (_, name), entry in graph.entries.items() if name == name_from(typed)]
+    document = named[0] if named else _by_id(graph, typed)
+    if document and document.is_entry:
+        return document
+    names = [name for _, name in graph.entries]
+    near = nearest(typed.lower(), names)
+    raise PlaybindError(
+        "unknown-activity",
+        f'no activity, task or workflow is called "{typed}"',
+        f'did you mean "{near}"?' if near else f"the names are: {', '.join(names) or 'none'}",
+    )
+
+
+def find_document(graph: Graph, typed: str) -> DocumentInfo:
+    document = _by_id(graph, typed) or _by_id(graph, typed.rpartition("#")[0])
+    if document:
+        return document
+    if typed in graph.packages.left_out:
+        message = f'"{typed}" reaches no agent, since `take` or `skip` leaves it out'
+        remedy = f"change them under [packages.{typed.partition(':')[0]}], and run `playbind package update`"
+        raise PlaybindError("not-taken", message, remedy)
+    near = next((id for id in graph.index if id.endswith((f"/{typed}", f":{typed}"))), None)
+    near = near or nearest(typed, graph.index)
+    raise PlaybindError(
+        "unknown-document",
+        f'no document is called "{typed}"',
+        f'did you mean "{near}"?' if near else f"give its path in {graph.settings.content}/",
+    )
+
+
+def _by_id(graph: Graph, typed: str) -> DocumentInfo | None:
+    """Also takes the file's path, as a shell completes it."""
+    path = normalize("NFC", typed).replace("\\", "/").removeprefix("./").casefold()
+    path = path.removeprefix(f"{graph.settings.root.as_posix()}/".casefold())
+    inside = path.removeprefix(f"{graph.settings.content}/".casefold())
+    folded = {id.casefold(): document for id, document in graph.index.items()}
+    folded |= {
+        document.source.casefold(): document for document in graph.index.values() if ":" in document.id
+    }
+    folded |= {id.casefold(): graph.index[ours] for id, ours in graph.packages.replaced.items()}
+    spellings = (path, without_suffix(path), without_suffix(inside))
+    return next((folded[spelling] for spelling in spellings if spelling in folded), None)

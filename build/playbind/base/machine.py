@@ -1,0 +1,43 @@
+"""What this machine has: its host names, a person at a terminal, and programs."""
+
+import os
+import shutil
+import sys
+from ipaddress import ip_address
+from pathlib import Path
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def input_is_terminal() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    if sys.platform == "win32":
+        # There NUL passes for a terminal too, and it is the input that agent tools give their commands.
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return True
+
+
+def find_program(name: str, folder: Path) -> str | None:
+    """A name with a slash counts from `folder`, and any other is looked for on the PATH.
+
+    Windows would first try the current folder, where a stranger's checkout can put a git.exe. It would
+    also count a relative path from there, and miss a launcher that ends in .cmd.
+    """
+    has_folder = "/" in name or os.sep in name
+    if os.name != "nt":
+        return shutil.which(folder / name if has_folder else name)
+    folders = [folder] if has_folder else filter(Path.is_absolute, map(Path, os.get_exec_path()))
+    known = tuple(filter(None, os.environ.get("PATHEXT", ".exe;.cmd").lower().split(";")))
+    suffixes = ("",) if name.lower().endswith((".exe", *known)) else known
+    candidates = (str(one / f"{name}{suffix}") for one in folders for suffix in suffixes)
+    return next(filter(os.path.isfile, candidates), None)

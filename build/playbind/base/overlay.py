@@ -1,0 +1,147 @@
+"""Views of other files: as they would be after some edits, and with a note of what is read."""
+
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+
+from playbind.base.files import Edits, Files, Kind, follow_links, locate, not_found, with_folders
+from playbind.base.fingerprint import digest
+
+# By "method path": what it gave, and for a file that was read, its stamp.
+Observations = Mapping[str, tuple[str, str | None]]
+
+
+class Overlay:
+    def __init__(self, base: Files, edits: Edits) -> None:
+        self._base = base
+        self._removed = {locate(base, path) for path in edits.removed}
+        self._written: dict[str, bytes] = {}
+        self._executable: dict[str, bool] = {}
+        self._added: dict[str, dict[str, Kind]] = {}  # by folder
+        for path, data in edits.files.items():
+            real = locate(self, path)
+            self._written[real] = data
+            if path in edits.executable:
+                self._executable[real] = edits.executable[path]
+            elif path in edits.origins and base.kind(edits.origins[path]) == "file":
+                self._executable[real] = base.is_executable(edits.origins[path])
+            kind: Kind = "file"
+            while real:
+                real, _, name = real.rpartition("/")
+                self._added.setdefault(real, {})[name], kind = kind, "folder"
+
+    @property
+    def root(self) -> Path:
+        return self._base.root
+
+    def resolve(self, path: str) -> str | None:
+        return follow_links(self, path)
+
+    def kind(self, path: str) -> Kind | None:
+        if path in self._written:
+            return "file"
+        if path in self._added:
+            return "folder"
+        kind = None if self._is_gone(path) else self._base.kind(path)
+        return None if kind == "folder" and self._is_emptied(path) else kind
+
+    def list(self, folder: str) -> Mapping[str, Kind]:
+        names: dict[str, Kind] = {}
+        if not self._is_gone(folder) and self._base.kind(folder) == "folder":
+            names |= self._base.list(folder)
+        elif folder not in self._added:
+            raise not_found(folder)
+        start = posixpath.join(folder, "")
+        for name in {
+            path[len(start) :].partition("/")[0] for path in self._removed if path.startswith(start)
+        }:
+            if self.kind(start + name) is None:
+                names.pop(name, None)
+        return names | self._added.get(folder, {})
+
+    def read(self, path: str, limit: int | None = None) -> bytes:
+        if path in self._written:
+            return self._written[path][:limit]
+        if self._is_gone(path):
+            raise not_found(path)
+        return self._base.read(path, limit)
+
+    def link_target(self, path: str) -> str:
+        return self._base.link_target(path)
+
+    def is_executable(self, path: str) -> bool:
+        if path in self._executable:
+            return self._executable[path]
+        return self._base.kind(path) == "file" and self._base.is_executable(path)
+
+    def stamp(self, path: str) -> str | None:
+        return None if path in self._written or self._is_gone(path) else self._base.stamp(path)
+
+    def _is_gone(self, path: str) -> bool:
+        """What lay below a link to a folder goes with the link."""
+        return bool(self._removed) and not self._removed.isdisjoint(with_folders(path))
+
+    def _is_emptied(self, folder: str) -> bool:
+        """The writer deletes a folder with its last file."""
+        touched = folder and any(path.startswith(f"{folder}/") for path in self._removed)
+        return bool(touched) and not self.list(folder)
+
+
+class Recording:
+    def __init__(self, base: Files) -> None:
+        self._base = base
+        self.calls: set[tuple[str, str]] = set()
+
+    @property
+    def root(self) -> Path:
+        return self._base.root
+
+    def resolve(self, path: str) -> str | None:
+        self.calls.add(("resolve", path))
+        return self._base.resolve(path)
+
+    def kind(self, path: str) -> Kind | None:
+        self.calls.add(("kind", path))
+        return self._base.kind(path)
+
+    def list(self, folder: str) -> Mapping[str, Kind]:
+        self.calls.add(("list", folder))
+        return self._base.list(folder)
+
+    def read(self, path: str, limit: int | None = None) -> bytes:
+        self.calls.add(("read", path))
+        return self._base.read(path, limit)
+
+    def link_target(self, path: str) -> str:
+        self.calls.add(("link_target", path))
+        return self._base.link_target(path)
+
+    def is_executable(self, path: str) -> bool:
+        self.calls.add(("is_executable", path))
+        return self._base.is_executable(path)
+
+    def stamp(self, path: str) -> str | None:
+        self.calls.add(("read", path))
+        return self._base.stamp(path)
+
+
+def observe(files: Files, method: str, path: str) -> tuple[str, str | None]:
+    stamp = files.stamp(path) if method == "read" else None
+    try:
+        result = getattr(files, method)(path)
+    except OSError:
+        return "", None
+    if method == "list":
+        result = ascii(sorted(result.items())).encode()
+    return digest(result) if isinstance(result, bytes) else ascii(result), stamp
+
+
+def still_hold(files: Files, observations: Observations) -> Observations | None:
+    """The same with the stamps of now, or None if any of them has changed."""
+    now = {}
+    for call, (result, stamp) in observations.items():
+        method, _, path = call.partition(" ")
+        now[call] = (result, stamp) if stamp and stamp == files.stamp(path) else observe(files, method, path)
+        if now[call][0] != result:
+            return None
+    return now

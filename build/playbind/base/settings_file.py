@@ -1,0 +1,278 @@
+"""Find the project root, and read its settings from TOML."""
+
+import os
+import posixpath
+import re
+import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from playbind import __version__
+from playbind.base.diagnostics import Place, PlaybindError, nearest
+from playbind.base.paths import STATE_FOLDER, confine, read_small, text_of
+from playbind.base.settings import READERS, SETTINGS_FILE, Settings
+from playbind.base.vocabulary import PLAYBOOK_FILE
+
+_PYPROJECT = "pyproject.toml"
+SETTINGS_FILES = (SETTINGS_FILE, _PYPROJECT)
+_KEYS = (*READERS, "packages")
+
+
+def load_settings(root: str | os.PathLike[str] | None = None) -> Settings:
+    """The settings of the project at `root`; by default, of the nearest project at or above this folder."""
+    start = Path.cwd().resolve() if root is None else Path(root).resolve()
+    if not start.is_dir():
+        raise PlaybindError("no-project", f'there is no folder "{root}"', "name the project's root folder")
+    if root is not None:
+        return read_settings(start, partial(read_small, start))
+    inner = None
+    for folder in (start, *start.parents):
+        source = _find_table(folder, partial(read_small, folder))
+        if source:
+            settings = _read_table(*source)
+            if inner is None or Settings(inner).dist_folder == settings.dist_folder:
+                return settings
+            return _checked(Settings(inner))
+        if inner is None and _is_built(folder):
+            inner = folder
+    return _checked(Settings(_built_project(start)))
+
+
+def _is_built(folder: Path) -> bool:
+    """Whether the folder has the sources and the bundles of a project that needs no settings."""
+    defaults = Settings(folder)
+    return all(map(os.path.exists, (defaults.dist_folder / PLAYBOOK_FILE, defaults.content_folder)))
+
+
+def _built_project(start: Path) -> Path:
+    """With no settings, the bundles mark the root. A folder with sources is a project of its own."""
+    if os.path.isdir(Settings(start).content_folder):  # noqa: PTH112 (never raises)
+        return start
+    for folder in (start, *start.parents):
+        if os.path.lexists(Settings(folder).dist_folder / PLAYBOOK_FILE):
+            return folder
+        if os.path.lexists(folder / ".git"):
+            break
+    return start
+
+
+def read_settings(root: Path, read: Callable[[str], bytes | None]) -> Settings:
+    """The settings of the project at a resolved `root`. `read` gives a file there, if it exists."""
+    source = _find_table(root, read)
+    if source is None:
+        return _checked(Settings(root))
+    return _read_table(*source)
+
+
+def has_settings(folder: Path) -> bool:
+    """Whether the folder is the root of a project, even one whose settings have a mistake."""
+    # Unlike pathlib, os.path raises nothing for a name that is too long, or a folder that is closed to us.
+    if not any(os.path.isfile(folder / name) for name in SETTINGS_FILES):  # noqa: PTH113
+        return False
+    try:
+        return _find_table(folder, partial(read_small, folder.resolve())) is not None
+    except PlaybindError:
+        return True
+
+
+def inner_projects(root: Path, dist: str, paths: Iterable[str]) -> list[str]:
+    """The folders below `root` that are projects of their own, and hold one of these paths.
+
+    `dist` is the outer project's setting, which may name a subfolder's dist/.
+    """
+    verdicts: dict[str, bool] = {}
+    for path in paths:
+        for folder in accumulate(path.split("/"), lambda parent, name: f"{parent}/{name}"):
+            if folder in verdicts:
+                continue
+            if posixpath.basename(folder) in ("", ".", "..") or not os.path.isdir(f"{root}/{folder}"):  # noqa: PTH112
+                break
+            inner = Path(f"{root}/{folder}")
+            verdicts[folder] = has_settings(inner) or (_is_built(inner) and posixpath.dirname(dist) != folder)
+    return sorted(folder for folder, is_project in verdicts.items() if is_project)
+
+
+def _find_table(root: Path, read: Callable[[str], bytes | None]) -> tuple[Settings, dict[str, Any]] | None:
+    tables = []
+    data = read(SETTINGS_FILE)
+    if data is not None:
+        document, lines = _parse(data, SETTINGS_FILE)
+        # People paste the pyproject form into playbind.toml.
+        table = _tool_table(document) if list(document) == ["tool"] else None
+        tables.append((Settings(root, SETTINGS_FILE, lines), document if table is None else table))
+    # Another tool's broken pyproject.toml is no reason to stop.
+    data = _pyproject(read)
+    if data and b"playbind" in data.replace(b"\0", b""):
+        document, lines = _parse(data, _PYPROJECT)
+        table = _tool_table(document)
+        if table is not None:
+            tables.append((Settings(root, _PYPROJECT, lines), table))
+    if len(tables) > 1:
+        raise PlaybindError(
+            "bad-settings",
+            f"both {SETTINGS_FILE} and [tool.playbind] in {_PYPROJECT} hold settings",
+            "move them into one of the two, and delete the other",
+            Place(SETTINGS_FILE),
+        )
+    return next(iter(tables), None)
+
+
+def _pyproject(read: Callable[[str], bytes | None]) -> bytes | None:
+    try:
+        return read(_PYPROJECT)
+    except PlaybindError:  # a link to a file outside the project
+        return None
+
+
+def _tool_table(document: dict[str, Any]) -> dict[str, Any] | None:
+    tool = document.get("tool")
+    table = tool.get("playbind") if isinstance(tool, dict) else None
+    return table if isinstance(table, dict) else None
+
+
+def _parse(data: bytes, name: str) -> tuple[dict[str, Any], dict[str, int]]:
+    text = text_of(data, name)
+    try:
+        return parse_toml(text, name), _setting_lines(text, own_file=name == SETTINGS_FILE)
+    except BadToml as problem:
+        raise PlaybindError(
+            "bad-settings",
+            f"{name} is not valid TOML: {problem}",
+            'write each setting once, as key = "value", with straight quotes, and / in paths',
+            _unquoted_if_url(problem.place, problem.line),
+        ) from None
+
+
+def _unquoted_if_url(place: Place, typed: object) -> Place:
+    """A package's URL may hold a token of any shape."""
+    return place._replace(width=0) if "://" in str(typed) else place
+
+
+def _setting_lines(text: str, *, own_file: bool) -> dict[str, int]:
+    """The line of each setting, by its dotted key."""
+    lines: dict[str, int] = {}
+    for keys, number in key_lines(text).items():
+        if keys[:2] == ("tool", "playbind"):
+            keys = keys[2:]
+        elif not own_file:
+            continue
+        if keys:
+            lines.setdefault(".".join((_spelling(keys[0]), *keys[1:])), number)
+    return lines
+
+
+def _spelling(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def _read_table(settings: Settings, table: dict[str, Any]) -> Settings:
+    values: dict[str, Any] = {}
+    # The version comes first: a setting that we do not know may belong to a newer playbind.
+    for typed in sorted(table, key=lambda typed: _spelling(typed) != "required_version"):
+        key = _spelling(typed)
+        place = _unquoted_if_url(settings.place(key), table[typed])
+        if key not in _KEYS:
+            near = nearest(key, _KEYS)
+            remedy = f'did you mean "{near}"?' if near else f"the settings are {', '.join(_KEYS)}"
+            raise PlaybindError("bad-settings", f'there is no setting "{typed}"', remedy, place)
+        if key in values:
+            raise PlaybindError("bad-settings", f'"{key}" is set twice', "keep one of the two", place)
+        if key == "packages":
+            from playbind.base.settings import read_packages
+
+            values[key] = read_packages(table[typed], settings)
+            continue
+        try:
+            values[key] = READERS[key](table[typed])
+        except ValueError as remedy:
+            message = f'"{key}" cannot be {table[typed]!r}'
+            raise PlaybindError("bad-settings", message, str(remedy), place) from None
+        if key == "required_version":
+            _check_version(values[key], place)
+    return _checked(replace(settings, **values))
+
+
+def _check_version(required: str, place: Place) -> None:
+    if required == __version__:
+        return
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        # A bare "0.1" means any 0.1.x.
+        allowed = SpecifierSet(
+            f"=={required.lstrip('v')}.*" if re.fullmatch(r"v?[\d.]+", required) else required
+        )
+    except InvalidSpecifier:
+        remedy = f'write a version or a range, such as "{__version__}" or ">={__version__}"'
+        raise PlaybindError("bad-settings", f'"{required}" is not a version', remedy, place) from None
+    if not allowed.contains(__version__, prereleases=True):
+        raise PlaybindError(
+            "wrong-version",
+            f"this project requires playbind {required}, and this is {__version__}",
+            "install that version, or change required_version and run `playbind build`",
+            place,
+        )
+
+
+def _checked(settings: Settings) -> Settings:
+    content = confine(settings.root, settings.content, settings.place("content"))
+    dist = confine(settings.root, settings.dist, settings.place("dist"))
+    if content.is_relative_to(dist) or dist.is_relative_to(content):
+        raise PlaybindError(
+            "bad-settings",
+            f'content ("{settings.content}") and dist ("{settings.dist}") lie one inside the other',
+            'give each a folder of its own, such as content = "content" and dist = "dist"',
+            settings.place("dist" if "dist" in settings.lines else "content"),
+        )
+    for key, folder in (("content", content), ("dist", dist)):
+        if folder.is_relative_to(settings.root / STATE_FOLDER):
+            message = f"{key} lies in {STATE_FOLDER}, which holds local state that git ignores"
+            raise PlaybindError("bad-settings", message, "choose another folder", settings.place(key))
+    return settings
+
+
+# What tomllib does not give: the place of a mistake, and the line of each key.
+
+_TABLE_OR_KEY = re.compile(r"""\s*(?:\[{1,2}(?P<table>[^\[\]]+)\]|(?P<key>[\w."' -]+)=)""")
+_NAME = re.compile(r""""([^"]*)"|'([^']*)'|([^.\s]+)""")
+
+
+class BadToml(Exception):
+    """`line` is the text of the line at `place`."""
+
+    def __init__(self, cause: str, place: Place, line: str) -> None:
+        super().__init__(cause)
+        self.place, self.line = place, line
+
+
+def parse_toml(text: str, path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as problem:
+        cause, _, where = str(problem).partition(" (at ")
+        number, column, *_ = *map(int, re.findall(r"\d+", where) or [text.rstrip().count("\n") + 1]), 1
+        line = text.split("\n")[number - 1]
+        if line[column - 1 :].startswith("\xa0"):
+            cause = "this is a non-breaking space, where a plain one belongs"
+        elif line.startswith("```"):
+            cause = "this line is a code fence of Markdown's, so delete it"
+        raise BadToml(cause, Place(path, number, column), line) from None
+
+
+def key_lines(text: str) -> dict[tuple[str, ...], int]:
+    """The first line of each table and key, by the names that lead to it."""
+    lines: dict[tuple[str, ...], int] = {}
+    table: tuple[str, ...] = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        match = _TABLE_OR_KEY.match(line)
+        if match:
+            names = tuple(map("".join, _NAME.findall(match["table"] or match["key"])))
+            table = names if match["table"] else table
+            keys = names if match["table"] else (*table, *names)
+            for end in range(len(keys)):
+                lines.setdefault(keys[: end + 1], number)
+    return lines

@@ -1,0 +1,1 @@
+"""Documents to bundles, redoing only what changed."""

@@ -1,0 +1,171 @@
+"""What one run leaves for the next, in .playbind/. Any doubt about a cache file makes it a miss.
+
+The cache holds facts about content, each tied to a digest, so an old cache is as true as a new one. A file's
+first line says whose it is, and its second is the digest of the rest.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import playbind
+from playbind.base.diagnostics import Diagnostic, PlaybindError, from_cache, to_cache
+from playbind.base.files import Edits, Files
+from playbind.base.fingerprint import digest, identity
+from playbind.base.overlay import Observations
+from playbind.base.paths import STATE_FOLDER, state_path
+from playbind.base.settings import Settings
+from playbind.base.state import local_stamp
+from playbind.compile.discover import SourceFile
+from playbind.compile.scan import Source
+
+if TYPE_CHECKING:
+    from playbind.compile.bundler import Contracts
+
+_NAME = "cache"
+_FEW = 3
+# Folders of the package that nothing cached depends on. Looking at their files too would slow every build.
+_NO_SAY = {"__pycache__", "cli", "editing", "editor", "hooks", "importer", "llm", "packages", "preview"}
+_NO_SAY |= {"routing", "runtime", "server", "store", "tasks"}
+# The libraries that have a say in a bundle's bytes, or in a diagnostic.
+_LIBRARIES = (
+    "bracex",
+    "jsonschema",
+    "mistune",
+    "orjson",
+    "pydantic",
+    "regex",
+    "yaml",
+)
+
+
+class Built(NamedTuple):
+    """A file in the dist folder, as a build left it."""
+
+    key: str  # of all that it was made from
+    digest: str
+    documents: list[str]  # the key of each
+    tokens: list[int]  # of each
+    stamp: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class LastBuild:
+    """The last build that was published."""
+
+    inputs: str = ""  # its scan's key
+    outputs: Mapping[str, Built] = field(default_factory=dict)  # by path from the dist folder
+    warnings: tuple[Diagnostic, ...] = ()
+    exports: Observations = field(default_factory=dict)  # of all that its exports were planned from
+    documents: int = 0  # that it used, which a package's copy may have more of
+
+
+@dataclass(frozen=True, repr=False)
+class Cache:
+    sources: Mapping[str, Source] = field(default_factory=dict)  # by id: the index
+    contracts: "Contracts" = field(default_factory=dict)
+    last_build: LastBuild = LastBuild()
+    locked: Mapping[str, Source] = field(default_factory=dict)  # as in a `Scan`
+
+
+def load_cache(files: Files, settings: Settings) -> Cache:
+    if (body := read_cache_file(settings, _NAME)) is None:
+        return Cache()
+    head, *lines = body.split(b"\n")
+    sources, locked, contracts, inputs, outputs, warnings, exports, documents = json.loads(head)
+    return Cache(
+        {
+            file[0]: Source(SourceFile._make(file), digest, stamp, files, line)
+            for (file, digest, stamp), line in zip(sources, lines, strict=True)
+        },
+        {key: (fields, list(map(from_cache, found))) for key, (fields, found) in contracts.items()},
+        LastBuild(
+            inputs,
+            {path: Built(*built) for path, built in outputs.items()},
+            tuple(map(from_cache, warnings)),
+            {call: (result, stamp) for call, (result, stamp) in exports.items()},
+            documents,
+        ),
+        {file[0]: Source(SourceFile._make(file), digest, stamp, files) for file, digest, stamp in locked},
+    )
+
+
+def save_cache(settings: Settings, cache: Cache) -> None:
+    last, sources = cache.last_build, cache.sources.values()
+    rows = ([(one.file, one.digest, one.stamp) for one in some] for some in (sources, cache.locked.values()))
+    fields = [*rows, cache.contracts, last.inputs, last.outputs, last.warnings, last.exports, last.documents]
+    head = json.dumps(fields, default=to_cache)
+    write_cache_file(settings, _NAME, b"\n".join([head.encode(), *(one.index_line for one in sources)]))
+
+
+def is_worth_saving(new: Cache, old: Cache) -> bool:
+    """Reading a few files again costs less than writing the cache just to record their stamps."""
+    now, then = new.last_build, old.last_build
+    news = sum(
+        one is not old.sources.get(id) and one != old.sources.get(id) for id, one in new.sources.items()
+    )
+    news += sum(one != old.locked.get(id) for id, one in new.locked.items())
+    news += sum(built != then.outputs.get(path) for path, built in now.outputs.items())
+    news += sum(seen != then.exports.get(call) for call, seen in now.exports.items())
+    same_exports = now.exports.keys() == then.exports.keys() and now.warnings == then.warnings
+    return (
+        now.inputs != then.inputs
+        or not same_exports
+        or new.contracts.keys() != old.contracts.keys()
+        or news > _FEW
+    )
+
+
+def read_cache_file(settings: Settings, name: str) -> bytes | None:
+    """None unless this very code wrote it, in this very folder, under the same settings."""
+    if not (settings.root / STATE_FOLDER / name).is_file():
+        return None
+    try:
+        with state_path(settings.root, name).open("rb") as file:
+            owner = _owner(settings)
+            if file.read(len(owner)) != owner:
+                return None
+            expected, body = file.readline(), file.read()
+    except (OSError, PlaybindError):
+        return None
+    return body if expected == _line(body) else None
+
+
+def write_cache_file(settings: Settings, name: str, body: bytes) -> None:
+    """Failing to, as on a full disk, only makes the next run slower."""
+    from playbind.base.publish import publish
+
+    if _code_version() == _CODE:  # else the code changed while it ran, and the results are of neither version
+        with suppress(OSError, PlaybindError):
+            publish(settings.root, Edits({f"{STATE_FOLDER}/{name}": _owner(settings) + _line(body) + body}))
+
+
+def _owner(settings: Settings) -> bytes:
+    return _line(ascii((_CODE, settings, local_stamp(settings.root, _NAME, lasting=False))).encode())
+
+
+def _code_version() -> str:
+    """Follows the code itself, which in an editable install changes without a release."""
+    paths = [spec.origin for spec in map(find_spec, _LIBRARIES) if spec and spec.origin]
+    for folder, folders, names in os.walk(Path(playbind.__file__).parent):
+        folders[:] = (name for name in folders if name not in _NO_SAY)
+        paths += (f"{folder}/{name}" for name in names if name.endswith(".py"))
+    facts = [sys.version, playbind.__version__]
+    for path in sorted(paths):
+        with suppress(FileNotFoundError):  # an editor's lock is a link to nowhere
+            facts.append(f"{path} {identity(os.stat(path))}")  # noqa: PTH116 (pathlib would double the cost)
+    return digest(ascii(facts).encode())
+
+
+def _line(data: bytes) -> bytes:
+    return f"{digest(data)}\n".encode()
+
+
+# Taken once, as near as can be to the moment when the code is loaded.
+_CODE = _code_version()

@@ -1,0 +1,213 @@
+"""`check` and `schema`: prove that the generated files are what a fresh build gives."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any, AnyStr, NamedTuple
+
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
+from playbind.base.files import Disk, Edits, Files, is_current, read_regular, real_path
+from playbind.base.publish import publish
+from playbind.base.settings import Settings
+from playbind.base.text import normal_form
+from playbind.base.vocabulary import PLAYBOOK_FILE
+from playbind.compile.build import Exporter, plan_build
+from playbind.compile.bundler import bundle_path
+from playbind.compile.report import Report, with_progress
+from playbind.compile.scan import Source
+from playbind.compile.workers import run_jobs, worker_count
+from playbind.compile.workspace import Workspace
+from playbind.format.encoding import to_json
+from playbind.format.front_matter.keys import front_matter_schema
+from playbind.format.models import json_schemas
+
+
+def equal_lines(one: AnyStr, other: AnyStr) -> int:
+    """How many whole lines two texts start with in common."""
+    common = os.path.commonprefix([one, other])  # noqa: RUF071 (these are not paths)
+    return common.count("\n") if isinstance(common, str) else common.count(b"\n")
+
+
+def first_difference(document: Any, source: str) -> int | None:
+    """The line of the source's normal form at which a document's JSON stops mirroring it, if it does.
+
+    It takes the model or its plain JSON. `check` gives the second, which takes a third of the time.
+    """
+    document = dict(document)
+    # Each run of text must stand at its line; in a whole document they must also join up.
+    runs = _runs({**document, "line": 1, "text": document["front_matter_text"]})
+    excerpt = document["excerpt"]
+    offset, line = 0, 1
+    for start, text in runs:
+        while excerpt and line < start and offset < len(source):
+            offset, line = source.index("\n", offset) + 1, line + 1
+        if line != start:
+            return line
+        if not source.startswith(text, offset):
+            return line + equal_lines(text, source[offset : offset + len(text)])
+        offset, line = offset + len(text), line + text.count("\n")
+    return None if excerpt or offset == len(source) else line
+
+
+def _runs(section: dict[str, Any]) -> Iterator[tuple[int, str]]:
+    """The line and the text of a section up to its first subsection, then the same for each of those."""
+    blocks = map(dict, section["blocks"])
+    leaves = [dict(leaf)["text"] for block in blocks for leaf in block.get("items") or (block,)]
+    yield section["line"], section["text"] + "".join(leaves)
+    for inner in section["sections"]:
+        yield from _runs(dict(inner))
+
+
+_REBUILD = "run `playbind build` and commit the result; edit the Markdown, never the generated files"
+_EXPORT = "run `playbind export` and commit the result; edit the Markdown, never the generated files"
+
+
+class _Inspection(NamedTuple):
+    """One generated file for a worker to look at, with the Markdown that it should mirror."""
+
+    path: str
+    data: bytes | Files  # or where to read them
+    schema: str | None  # its name, if the file is to be validated
+    sources: Mapping[str, Source]
+
+
+def check(workspace: Workspace, exporter: Exporter, *, strict: bool = False, schemas: bool = False) -> Report:
+    """`workspace` must not use the cache. `schemas` also validates every file with jsonschema."""
+    files, settings = workspace.files, workspace.settings
+    edits, report = plan_build(workspace, exporter, strict=strict)
+    if has_errors(report.diagnostics):
+        return report
+    bundles = {path: data for path, data in edits.files.items() if path.startswith(f"{settings.dist}/")}
+    if settings.auto_build:
+        # The dist folder is not committed, so the fresh bundles stand in for it.
+        removed = tuple(path for path in edits.removed if not path.startswith(f"{settings.dist}/"))
+        edits = replace(
+            edits,
+            files={path: edits.files[path] for path in edits.files.keys() - bundles.keys()},
+            removed=removed,
+        )
+    elif files.kind(real_path(files, settings.dist)) != "folder":
+        remedy = f"run `playbind build` and commit {settings.dist}/, or set auto_build = true"
+        raise PlaybindError("no-dist", f"there is no {settings.dist}/ folder in {settings.root}", remedy)
+    jobs = [
+        _Inspection(
+            path, bundles[path] if settings.auto_build else files, schema if schemas else None, sources
+        )
+        for path, schema, sources in _generated_files(workspace)
+    ]
+    workers = worker_count(sum(len(source.data) for source in workspace.scan.sources.values()))
+    results = with_progress(run_jobs(_inspect, jobs, workers), "Checking", len(jobs), workspace.progress)
+    diagnostics = list(report.diagnostics)
+    # One edit stales every bundle that holds the document. That is one diagnostic, at the Markdown.
+    stale: dict[Place, list[str]] = defaultdict(list)
+    for job, (places, violations) in zip(jobs, results, strict=True):
+        diagnostics += violations
+        for place in places:
+            stale[place].append(job.path)
+    for place, paths in stale.items():
+        message = f"from this line on, the file differs from its copy in {', '.join(paths)}"
+        diagnostics.append(error("stale-output", place, message, _REBUILD))
+    diagnostics += _drift(workspace, edits, {path for paths in stale.values() for path in paths})
+    return replace(report, diagnostics=tuple(diagnostics))
+
+
+def file_drift(path: str, found: bytes | None, wanted: bytes, remedy: str) -> Diagnostic | None:
+    """For any generated file: that it is missing, or the first line of it that is wrong."""
+    if found is None:
+        return error("missing-output", Place(path, width=0), f"{path} is missing", remedy)
+    if is_current(found, wanted) or (path.endswith(".json") and _same_json(found, wanted)):
+        return None
+    line = 1 + equal_lines(*(data.replace(b"\r\n", b"\n") for data in (found, wanted)))
+    return error("stale-output", Place(path, line), f"{path} differs from a fresh build", remedy)
+
+
+def _same_json(found: bytes, wanted: bytes) -> bool:
+    """A formatter may change the spacing and the escapes. The order of keys counts, since steps have one."""
+    try:
+        return len({repr(json.loads(data, object_pairs_hook=tuple)) for data in (found, wanted)}) == 1
+    except (ValueError, RecursionError):
+        return False
+
+
+def _drift(workspace: Workspace, edits: Edits, reported: set[str]) -> Iterator[Diagnostic]:
+    files, settings = workspace.files, workspace.settings
+
+    def remedy(path: str) -> str:
+        return _REBUILD if settings.exports or path.startswith(f"{settings.dist}/") else _EXPORT
+
+    for path, wanted in edits.files.items():
+        if path not in reported and (
+            found := file_drift(path, read_regular(files, path), wanted, remedy(path))
+        ):
+            yield found
+    for path in edits.removed:
+        yield error("left-over-output", Place(path, width=0), f"{path} is no longer generated", remedy(path))
+
+
+def _generated_files(workspace: Workspace) -> Iterator[tuple[str, str, Mapping[str, Source]]]:
+    """Each one's path, the name of its schema, and the sources that it holds."""
+    dist, sources = workspace.settings.dist, workspace.scan.sources
+    for entry in (*workspace.graph.entries.values(), None):
+        if own := {id: sources[id] for id, _ in workspace.bundler.plan(entry)}:
+            yield f"{dist}/{bundle_path(entry)}", entry.kind if entry else "always", own
+    yield f"{dist}/{PLAYBOOK_FILE}", "playbook", {}
+
+
+def _inspect(job: _Inspection) -> tuple[Sequence[Place], list[Diagnostic]]:
+    """A file that is missing or damaged gives nothing here, and is reported as drift."""
+    try:
+        value = json.loads(
+            job.data if isinstance(job.data, bytes) else read_regular(job.data, job.path) or b""
+        )
+    except (ValueError, RecursionError):
+        return [], []
+    return sorted(set(_differences(job, value))), list(_violations(job, value))
+
+
+def _differences(job: _Inspection, bundle: Any) -> Iterator[Place]:
+    with suppress(LookupError, TypeError, AttributeError, RecursionError):  # it has not a bundle's shape
+        for document in bundle["documents"]:
+            if source := job.sources.get(document["id"]):
+                text = str(normal_form(source.data, source.file.source))
+                if line := first_difference(document, text):
+                    yield Place(source.file.source, min(line, text.count("\n") or 1))
+
+
+def _violations(job: _Inspection, value: object) -> Iterator[Diagnostic]:
+    if job.schema:
+        from playbind.format.json_schema import violations
+
+        for pointer, message in violations(_schemas()[job.schema], value):
+            where = "/".join(map(str, ("#", *pointer)))
+            message = f"{where} breaks the schema: {message}"
+            yield error("invalid-output", Place(job.path, width=0), message, _REBUILD)
+
+
+@cache
+def _schemas() -> Mapping[str, Any]:
+    from playbind.format.models import json_schemas
+
+    return json_schemas()
+
+
+def write_schemas(settings: Settings, folder: str) -> Report:
+    return Report(written=publish(settings.root, Edits(_files(folder))).written)
+
+
+def check_schemas(settings: Settings, folder: str) -> Report:
+    option = "" if folder == "schema" else f" --out {folder}"
+    remedy = f"run `playbind schema{option}` and commit the result"
+    drift = (
+        file_drift(path, read_regular(Disk(settings.root), path), data, remedy)
+        for path, data in _files(folder).items()
+    )
+    return Report(tuple(filter(None, drift)))
+
+
+def _files(folder: str) -> dict[str, bytes]:
+    schemas = {"front-matter": front_matter_schema(), **json_schemas()}
+    return {f"{folder}/{name}.schema.json": to_json(schema) for name, schema in schemas.items()}

@@ -1,0 +1,351 @@
+"""Resolve a reference, as a writer types it, to the documents and sections that it means."""
+
+import posixpath
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice, takewhile
+from typing import NamedTuple
+from unicodedata import normalize
+
+from playbind.base.diagnostics import Diagnostic, error, nearest, warning
+from playbind.base.globs import BadGlob, id_matcher
+from playbind.base.settings import PACKAGES_FOLDER
+from playbind.base.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
+from playbind.format.info import DocumentInfo
+from playbind.format.markdown.outline import slugify
+
+_SEPARATOR = re.compile(r"[,;\s]+")
+# A fuzzy search reads every id; after a folder is renamed there can be thousands of them to make.
+_MAX_COMPARISONS = 100_000
+
+
+@dataclass
+class Advice:
+    resolver: "Resolver"
+    _comparisons: int = 0
+
+    @cached_property
+    def _by_stem(self) -> dict[str, str]:
+        return {_stem(id): id for id in reversed(self.resolver.ids)}
+
+    def unknown(
+        self, origin: DocumentInfo, typed: str, path: str, pointer: "Pointer", *, is_glob: bool
+    ) -> Diagnostic:
+        place = origin.front_matter.place(*pointer)
+        several = _SEPARATOR.split(typed, maxsplit=1)
+        if len(several) > 1 and self.resolver.names_documents(origin, several[0]):
+            remedy = f"give each its own entry, with commas between: [{several[0]}, {several[1]}]"
+            return error("unknown-reference", place, f'"{typed}" is read as one reference', remedy)
+        other, colon, _ = typed.strip().partition(":")
+        if origin.package and colon and other not in self.resolver.package_names:
+            message = f'"{typed}" is in the package "{other}", which this project does not have'
+            return error("missing-package", place, message, f"run `playbind package add {other} URL` first")
+        if origin.package and path == "../":
+            message = f'"{typed}" leads out of the package'
+            remedy = "a package may require only its own documents, or another package's"
+            return error("unsafe-path", place, message, remedy)
+        if is_glob:
+            remedy = "* stops at /, and ** does not; a glob skips this file and every entry point"
+            return error("unknown-reference", place, f'no document matches "{typed}"', remedy)
+        remedy, meant = self._remedy(origin, path)
+        fix = origin.front_matter.respell(place, typed.rpartition("#")[0] or typed, meant) if meant else None
+        return error("unknown-reference", place, f'no document is called "{typed}"', remedy, fix)
+
+    def _remedy(self, origin: DocumentInfo, id: str) -> tuple[str, str | None]:
+        """The advice, and the path that was probably meant."""
+        if not id:
+            return "name the document before the #, as in rules/testing#summary", None
+        if id.split("/")[0] == "..":
+            return (
+                f"that path leaves {self.resolver.content}/; move the file in, or link to it in the text",
+                None,
+            )
+        folder = id.rstrip("/") + "/"
+        if next(self.resolver.ids_from(folder), None):
+            return f'that is a folder; write "{folder}*" for every document in it', f"{folder}*"
+        guesses = (
+            id.lstrip("/@").removeprefix(f"{self.resolver.content}/"),
+            self.resolver.from_content(origin, f"./{id}"),
+        )
+        near = next((guess for guess in guesses if guess in self.resolver.documents), None)
+        near = near or self._by_stem.get(_stem(id))
+        if near is None and self._comparisons < _MAX_COMPARISONS:
+            self._comparisons += len(self.resolver.ids)
+            near = nearest(id, self.resolver.ids)
+        scope, _, inside = id.rpartition(":")
+        if scope in self.resolver.package_names and not near:
+            return f'the package "{scope}" has no such document; remove the reference', None
+        file = (
+            f"{scope}/{SCOPE_FOLDER}/{inside}"
+            if scope in self.resolver.scopes
+            else f"{self.resolver.content}/{id}"
+        )
+        return f'did you mean "{near}"?' if near else f"create {file}.md, or remove the reference", near
+
+    def not_there(
+        self, origin: DocumentInfo, pointer: "Pointer", id: str, *, is_replaced: bool
+    ) -> Diagnostic:
+        place, name = origin.front_matter.place(*pointer), id.partition(":")[0]
+        if is_replaced:
+            message = f'this document replaces "{id}", so it cannot require it too'
+            return error("bad-replacement", place, message, "to add to that document, remove `replaces`")
+        message = f'"{origin.id}" requires "{id}", which `take` or `skip` leaves out'
+        remedy = f"change them under [packages.{name}] and run `playbind package update {name}`"
+        return error("not-taken", place, message, f"{remedy}, or write a document with `replaces: {id}`")
+
+    def unknown_section(
+        self, origin: DocumentInfo, pointer: "Pointer", target: DocumentInfo, slug: str
+    ) -> Diagnostic:
+        if near := nearest(slug, target.headings):
+            remedy = f'did you mean "{target.id}#{near}"?'
+        elif target.headings:
+            remedy = "its sections are " + ", ".join(f"#{known}" for known in islice(target.headings, 12))
+        else:
+            remedy = f"add that heading to {target.source}, or require the whole document"
+        place = origin.front_matter.place(*pointer)
+        fix = origin.front_matter.respell(place, f"#{slug}", f"#{near}") if near else None
+        return error("unknown-section", place, f'"{target.id}" has no section "{slug}"', remedy, fix)
+
+
+def _stem(id: str) -> str:
+    return re.split("[/:]", id)[-1].casefold()
+
+
+Pointer = tuple[str | int, ...]
+
+_GLOB_CHARACTER = re.compile(r"[*?\[{]")
+
+
+class Requirement(NamedTuple):
+    """A resolved reference. `pointer` is where it stands in the front matter that requires it."""
+
+    id: str
+    slug: str | None = None
+    pointer: Pointer = ()
+
+    def __str__(self) -> str:
+        return self.id if self.slug is None else f"{self.id}#{self.slug}"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a package's copy came from, as the lock has it."""
+
+    package: str
+    git: str
+    ref: str
+    commit: str
+
+    def __str__(self) -> str:
+        return f"{self.git} at {self.ref + ', ' if self.ref else ''}commit {self.commit[:12]}"
+
+
+@dataclass(frozen=True)
+class Packages:
+    """What the settings and `replaces` make of the packages' documents. See compile/package_choice.py."""
+
+    names: Collection[str] = ()
+    origins: Mapping[str, Origin] = field(default_factory=dict)  # by name
+    left_out: Collection[str] = ()  # the ids that are not taken
+    replaced: Mapping[str, str] = field(default_factory=dict)  # by id, the local document in its place
+    inherited: Mapping[str, str] = field(default_factory=dict)  # by that document's id: see `inheriting`
+    # By the source of a document that is replaced, that of its replacement; "" for one that is left out.
+    moved: Mapping[str, str] = field(default_factory=dict)
+    activities: Mapping[str, str] = field(default_factory=dict)  # by a replaced one's name, the local id
+
+    def original_of(self, id: str) -> str | None:
+        """The package's document that a local one replaces."""
+        return next((original for original, ours in self.replaced.items() if ours == id), None)
+
+
+NO_PACKAGES = Packages()
+
+
+def without_suffix(path: str) -> str:
+    stem, suffix = posixpath.splitext(path)
+    return stem if suffix.lower() in MARKDOWN_SUFFIXES else path
+
+
+@dataclass
+class Resolver:
+    documents: Mapping[str, DocumentInfo]
+    # Files that exist but could not be read: they have their own error, and a reference adds none.
+    unreadable: Collection[str]
+    content: str
+    packages: Packages = NO_PACKAGES
+
+    def resolve(
+        self, origin: DocumentInfo, typed: str, pointer: Pointer
+    ) -> tuple[list[Requirement], list[Diagnostic]]:
+        # As most are written.
+        if typed in self.documents and not _prefix(origin) and typed == typed.strip() and "\\" not in typed:
+            return [Requirement(typed, None, pointer)], []
+        text = normalize("NFC", typed.strip())
+        try:
+            path, slug = self._split(origin, text.replace("\\", "/"))
+            ids, spelt_right = self._find(origin, path)
+        except BadGlob as problem:
+            place = origin.front_matter.place(*pointer)
+            return [], [error("bad-glob", place, f'"{typed}" {problem}', "write a simpler glob")]
+        if not ids:
+            is_glob = bool(_GLOB_CHARACTER.search(path))
+            return [], [self._advice.unknown(origin, typed, without_suffix(path), pointer, is_glob=is_glob)]
+
+        found, diagnostics = [], []
+        for named in ids:
+            id = self.packages.replaced.get(named, named)
+            is_gone = id in self.packages.left_out or named != id == origin.id
+            if is_gone and self._exact(path)[0]:  # a glob passes over it
+                diagnostics.append(self._advice.not_there(origin, pointer, named, is_replaced=named != id))
+                continue
+            if id not in self.documents:
+                continue
+            target = self.documents[id]
+            section = slug if slug is None or slug in target.headings else slugify(slug)
+            if section is not None and section not in target.headings:
+                diagnostics.append(self._advice.unknown_section(origin, pointer, target, slug or ""))
+                continue
+            spelt_right = spelt_right and section == slug
+            found.append(Requirement(id, section, pointer))
+        # A team that leaves out all that its own glob matches would get nothing from it.
+        if not (diagnostics or origin.package) and all(id in self.packages.left_out for id in ids):
+            diagnostics.append(self._advice.not_there(origin, pointer, ids[0], is_replaced=False))
+        if found and (not spelt_right or "\\" in text):
+            message = f'"{typed}" differs from the document\'s id in case, slashes or spacing'
+            remedy = f'write "{found[0]}"' if len(found) == 1 else f'spell it as in "{found[0]}"'
+            place = origin.front_matter.place(*pointer)
+            is_glob = bool(_GLOB_CHARACTER.search(typed))
+            fix = None if is_glob else origin.front_matter.respell(place, typed, str(found[0]))
+            diagnostics.append(warning("reference-spelling", place, message, remedy, fix))
+        return found, diagnostics
+
+    def ids_named(self, origin: DocumentInfo, typed: str) -> list[str]:
+        """Those of documents that are unreadable, left out or replaced too."""
+        try:
+            path, _ = self._split(origin, normalize("NFC", typed.strip()).replace("\\", "/"))
+            return self._find(origin, path)[0]
+        except BadGlob:
+            return []
+
+    def names_documents(self, origin: DocumentInfo, typed: str) -> bool:
+        return bool(self.ids_named(origin, typed))
+
+    def document_at(self, origin: DocumentInfo, typed: str) -> DocumentInfo | None:
+        """The one document that a path names, from this file, the content folder or the root."""
+        try:
+            path = self.from_content(origin, normalize("NFC", typed).replace("\\", "/"))
+        except BadGlob:
+            return None
+        ids = self._exact(path)[0] or self._exact(path.removeprefix(f"{self.content}/"))[0]
+        return self.documents.get(self.packages.replaced.get(ids[0], ids[0])) if ids else None
+
+    def from_content(self, origin: DocumentInfo, path: str) -> str:
+        """The id, or the glob over ids, that `path` means in this document."""
+        if not path.startswith(("./", "../")):
+            own = f"{_prefix(origin)}:{path}"
+            if origin.package:  # it reaches other packages by their names, and nothing of the project's
+                return path if ":" in path and path.partition(":")[0] in self.package_names else own
+            # A scope's document that names itself means the shared one that it adds to.
+            in_scope = origin.scope and set(self._find(origin, own)[0]) - {origin.id}
+            return own if in_scope else path
+        # By way of the root, since an editor's path may leave its folder and come back.
+        joined = posixpath.normpath(posixpath.join(posixpath.dirname(origin.source), path))
+        copies = f"{self.content}/{PACKAGES_FOLDER}/"
+        package, _, inside = joined.removeprefix(copies).partition("/")
+        if joined.startswith(copies) and origin.package in ("", package):
+            return f"{package}:{inside}"
+        if origin.package:
+            return "../"
+        scope, folder, inside = joined.partition(f"/{SCOPE_FOLDER}/")
+        if folder:
+            return f"{scope}:{inside}"
+        if joined.startswith(f"{self.content}/"):
+            return joined.removeprefix(f"{self.content}/")
+        return posixpath.normpath(
+            posixpath.join("../" if origin.scope else posixpath.dirname(origin.id), path)
+        )
+
+    def _split(self, origin: DocumentInfo, text: str) -> tuple[str, str | None]:
+        """An id may itself hold "#", as in languages/c#, so a whole match comes first."""
+        path, slug = text, None
+        if "#" in text and not self._exact(self.from_content(origin, text))[0]:
+            path, _, slug = text.rpartition("#")
+            if not slug and _GLOB_CHARACTER.search(path):
+                path = text
+        return self.from_content(origin, path.strip()), (slug or "").strip() or None
+
+    def _find(self, origin: DocumentInfo, path: str) -> tuple[list[str], bool]:
+        """The ids that `path` names, and whether their case is as typed."""
+        ids, same_case = self._exact(path)
+        # A scope's name is a folder's, such as app/[id], and is not read as a glob if there is such a scope.
+        scope = path.partition(":")[0]
+        start = f"{scope}:" if scope in self._prefixes and ":" in path else ""
+        if ids or not (wild := _GLOB_CHARACTER.search(path, len(start))):
+            return ids, same_case
+        near = self.ids_from(path[: wild.start()])
+        for candidates, same_case in ((near, True), (self.ids_from(start), False)):
+            matches = id_matcher(without_suffix(path[len(start) :]), ignore_case=not same_case)
+            ids = [
+                id
+                for id in candidates
+                if matches(id[len(start) :]) and not self._is_entry(id)
+                if self.packages.replaced.get(id, id) != origin.id
+                # Only a glob that names scopes or packages reaches into them.
+                if ":" in path or not (":" in id and id.partition(":")[0] in self._prefixes)
+            ]
+            if ids:
+                return ids, same_case
+        return [], True
+
+    def _exact(self, path: str) -> tuple[list[str], bool]:
+        spellings = (path, without_suffix(path))
+        for id in spellings:
+            if id in self.documents or id in self._absent:
+                return [id], True
+        return [self._folded[id.casefold()] for id in spellings if id.casefold() in self._folded][:1], False
+
+    def ids_from(self, start: str) -> Iterator[str]:
+        """The ids that begin with `start`."""
+        later = map(self.ids.__getitem__, range(bisect_left(self.ids, start), len(self.ids)))
+        return takewhile(lambda id: id.startswith(start), later)
+
+    def _is_entry(self, id: str) -> bool:
+        id = self.packages.replaced.get(id, id)
+        return id in self.documents and self.documents[id].is_entry
+
+    @cached_property
+    def scopes(self) -> set[str]:
+        return {document.scope for document in self.documents.values()} - {""}
+
+    @cached_property
+    def package_names(self) -> set[str]:
+        return {*self.packages.names, *(document.package for document in self.documents.values())} - {""}
+
+    @cached_property
+    def _prefixes(self) -> set[str]:
+        return self.scopes | self.package_names
+
+    @cached_property
+    def _absent(self) -> set[str]:
+        return {*self.unreadable, *self.packages.left_out, *self.packages.replaced}
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return sorted([*self.documents, *self._absent])
+
+    @cached_property
+    def _folded(self) -> dict[str, str]:
+        return {id.casefold(): id for id in self.ids}
+
+    @cached_property
+    def _advice(self) -> "Advice":
+
+        return Advice(self)
+
+
+def _prefix(document: DocumentInfo) -> str:
+    """What stands before the colon in its id. Its references are looked up there first."""
+    return document.scope or document.package

@@ -1,0 +1,238 @@
+"""One reading of all that a build depends on, and the index of what linking needs of each document."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, from_cache, to_cache
+from playbind.base.files import Files, read_text
+from playbind.base.fingerprint import digest
+from playbind.base.settings import Settings
+from playbind.base.vocabulary import MAX_FILE_BYTES
+from playbind.compile.discover import SourceFile, discover
+from playbind.format.front_matter.data import FrontMatter, Spots
+from playbind.format.info import DocumentInfo
+
+if TYPE_CHECKING:
+    from playbind.format.document import Parsed
+    from playbind.format.info import DocumentInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexEntry(DocumentInfo):
+    links: tuple[str, ...]
+    # Most of an entry and seldom needed, so it stays text until then: each slug with its two bounds.
+    outline: str
+
+    @cached_property
+    def sections(self) -> Mapping[str, range]:
+        words = self.outline.split(" ") if self.outline else []
+        return {words[at]: range(int(words[at + 1]), int(words[at + 2])) for at in range(0, len(words), 3)}
+
+    @property
+    def linked_sources(self) -> tuple[str, ...]:
+        return self.links
+
+
+def write_entry(document: DocumentInfo | None, diagnostics: list[Diagnostic]) -> bytes:
+    """There is no document where the file cannot be read as one."""
+    row: list[Any] = [list(map(to_cache, diagnostics))]
+    if document:
+        front = document.front_matter
+        outline = " ".join(f"{slug} {span.start} {span.stop}" for slug, span in document.sections.items())
+        row += [document.hash, document.name, document.linked_sources, outline]
+        row += [front.text, front.values, _rows(front.spots), front.near_requires]
+    return json.dumps(row, separators=(",", ":")).encode()
+
+
+def read_entry(file: SourceFile, line: bytes) -> tuple[IndexEntry | None, list[Diagnostic]]:
+    found, *rest = json.loads(line)
+    diagnostics = list(map(from_cache, found))
+    if not rest:
+        return None, diagnostics
+    hash, name, links, outline, text, values, spots, near_requires = rest
+    entry = IndexEntry(
+        id=file.id,
+        source=file.source,
+        scope=file.scope,
+        hash=hash,
+        name=name,
+        front_matter=FrontMatter(text, values, file.source, _spots(spots), tuple(near_requires)),
+        links=tuple(links),
+        outline=outline,
+    )
+    return entry, diagnostics
+
+
+def _rows(spots: Spots) -> list[Any]:
+    """A JSON object could not keep a list's indexes as numbers."""
+    return [(step, key, value, _rows(inner)) for step, (key, value, inner) in spots.items()]
+
+
+def _spots(rows: list[Any]) -> Spots:
+    return {step: (tuple(key), tuple(value), _spots(inner)) for step, key, value, inner in rows}
+
+
+Value = TypeVar("Value")
+
+
+class Outdated(PlaybindError):
+    """A file that was left unread, on the word of its stamp, changed before it was needed."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            "file-changed", f"{path} changed while playbind was at work", "run the command again"
+        )
+
+
+class OnDemand(Mapping[str, Value]):
+    """A mapping whose values are made when they are asked for."""
+
+    def __init__(self, keys: Collection[str], make: Callable[[str], Value]) -> None:
+        self._keys, self._make = keys, make
+
+    def __getitem__(self, key: str) -> Value:
+        if key not in self._keys:
+            raise KeyError(key)
+        return self._make(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+@dataclass(repr=False)
+class Source:
+    """One version of one file. Whatever is worked out from it holds for as long as `digest` does."""
+
+    file: SourceFile
+    digest: str
+    stamp: str | None
+    files: Files = field(compare=False, repr=False)
+    index_line: bytes = b""  # see index.py; empty until the file has been parsed
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker gets the very bytes that were hashed, and nothing that was worked out from them."""
+        return {"file": self.file, "data": self.data}
+
+    @cached_property
+    def data(self) -> bytes:
+        data = read_source(self.files, self.file)
+        if isinstance(data, Diagnostic) or digest(data) != self.digest:
+            raise Outdated(self.file.source)
+        return data
+
+    @cached_property
+    def parsed(self) -> "Parsed":
+        from playbind.format.parse import parse_document
+
+        document, diagnostics = parse_document(self.file.id, self.file.source, self.data)
+        if document and self.file.scope:
+            from playbind.compile.discover import in_scope
+
+            document = in_scope(document, self.file.scope)
+        elif document and self.file.package:
+            from playbind.compile.package_choice import in_package
+
+            document = in_package(document)
+        return document, diagnostics
+
+    @cached_property
+    def indexed(self) -> tuple["DocumentInfo | None", list[Diagnostic]]:
+
+        return read_entry(self.file, self.index_line)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scan:
+    settings: Settings
+    sources: Mapping[str, Source]  # by id, in id order
+    folders: tuple[str, ...]  # that hold them
+    unreadable: tuple[str, ...]
+    diagnostics: tuple[Diagnostic, ...]
+    team_schema: str
+    locked: Mapping[str, Source]  # by source: the lock, and the packages' files that are not documents
+
+    @cached_property
+    def key(self) -> str:
+        """Under the same settings and compiler, equal keys mean equal results."""
+        inputs = (*self.sources.values(), *self.locked.values())
+        versions = [f"{source.file.source}\0{source.digest}" for source in inputs]
+        scopes = sorted({source.file.scope for source in self.sources.values()})
+        rest = ascii((self.diagnostics, self.team_schema, self.settings.lines, scopes))
+        return digest("\0".join([rest, *versions]).encode(errors="replace"))
+
+
+def scan(
+    files: Files, settings: Settings, known: Mapping[str, Source], known_locked: Mapping[str, Source]
+) -> Scan:
+    """`known` and `known_locked` are those of an earlier scan."""
+    found, folders, diagnostics, others = discover(files, settings)
+    sources, unreadable = {}, []
+    for file in found:
+        source = _source(files, file, known.get(file.id))
+        if isinstance(source, Diagnostic):
+            diagnostics.append(source)
+            unreadable.append(file.id)
+        else:
+            sources[file.id] = source
+    locked = {}
+    for file in others:
+        source = _source(files, file, known_locked.get(file.id))
+        if isinstance(source, Diagnostic):
+            diagnostics.append(source)
+        else:
+            locked[file.id] = source
+    path = settings.front_matter_schema
+    schema = read_text(files, path, settings.place("front_matter_schema")) if path else ""
+    return Scan(settings, sources, folders, tuple(unreadable), tuple(diagnostics), schema, locked)
+
+
+def rescan(files: Files, earlier: Scan, paths: Collection[str]) -> Scan | None:
+    """`earlier` with the files at these real paths read again, or None unless each was and is a source."""
+    sources = dict(earlier.sources)
+    left = set(paths)
+    for id, known in earlier.sources.items():
+        if known.file.path in paths:
+            if isinstance(source := _source(files, known.file, known), Diagnostic):
+                return None
+            sources[id] = source
+            left.discard(known.file.path)
+    return (
+        None
+        if left or any(files.kind(path) != "file" for path in paths)
+        else replace(earlier, sources=sources)
+    )
+
+
+def read_source(files: Files, file: SourceFile) -> bytes | Diagnostic:
+    """At most one byte more than the limit: enough for the parser to refuse the file."""
+    try:
+        return files.read(file.path, MAX_FILE_BYTES + 1)
+    except OSError as problem:
+        message = f"cannot read this file: {problem.strerror}"
+        return error(
+            "unreadable", Place(file.source, width=0), message, "check its permissions, or delete it"
+        )
+
+
+def _source(files: Files, file: SourceFile, known: Source | None) -> Source | Diagnostic:
+    known = known if known and known.file == file else None
+    stamp = files.stamp(file.path)
+    if known and stamp and stamp == known.stamp:
+        return known
+    data = read_source(files, file)
+    if isinstance(data, Diagnostic):
+        return data
+    source = Source(file, digest(data), stamp, files)
+    if known and known.digest == source.digest:
+        vars(source).update(vars(known), stamp=stamp, files=files)
+    source.data = data
+    return source

@@ -1,0 +1,271 @@
+"""The workspace: the one way from a project's files to its documents, graph, bundles and diagnostics.
+
+Each stage is worked out when it is first asked for, and kept until `refresh` finds a change. The compiler
+is imported only then, so that a build with nothing to do starts fast.
+"""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from playbind.base.diagnostics import Diagnostic, PlaybindError
+from playbind.base.files import Disk, Edits, Files, real_path
+from playbind.base.settings import Settings
+from playbind.base.settings_file import load_settings, read_settings
+from playbind.base.vocabulary import MAX_FILE_BYTES
+from playbind.compile.cache import Built, Cache, LastBuild, is_worth_saving, load_cache, save_cache
+from playbind.compile.dist import intact_outputs, read_built
+from playbind.compile.report import Progress, no_progress
+from playbind.compile.scan import OnDemand, Scan, rescan, scan
+
+if TYPE_CHECKING:
+    from playbind.compile.bundler import Bundler
+    from playbind.compile.bundles import Bundles, Encoded, Plan, Planned
+    from playbind.compile.graph import Graph
+    from playbind.compile.linker import Linker
+
+# What `refresh` forgets: the stages that depend on the sources, and those that depend on dist/ too.
+_FROM_SOURCES = ("_linked", "bundler", "_planned", "diagnostics")
+_FROM_DIST = ("intact", "built")
+
+
+class Workspace:
+    """For one thread at a time. Asking for a stage raises `PlaybindError` if the settings are bad."""
+
+    def __init__(
+        self,
+        files: Files,
+        *,
+        settings: Settings | None = None,
+        use_cache: bool = False,
+        progress: Progress = no_progress,
+    ) -> None:
+        """`settings` stand in for those among the files. With `use_cache`, it starts from .playbind/cache."""
+        self.files = files
+        self.progress = progress
+        self.use_cache = use_cache
+        self.cache = self._saved = Cache()
+        self._given_settings = settings
+        self._cached_under: Settings | None = None
+        self._reading: Scan | PlaybindError | None = None
+        self._encoded: Encoded = {}
+        self._last_planned: Planned | None = None
+
+    @classmethod
+    def open(
+        cls,
+        root: str | os.PathLike[str] | None = None,
+        *,
+        use_cache: bool = True,
+        progress: Progress = no_progress,
+    ) -> "Workspace":
+        """The project on the disk at `root`; by default, the nearest one at or above this folder."""
+        return cls(Disk(load_settings(root).root), use_cache=use_cache, progress=progress)
+
+    def over(self, files: Files, *, settings: Settings | None = None) -> "Workspace":
+        """Another state of this project, which reuses what is known of each file that is the same there."""
+        other = Workspace(files, settings=settings, progress=self.progress)
+        other.cache, other._cached_under = self.cache, self._cached_under
+        return other
+
+    def with_edits(self, edits: Edits) -> "Workspace":
+        """The project as it would be after these edits. Nothing is written."""
+        from playbind.base.overlay import Overlay
+
+        return self.over(Overlay(self.files, edits), settings=self._given_settings)
+
+    def refresh(self, only: Collection[str] = ()) -> bool:
+        """Read the files again, and say whether anything differs. `only` names all that can have changed."""
+        before = self._reading
+        try:
+            now = rescan(self.files, before, only) if only and isinstance(before, Scan) else None
+            self._reading = now = now or self._scan()
+            self.cache = replace(self.cache, sources=now.sources, locked=now.locked)
+            same = isinstance(before, Scan) and (before.settings, before.key) == (now.settings, now.key)
+        except (PlaybindError, OSError) as problem:
+            if isinstance(problem, OSError):  # such as a folder that went while it was being read
+                problem = PlaybindError(
+                    "system-error", str(problem), "check that you may read it, and try again"
+                )
+            self._reading = problem
+            same = isinstance(before, PlaybindError) and before.diagnostic == problem.diagnostic
+        self._forget(*_FROM_DIST, *(() if same else _FROM_SOURCES))
+        return not same
+
+    def forget(self) -> None:
+        """Start again from nothing, so that every file is read anew."""
+        self.cache, self._reading, self._cached_under, self.use_cache = Cache(), None, None, False
+        self._forget(*_FROM_DIST, *_FROM_SOURCES)
+
+    def record(self, last_build: LastBuild | None = None) -> None:
+        """Save what has been learnt, and what was published, for the next run."""
+        if last_build is not None:
+            self.cache = replace(self.cache, last_build=last_build)
+            self._forget(*_FROM_DIST)
+        if is_worth_saving(self.cache, self._saved):
+            save_cache(self.settings, self.cache)
+            self._saved = self.cache
+
+    @property
+    def scan(self) -> Scan:
+        if self._reading is None:
+            self.refresh()
+        if isinstance(self._reading, Scan):
+            return self._reading
+        assert self._reading
+        raise self._reading.with_traceback(None)
+
+    @property
+    def settings(self) -> Settings:
+        return self.scan.settings
+
+    def require_content(self) -> None:
+        """Raise now what any stage would, for a command that is about to run until it is stopped."""
+        _ = self.scan
+
+    @property
+    def has_content(self) -> bool:
+        """False in a folder that is not a project yet, where asking for any stage would raise."""
+        try:
+            self.require_content()
+        except PlaybindError as problem:
+            if problem.diagnostic.code != "no-content":
+                raise
+            return False
+        return True
+
+    @property
+    def graph(self) -> "Graph":
+        """With errors it still holds all that did resolve."""
+        return self._linked[0]
+
+    @property
+    def graph_diagnostics(self) -> list[Diagnostic]:
+        """Those of reading and linking. They leave out what is wrong with a bundle, such as its budget."""
+        return [found for found in self._linked[1] if not self._is_package_warning(found)]
+
+    @property
+    def package_warnings(self) -> list[Diagnostic]:
+        """Those about the packages' own files, which are shown once, when a package is fetched."""
+        return list(filter(self._is_package_warning, (*self._linked[1], *self._planned[1])))
+
+    @cached_property
+    def bundler(self) -> "Bundler":
+        from playbind.compile.bundler import Bundler
+
+        return Bundler(self.graph, self.cache.contracts)
+
+    @cached_property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """All that a build would report of the sources, sorted. Only a bundle with a budget is encoded."""
+        from playbind.compile.calls import budget_diagnostics, budgeted
+        from playbind.compile.order import Inclusion
+
+        plans, found = self._planned if "_planned" in vars(self) else self._plan(checked_only=True)
+        limited = [
+            plan for plan in plans.values() if plan.entry and "budget" in plan.entry.front_matter.values
+        ]
+        tokens = self._tokens(limited) if limited else {}
+        found = [*self.graph_diagnostics, *(one for one in found if not self._is_package_warning(one))]
+        for plan in limited:
+            assert plan.entry
+            sizes = {Inclusion(spec.id, spec.slugs): tokens[key] for key, spec in plan.specs.items()}
+            found += budget_diagnostics(
+                plan.entry, budgeted(self.graph, plan.entry, sizes, self.bundler.tokens)
+            )
+        return tuple(sorted(set(found)))
+
+    @cached_property
+    def intact(self) -> Mapping[str, Built]:
+        """The files of the last build that are still in the dist folder as it left them."""
+        return intact_outputs(self.files, self.settings.dist, self.cache.last_build.outputs)
+
+    @cached_property
+    def built(self) -> "Bundles":
+        """What the dist folder should hold, with the bytes of the files that it lacks."""
+        from playbind.compile.bundles import encode_bundles, encode_specs, index_sources
+
+        sources = self.scan.sources
+        self._encoded |= index_sources(sources.values(), self.progress, encode=True)
+        read = partial(read_built, self.files, self.settings.dist)
+        encode = partial(encode_specs, sources, progress=self.progress)
+        return encode_bundles(self.bundler, self._planned[0], self.intact, self._encoded, read, encode)
+
+    @property
+    def bundles(self) -> Mapping[str, bytes]:
+        """Each file that a build puts in the dist folder, by its path from there. It is read on demand."""
+        outputs, fresh = self.built
+        read = partial(read_built, self.files, self.settings.dist)
+        return OnDemand(outputs, lambda path: fresh.get(path) or read(path, outputs[path]))
+
+    def _scan(self) -> Scan:
+        settings = self._given_settings or settings_among(self.files)
+        if settings != self._cached_under:
+            # What is known of one file depends on no setting, but what was built from it does.
+            self._saved = load_cache(self.files, settings) if self.use_cache else Cache()
+            self.cache = self._saved if self._saved.sources else Cache(self.cache.sources)
+            self._cached_under = settings
+        return scan(self.files, settings, self.cache.sources, self.cache.locked)
+
+    @cached_property
+    def _linked(self) -> tuple["Graph", list[Diagnostic]]:
+        from playbind.compile.linking import link_scan
+
+        return link_scan(self.scan, self._linker, self.progress)
+
+    @cached_property
+    def _linker(self) -> "Linker":
+        from playbind.compile.linker import Linker
+
+        return Linker()
+
+    @cached_property
+    def _planned(self) -> tuple[Mapping[str, "Plan"], list[Diagnostic]]:
+        return self._plan(checked_only=False)
+
+    def _plan(self, *, checked_only: bool) -> tuple[Mapping[str, "Plan"], list[Diagnostic]]:
+        from playbind.compile.bundles import plan_bundles
+
+        plans = plan_bundles(self.bundler, self._last_planned, checked_only=checked_only)
+        self._last_planned = self.graph, plans
+        self.cache = replace(self.cache, contracts=self.bundler.contracts)
+        return plans, [found for plan in plans.values() for found in plan.diagnostics]
+
+    def _tokens(self, plans: Collection["Plan"]) -> dict[str, int]:
+        """By key, for at least the documents of these plans."""
+        from playbind.compile.bundles import encode_specs
+
+        outputs = self.built.outputs if "built" in vars(self) else self.cache.last_build.outputs
+        tokens = {
+            key: count
+            for one in outputs.values()
+            for key, count in zip(one.documents, one.tokens, strict=True)
+        }
+        specs = {key: spec for plan in plans for key, spec in plan.specs.items() if key not in tokens}
+        self._encoded = {key: one for key, one in self._encoded.items() if key in specs}
+        missing = {key: spec for key, spec in specs.items() if key not in self._encoded}
+        self._encoded |= encode_specs(self.scan.sources, missing, self.progress)
+        return tokens | {key: one.tokens for key, one in self._encoded.items()}
+
+    def _is_package_warning(self, found: Diagnostic) -> bool:
+        return is_package_warning(self.settings, found)
+
+    def _forget(self, *stages: str) -> None:
+        for name in stages:
+            vars(self).pop(name, None)
+
+
+def settings_among(files: Files) -> Settings:
+    def read(name: str) -> bytes | None:
+        if files.kind(name) is None or files.kind(path := real_path(files, name)) != "file":
+            return None
+        return files.read(path, MAX_FILE_BYTES + 1)
+
+    return read_settings(files.root, read)
+
+
+def is_package_warning(settings: Settings, found: Diagnostic) -> bool:
+    """Nobody here can fix a package's file, so its warnings would only fail `--strict` for ever."""
+    return found.severity == "warning" and found.path.startswith(settings.package_folder(""))

@@ -1,1 +1,0 @@
-"""Documents to bundles, in memory."""

@@ -1,0 +1,235 @@
+"""The generated files: playbook.json, and the bundles, which mirror the Markdown that they came from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
+
+from playbind.base.vocabulary import (
+    DEFAULT_LAYER,
+    ENTRY_FOLDERS,
+    LAYERS,
+    MAX_NAME_LENGTH,
+    NAME_PATTERN,
+    BlockType,
+    EntryKind,
+    Layer,
+    ScopedRules,
+)
+from playbind.format.record import PYDANTIC_CONFIG, Limits, NeverNull, Record
+
+Name = Annotated[str, Limits(pattern=NAME_PATTERN, max_length=MAX_NAME_LENGTH)]
+Count = Annotated[int, Limits(ge=0)]
+OptionalText = Annotated[str | None, NeverNull()]
+OptionalNumber = Annotated[int | None, NeverNull()]
+
+
+class Generated(Record):
+    """Any file in the dist folder."""
+
+    generator: Literal["playbind"]
+    """Marks the file as playbind's to overwrite and delete."""
+    format: Literal[1]
+    """A reader refuses a format newer than those it knows."""
+
+
+class Node(Record):
+    """A stretch of the source."""
+
+    text: str
+    """Sliced from the source, with the blank lines that follow."""
+    agent_text: OptionalText = None
+    """What an agent receives, where that differs from `text`."""
+
+    @property
+    def delivered(self) -> str:
+        return self.text if self.agent_text is None else self.agent_text
+
+
+class Block(Node):
+    """A top-level block. A list has `items` in place of `text`."""
+
+    # if/then validates three times as fast as a union of two models.
+    __pydantic_config__ = PYDANTIC_CONFIG | {
+        "json_schema_extra": {
+            "if": {"properties": {"type": {"const": "list"}}},
+            "then": {"required": ["items"]},
+            "else": {"required": ["text"]},
+        }
+    }
+
+    type: BlockType
+    text: str = ""
+    """Sliced from the source, with the blank lines that follow."""
+    language: str = ""
+    """On code: the first word after the opening fence, if any."""
+    items: tuple[Node, ...] = ()
+    """On a list: each item, with its sub-points."""
+
+
+def leaves(blocks: tuple[Block, ...]) -> Iterator[Node]:
+    """The nodes that hold the text of these blocks, in order."""
+    for block in blocks:
+        yield from block.items or (block,)
+
+
+class Section(Node):
+    """A heading, which is its `text`, and all that stands under it."""
+
+    title: str
+    slug: str
+    """GitHub's anchor for the heading, unique in the document."""
+    level: Annotated[int, Limits(ge=1, le=6)]
+    line: Annotated[int, Limits(ge=1)]
+    """The source line on which the heading starts."""
+    blocks: tuple[Block, ...]
+    sections: tuple["Section", ...]
+
+
+class _Nested(Protocol):
+    @property
+    def sections(self) -> Sequence[Self]: ...
+
+
+Nested = TypeVar("Nested", bound=_Nested)
+
+
+def walk(sections: Iterable[Nested]) -> Iterator[Nested]:
+    """These sections and all below them, in source order."""
+    for section in sections:
+        yield section
+        yield from walk(section.sections)
+
+
+class Document(Record):
+    """One Markdown file, or the required sections of one."""
+
+    id: str
+    """The path in the content folder, without the extension."""
+    source: str
+    """The path from the project root."""
+    scope: OptionalText = None
+    """The folder of code whose team owns it. `front_matter` then holds `applies_to` from the root."""
+    package: OptionalText = None
+    """The package that it was copied from. Its id then starts with this name and a colon."""
+    agent_tools: tuple[str, ...] = ()
+    """Only these agent tools get it. Absent, or for a tool that is not known, all do."""
+    hash: Annotated[str, Limits(pattern="^[0-9a-f]{64}$")]
+    """SHA-256 of the source's normal form."""
+    tokens: Count
+    """An estimate of the tokens in the text that an agent receives."""
+    excerpt: bool
+    """Whether only the required sections are here."""
+    front_matter: dict[str, Any]
+    front_matter_text: str
+    """The source up to its first block."""
+    blocks: tuple[Block, ...]
+    """What stands before the first heading."""
+    sections: tuple[Section, ...]
+
+    @property
+    def layer(self) -> Layer:
+        layer: Layer = self.front_matter.get("layer", DEFAULT_LAYER)
+        return layer
+
+    @property
+    def is_entry(self) -> bool:
+        return self.front_matter.get("kind") in ENTRY_FOLDERS
+
+    @property
+    def always(self) -> bool:
+        return not self.is_entry and self.front_matter.get("always") is True
+
+    @property
+    def applies_to(self) -> tuple[str, ...]:
+        return () if self.is_entry else tuple(self.front_matter.get("applies_to", ()))
+
+
+class AlwaysBundle(Generated):
+    """The `always` documents and what they require: what a call with no activity draws on."""
+
+    prefix: Count
+    """How many leading documents are the stable prefix, which is the same in every bundle."""
+    requires: dict[str, tuple[str, ...]]
+    """For each document that requires any, the ids it requires, with `#slug` for a section."""
+    documents: tuple[Document, ...]
+    """In reading order."""
+
+
+def make_bundle(
+    *, prefix: int, requires: dict[str, tuple[str, ...]], documents: tuple[Document, ...]
+) -> AlwaysBundle:
+    return AlwaysBundle(generator="playbind", format=1, prefix=prefix, requires=requires, documents=documents)
+
+
+class Bundle(AlwaysBundle):
+    """Everything that one entry point needs, complete in itself."""
+
+    kind: EntryKind
+    name: Name
+    description: str
+    documents: Annotated[tuple[Document, ...], Limits(min_length=1)]
+    """In reading order. The entry point is last."""
+
+    @property
+    def tokens(self) -> int:
+        """An estimate for the whole bundle."""
+        return sum(document.tokens for document in self.documents)
+
+
+class ActivityBundle(Bundle):
+    """Everything that an agent needs for one activity."""
+
+    kind: Literal["activity"]
+
+
+class Route(Record):
+    """One entry point."""
+
+    name: Name
+    description: str
+    """What an agent chooses by."""
+    path: str
+    """The bundle, relative to playbook.json."""
+    applies_to: tuple[str, ...] = ()
+    """On an activity: globs of the paths where it is of use."""
+    on_request: bool = False
+    """On an activity: only a person starts it, so it is in no list that a model chooses from."""
+    choose_for: tuple[str, ...] = ()
+    """On an activity: example requests that it suits. They are for ranking, and never for an agent."""
+    not_for: tuple[str, ...] = ()
+    """On an activity: example requests that it does not suit."""
+
+
+class RuntimeSettings(Record):
+    """The settings that a reader needs, so that the bundles can be served without their project."""
+
+    dist: str = "dist"
+    """Where playbook.json lies, from the project root."""
+    precedence: tuple[Layer, ...] = LAYERS
+    """On a conflict the earlier layer wins."""
+    project: OptionalText = None
+    """The project's name in a shared store."""
+    reply_limit: OptionalNumber = None
+    """The most bytes in one reply."""
+    conversation_days: OptionalNumber = None
+    """How long an idle conversation is remembered."""
+    run_days: OptionalNumber = None
+    """How long a finished workflow run is kept."""
+    router_limit: OptionalNumber = None
+    """The most bytes in the tool definition that lists the activities."""
+    scoped_rules: ScopedRules = "all"
+    """With "on-demand", a document with `applies_to` comes only when a call names a path that it covers."""
+
+
+class Manifest(Generated):
+    """Every entry point, by name."""
+
+    activities: tuple[Route, ...]
+    tasks: tuple[Route, ...] = ()
+    workflows: tuple[Route, ...] = ()
+    always: OptionalText = None
+    """The file of the `always` documents, relative to playbook.json. Absent where there are none."""
+    settings: RuntimeSettings = RuntimeSettings()
+
+    def routes(self, kind: str) -> tuple[Route, ...]:
+        routes: tuple[Route, ...] = getattr(self, ENTRY_FOLDERS[kind])
+        return routes

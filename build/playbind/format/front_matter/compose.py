@@ -1,0 +1,474 @@
+"""YAML to a tree, within the limits, and repairs for the slips that people make in it.
+
+The tree is built from the parser's events because PyYAML's C composer recurses without a bound, and
+deep nesting would crash the process before any limit could be checked.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, NoReturn
+
+import yaml
+
+from playbind.base.diagnostics import Diagnostic, error, replacement, warning
+from playbind.base.lazy_pattern import lazy_pattern
+from playbind.base.vocabulary import MAX_FRONT_MATTER_BYTES, MAX_NESTING
+from playbind.format.front_matter.tree import Mapping, Node, Scalar, Sequence, YamlBlock, single_quoted
+
+PARSER: Callable[[str], Any] = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+STANDARD_TAG = lazy_pattern(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|set|omap|timestamp|binary)")
+_UNPRINTABLE = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+SURROGATE = lazy_pattern(r"[\ud800-\udfff]")
+# The parser, which follows YAML 1.1, breaks lines at the first three and skips the last. Editors do not.
+_MISREAD = "\x85\u2028\u2029\ufeff"
+_HAS_MISREAD = lazy_pattern(f"[{_MISREAD}]")
+_QUOTE_IT = "check the indentation, and put quotes around text that holds a colon or starts with a symbol"
+
+
+class Unreadable(Exception):
+    """Nothing usable can be read from the block."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        self.diagnostics = list(diagnostics)
+
+
+class InvalidYaml(Unreadable):
+    """An error of syntax, which a repair may get past."""
+
+
+def too_large(block: YamlBlock, offset: int = 0) -> Unreadable:
+    limit = f"{MAX_FRONT_MATTER_BYTES // 1024} KB"
+    message = f"the front matter is larger than the limit of {limit}, with any aliases expanded"
+    remedy = "move long text into the body, and use fewer aliases"
+    return Unreadable(error("front-matter-too-large", block.place(offset, offset), message, remedy))
+
+
+def too_deep(block: YamlBlock, offset: int) -> Unreadable:
+    message = f"the front matter's nesting is deeper than the limit of {MAX_NESTING} levels"
+    return Unreadable(
+        error("front-matter-too-deep", block.place(offset, offset), message, "flatten the value")
+    )
+
+
+def compose(block: YamlBlock, texts: dict[tuple[int, int], str]) -> tuple[Node, list[Diagnostic]]:
+    """The block's tree. Each `(start, end)` in `texts` is hidden from the parser, and read as that text."""
+    # The pattern is slow to compile, and seldom needed.
+    is_printable = block.text.replace("\n", "").isprintable()
+    control = None if is_printable else _UNPRINTABLE.search(block.text)
+    if control:
+        message = f"the front matter holds the control character U+{ord(control[0]):04X}"
+        remedy = "delete it; it is invisible in most editors, so retype the line"
+        raise Unreadable(error("invalid-front-matter", block.place(*control.span()), message, remedy))
+    composer = _Composer(block, texts)
+    try:
+        return composer.document(), composer.diagnostics
+    except yaml.MarkedYAMLError as problem:
+        # An unfinished key or quote is noticed lines later; the cause is where it began.
+        began = (problem.context or "").endswith(
+            ("simple key", "quoted scalar", "flow sequence", "flow mapping")
+        )
+        mark = problem.context_mark if began else problem.problem_mark
+        composer.refuse(composer.offset(mark) if mark else 0, problem.problem or "it cannot be read")
+    except (yaml.YAMLError, ValueError, OverflowError):
+        composer.refuse(0, "it holds an escape that names no character")
+
+
+class _Composer:
+    def __init__(self, block: YamlBlock, texts: dict[tuple[int, int], str]) -> None:
+        self.block = block
+        self.texts = dict(texts)
+        self.diagnostics: list[Diagnostic] = []
+        # By name: the node, its size and its height. None while the node is still being read.
+        self.anchors: dict[str, tuple[Node, int, int] | None] = {}
+        self.unused_anchors: dict[str, Scalar] = {}
+        self.added_by_aliases = 0
+        self.bytes_left = MAX_FRONT_MATTER_BYTES - len(block.text.encode())
+        self.deepest = 0
+        self.restore: dict[int, int] = {}
+        self.next_event = PARSER(self._masked()).get_event
+
+    def _masked(self) -> str:
+        """The block for the parser: as long as the real one, so that the offsets agree."""
+        text, done = self.block.text, 0
+        parts: list[str] = []
+        for start, end in sorted(self.texts):
+            parts += text[done:start], "x" * (end - start)
+            done = end
+        masked = "".join(parts) + text[done:]
+        if masked.isascii() or not _HAS_MISREAD.search(masked):
+            return masked
+        # A block within the size limit has too few characters to use up these planes.
+        used = set(masked)
+        unused = (code for code in range(0x10FFFD, 0xE0000, -1) if chr(code) not in used)
+        self.restore = dict(zip(unused, map(ord, _MISREAD), strict=False))
+        return masked.translate({real: stand_in for stand_in, real in self.restore.items()})
+
+    def offset(self, mark: Any) -> int:
+        # A mark's own index counts bytes in some builds of the parser, and characters in others.
+        offset: int = self.block.line_starts[mark.line] + mark.column
+        return min(offset, len(self.block.text))
+
+    def refuse(self, offset: int, problem: str, remedy: str = _QUOTE_IT) -> NoReturn:
+        offset = max(min(offset, len(self.block.text) - 1), 0)
+        message = f"the front matter is not valid YAML: {problem}"
+        raise InvalidYaml(error("invalid-front-matter", self.block.place(offset, offset), message, remedy))
+
+    def document(self) -> Node:
+        self.next_event()
+        if isinstance(self.next_event(), yaml.StreamEndEvent):
+            return Scalar(0, 0, "")
+        root = self.node(self.next_event(), 1)
+        self.next_event()
+        event = self.next_event()
+        if not isinstance(event, yaml.StreamEndEvent):
+            remedy = 'close the front matter with a line that holds only "---"'
+            self.refuse(self.offset(event.start_mark), "a second YAML document starts here", remedy)
+        for start, _ in self.texts:
+            self.refuse(start, "this value needs quotes")
+        for name, node in self.unused_anchors.items():
+            place = self.block.place(node.start, node.start + len(name) + 1)
+            message = f'"&{name}" is read as a YAML anchor, and is not part of the value'
+            typed = self.block.text[node.start : node.end]
+            fix = self.block.quote(node.start, node.end, typed) if node.plain and "\n" not in typed else None
+            self.diagnostics.append(
+                warning("value-cut-short", place, message, "put quotes around the value", fix)
+            )
+        return root
+
+    def node(self, event: Any, depth: int) -> Node:
+        start = self.offset(event.start_mark)
+        if isinstance(event, yaml.AliasEvent):
+            return self.alias(event.anchor or "", start, depth)
+        if event.tag and not STANDARD_TAG.fullmatch(event.tag):
+            self.refuse(start, 'a value that starts with "!" is a tag', "put quotes around the value")
+        if not event.anchor:
+            return self.content(event, start, depth)
+        self.anchors[event.anchor] = None
+        added, deepest, self.deepest = self.added_by_aliases, self.deepest, depth - 1
+        node = self.content(event, start, depth)
+        size = len(self.block.text[start : node.end].encode()) + self.added_by_aliases - added
+        self.anchors[event.anchor] = node, size, self.deepest - depth + 1
+        self.deepest = max(self.deepest, deepest)
+        if isinstance(node, Scalar):
+            self.unused_anchors[event.anchor] = node
+        return node
+
+    def alias(self, name: str, start: int, depth: int) -> Node:
+        if name not in self.anchors:
+            self.refuse(start, f'"*{name}" is an alias with no anchor', "put quotes around the value")
+        anchor = self.anchors[name]
+        if anchor is None:
+            self.refuse(start, f'the alias "*{name}" is inside its own anchor', "write the value out")
+        node, size, height = anchor
+        self.unused_anchors.pop(name, None)
+        self.added_by_aliases += size
+        if self.added_by_aliases > self.bytes_left:
+            raise too_large(self.block, start)
+        self.reach(depth + height - 1, start)
+        return node
+
+    def reach(self, depth: int, start: int) -> None:
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_NESTING:
+            raise too_deep(self.block, start)
+
+    def content(self, event: Any, start: int, depth: int) -> Node:
+        if isinstance(event, yaml.ScalarEvent):
+            return self.scalar(event, start)
+        self.reach(depth, start)
+        children = []
+        last = self.next_event()
+        while not isinstance(last, yaml.CollectionEndEvent):
+            children.append(self.node(last, depth + 1))
+            last = self.next_event()
+        end = self.offset(last.end_mark)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return Sequence(start, end, children)
+        if self.block.text.startswith("{{", start):
+            self.refuse(start, 'a value starts with "{{"', "put quotes around the value")
+        return Mapping(start, end, self.pairs(children))
+
+    def scalar(self, event: Any, start: int) -> Scalar:
+        end = self.offset(event.end_mark)
+        if self.texts and (start, end) in self.texts:
+            return Scalar(start, end, self.texts.pop((start, end)))
+        text = event.value.translate(self.restore) if self.restore else event.value
+        if event.style == '"' and not text.isascii() and SURROGATE.search(text):
+            self.refuse(start, "it holds an escape that names no character")
+        plain = event.tag.endswith(("int", "float", "bool", "null")) if event.tag else not event.style
+        return Scalar(start, end, text, plain)
+
+    def pairs(self, children: list[Node]) -> dict[str, tuple[Node, Node]]:
+        pairs: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, Node] = {}
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            name = key.text if isinstance(key, Scalar) else self.block.text[key.start : key.end].strip()
+            plain = isinstance(key, Scalar) and key.plain
+            if plain and name[:1].isspace():
+                self.refuse(key.start, "a key starts with an unusual space", "indent with ordinary spaces")
+            if name in own:
+                self.diagnostics.append(duplicate_key(self.block, name, own[name], key))
+                continue
+            own[name] = key
+            if plain and name == "<<":
+                for merged in value.items if isinstance(value, Sequence) else [value]:
+                    if not isinstance(merged, Mapping):
+                        self.refuse(key.start, '"<<" merges only mappings', "give it a mapping's alias")
+                    for inherited, pair in merged.pairs.items():
+                        pairs.setdefault(inherited, pair)
+            else:
+                pairs[name] = key, value
+        return pairs
+
+
+def duplicate_key(block: YamlBlock, name: str, first: Node, second: Node) -> Diagnostic:
+    message = f'duplicate key "{name}": it is already on line {block.span(first.start, first.end)[0]}'
+    remedy = "keep one of the two, or join their values"
+    return error("duplicate-key", block.place(second.start, second.end), message, remedy)
+
+
+# What the writer meant by a block that is not valid YAML: values that lack quotes, and slips to name.
+#
+# One pass over the lines finds them all, so the cost does not grow with the number of slips.
+
+_LINE = lazy_pattern(
+    r"""(?P<indent>[^\S\n]*+)(?P<dashes>(?>-(?:[ \t]++|$))*+)
+    (?:(?P<key>"[^"\n]*+"|'[^'\n]*+'|[^\s"'\[{*!`#](?>[^:\n]|:(?=[^ \t\n]))*+)[ ]*+:(?:[ \t]++|$))?
+    (?P<anchor>&[\w-]++(?:[ \t]++|$))?
+    (?P<value>.*)""",
+    re.VERBOSE | re.MULTILINE,
+)
+_BLOCK_SCALAR = lazy_pattern(r"[|>][-+0-9]{0,2}(?:[ \t]+#.*)?")
+_SURELY_PLAIN = lazy_pattern(r"\w[^:]*")
+_SLIPPED_COLON = lazy_pattern(r"[\w-]++(?:(?P<wide> *+：)|(?P<equals> *+=)|:(?P<after>[^ \t]))")
+_QUOTED = r""""(?>[^"\\]|\\.)*+"|'(?>[^']|'')*+'"""
+_QUOTED_TEXT = lazy_pattern(_QUOTED, re.DOTALL)
+_FLOW_MARKS = lazy_pattern(rf"""(?<![^\s\[{{,])(?:{_QUOTED}|["'])|[\[\]{{}},]""", re.DOTALL)
+_FLOW_KEY = lazy_pattern(r"[\w-]+:\s+")
+_GLOB = lazy_pattern(r"""(?=\S*[*/{])(?!["'])(?=[*!@]|\S*[\[{])\S+""")
+_CLOSERS = {"[": "]", "{": "}"}
+
+
+class Repairs(NamedTuple):
+    """`warnings` go with `texts`, if the block can be read with them; if not, `slips` say why."""
+
+    texts: dict[tuple[int, int], str]
+    warnings: list[Diagnostic]
+    slips: list[Diagnostic]
+
+
+def find_repairs(block: YamlBlock) -> Repairs:
+    repairs = Repairs({}, [], [])
+    lines = [line for line in _LINE.finditer(block.text) if line[0].strip(" \t")[:1] not in ("", "#")]
+    anchors = frozenset(re.findall(r"&([\w-]+)", block.text))
+    index, owner = 0, -1
+    while index < len(lines):
+        line = lines[index]
+        index += 1
+        slip = _spacing_slip(block, line)
+        if slip:
+            repairs.slips.append(slip)
+            continue
+        if line["key"]:
+            owner = line.start("key") - line.start()
+        elif line["dashes"]:
+            owner = len(line["indent"]) + line["dashes"].rindex("-")
+        elif line["value"].startswith("* ") or not 0 <= owner < len(line["indent"]):
+            if line["value"].startswith(tuple(_CLOSERS.values())):
+                continue
+            repairs.slips.append(_stray_line(block, line))
+            continue
+        value = line["value"].rstrip(" \t")
+        if not value or value.startswith("#"):
+            continue
+        last = line
+        while index < len(lines) and _indent(lines[index]) > owner:
+            last = lines[index]
+            index += 1
+        if not _BLOCK_SCALAR.fullmatch(value):
+            limit = lines[index].start() if index < len(lines) else len(block.text)
+            if index < len(lines) and lines[index]["value"].startswith(tuple(_CLOSERS.values())):
+                limit = lines[index].end()
+            _repair_value(block, line.start("value"), value, limit, last is line, anchors, repairs)
+        owner = -1
+    return repairs
+
+
+def _indent(line: re.Match[str]) -> int:
+    return len(line[0]) - len(line[0].lstrip(" "))
+
+
+def _repair_value(
+    block: YamlBlock,
+    start: int,
+    value: str,
+    limit: int,
+    one_line: bool,
+    anchors: frozenset[str],
+    repairs: Repairs,
+) -> None:
+    if _SURELY_PLAIN.fullmatch(value) or (one_line and _is_valid(value, anchors)):
+        return
+    text = block.text
+    if value[0] in "[{\"'":
+        end = _end_of_group(block, start, limit)
+        if end is None or (one_line and value[0] == "[" and value.count("[") > value.count("]")):
+            what = "bracket" if value[0] in _CLOSERS else "quote"
+            inside = ", or a quote inside it," if what == "bracket" and re.search("[\"']", value) else ""
+            message = f"the {what} {value[0]} that opens here{inside} is never closed"
+            remedy = "close it, or put quotes around the whole value if it is text"
+            repairs.slips.append(error("invalid-front-matter", block.place(start, start), message, remedy))
+            return
+        if value[0] in _CLOSERS and text[end:limit].lstrip()[:1] in ("", "#"):
+            globs = list(_globs_in(text, start, end, anchors, 0))
+            if globs and _is_valid(_masked(text, start, end, globs), anchors):
+                for first, last in globs:
+                    _read_as_text(block, first, last, text[first:last], repairs)
+                return
+    if one_line:
+        # In prose, "#4" is part of what was meant; after a glob or a quote it is a comment.
+        comment = re.search(r"[ \t]#" if value[0] in "*{!\"'" else r"[ \t]#(?!\S)", value)
+        quoted = _QUOTED_TEXT.match(value)
+        if comment and not (quoted and comment.start() < quoted.end()):
+            value = value[: comment.start()].rstrip(" \t")
+        meant = _inside_quotes(value) if _QUOTED_TEXT.fullmatch(value) else value
+        _read_as_text(block, start, start + len(value), meant, repairs)
+
+
+def _inside_quotes(value: str) -> str:
+    """Quoted text fails only for a backslash: in JSON's escape of an emoji, or in a Windows path."""
+    try:
+        return str(json.loads(value)).encode().decode()
+    except ValueError:
+        return value[1:-1]
+
+
+def _read_as_text(block: YamlBlock, start: int, end: int, text: str, repairs: Repairs) -> None:
+    repairs.texts[start, end] = text
+    remedy = f"write it as {single_quoted(text)}" if len(text) <= 80 else "put single quotes around it"
+    if re.fullmatch(r'\[\s*".*\\.*"\s*\]', text):
+        message = "a backslash between double quotes is an escape in YAML, so this is not read as a list"
+        remedy = "put single quotes around each entry"
+        repairs.warnings.append(warning("unquoted-value", block.place(start, end), message, remedy))
+        return
+    message = "this value needs quotes to be valid YAML; it is read as text"
+    fix = block.quote(start, end, text)
+    repairs.warnings.append(warning("unquoted-value", block.place(start, end), message, remedy, fix))
+
+
+def _is_valid(value: str, anchors: frozenset[str]) -> bool:
+    if value.startswith("{{"):
+        return False
+    depth = 0
+    try:
+        for event in iter(PARSER(f"key: {value}\n").get_event, None):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                break  # Composing will refuse it.
+            if isinstance(event, yaml.AliasEvent) and event.anchor not in anchors:
+                return False
+            if SURROGATE.search(getattr(event, "value", "")):
+                return False
+            tag = getattr(event, "tag", None)
+            if tag and not STANDARD_TAG.fullmatch(tag):
+                return False
+    except (yaml.YAMLError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _end_of_group(block: YamlBlock, start: int, limit: int) -> int | None:
+    """Just past the bracket or quote that closes the one at `start`."""
+    text = block.text
+    if text[start] not in _CLOSERS:
+        quoted = _QUOTED_TEXT.match(text, start, limit)
+        return quoted.end() if quoted else None
+    expected = []
+    for mark in _FLOW_MARKS.finditer(text, start, limit):
+        if mark[0] in _CLOSERS:
+            expected.append(_CLOSERS[mark[0]])
+            # Looking ahead, the parser can give up on deep brackets before it reports the first of them.
+            if len(expected) > MAX_NESTING:
+                raise too_deep(block, mark.start())
+        elif mark[0] in ("'", '"') or (mark[0] in ("]", "}") and mark[0] != expected.pop()):
+            return None
+        if not expected:
+            return mark.end()
+    return None
+
+
+def _globs_in(
+    text: str, start: int, end: int, anchors: frozenset[str], level: int
+) -> Iterator[tuple[int, int]]:
+    """The entries of the collection at `start:end` that are globs which YAML cannot take without quotes."""
+    depth, first = 0, start + 1
+    for mark in _FLOW_MARKS.finditer(text, start, end):
+        depth += (mark[0] in _CLOSERS) - (mark[0] in ("]", "}"))
+        if depth and (depth, mark[0]) != (1, ","):
+            continue
+        entry = text[first : mark.start()]
+        left, right = first + len(entry) - len(entry.lstrip()), first + len(entry.rstrip())
+        first = mark.end()
+        key = _FLOW_KEY.match(text, left, right)
+        if key:
+            left = key.end()
+        elif text[start] == "{":
+            continue
+        if _GLOB.fullmatch(text, left, right) and text[left + 1 : right] not in anchors:
+            yield left, right
+        elif left < right and text[left] in _CLOSERS and level < 3:
+            yield from _globs_in(text, left, right, anchors, level + 1)
+
+
+def _masked(text: str, start: int, end: int, spans: list[tuple[int, int]]) -> str:
+    edges = [start, *(edge for span in spans for edge in span), end]
+    return "x".join(text[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True))
+
+
+def _spacing_slip(block: YamlBlock, line: re.Match[str]) -> Diagnostic | None:
+    odd = line["indent"].strip(" ")
+    if not odd:
+        return None
+    start = line.start() + line["indent"].index(odd[0])
+    message = f"this line is indented with {_space_name(odd[0])}, which YAML does not allow"
+    spaces = re.sub(r"\s", " ", line["indent"].replace("\t", "  "))
+    fix = replacement(block.place(*line.span("indent")), spaces, "Indent with spaces")
+    return error(
+        "invalid-front-matter", block.place(start, start), message, "indent with ordinary spaces", fix
+    )
+
+
+def _space_name(character: str) -> str:
+    names = {"\t": "a tab", "\xa0": "a non-breaking space"}
+    return names.get(character, f"an unusual space (U+{ord(character):04X})")
+
+
+def _stray_line(block: YamlBlock, line: re.Match[str]) -> Diagnostic:
+    """Why a line is neither a key, nor a list's entry, nor the value of the line before."""
+    slip = _SLIPPED_COLON.match(line["value"])
+    remedy = 'write it as "key: value", with a plain colon and an ordinary space'
+    fix = None
+    colon = slip and re.compile(r" *+[:：=][^\S\n]*+").search(block.text, line.start("value"))
+    if colon:
+        fix = replacement(block.place(*colon.span()), ": ")
+    if line["value"].rstrip() == "...":
+        message, remedy = '"..." ends the YAML before the front matter ends', "remove this line"
+    elif re.match(r"-[^-]|[*+•–—]\s", line["value"]):
+        message = "this line looks like a list's entry, but does not start with a hyphen and a space"
+        remedy = 'start it with "- "'
+        start, entry = line.start("value"), line["value"][1:].lstrip()
+        fix = replacement(block.place(start, line.end("value") - len(entry)), "- ")
+    elif not slip:
+        message = 'this line of the front matter is neither "key: value" nor "- entry"'
+        remedy = 'give it a key, or indent it under one; if the body starts here, put a "---" line above it'
+    elif slip["wide"]:
+        message = 'the key ends with a full-width colon ("："), which YAML does not take for ":"'
+    elif slip["equals"]:
+        message = 'the key is followed by "=", but front matter is YAML, which needs a colon'
+    elif slip["after"].isspace():
+        message = f"the colon is followed by {_space_name(slip['after'])}"
+    else:
+        message = "there is no space after the colon"
+    return error("invalid-front-matter", block.place(*line.span("value")), message, remedy, fix)

@@ -1,0 +1,313 @@
+"""JSON Schemas that come with a repository: checking them, and checking values against them.
+
+Importing jsonschema is slow, so import this module only once there is a schema.
+"""
+
+import math
+import re
+from collections.abc import Hashable, Iterator
+from contextvars import ContextVar
+from fractions import Fraction
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker
+from jsonschema.exceptions import ValidationError, best_match
+from jsonschema.protocols import Validator
+from jsonschema.validators import extend, validator_for
+from referencing import Registry, Resource, Specification
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, specification_with
+
+from playbind.base.patterns import PATTERN_SECONDS, Matcher, SlowPattern
+from playbind.format.string_formats import FORMATS, has_format
+
+Errors = Iterator[ValidationError]
+
+# jsonschema has no way to hand a keyword the state of one validation.
+_MATCHER = ContextVar[Matcher]("matcher")
+
+
+def find_errors(
+    dialect: type[Validator], schema: Any, value: Any, matcher: Matcher, *, formats: bool
+) -> list[ValidationError]:
+    """Raises `SlowPattern`, rather than take a search that was stopped for a match or for none."""
+    token = _MATCHER.set(matcher)
+    try:
+        # An empty registry has no way to fetch; the default one follows file: and http: references.
+        return list(_extended(dialect, formats)(schema, registry=Registry()).iter_errors(value))
+    finally:
+        _MATCHER.reset(token)
+
+
+@cache
+def _extended(dialect: Any, formats: bool) -> Any:
+    keywords = {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": _additional_properties,
+        "unevaluatedProperties": _unevaluated_properties,
+        "multipleOf": _multiple_of,
+        "uniqueItems": _unique_items,
+    } | ({"format": _format} if formats else {})
+    own = {name: keywords[name] for name in keywords.keys() & dialect.VALIDATORS}
+    extended = extend(dialect, own)  # type: ignore[no-untyped-call]
+    plain_evolve = extended.evolve
+
+    def evolve(self: Any, **changes: Any) -> Any:
+        """On meeting `$schema`, as through `$ref: "#"`, jsonschema goes back to its own keywords."""
+        inner = plain_evolve(self, **changes)
+        if type(inner) is extended:
+            return inner
+        other: Any = type(inner)
+        # The same arguments that jsonschema's own `evolve` passes on.
+        return _extended(other, formats)(inner.schema, registry=inner._registry, _resolver=inner._resolver)
+
+    extended.evolve = evolve
+    return extended
+
+
+def _format(validator: Any, name: str, value: Any, schema: Any) -> Errors:
+    if isinstance(value, str) and not has_format(value, name):
+        yield ValidationError(f"{value!r} is not in the format {name!r}, as in {FORMATS[name].example!r}")
+
+
+def _multiple_of(validator: Any, unit: float, value: Any, schema: Any) -> Errors:
+    """In the decimals that were written: in binary, 19.99 is no multiple of 0.01."""
+
+    def exact(number: float) -> Fraction:
+        return Fraction(number if isinstance(number, int) else repr(number))
+
+    if validator.is_type(value, "number"):
+        finite = all(isinstance(number, int) or math.isfinite(number) for number in (value, unit))
+        if not finite or exact(value) % exact(unit):
+            yield ValidationError(f"{value!r} is not a multiple of {unit}")
+
+
+def _unique_items(validator: Any, unique: bool, value: Any, schema: Any) -> Errors:
+    """jsonschema compares every object with every other."""
+    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError(f"{value!r} has non-unique elements")
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(inner)) for key, inner in value.items())
+    if isinstance(value, list):
+        return "list", *map(_hashable, value)
+    return isinstance(value, bool), value  # to Python, true is 1
+
+
+def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
+    if isinstance(value, str) and not _MATCHER.get().search(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, patterns: dict[str, Any], value: Any, schema: Any) -> Errors:
+    for pattern, inner in patterns.items():
+        for key in value if isinstance(value, dict) else ():
+            if _MATCHER.get().search(pattern, key):
+                yield from validator.descend(value[key], inner, path=key, schema_path=pattern)
+
+
+def _additional_properties(validator: Any, inner: Any, value: Any, schema: Any) -> Errors:
+    if isinstance(value, dict):
+        yield from _check_other_keys(
+            validator, inner, value, schema, _named_keys(value, schema), "Additional"
+        )
+
+
+def _unevaluated_properties(validator: Any, inner: Any, value: Any, schema: Any) -> Errors:
+    if isinstance(value, dict):
+        others = {key: schema[key] for key in schema if key != "unevaluatedProperties"}
+        evaluated = _evaluated_keys(validator, value, others)
+        yield from _check_other_keys(validator, inner, value, schema, evaluated, "Unevaluated")
+
+
+def _check_other_keys(
+    validator: Any, inner: Any, value: dict[str, Any], schema: Any, known: set[str], adjective: str
+) -> Errors:
+    others = sorted(value.keys() - known)
+    if inner is not False:
+        for key in others:
+            yield from validator.descend(value[key], inner, path=key)
+    elif others:
+        unexpected = f"{', '.join(map(repr, others))} {'were' if others[1:] else 'was'} unexpected"
+        patterns = " or ".join(map(repr, schema.get("patternProperties", ())))
+        hint = f"; a name may match {patterns}" if patterns else ""
+        yield ValidationError(f"{adjective} properties are not allowed ({unexpected}{hint})")
+
+
+def _named_keys(value: dict[str, Any], schema: Any) -> set[str]:
+    """The keys that `properties` or `patternProperties` describe."""
+    named, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
+    search = _MATCHER.get().search
+    return {key for key in value if key in named or any(search(pattern, key) for pattern in patterns)}
+
+
+def _evaluated_keys(validator: Any, value: dict[str, Any], schema: Any) -> set[str]:
+    """The keys that `schema` describes, itself or through the schemas that it applies to the same value."""
+    if not isinstance(schema, dict):
+        return set()
+    if "additionalProperties" in schema or "unevaluatedProperties" in schema:
+        return set(value)
+
+    def fits(inner: Any) -> bool:
+        return next(validator.descend(value, inner), None) is None
+
+    applied = [inner for key in ("allOf", "anyOf", "oneOf") for inner in schema.get(key, ()) if fits(inner)]
+    applied += [inner for key, inner in schema.get("dependentSchemas", {}).items() if key in value]
+    if "if" in schema:
+        applied += [schema["if"], schema.get("then")] if fits(schema["if"]) else [schema.get("else")]
+    keys = _named_keys(value, schema).union(*(_evaluated_keys(validator, value, one) for one in applied))
+    for keyword in schema.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}:
+        # jsonschema gives a keyword no public way to follow a reference.
+        target = validator._resolver.lookup(schema[keyword])
+        there = validator.evolve(schema=target.contents, _resolver=target.resolver)
+        keys |= _evaluated_keys(there, value, target.contents)
+    return keys
+
+
+Pointer = tuple[str | int, ...]
+Problem = tuple[Pointer, str]
+
+# Ends the message for a value that could not be checked. A caller with many values stops at the first.
+TOO_SLOW = f"the patterns of a schema get {PATTERN_SECONDS:g} s for one value"
+
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_MAX_MESSAGE = 300
+
+
+def schema_problems(schema: Any) -> list[Problem]:
+    """Why `schema` cannot be used, with pointers into it. Ask this before `violations`."""
+    try:
+        return _sorted(_draft_problems(schema) or _shape_problems(schema) or _reference_problems(schema))
+    except RecursionError:
+        return [((), "the schema is nested too deeply")]
+    except ValueError as problem:
+        return [((), f'an "$id" or "$schema" is not a valid URI: {problem}')]
+    except AttributeError:
+        # The resolver takes every value of "dependencies" for a schema if the first is one.
+        return [
+            ((), 'the schema cannot be read; if "dependencies" mixes lists and schemas, use draft 2020-12')
+        ]
+
+
+def violations(schema: Any, value: Any, *, formats: bool = False) -> list[Problem]:
+    """Where `value` breaks `schema`, with pointers into the value.
+
+    Without `formats`, as for front matter, `format` is not checked and `$` passes over a final newline.
+    """
+    try:
+        found = find_errors(_dialect(schema), schema, value, Matcher(exact_end=formats), formats=formats)
+        return _sorted(list(map(_problem, found)))
+    except SlowPattern as slow:
+        return [((), f"{slow}: {TOO_SLOW}")]
+    except RecursionError:
+        return [((), "the schema refers to itself without end, or the value is nested too deeply")]
+    except re.error as problem:
+        # Draft 4 does not check the keys of "patternProperties".
+        return [((), f"a pattern in the schema is not a valid regular expression: {problem}")]
+    except Unresolvable as problem:
+        return [((), f'the schema\'s reference "{problem.ref}" does not resolve inside it')]
+
+
+def _dialect(schema: Any) -> type[Validator]:
+    if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
+        return validator_for(schema, default=Draft202012Validator)
+    return Draft202012Validator
+
+
+def _draft_problems(schema: Any) -> list[Problem]:
+    """Draft 3's own rules pass schemas that cannot be applied."""
+    return [
+        ((*pointer, "$schema"), "draft 3 is not supported; use draft 4 or later")
+        for inner, pointer in _objects(schema, ())
+        if _dialect(inner) is Draft3Validator
+    ]
+
+
+def _shape_problems(schema: Any, dialect: type[Validator] | None = None) -> list[Problem]:
+    dialect = dialect or _dialect(schema)
+    # Only "regex": the other formats depend on which optional packages are installed.
+    formats = FormatChecker(["regex"])
+    checker = dialect(dialect.META_SCHEMA, registry=Registry(), format_checker=formats)
+    try:
+        return [_problem(found) for found in checker.iter_errors(schema)]
+    except OverflowError:
+        return [((), "a pattern repeats more often than a regular expression can")]
+
+
+def _reference_problems(schema: Any) -> list[Problem]:
+    dialect = _dialect(schema)
+    draft: Specification[Any] = specification_with(dialect.META_SCHEMA["$schema"], DRAFT202012)
+    pointers = {id(inner): pointer for inner, pointer in _objects(schema, ())}
+    root: Resource[Any] = draft.create_resource(schema)
+    pending = [(root, Registry().resolver_with_root(root))]
+    problems: list[Problem] = []
+    # By identity: the schemas that each one applies to the very same value.
+    same_value: dict[int, list[int]] = {}
+    while pending:
+        resource, resolver = pending.pop()
+        contents = resource.contents
+        if not isinstance(contents, dict) or id(contents) in same_value:
+            continue
+        same_value[id(contents)] = [id(inner) for inner in _applied_in_place(contents)]
+        for keyword in filter(contents.__contains__, _REFERENCES):
+            reference, pointer = contents[keyword], (*pointers[id(contents)], keyword)
+            if not str(reference).startswith("#"):
+                problems.append(
+                    (pointer, f'"{reference}" is outside the schema; a reference must start with "#"')
+                )
+                continue
+            try:
+                target = resolver.lookup(reference)
+            except (Unresolvable, ValueError, TypeError):
+                problems.append((pointer, f'the reference "{reference}" matches nothing in the schema'))
+                continue
+            # A reference can lead under a key that no draft knows, where nothing has been checked yet.
+            if id(target.contents) not in same_value and _shape_problems(target.contents, dialect):
+                problems.append(
+                    (pointer, f'the reference "{reference}" leads to something that is no schema')
+                )
+            else:
+                same_value[id(contents)].append(id(target.contents))
+                pending.append((draft.create_resource(target.contents), target.resolver))
+        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+    try:
+        TopologicalSorter(same_value).prepare()
+    except CycleError as cycle:
+        start = min((pointers[member] for member in cycle.args[1]), key=str)
+        problems.append((start, "the schema refers to itself without end"))
+    return problems
+
+
+def _applied_in_place(schema: dict[str, Any]) -> Iterator[Any]:
+    for keyword in ("allOf", "anyOf", "oneOf", "not", "if", "then", "else"):
+        inner = schema.get(keyword, [])
+        yield from inner if isinstance(inner, list) else [inner]
+
+
+def _objects(value: Any, pointer: Pointer) -> Iterator[tuple[dict[str, Any], Pointer]]:
+    """Every JSON object in `value`, with its pointer."""
+    if isinstance(value, dict):
+        yield value, pointer
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _objects(inner, (*pointer, step))
+
+
+def _problem(found: ValidationError) -> Problem:
+    # For "anyOf" and its like, the branch that came closest says more than "not valid under any".
+    closest = best_match([found]) or found
+    message = closest.message
+    if len(message) > _MAX_MESSAGE:
+        message = f"{message[: _MAX_MESSAGE // 2]}…{message[-_MAX_MESSAGE // 2 :]}"
+    return tuple(closest.absolute_path), message
+
+
+def _sorted(problems: list[Problem]) -> list[Problem]:
+    return sorted(
+        set(problems), key=lambda problem: ([(isinstance(s, str), s) for s in problem[0]], problem[1])
+    )

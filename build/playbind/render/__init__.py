@@ -1,1 +1,0 @@
-"""Bundles to the text that an agent receives. Pure: nothing here touches the disk."""

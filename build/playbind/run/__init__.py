@@ -1,0 +1,1 @@
+"""Tasks, workflows and model APIs."""

@@ -1,0 +1,411 @@
+"""A task's record of the work tree at its start, and the change since then.
+
+An agent can hide a file from `git status`, and `git gc` can take old objects away. So unlike the snapshot of
+a turn, this one has a fingerprint of every file, and keeps the index and the ignore rules as they were.
+"""
+
+import hashlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from posixpath import basename, dirname
+from tempfile import TemporaryDirectory
+
+from playbind.base.change import Blob, Change, How, Version, read_file, read_versions
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.fingerprint import stamp
+from playbind.base.git import is_ignored, run_git
+from playbind.base.paths import resolved
+from playbind.base.repository import SUBMODULE_MODE, Repository, complaint
+from playbind.base.snapshot import fingerprint
+from playbind.run.tasks.scope import (
+    ALWAYS_IGNORED,
+    CACHE_MARKS,
+    NEVER_WATCHED,
+    TaskScope,
+    ignored_read_only,
+    linked_read_only,
+)
+
+# What `git add --intent-to-add` stages, with SHA-1 and with SHA-256.
+_EMPTY_BLOBS = (
+    "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
+    "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
+)
+
+
+@dataclass(frozen=True)
+class TaskSnapshot:
+    """Every path counts from the top of the outermost repository."""
+
+    files: dict[str, str] = field(default_factory=dict)  # "KIND HASH" of what is on disk
+    staged: dict[str, str] = field(default_factory=dict)
+    committed: dict[str, str] = field(default_factory=dict)
+    rules: dict[str, str] = field(default_factory=dict)  # of each repository, by "" or "its/folder/"
+    stamps: dict[str, str] = field(default_factory=dict)  # while one holds, the file need not be read again
+    unstageable: list[str] = field(default_factory=list)  # `git add --all` passes over these
+    # Version 1 followed no link, and saw an ignored file only if `read_only` singled it out. Later snapshots
+    # of such a run do the same, or all the other files would seem to be new.
+    version: int = 2
+
+    def is_untracked(self, path: str) -> bool:
+        return path not in self.staged and path not in self.committed
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What is not the task's doing."""
+
+    snapshot: TaskSnapshot
+    by_products: dict[str, str]  # what the checks left, as in `TaskSnapshot.files`
+
+
+def find_repository(root: Path) -> tuple[Repository, str]:
+    """The repository around a project, and the project's folder in it: empty, or ending in "/"."""
+    shown = run_git(root, "rev-parse", "--show-toplevel")
+    if shown.returncode:
+        raise PlaybindError(
+            "no-repository",
+            f"a task needs git to see what changes, and git says: {complaint(shown.stderr)}",
+            f"run `git init` in {root}, or work in a clone",
+        )
+    here = Repository(root)
+    folder = here.lookup("rev-parse", "--show-prefix")
+    if folder and is_ignored(root, ".") and not here.files():
+        message = "the repository around this project ignores it, so git would see no change"
+        raise PlaybindError("no-repository", message, f"run `git init` in {root}, or stop ignoring it")
+    return Repository(Path(os.fsdecode(shown.stdout).removesuffix("\n"))), folder
+
+
+def take_full_snapshot(
+    repository: Repository, scope: TaskScope, start: TaskSnapshot | None = None
+) -> TaskSnapshot:
+    """Given the snapshot of the `start`, this one ignores what that one did, and looks at all that it saw."""
+    snapshot, start = TaskSnapshot(), start or TaskSnapshot()
+    paths = {*_survey(repository, "", scope, start, snapshot), *start.files}
+
+    @cache
+    def is_behind_link(folder: str) -> bool:
+        return bool(folder) and (is_behind_link(dirname(folder)) or (repository.top / folder).is_symlink())
+
+    def record(path: str, file: str) -> None:
+        current = stamp(file)
+        if current and current == start.stamps.get(path):
+            snapshot.files[path], snapshot.stamps[path] = start.files[path], current
+            return
+        entry = fingerprint(file)
+        if entry:
+            snapshot.files[path] = entry
+        if entry and current:
+            snapshot.stamps[path] = current
+
+    for path in paths - snapshot.files.keys():
+        if not path.endswith("/.") and not is_behind_link(dirname(path)):
+            record(path, f"{repository.top}/{path}")
+    if scope.read_only and start.version > 1:
+        for link in [path for path, entry in snapshot.files.items() if entry.startswith("link ")]:
+            for path in linked_read_only(repository.top, link, scope):
+                record(path, os.path.realpath(repository.top / path))
+    return snapshot
+
+
+def _survey(
+    repository: Repository, at: str, scope: TaskScope, start: TaskSnapshot, into: TaskSnapshot
+) -> Iterator[str]:
+    """Note what git knows of the repository in the folder `at`, and yield the paths to look at on disk."""
+    top = (repository.top, *repository.top.parents)[at.count("/")]
+    rules = into.rules[at] = start.rules.get(at) or ignore_rules(repository)
+    staged, sparse = repository.index()
+    into.staged.update((at + path, entry) for path, entry in staged.items())
+    into.committed.update(
+        (at + path, entry) for path, entry in repository.committed(repository.commit()).items()
+    )
+    others = _without_new_caches(untracked(repository, rules), at, start)
+    ignored = untracked(repository, rules, "--ignored", "--directory") if scope.read_only else ()
+    read_only = {
+        path
+        for entry in ignored
+        if start.version > 1 or scope.singles_out(at + entry)
+        for path in ignored_read_only(top, at + entry.rstrip("/"), scope)
+    }
+    into.unstageable.extend([*read_only, *(at + path for path in sparse)])
+    yield from (*read_only, *(at + path.rstrip("/") for path in (*staged, *others)))
+    submodules = [path for path, entry in staged.items() if entry.startswith(SUBMODULE_MODE)]
+    for path in (*submodules, *(path[:-1] for path in others if path.endswith("/"))):
+        nested = repository.nested(path)
+        if nested:
+            into.files[at + path] = f"repository {nested.commit()}"
+            yield from _survey(nested, f"{at}{path}/", scope, start, into)
+        else:
+            into.unstageable.append(at + path)
+            # git lists nothing in the folder of a submodule that is not checked out.
+            yield from (at + inner for inner in _walk(repository.top, path))
+
+
+def _without_new_caches(paths: list[str], at: str, start: TaskSnapshot) -> list[str]:
+    """pytest, mypy, ruff and venv make folders that ignore themselves, unknown to the start's rules."""
+    listed = set(paths)
+    marked = {path[: path.rindex("/") + 1] for path in paths if "/" in path and basename(path) in CACHE_MARKS}
+    caches = tuple(
+        folder
+        for folder in marked
+        if f"{folder}.gitignore" in listed and not any(path.startswith(at + folder) for path in start.files)
+    )
+    return [path for path in paths if not path.startswith(caches)]
+
+
+def _walk(top: Path, folder: str) -> Iterator[str]:
+    if (top / folder).is_symlink():
+        return
+    for inner, folders, names in os.walk(top / folder):
+        folders[:] = [name for name in folders if name not in NEVER_WATCHED]
+        yield from (Path(inner, name).relative_to(top).as_posix() for name in names)
+
+
+def differs_only_in_line_ends(file: Path, now: str, before: str) -> bool:
+    """`now` and `before` are the file's entries in two snapshots."""
+    (kind, _, _), (old_kind, _, digest) = now.partition(" "), before.partition(" ")
+    if kind != old_kind or kind not in ("file", "executable"):
+        return False
+    with_lf, with_crlf = hashlib.sha256(), hashlib.sha256()
+    with suppress(OSError), file.open("rb") as stream:
+        for line in stream:
+            plain = line.replace(b"\r\n", b"\n")
+            with_lf.update(plain)
+            with_crlf.update(plain.replace(b"\n", b"\r\n"))
+    return any(variant.hexdigest().startswith(digest) for variant in (with_lf, with_crlf))
+
+
+def find_changes(repository: Repository, start: TaskSnapshot, now: TaskSnapshot) -> Change:
+    """On disk, in the index or in the last commit. The text before is what the index had at the start."""
+    start = _with_checkouts(repository, start, now)
+    changes: dict[str, How] = dict.fromkeys(differing(start.files, now.files), "modified")
+    changes.update(dict.fromkeys(now.files.keys() - start.files.keys(), "added"))
+    changes.update(dict.fromkeys(start.files.keys() - now.files.keys(), "deleted"))
+    for path in _restored_by_git(repository, start, now, changes):
+        del changes[path]
+    for folder in start.rules.keys() & now.rules.keys():
+        # A submodule that moved to another commit is judged by its files, if any of them changed.
+        if folder[:-1] in changes and any(path.startswith(folder) for path in changes):
+            del changes[folder[:-1]]
+    in_git = (
+        differing(start.staged, now.staged) | differing(start.committed, now.committed)
+    ) - changes.keys()
+    # To stage or commit what was already on disk at the start changes no file.
+    stageable = in_git.difference(start.unstageable)
+    on_disk = as_if_staged(repository, stageable & now.files.keys(), now.rules)
+    for path in in_git:
+        known = [start.staged.get(path), start.committed.get(path)]
+        if path in stageable:
+            known.append(on_disk.get(path))
+        staged = now.staged.get(path)
+        intended = staged and staged.endswith(_EMPTY_BLOBS) and path not in start.staged and path in on_disk
+        if not _is_one_of(now.committed.get(path), known):
+            changes[path] = "committed"
+        elif not _is_one_of(staged, known) and not intended:
+            changes[path] = "staged"
+    before: dict[str, Version] = {}
+    for holder, folder, paths in _by_repository(repository, changes.keys() & start.staged.keys(), now.rules):
+        before |= {folder + path: Blob(holder, *start.staged[folder + path].split()) for path in paths}
+    return Change(changes, read_versions(before), lambda path: read_file(repository.top / path))
+
+
+def differing(old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
+    return {path for path, _ in old.items() ^ new.items()}
+
+
+def _with_checkouts(repository: Repository, start: TaskSnapshot, now: TaskSnapshot) -> TaskSnapshot:
+    """A submodule that has since been checked out, at its recorded commit, counts as there from the start."""
+    for folder in sorted(now.rules.keys() - start.rules.keys()):
+        path = folder[:-1]
+        if path in start.staged and _object(start.staged[path]) == _object(now.files[path]):
+            tree = {inner: entry for inner, entry in now.committed.items() if inner.startswith(folder)}
+            on_disk = as_if_staged(repository, tree.keys() & now.files.keys(), now.rules)
+            files = {inner: entry for inner, entry in tree.items() if not entry.startswith(SUBMODULE_MODE)}
+            intact = (inner for inner, entry in on_disk.items() if _object(entry) == _object(tree[inner]))
+            start = replace(
+                start,
+                files=start.files | files | {inner: now.files[inner] for inner in (path, *intact)},
+                staged=start.staged | tree,
+                committed=start.committed | tree,
+            )
+    return start
+
+
+def _restored_by_git(
+    repository: Repository, start: TaskSnapshot, now: TaskSnapshot, changes: Mapping[str, How]
+) -> list[str]:
+    """Where git converts line ends, as on Windows, `git restore` may not give back the same bytes."""
+    converted = [
+        path
+        for path in (changes.keys() & start.staged.keys()).difference(now.unstageable)
+        if changes[path] == "modified"
+        and differs_only_in_line_ends(repository.top / path, now.files[path], start.files[path])
+    ]
+    entries = as_if_staged(repository, converted, now.rules)
+    return [path for path, entry in entries.items() if _object(entry) == _object(start.staged[path])]
+
+
+def _object(entry: str) -> str:
+    return entry.partition(" ")[2]
+
+
+def _is_one_of(entry: str | None, known: list[str | None]) -> bool:
+    if entry is None:
+        return None in known
+    # Mode and content are matched apart: where the disk has no modes, git keeps the one in the index.
+    return all(any(other and field in other.split() for other in known) for field in entry.split())
+
+
+def as_if_staged(outer: Repository, paths: Collection[str], folders: Collection[str]) -> dict[str, str]:
+    entries: dict[str, str] = {}
+    for repository, folder, inside in _by_repository(outer, paths, folders):
+        entries |= {folder + path: entry for path, entry in repository.as_if_staged(inside).items()}
+    return entries
+
+
+def _by_repository(
+    outer: Repository, paths: Collection[str], folders: Collection[str]
+) -> Iterator[tuple[Repository, str, list[str]]]:
+    """Each path goes to the innermost of the repositories in `folders` that holds it."""
+    by_folder = defaultdict(list)
+    for path in paths:
+        folder = max(filter(path.startswith, folders), key=len)
+        by_folder[folder].append(path.removeprefix(folder))
+    for folder, inside in by_folder.items():
+        repository = outer.nested(folder) if folder else outer
+        if repository:
+            yield repository, folder, inside
+
+
+def snapshot_of_commit(repository: Repository, scope: TaskScope, commit: str) -> TaskSnapshot:
+    """The snapshot that a clean checkout of `commit` would give.
+
+    git cannot say what an ignored file held then, so such a file is taken as it is now.
+    """
+    now = take_full_snapshot(repository, scope, TaskSnapshot(rules={"": ignore_rules(repository, commit)}))
+    tree = _tree(repository, commit)
+    unstageable = set(now.unstageable)
+    files = {path: now.files[path] for path in unstageable & now.files.keys() if now.is_untracked(path)}
+    on_disk = as_if_staged(repository, tree.keys() & now.files.keys(), now.rules)
+    has_modes = repository.lookup("config", "--bool", "core.fileMode") != "false"
+    for path, entry in tree.items():
+        mode, name = entry.split()
+        if mode == SUBMODULE_MODE:
+            if f"{path}/" in now.rules:
+                files[path] = f"repository {name}"
+        elif path in on_disk and on_disk[path].endswith(entry if has_modes else name):
+            files[path] = now.files[path]
+        elif path in now.files or path not in unstageable:  # a sparse checkout deletes nothing
+            files[path] = f"object {name}"
+    return replace(
+        now,
+        files=files | _behind_links(repository, scope, files, now),
+        staged=tree,
+        committed=tree,
+        stamps={path: stamp for path, stamp in now.stamps.items() if files.get(path) == now.files[path]},
+    )
+
+
+def _tree(repository: Repository, commit: str) -> dict[str, str]:
+    """With the files of the submodules that are checked out."""
+    entries = repository.committed(commit)
+    for path, entry in list(entries.items()):
+        nested = entry.startswith(SUBMODULE_MODE) and repository.nested(path)
+        if nested:
+            # A shallow clone may lack the old commit. The submodule's own entry then shows the move.
+            inner = _tree(nested, nested.commit(entry.split()[1]) or nested.commit())
+            entries |= {f"{path}/{name}": value for name, value in inner.items()}
+    return entries
+
+
+def _behind_links(
+    repository: Repository, scope: TaskScope, files: dict[str, str], now: TaskSnapshot
+) -> dict[str, str]:
+    """What the read-only links led to, given the `files` of the commit."""
+    linked = {}
+    for path in (path for path in now.files if path.endswith("/.")):
+        real = _real_path(repository, path)
+        if real not in now.files and real not in files:
+            linked[path] = now.files[path]
+    for link in (path for path, entry in now.files.items() if entry.startswith("link ")):
+        if scope.is_read_only(link) or scope.may_hold_read_only(link):
+            target = _real_path(repository, link)
+            for path, entry in files.items():
+                name = link + path[len(target) :]
+                if f"{path}/".startswith(f"{target}/") and scope.is_read_only(name):
+                    linked[f"{name}/."] = entry
+    return linked
+
+
+def _real_path(repository: Repository, path: str) -> str:
+    """From the top of the repository, or absolute if it is outside."""
+    real = resolved(repository.top / path)
+    if real.is_relative_to(repository.top):
+        real = real.relative_to(repository.top)
+    return real.as_posix()
+
+
+def ignore_rules(repository: Repository, commit: str | None = None) -> str:
+    """Those on disk or in `commit`, as one text. The weakest come first, since the last match decides."""
+    configuration = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
+    personal = repository.lookup("config", "--path", "core.excludesFile") or f"{configuration}/git/ignore"
+    local = repository.lookup("rev-parse", "--git-path", "info/exclude")
+    rules = [*_lines(_read(repository.top / personal)), *_lines(_read(repository.top / local))]
+    files = _ignore_files_in(repository, commit) if commit else _ignore_files_on_disk(repository)
+    for path in sorted(files, key=lambda path: path.count("/")):
+        rules += (_from_top(path.removesuffix(".gitignore"), rule) for rule in _lines(files[path]))
+    rules += (f"{name}/" for name in ALWAYS_IGNORED)
+    return "".join(f"{rule}\n" for rule in rules)
+
+
+def untracked(repository: Repository, rules: str, *options: str) -> list[str]:
+    """By `rules` alone, whatever the ignore files say now. A folder's name ends in "/"."""
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "rules")
+        file.write_bytes(os.fsencode(rules))
+        return repository.files("--others", f"--exclude-from={file}", *options)
+
+
+def _ignore_files_on_disk(repository: Repository) -> dict[str, bytes]:
+    # The exception brings out an ignore file that ignores itself.
+    listed = repository.files("--cached", "--others", "--exclude-standard", "--exclude=!.gitignore")
+    files = {path: repository.top / path for path in listed if basename(path) == ".gitignore"}
+    return {path: _read(file) for path, file in files.items() if not file.is_symlink()}
+
+
+def _ignore_files_in(repository: Repository, commit: str) -> dict[str, bytes]:
+    entries = repository.entries(commit, "-r")
+    names = {
+        path: entry.name
+        for path, entry in entries.items()
+        if basename(path) == ".gitignore" and entry.mode.startswith("100")
+    }
+    blobs = repository.blobs(set(names.values()))
+    return {path: blobs[name] for path, name in names.items()}
+
+
+def _read(file: Path) -> bytes:
+    with suppress(OSError):  # git too goes on without a file that it cannot read
+        if file.is_file():
+            return file.read_bytes()
+    return b""
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    """git matches these against the bytes of file names, so they are decoded as those are."""
+    text = data.decode("utf-8-sig", "surrogateescape" if os.name == "posix" else "replace")
+    return (line for line in re.split("\r?\n", text) if line.strip("!/ ") and line[0] != "#")
+
+
+def _from_top(folder: str, rule: str) -> str:
+    """A rule of the ignore file in `folder`, as it would be written at the top of the repository."""
+    negation, pattern = ("!", rule[1:]) if rule[0] == "!" else ("", rule)
+    anywhere = "" if "/" in pattern.rstrip(" ").removesuffix("/") else "**/"
+    literal = re.sub(r"[\\*?\[]", r"\\\g<0>", folder).replace("\n", "?")
+    return f"{negation}/{literal}{anywhere}{pattern.removeprefix('/')}"

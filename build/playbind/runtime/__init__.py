@@ -1,1 +1,0 @@
-"""Loads the dist folder, never the Markdown."""

@@ -1,0 +1,1 @@
+"""Answer agent tools while they work: hooks and MCP."""

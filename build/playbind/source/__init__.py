@@ -1,1 +1,0 @@
-"""One file's bytes to a document."""

@@ -1,1 +1,0 @@
-"""From a project's files to its documents, graph, bundles and diagnostics, redoing only what changed."""
