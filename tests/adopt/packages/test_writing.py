@@ -51,7 +51,7 @@ def test_a_package_in_another_form_can_be_changed_too(layout):
 def test_settings_in_pyproject(project, kit):
     before = '[tool.playbind]\ndist = "out"\n\n# Ruff.\n[tool.ruff]\nline-length = 100\n'
     package(project.write({"pyproject.toml": before}), "add", "company", "../company")
-    table = '\n[tool.playbind.adopt.packages.company]\ngit = "../company"\n'
+    table = '\n[tool.playbind.packages.company]\ngit = "../company"\n'
     assert project.read("pyproject.toml") == before.replace('"out"\n', f'"out"\n{table}')
     package(project, "remove", "company")
     assert committable(project) == {"content/go.md": activity().encode(), "pyproject.toml": before.encode()}

@@ -58,7 +58,7 @@ def test_the_compilers_errors_come_too_and_stop_no_rule(untidy):
     ],
 )
 def test_settings_turn_rules_off_or_raise_them(untidy, table, expected):
-    untidy.write({"pyproject.toml": f"[tool.playbind.author.lint]\n{table}\n"})
+    untidy.write({"pyproject.toml": f"[tool.playbind.lint]\n{table}\n"})
     assert [(found.code, found.severity) for found in lint(untidy)] == expected
     assert untidy.run("lint").exit_code == ("Error" in table)
     assert untidy.run("build").exit_code == 0
