@@ -36,26 +36,26 @@ def stamp(path: str | os.PathLike[str], *, clock: Callable[[], int] = time.time_
     """
     now = clock()
     try:
-        found = os.lstat(path)
+        status = os.lstat(path)
     except OSError:
         return None
-    changed = found.st_ctime_ns
+    changed = status.st_ctime_ns
     tick = _FINE_TICK if changed % _SECOND else _COARSE_TICK
-    if os.name == "nt" or not stat.S_ISREG(found.st_mode) or not 0 < changed < now - tick:
+    if os.name == "nt" or not stat.S_ISREG(status.st_mode) or not 0 < changed < now - tick:
         return None
-    return identity(found)
+    return identity(status)
 
 
 def backdate(path: Path) -> os.stat_result:
     """Set a new file's modification time back by a nanosecond, which no later write can then give it."""
-    found = path.stat()
+    status = path.stat()
     with suppress(OSError):  # some mounts refuse, and `stamp_of_own_write` then gives nothing
-        os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns - 1))
-    return found
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns - 1))
+    return status
 
 
 def stamp_of_own_write(path: Path, written: os.stat_result) -> str | None:
     """The stamp of a file too new for `stamp`. `written` is what `backdate` returned for it."""
-    found = path.lstat()
-    same = (found.st_ino, found.st_size) == (written.st_ino, written.st_size)
-    return identity(found) if same and found.st_mtime_ns < written.st_mtime_ns and os.name != "nt" else None
+    status = path.lstat()
+    same = (status.st_ino, status.st_size) == (written.st_ino, written.st_size)
+    return identity(status) if same and status.st_mtime_ns < written.st_mtime_ns and os.name != "nt" else None

@@ -13,8 +13,8 @@ class _LazyPattern:
 
     def __getattr__(self, name: str) -> Any:
         # Kept on the instance, so that later calls go straight to the compiled pattern.
-        found = vars(self)[name] = getattr(re.compile(self.pattern, self._flags), name)
-        return found
+        attribute = vars(self)[name] = getattr(re.compile(self.pattern, self._flags), name)
+        return attribute
 
 
 def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:

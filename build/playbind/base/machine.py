@@ -39,5 +39,5 @@ def find_program(name: str, folder: Path) -> str | None:
     folders = [folder] if has_folder else filter(Path.is_absolute, map(Path, os.get_exec_path()))
     known = tuple(filter(None, os.environ.get("PATHEXT", ".exe;.cmd").lower().split(";")))
     suffixes = ("",) if name.lower().endswith((".exe", *known)) else known
-    candidates = (str(one / f"{name}{suffix}") for one in folders for suffix in suffixes)
+    candidates = (str(parent / f"{name}{suffix}") for parent in folders for suffix in suffixes)
     return next(filter(os.path.isfile, candidates), None)

@@ -40,7 +40,8 @@ def is_git_folder(name: str) -> bool:
 
 def confine(root: Path, path: str, place: Place | None = None) -> Path:
     """Like `resolve_inside`, but refuse a path that escapes."""
-    if real := resolve_inside(root, path):
+    real = resolve_inside(root, path)
+    if real:
         return real
     raise unsafe_path(path, place)
 

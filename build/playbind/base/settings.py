@@ -217,12 +217,12 @@ def read_package(name: str, table: Mapping[str, object], place: Callable[..., Pl
     values = {}
     for typed, value in table.items():
         key = typed.lower()
-        if key not in _READERS:
-            near = _SYNONYMS.get(key) or nearest(key, _READERS)
-            remedy = f'did you mean "{near}"?' if near else f"its keys are {', '.join(_READERS)}"
+        if key not in _PACKAGE_READERS:
+            near = _SYNONYMS.get(key) or nearest(key, _PACKAGE_READERS)
+            remedy = f'did you mean "{near}"?' if near else f"its keys are {', '.join(_PACKAGE_READERS)}"
             raise PlaybindError("bad-settings", f'a package has no key "{typed}"', remedy, place(typed))
         try:
-            values[key] = _READERS[key](value)
+            values[key] = _PACKAGE_READERS[key](value)
         except ValueError as advice:
             message = f'the package "{name}" cannot have this as its "{key}"'
             raise PlaybindError("bad-settings", message, str(advice), place(typed)) from None
@@ -293,7 +293,7 @@ def _ids(value: object) -> tuple[str, ...]:
     return tuple(id.rpartition(".")[0] if id.lower().endswith(MARKDOWN_SUFFIXES) else id for id in paths)
 
 
-_READERS: dict[str, Callable[[object], Any]] = {
+_PACKAGE_READERS: dict[str, Callable[[object], Any]] = {
     "git": _url,
     "ref": _ref,
     "path": _folder,

@@ -14,7 +14,7 @@ from typing import Any
 from playbind import __version__
 from playbind.base.diagnostics import Place, PlaybindError, nearest
 from playbind.base.paths import STATE_FOLDER, confine, read_small, text_of
-from playbind.base.settings import READERS, SETTINGS_FILE, Settings
+from playbind.base.settings import READERS, SETTINGS_FILE, Settings, read_packages
 from playbind.base.vocabulary import PLAYBOOK_FILE
 
 _PYPROJECT = "pyproject.toml"
@@ -182,8 +182,6 @@ def _read_table(settings: Settings, table: dict[str, Any]) -> Settings:
         if key in values:
             raise PlaybindError("bad-settings", f'"{key}" is set twice', "keep one of the two", place)
         if key == "packages":
-            from playbind.base.settings import read_packages
-
             values[key] = read_packages(table[typed], settings)
             continue
         try:

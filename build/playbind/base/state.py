@@ -1,10 +1,9 @@
 """Tell local state that its user made from state that came with a stranger's checkout.
 
-All of it is optional: without a home folder that can be written, these functions find nothing.
-
 Each database is called NAME-STAMP.sqlite. A copy of the folder has another stamp, so its databases are not
 opened as they are. They are taken in if the folder holds their signature: an empty file whose name only the
-holder of the user's key can work out.
+holder of the user's key can work out. The key and the backups lie in the user's home, where no checkout can
+put them. Without a home folder that can be written, there are none.
 """
 
 import hashlib

@@ -52,7 +52,7 @@ class Postgres:
         self, connection: psycopg.Connection[Any], statement: str, values: Sequence[object]
     ) -> list[Any]:
         marked = _LITERAL_OR_MARK.sub(
-            lambda found: "%s" if found[0] == "?" else found[0], statement.replace("%", "%%")
+            lambda match: "%s" if match[0] == "?" else match[0], statement.replace("%", "%%")
         )
         cursor = connection.execute(marked, values)
         return cursor.fetchall() if cursor.description else []
