@@ -33,7 +33,8 @@ from playbind.format.models import from_json
 from playbind.format.parse import parse_document
 from playbind.format.record import read_record
 from playbind.tools import all_tools
-from playbind.tools.events import Answer, UnknownEvent, files_shown, patched_files
+from playbind.tools.edits import UnknownResult, patched
+from playbind.tools.events import Answer, UnknownEvent
 from support.mirror import assert_mirrors
 from support.project import CHECKOUT
 
@@ -153,14 +154,17 @@ def check_event(data):
         with suppress(UnknownEvent):
             if event := tool.read_event(given):
                 assert all(isinstance(one, str) for one in (event.session, *event.paths))
-                json.dumps(tool.write_answer(given, event, Answer("text", "key")))
+                json.dumps(tool.reply(given, event, Answer("text", "key")))
 
 
 def check_patch(data):
     text = text_of(data)
-    assert all(path and path in text for path in patched_files(text))
-    assert "a.py" in patched_files(f"{text}\n*** Update File: a.py\n")
-    files_shown(text)
+    edits = patched(f"{text}\n*** Update File: a.py\n")
+    assert all(edit.path and edit.path in text for edit in edits[:-1])
+    assert edits[-1].path == "a.py"
+    for edit in edits:
+        with suppress(UnknownResult):
+            assert isinstance(edit.rewrite(text), str | None)
 
 
 def check_request(data):

@@ -28,7 +28,7 @@ def test_only_its_adapter_names_a_tool():
         if NAMES.search(line)
     ]
     # The list itself, and the examples in `playbind --help`.
-    assert [path for path, _ in mentions] == ["cli/__init__.py"] * 2 + ["base/vocabulary.py"], mentions
+    assert [path for path, _ in mentions] == ["base/vocabulary.py", *["cli/__init__.py"] * 2], mentions
 
 
 def test_each_adapter_has_the_name_of_its_file():

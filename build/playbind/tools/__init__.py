@@ -9,6 +9,7 @@ from importlib import import_module
 
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.tools.adapter import SHARED_FILE, Tool
+from playbind.tools.events import Json
 
 # `export` takes this name for the files that many tools read.
 SHARED_NAME = "agents"
@@ -25,6 +26,14 @@ def load_tool(name: str) -> Tool:
 def all_tools() -> tuple[Tool, ...]:
     """Sorted by name."""
     return tuple(load_tool(name) for name in sorted(AGENT_TOOLS))
+
+
+def calling_tool(name: str, given: Json) -> Tool:
+    """The tool that sent an event. Some tools also run the hooks that they find in the settings of others."""
+    named = load_tool(name)
+    if not named.is_caller or named.is_caller(given):
+        return named
+    return next((tool for tool in all_tools() if tool.is_caller and tool.is_caller(given)), named)
 
 
 def shared_tool() -> Tool:

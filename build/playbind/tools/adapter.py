@@ -107,9 +107,20 @@ class Tool(NamedTuple):
     root_variable: str = ""  # names the project root in a hook's environment
     notice_key: str = "systemMessage"  # where an answer holds a message for the user
     next_step_for_hooks: str = ""
+    usual_answer: Mapping[str, Json] = {}  # by event, for a tool that takes silence for a refusal
+    is_caller: Callable[[Json], bool] | None = None  # for tools that run each other's hooks
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    def reply(self, given: Json, event: Event | None, answer: Answer) -> Json:
+        """What a hook prints, unless it is empty. This is also for an event that could not be read."""
+        reply = dict(self.usual_answer.get(str(given.get("hook_event_name")), {}))
+        if event and (answer.text or answer.key or (answer.warning and event.can_warn)):
+            reply |= self.write_answer(given, event, answer)
+        if answer.notice:
+            reply[self.notice_key] = answer.notice
+        return reply
 
     @property
     def fallback_file(self) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from playbind.tools import events, settings
+from playbind.tools import edits, events, settings
 from playbind.tools.adapter import SHARED_FILE, RuleFormat, Source, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Answer, Event, Json, field
 from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection
@@ -42,8 +42,9 @@ _SENT_BACK = "See the text that this hook added, and act on it before you stop."
 _KEY_EVENTS = {"PreToolUse": _CALLS, "SessionStart": (), "PreCompact": ()}
 _ALL_EVENTS = {
     **_KEY_EVENTS,
-    "PreToolUse": (*_EDITS, *_CALLS),
+    "PreToolUse": (*_EDITS, "Bash", *_CALLS),
     "PostToolUse": _READS,
+    "PostToolUseFailure": ("Bash",),
     **dict.fromkeys(("PostToolBatch", "UserPromptSubmit", "SubagentStart", *_STOPS), ()),
 }
 
@@ -103,27 +104,20 @@ def _read_event(given: Json) -> Event | None:
     transcript = events.optional_text(given, "transcript_path")
     if "cursor_version" in given or "hookEventName" in given or "github.copilot-chat" in transcript.lower():
         return None  # Cursor and VS Code run these hooks too, and have their own
-    name, tool = field(given, "hook_event_name"), given.get("tool_name")
-    event = Event(
-        "prompt",
-        field(given, "session_id"),
-        events.optional_text(given, "agent_id"),
-        text_limit=_TEXT_LIMIT,
-        reads_entry_file=given.get("agent_type") not in _AGENTS_WITHOUT_ENTRY_FILE,
-    )
+    name = field(given, "hook_event_name")
+    event = events.new_event(given, _TEXT_LIMIT)
+    if given.get("agent_type") in _AGENTS_WITHOUT_ENTRY_FILE:
+        event = event._replace(reads_entry_file=False)
     if "prompt_id" in given:  # these versions also announce the end of each batch of calls
         event = event._replace(in_same_batch=lambda _: True)
-    if name == "PreToolUse" and tool in _CALLS:
-        events.tool_input(given)
-        return event._replace(moment="call")
-    if name == "PreToolUse" and tool in _EDITS:
-        path = field(events.tool_input(given), "file_path", "notebook_path")
-        return event._replace(moment="edit", paths=(path,), text_limit=_REASON_LIMIT)
-    if name == "PostToolUse" and tool in _READS:
-        argument = field(events.tool_input(given), "file_path", "command")
-        if tool == "Read":
-            return event._replace(moment="read", paths=(argument,), loads_rule_files=True)
-        return event._replace(moment="read", paths=events.files_shown(argument))
+    if name == "PreToolUse":
+        return _before_tool(given, event._replace(text_limit=_REASON_LIMIT))
+    if name == "PostToolUse" and given.get("tool_name") == "Read":
+        path = field(events.tool_input(given), "file_path")
+        return event.after_read([path])._replace(loads_rule_files=True)
+    if name in ("PostToolUse", "PostToolUseFailure") and given.get("tool_name") == "Bash":
+        command = field(events.tool_input(given), "command")
+        return event.after_command(command, events.optional_text(given, "error"))
     if name in ("SessionStart", "SubagentStart"):
         return event._replace(moment=events.start_moment(given))
     if name in _STOPS and given.get("agent_type") != "":  # its own helpers, as for a summary, have no type
@@ -137,6 +131,24 @@ def _read_event(given: Json) -> Event | None:
     return None
 
 
+def _before_tool(given: Json, event: Event) -> Event | None:
+    tool = given.get("tool_name")
+    if tool not in (*_EDITS, "Bash", *_CALLS):
+        return None
+    arguments = events.tool_input(given)
+    if tool in _CALLS:
+        return event._replace(moment="call")
+    if tool == "Bash":
+        return event.before_command(field(arguments, "command"))
+    path = field(arguments, "file_path", "notebook_path")
+    if tool == "Write":
+        return event.before_edit(edits.written(path, arguments.get("content")))
+    for step in events.mappings(arguments.get("edits")) or [arguments]:
+        old, new = step.get("old_string"), step.get("new_string")
+        event = event.before_edit(edits.replaced(path, old, new, everywhere=step.get("replace_all")))
+    return event
+
+
 def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
     name = given["hook_event_name"]
     if event.moment == "call":
@@ -147,9 +159,9 @@ def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
         return events.specific_output(name, updatedInput=arguments)
     if event.moment == "stop" and "background_tasks" in given and "prompt_id" in given:
         # These versions show the model a reason twice, and added text once.
-        added = events.common_answer(name, "prompt", answer.text)
-        return added | events.common_answer(name, "stop", _SENT_BACK)
-    return events.common_answer(name, event.moment, answer.text)
+        added = events.common_answer(name, "prompt", answer)
+        return added | events.common_answer(name, "stop", Answer(_SENT_BACK))
+    return events.common_answer(name, event.moment, answer)
 
 
 TOOL: Tool = Tool(

@@ -1,13 +1,12 @@
 """OpenAI's Codex. It names each conversation in its calls, so it needs hooks only for --enforce."""
 
 import os
-import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from playbind.base.vocabulary import TOKEN_VARIABLE
-from playbind.tools import events, settings
+from playbind.tools import edits, events, settings
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SHARED_SKILLS, Source, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Answer, Event, Json, field
 from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection
@@ -84,14 +83,8 @@ def _remove_hooks(data: Json) -> None:
 
 def _read_event(given: Json) -> Event | None:
     name, tool = field(given, "hook_event_name"), given.get("tool_name")
-    event = Event(
-        "prompt",
-        field(given, "session_id"),
-        events.optional_text(given, "agent_id"),
-        text_limit=_TEXT_LIMIT,
-        call=events.optional_text(given, "tool_use_id"),
-        started_in=events.optional_text(given, "cwd"),
-    )
+    event = events.new_event(given, _TEXT_LIMIT)
+    event = event._replace(call=events.optional_text(given, "tool_use_id"), started_in=event.folder)
     if name == "PreToolUse" and tool in _CALLS:
         events.tool_input(given)
         return event._replace(moment="call")
@@ -115,14 +108,15 @@ def _read_command(given: Json, event: Event) -> Event | None:
     transcript = events.optional_text(given, "transcript_path")
     if event.call and transcript:
         event = event._replace(in_same_batch=partial(_came_first, transcript, event.call))
+    if given["hook_event_name"] == "PostToolUse" and is_shell:
+        # It gives no exit code, so any output may be that of a failure.
+        return event.after_command(command, events.optional_text(given, "tool_response"))
     if given["hook_event_name"] == "PostToolUse":
-        return event._replace(moment="read", paths=events.files_shown(command) if is_shell else ())
-    if is_shell and not re.search("apply_?patch", command):
         return None
-    paths = events.patched_files(command)
-    if not paths:
-        return None
-    return event._replace(moment="edit", paths=paths, text_limit=_REASON_LIMIT)
+    event = event._replace(text_limit=_REASON_LIMIT)
+    if is_shell:
+        return event.before_command(command)
+    return event.before_edit(*edits.patched(command))
 
 
 def _came_first(transcript: str, call: str, earlier: str) -> bool:
@@ -141,7 +135,7 @@ def _came_first(transcript: str, call: str, earlier: str) -> bool:
 def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
     name = given["hook_event_name"]
     if event.moment != "call":
-        return events.common_answer(name, event.moment, answer.text)
+        return events.common_answer(name, event.moment, answer)
     # Codex takes new arguments only together with "allow", and still asks the user where it otherwise would.
     arguments = {**given["tool_input"], KEY_ARGUMENT: answer.key}
     return events.specific_output(name, permissionDecision="allow", updatedInput=arguments)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from playbind.tools import events, settings
+from playbind.tools import edits, events, settings
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, RuleFormat, Source, Tool, skill_sources
 from playbind.tools.events import Answer, Event, Json, field
 from playbind.tools.settings import SERVER_NAME, Config, Connection
@@ -72,12 +72,11 @@ def _remove_hooks(data: Json) -> None:
 
 def _read_event(given: Json) -> Event | None:
     name, tool = _event_name(given), given.get("tool_name")
-    session = field(given, "session_id", "sessionId")
-    event = Event("start", session, events.optional_text(given, "agent_id"), text_limit=_TEXT_LIMIT)
+    event = events.new_event(given, _TEXT_LIMIT)._replace(moment="start")
     if name == "PreToolUse" and tool in _EDITS:
-        return event._replace(moment="edit", paths=_paths(events.tool_input(given)))
+        return event.before_edit(*map(edits.FileEdit, _paths(events.tool_input(given))))
     if name == "PostToolUse" and tool in _READS:
-        return event._replace(moment="read", paths=_paths(events.tool_input(given)))
+        return event.after_read(_paths(events.tool_input(given)))
     if name == "PreCompact":
         return event._replace(moment="forget")
     if name == "Stop":
@@ -94,7 +93,7 @@ def _event_name(given: Json) -> str:
 
 def _paths(arguments: Json) -> tuple[str, ...]:
     if isinstance(arguments.get("input"), str):
-        return events.patched_files(arguments["input"])
+        return tuple(edit.path for edit in edits.patched(arguments["input"]))
     files = arguments.get("files") or arguments.get("replacements")
     if not isinstance(files, list):
         files = [arguments]
@@ -102,7 +101,7 @@ def _paths(arguments: Json) -> tuple[str, ...]:
 
 
 def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
-    reply = events.common_answer(_event_name(given), event.moment, answer.text)
+    reply = events.common_answer(_event_name(given), event.moment, answer)
     if event.moment == "stop":
         return events.specific_output("Stop", **reply)
     return reply

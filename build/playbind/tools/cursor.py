@@ -1,8 +1,10 @@
 """Cursor."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 
-from playbind.tools import events, settings
+from playbind.tools import edits, events, settings
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, RuleFormat, Source, Tool, skill_sources
 from playbind.tools.events import Answer, Event, Json, field
 from playbind.tools.settings import SERVER_NAME, Config, Connection
@@ -12,7 +14,14 @@ _RULES = Source(".cursor/rules", "**/*.mdc", "by-keys", ("globs", "alwaysapply")
 _ROOT = "${workspaceFolder}"
 
 _EDITS = ("Write", "StrReplace", "Delete")
-_EVENTS = {"sessionStart": (), "preCompact": (), "preToolUse": _EDITS, "postToolUse": ("Read",), "stop": ()}
+_EVENTS = {
+    "sessionStart": (),
+    "preCompact": (),
+    "preToolUse": (*_EDITS, "Shell"),
+    "postToolUse": (*_EDITS, "Shell", "Read"),
+    "postToolUseFailure": ("Shell",),
+    "stop": (),
+}
 _TEXT_LIMIT = 9_800  # it documents no limit, so this is the smallest that another tool has for added text
 
 
@@ -63,23 +72,52 @@ def _remove_hooks(data: Json) -> None:
 
 def _read_event(given: Json) -> Event | None:
     name, tool = field(given, "hook_event_name"), given.get("tool_name")
-    event = Event("start", field(given, "conversation_id", "session_id"), text_limit=_TEXT_LIMIT)
-    if name == "preToolUse" and tool in _EDITS:
-        return event._replace(moment="edit", paths=(field(events.tool_input(given), "file_path", "path"),))
-    if name == "postToolUse" and tool == "Read":
-        return event._replace(moment="read", paths=(field(events.tool_input(given), "file_path", "path"),))
+    event = events.new_event(given, _TEXT_LIMIT)._replace(can_warn=False)
+    event = event._replace(session=field(given, "conversation_id", "session_id"))
+    if tool in _EVENTS.get(name, ()):
+        return _read_call(given, event)
     if name == "preCompact":
         return event._replace(moment="forget")
     if name == "stop" and given.get("status", "completed") == "completed":  # never after the user's own stop
         return event._replace(moment="stop")
     if name == "sessionStart":
-        return event
+        return event._replace(moment="start")
     return None
 
 
+def _read_call(given: Json, event: Event) -> Event:
+    tool, arguments = given["tool_name"], events.tool_input(given)
+    is_before = given["hook_event_name"] == "preToolUse"
+    if tool == "Shell":
+        event = event.in_folder(arguments.get("working_directory") or arguments.get("cwd"))
+        if is_before:
+            return event.before_command(field(arguments, "command"))
+        return event.after_command(field(arguments, "command"), _failure(given))
+    path = field(arguments, "file_path", "path")
+    if tool == "Read":
+        return event.after_read([path])
+    if not is_before:
+        return event.after_read([])
+    if tool == "Delete":
+        return event.before_edit(edits.deleted(path))
+    if "old_string" in arguments:
+        old, new = arguments["old_string"], arguments.get("new_string")
+        return event.before_edit(edits.replaced(path, old, new, everywhere=arguments.get("replace_all")))
+    return event.before_edit(edits.written(path, arguments.get("content", arguments.get("contents"))))
+
+
+def _failure(given: Json) -> str:
+    """A command's result is JSON in a string."""
+    with suppress(ValueError, TypeError, KeyError):
+        result = json.loads(given["tool_output"])
+        if result["exitCode"]:
+            return "\n".join(text for text in result.values() if isinstance(text, str))
+    return events.optional_text(given, "error_message")
+
+
 def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
-    if event.moment == "edit":
-        return {"permission": "deny", "agent_message": answer.text}
+    if event.moment in ("edit", "command"):
+        return {"permission": "deny", "agent_message": answer.text, "user_message": answer.text}
     if event.moment == "stop":
         return {"followup_message": answer.text}
     return {"additional_context": answer.text}
@@ -117,4 +155,5 @@ TOOL: Tool = Tool(
     write_answer=_write_answer,
     root_variable="CURSOR_PROJECT_DIR",
     notice_key="user_message",
+    usual_answer={"preToolUse": {"permission": "allow"}},
 )

@@ -1,10 +1,11 @@
 """An agent tool's hook events and our answers, in terms that are the same for every tool."""
 
 import os
-import posixpath
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
+
+from playbind.tools.edits import PATCH_START, EditResults, FileEdit, edit_results, patched
 
 Json = dict[str, Any]
 
@@ -15,25 +16,32 @@ Moment = Literal[
     "prompt",  # a turn begins in a context that keeps its text
     "request",  # the model is about to be sent all that has happened so far
     "call",  # the model calls a tool of our server
-    "read",  # a tool has run, and may have read files
-    "edit",  # a tool is about to change files
+    "command",  # a shell is about to run a command
+    "edit",  # a tool is about to change files; a shell command that applies a patch is an edit too
+    "read",  # a tool has run, and may have read files or failed
     "stop",  # the agent is about to end its turn
 ]
 
 # A hook adds this to a call of our server, to name the conversation.
 KEY_ARGUMENT = "client_key"
 
-_PATCH_LINE = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)[ \t\r]*$"
-_READERS = {"bat", "cat", "get-content", "grep", "head", "less", "nl", "rg", "sed", "tail", "type"}
-_MOST_WORDS = 200
+_PATCH_PROGRAMS = ("apply_patch", "applypatch")
+_MOST_PATHS = 200
 
 
 class Event(NamedTuple):
+    """All its paths are absolute."""
+
     moment: Moment
     session: str
+    folder: str  # where the agent stands, or where its shell command starts
     agent: str | None = ""  # "" for the main one; None if it is the one that made the last request
-    paths: tuple[str, ...] = ()  # absolute, or from the event's `cwd`
+    paths: tuple[str, ...] = ()  # the files that are read or edited
+    edits: tuple[FileEdit, ...] = ()
+    command: str = ""  # the text that a shell is about to run
+    failure: str = ""  # the output of a command that has failed, or may have
     text_limit: int = 0  # the bytes of text that an answer can bring the model
+    can_warn: bool = True  # if not, a warning must wait for the "read" that follows the edit or the command
     call: str = ""  # the id of the tool call
     # Given an earlier call's id: whether the model made this one before it saw that one's result.
     in_same_batch: Callable[[str], bool] | None = None
@@ -42,83 +50,134 @@ class Event(NamedTuple):
     loads_rule_files: bool = False  # the tool adds its own rules for these paths
     started_in: str = ""  # for a tool that has read the entry files from the root down to this folder
 
+    def results(self) -> EditResults:
+        """Each edited file's text before and after. Empty if the edit would not apply, or we cannot tell."""
+        return edit_results(self.edits)
+
+    def in_folder(self, folder: object) -> "Event":
+        if not isinstance(folder, str):
+            return self
+        return self._replace(folder=self.absolute(folder))
+
+    def absolute(self, path: str) -> str:
+        if path.startswith("~/"):
+            path = os.path.expanduser(path)  # noqa: PTH111 (pathlib is slow to import)
+        return os.path.normpath(os.path.join(self.folder, path))  # noqa: PTH118
+
+    def before_edit(self, *edits: FileEdit) -> "Event":
+        placed = []
+        for edit in edits:
+            new_path = edit.new_path and self.absolute(edit.new_path)
+            placed.append(edit._replace(path=self.absolute(edit.path), new_path=new_path))
+        all_edits = (*self.edits, *placed)
+        paths = dict.fromkeys(path for edit in all_edits for path in (edit.path, edit.new_path) if path)
+        return self._replace(moment="edit", edits=all_edits, paths=tuple(paths))
+
+    def before_command(self, command: str) -> "Event":
+        event = self._replace(moment="command", command=command)
+        if PATCH_START not in command:
+            return event
+        for folder, patch in _patches_in(command):
+            event = event.in_folder(folder).before_edit(*patched(patch))._replace(folder=self.folder)
+        return event
+
+    def after_read(self, paths: Iterable[str]) -> "Event":
+        return self._replace(moment="read", paths=tuple(map(self.absolute, paths)))
+
+    def after_command(self, command: str, failure: str) -> "Event":
+        from playbind.base.diagnostics import PlaybindError
+        from playbind.base.shell import files_read
+
+        paths: list[str] = []
+        with suppress(PlaybindError):  # the rules of what it read still come before an edit
+            paths = files_read(command)
+        return self.after_read(paths[:_MOST_PATHS])._replace(failure=failure)
+
 
 class Answer(NamedTuple):
-    """Text at an edit refuses it, and at the stop sends the agent back. Elsewhere it is added."""
+    """Text refuses an edit or a command, and at the stop sends the agent back. Elsewhere it is added."""
 
     text: str = ""
     key: str = ""  # names the conversation in a call of our server
     notice: str = ""  # for the user
+    warning: str = ""  # for the model, with an edit or a command that goes ahead
 
 
 class UnknownEvent(ValueError):
     """The input is not what the tool's documentation describes."""
 
 
-def field(event: Mapping[str, Any], *names: str, kind: type = str) -> Any:
+def _patches_in(command: str) -> list[tuple[str, str]]:
+    """Each patch that a shell command applies, after its folder, as in `cd web && apply_patch <<EOF`."""
+    from playbind.base.command_line import program_name
+    from playbind.base.shell import shell_commands
+
+    texts = iter(command.split(PATCH_START)[1:])
+    patches = []
+    for step in shell_commands(command):
+        if program_name(step.words[0]) in _PATCH_PROGRAMS:
+            text = next(texts, "")
+            quoted = [word for word in step.words if PATCH_START in word]
+            patches.append((step.folder, "".join(quoted) or text))
+    return patches
+
+
+def field(given: Mapping[str, Any], *names: str, kind: type = str) -> Any:
     """The first of these fields that has a value of this kind."""
     for name in names:
-        value = event.get(name)
+        value = given.get(name)
         if isinstance(value, kind) and (value or kind is dict):
             return value
     raise UnknownEvent(f'it has no usable "{names[0]}"')
 
 
-def optional_text(event: Mapping[str, Any], name: str) -> str:
-    return str(event.get(name) or "")
+def optional_text(given: Any, *steps: str) -> str:
+    """The value that these keys lead to, or nothing."""
+    for step in steps:
+        if not isinstance(given, dict):
+            return ""
+        given = given.get(step)
+    return str(given or "")
 
 
-def tool_input(event: Mapping[str, Any]) -> Json:
-    arguments: Json = field(event, "tool_input", kind=dict)
+def tool_input(given: Mapping[str, Any]) -> Json:
+    arguments: Json = field(given, "tool_input", kind=dict)
     return arguments
 
 
-def start_moment(event: Mapping[str, Any]) -> Moment:
+def mappings(items: object) -> list[Json]:
+    if not isinstance(items, list):
+        return []
+    return [item for item in items if isinstance(item, dict)]
+
+
+def new_event(given: Json, text_limit: int) -> Event:
+    """A prompt, with the fields that most tools share."""
+    return Event(
+        "prompt",
+        field(given, "session_id", "sessionId", "conversation_id"),
+        os.path.abspath(optional_text(given, "cwd")),  # noqa: PTH100
+        optional_text(given, "agent_id"),
+        text_limit=text_limit,
+    )
+
+
+def start_moment(given: Json) -> Moment:
     """A resumed session has its text only if its transcript is still there."""
-    transcript = optional_text(event, "transcript_path")
-    if event.get("source") == "resume" and os.path.isfile(transcript):  # noqa: PTH113 (never raises)
+    transcript = optional_text(given, "transcript_path")
+    if given.get("source") == "resume" and os.path.isfile(transcript):  # noqa: PTH113 (never raises)
         return "resume"
     return "start"
-
-
-def patched_files(patch: str) -> tuple[str, ...]:
-    """The files of a patch in OpenAI's format, with both names of one that is moved.
-
-    It may be part of a shell command, as in `cd web && apply_patch <<EOF`.
-    """
-    folder = ""
-    for program, *arguments in _commands(patch.partition("*** Begin Patch")[0]):
-        if program == "cd" and arguments:
-            folder = posixpath.join(folder, arguments[-1])
-    return tuple(posixpath.join(folder, path) for path in re.findall(_PATCH_LINE, patch))
-
-
-def files_shown(command: str) -> tuple[str, ...]:
-    """The words that may name files, in the parts of a shell command that only print them."""
-    paths: list[str] = []
-    for program, *words in _commands(command):
-        writes = any(">" in word or (program == "sed" and word.startswith("-i")) for word in words)
-        if program.lower() in _READERS and not writes:
-            paths += [word for word in words if not word.startswith("-")]
-    return tuple(paths[:_MOST_WORDS])
-
-
-def _commands(line: str) -> Iterator[list[str]]:
-    """Roughly, the words of each command in a line for a shell."""
-    for part in re.split(r"[;&|\n]", re.sub(r"2>\S+", "", line)):
-        words = re.findall(r"""'([^']*)'|"([^"]*)"|(\S+)""", part)
-        if words:
-            yield ["".join(word) for word in words]
 
 
 def specific_output(event_name: str, **fields: object) -> Json:
     return {"hookSpecificOutput": {"hookEventName": event_name, **fields}}
 
 
-def common_answer(event_name: str, moment: Moment, text: str) -> Json:
+def common_answer(event_name: str, moment: Moment, answer: Answer) -> Json:
     """The form that most tools share."""
-    if moment == "stop":
-        return {"decision": "block", "reason": text}
-    if moment == "edit":
-        return specific_output(event_name, permissionDecision="deny", permissionDecisionReason=text)
-    return specific_output(event_name, additionalContext=text)
+    if answer.text and moment == "stop":
+        return {"decision": "block", "reason": answer.text}
+    if answer.text and moment in ("edit", "command"):
+        return specific_output(event_name, permissionDecision="deny", permissionDecisionReason=answer.text)
+    return specific_output(event_name, additionalContext=answer.text or answer.warning)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from playbind.tools import events, settings
+from playbind.tools import edits, events, settings
 from playbind.tools.adapter import SHARED_FOLDER, SHARED_SKILLS, CommandFormat, Source, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Answer, Event, Json, field
 from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, setting_names
@@ -19,9 +19,10 @@ _ADDED_NAME = "This project's instructions. playbind also added the last name in
 
 _CALLS = tuple(f"mcp_{SERVER_NAME}_{name}" for name in KEYED_TOOLS)
 _EDITS = ("write_file", "replace")
-_READS = ("read_file", "run_shell_command")
+_SHELL = "run_shell_command"
+_BEFORE, _AFTER = (*_EDITS, _SHELL, *_CALLS), (*_EDITS, _SHELL, "read_file")
 _EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "AfterAgent", "BeforeTool", "AfterTool")
-_MATCHERS = {"BeforeTool": f"^({'|'.join(_EDITS + _CALLS)})$", "AfterTool": f"^({'|'.join(_READS)})$"}
+_MATCHERS = {"BeforeTool": f"^({'|'.join(_BEFORE)})$", "AfterTool": f"^({'|'.join(_AFTER)})$"}
 # It cuts a tool's result at 40,000 characters. Text that is added to a prompt is not cut.
 _TEXT_LIMIT, _PROMPT_LIMIT = 36_000, 150_000
 
@@ -87,18 +88,12 @@ def _remove(data: Json) -> None:
 
 def _read_event(given: Json) -> Event | None:
     name, tool = field(given, "hook_event_name"), given.get("tool_name")
-    session = field(given, "session_id")
-    event = Event("prompt", session, agent=None, text_limit=_TEXT_LIMIT, in_same_batch=lambda _: True)
-    if name == "BeforeTool" and tool in _CALLS:
-        events.tool_input(given)
-        return event._replace(moment="call")
-    if name == "BeforeTool" and tool in _EDITS:
-        return event._replace(moment="edit", paths=(field(events.tool_input(given), "file_path"),))
-    if name == "AfterTool" and tool in _READS:
-        argument = field(events.tool_input(given), "file_path", "absolute_path", "command")
-        if tool == "read_file":
-            return event._replace(moment="read", paths=(argument,), loads_rule_files=True)
-        return event._replace(moment="read", paths=events.files_shown(argument))
+    event = events.new_event(given, _TEXT_LIMIT)
+    event = event._replace(agent=None, can_warn=False, in_same_batch=lambda _: True)
+    if name == "BeforeTool" and tool in _BEFORE:
+        return _before_tool(tool, events.tool_input(given), event)
+    if name == "AfterTool" and tool in _AFTER:
+        return _after_tool(tool, given, event)
     if name == "BeforeModel":
         return _read_request(given, event)
     if name == "SessionStart":  # even a resumed session has lost what was added to its prompts
@@ -108,6 +103,32 @@ def _read_event(given: Json) -> Event | None:
     if name == "BeforeAgent":
         return event._replace(agent="", text_limit=_PROMPT_LIMIT)
     return None
+
+
+def _before_tool(tool: str, arguments: Json, event: Event) -> Event:
+    if tool in _CALLS:
+        return event._replace(moment="call")
+    if tool == _SHELL:
+        return event.in_folder(arguments.get("dir_path")).before_command(field(arguments, "command"))
+    path = field(arguments, "file_path")
+    if tool == "write_file":
+        return event.before_edit(edits.written(path, arguments.get("content")))
+    old, new = arguments.get("old_string"), arguments.get("new_string")
+    everywhere = arguments.get("allow_multiple") or arguments.get("expected_replacements", 1) != 1
+    return event.before_edit(edits.replaced(path, old, new, everywhere=everywhere))
+
+
+def _after_tool(tool: str, given: Json, event: Event) -> Event:
+    arguments = events.tool_input(given)
+    if tool in _EDITS:
+        return event.after_read([])
+    if tool != _SHELL:
+        path = field(arguments, "file_path", "absolute_path")
+        return event.after_read([path])._replace(loads_rule_files=True)
+    output = events.optional_text(given, "tool_response", "llmContent")
+    if not re.search(r"(?m)^Exit Code: -?[1-9]", output):
+        output = ""
+    return event.in_folder(arguments.get("dir_path")).after_command(field(arguments, "command"), output)
 
 
 def _read_request(given: Json, event: Event) -> Event:
@@ -124,9 +145,9 @@ def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
     name = given["hook_event_name"]
     if event.moment == "call":
         return events.specific_output(name, tool_input={**given["tool_input"], KEY_ARGUMENT: answer.key})
-    if event.moment == "edit":
+    if event.moment in ("edit", "command"):
         return {"decision": "deny", "reason": answer.text}
-    return events.common_answer(name, event.moment, answer.text)
+    return events.common_answer(name, event.moment, answer)
 
 
 TOOL: Tool = Tool(

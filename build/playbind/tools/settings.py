@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from playbind.base.vocabulary import TOKEN_VARIABLE
-from playbind.tools.events import Json
+from playbind.tools.events import Json, mappings
 
 SERVER_NAME = "playbind"
 # Our tools that give instructions, and so must know the conversation.
@@ -215,13 +215,7 @@ def _our_hooks(settings: Json, tool: str) -> Iterator[tuple[str, Json, Json]]:
     if not isinstance(events, dict):
         return
     for event, entries in events.items():
-        for entry in _mappings(entries):
-            for hook in _mappings(entry.get("hooks", [entry])):
+        for entry in mappings(entries):
+            for hook in mappings(entry.get("hooks", [entry])):
                 if isinstance(hook.get("command"), str) and re.search(ours, hook["command"]):
                     yield event, entry, hook
-
-
-def _mappings(items: Any) -> list[Json]:
-    if not isinstance(items, list):
-        return []
-    return [item for item in items if isinstance(item, dict)]

@@ -24,11 +24,11 @@ def answer_hook(
     tool = load_tool(name)
     try:
         given = _parse(request)
-        if not (event := tool.read_event(given)):
+        event = tool.read_event(given)
+        if not event or event.moment == "command":
             return ""
         answer = _answer(tool, given, event, root, flags, build)
-        reply = tool.write_answer(given, event, answer) if answer.text or answer.key else {}
-        reply |= {tool.notice_key: answer.notice} if answer.notice else {}
+        reply = tool.reply(given, event, answer)
     except Exception as error:  # even our own bug must not stop the agent
         # Without --enforce only a key is lost, and the server then falls back on its handle.
         reply = {tool.notice_key: _notice(error)} if flags else {}
