@@ -30,6 +30,9 @@ _SOURCE_FOLDERS = tuple(
 )
 # Each manifest, with the keys of its list of what the package holds.
 _MANIFESTS = {"package.json": ("files",), "Cargo.toml": ("package", "include")}
+# The locks of programs that install skills. Each is JSON, with the skills' names as the keys of "skills".
+_SKILL_LOCKS = ("skills-lock.json", "skills.lock", ".agents/.skill-lock.json", ".clawhub/lock.json")
+_SAMPLE_FOLDERS = {"assets", "example", "examples", "fixtures", "references", "template", "templates"}
 
 
 class Reached(NamedTuple):
@@ -190,11 +193,17 @@ def _matching(files: Files, folder: str, source: Source) -> Iterable[Reached]:
     ]
     if not source.is_skill:
         return below
-    # A skill may hold an example of another.
-    skills = tuple(
-        posixpath.dirname(one.path) + "/" for one in below if posixpath.dirname(one.path) != folder
-    )
-    return [one for one in below if sum(one.path.startswith(skill) for skill in skills) == 1]
+    skills = [file for file in below if posixpath.dirname(file.path) != folder]
+    return [file for file in skills if not any(_holds(files, outer, file, source) for outer in skills)]
+
+
+def _holds(files: Files, outer: Reached, inner: Reached, source: Source) -> bool:
+    """Whether `inner` is only one of the files of the skill `outer`, and not a skill of its own."""
+    folder = outer.path.removesuffix(SKILL_FILE)
+    if inner == outer or not inner.path.startswith(folder):
+        return False
+    is_sample = not _SAMPLE_FOLDERS.isdisjoint(inner.path.removeprefix(folder).split("/"))
+    return is_sample or bool(source.unread) or not has_own_text(files, outer.path)
 
 
 def _unless_excluded(tool: Tool, source: Source, file: Reached) -> Source:
@@ -237,6 +246,7 @@ def unknown_files(
             and real not in imported
             and real not in ignored
             and not shipped_by(files, one)
+            and not locked_by(files, one)
         ):
             readers.setdefault(real, {})[one.tool.name] = None
     return {
@@ -285,6 +295,19 @@ def has_own_text(files: Files, path: str) -> bool:
             front_matter = read_mapping(text, path)[0]
             return bool(text[len(front_matter.text) if front_matter else 0 :].strip())
     return files.kind(path) == "file"
+
+
+def locked_by(files: Files, placed: Placed) -> str | None:
+    """The lock of the program that installed this skill, and will replace it at its next update."""
+    if not placed.source.is_skill:
+        return None
+    for name in _SKILL_LOCKS:
+        lock = posixpath.join(placed.scope, name)
+        skills = read_settings_file(files, lock).get("skills")
+        folders = placed.file.path.removeprefix(posixpath.join(placed.scope, placed.source.folder)).split("/")
+        if isinstance(skills, dict) and not skills.keys().isdisjoint(folders):
+            return lock
+    return None
 
 
 def shipped_by(files: Files, placed: Placed) -> str | None:

@@ -16,8 +16,11 @@ _CONTENT_FOLDERS = ("content", "playbook/content", "playbind/content", "agent-pl
 _DIST_FOLDERS = ("dist", "playbook/bundles", "playbind/bundles", "agent-playbook/bundles")
 
 
-def set_up(settings: Settings) -> tuple[Settings, Edits]:
-    """The folders that the project will use, and the files that record them. Writes nothing."""
+def set_up(settings: Settings, *, auto_build: bool = False) -> tuple[Settings, Edits]:
+    """The folders that the project will use, and the files that record them. Writes nothing.
+
+    With `auto_build`, a new project does not commit its bundles.
+    """
     wanted = {}
     if not settings.file:
         in_use = _is_in_use(settings)
@@ -29,8 +32,18 @@ def set_up(settings: Settings) -> tuple[Settings, Edits]:
         rules = "" if in_use else 'scoped_rules = "on-demand"\n'
         settings = replace(settings, file=SETTINGS_FILE, content=content, dist=dist)
         settings = settings if in_use else replace(settings, scoped_rules="on-demand")
+        if auto_build and not in_use and not keep:
+            settings = replace(settings, auto_build=True)
+            rules += "auto_build = true\n"
+            wanted |= _with_line(settings.root, ".gitignore", f"/{dist}/")
         wanted[SETTINGS_FILE] = f'content = "{content}"\ndist = "{dist}"\n{rules}'.encode()
-    return settings, Edits(wanted | _git_attributes(settings))
+    if not settings.auto_build:
+        # This collapses the bundles in reviews, and keeps their bytes the same on Windows.
+        pattern = f"{settings.dist}/**/*.json".replace(" ", "[[:space:]]")
+        wanted |= _with_line(
+            settings.root, ".gitattributes", f"{pattern} linguist-generated=true text eol=lf"
+        )
+    return settings, Edits(wanted)
 
 
 def _is_in_use(settings: Settings) -> bool:
@@ -63,14 +76,13 @@ def _free_folder(root: Path, candidates: tuple[str, ...], sample_file: str) -> s
     )
 
 
-def _git_attributes(settings: Settings) -> dict[str, bytes]:
-    """Collapses the bundles in reviews, and keeps their bytes the same on Windows."""
-    file = confine(settings.root, ".gitattributes")
-    found = file.read_bytes() if file.is_file() else b""
-    pattern = f"{settings.dist}/**/*.json".replace(" ", "[[:space:]]")
-    line = f"{pattern} linguist-generated=true text eol=lf".encode()
-    if line in found.splitlines():
+def _with_line(root: Path, name: str, line: str) -> dict[str, bytes]:
+    """The file with this line at its end, or nothing if it has the line already."""
+    file = confine(root, name)
+    data = file.read_bytes() if file.is_file() else b""
+    if line.encode() in data.splitlines():
         return {}
-    newline = b"\r\n" if b"\r\n" in found else b"\n"
-    gap = newline if found and not found.endswith(b"\n") else b""
-    return {file.relative_to(settings.root).as_posix(): found + gap + line + newline}
+    newline = b"\r\n" if b"\r\n" in data else b"\n"
+    if data and not data.endswith(b"\n"):
+        data += newline
+    return {file.relative_to(root).as_posix(): data + line.encode() + newline}

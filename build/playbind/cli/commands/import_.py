@@ -167,7 +167,7 @@ def _closing(result: Imported, move: bool, dry_run: bool) -> Iterator[str]:
     gone = len(result.report.removed) + len(result.emptied)
     if count:
         documents = {change.document: change for change in result.changes}
-        verb = "Would import" if dry_run else Imported
+        verb = "Would import" if dry_run else "Imported"
         roles = Counter(_ROLES["scoped" if one.applies_to else one.role] for one in documents.values())
         made = ", ".join(counted(roles[words], *words) for words in _ROLES.values() if roles[words])
         yield f"{verb} {counted(count, 'file')} into {result.settings.content}/: {made}."
