@@ -14,8 +14,9 @@ from playbind.compile.encoding import DocumentSpec
 from playbind.compile.graph import Graph
 from playbind.compile.order import Inclusion
 from playbind.compile.references import Origin
+from playbind.deliver.moments import code_span
 from playbind.deliver.select import Passage, continuation, passage_of
-from playbind.deliver.text import body, code_span, heading_line
+from playbind.deliver.text import body, heading_line
 from playbind.format import bundle as formats
 from playbind.format.info import DocumentInfo
 from playbind.format.models import from_json

@@ -35,3 +35,9 @@ MAX_FILE_BYTES: Final = 5 * 1024 * 1024
 MAX_FRONT_MATTER_BYTES: Final = 256 * 1024
 MAX_NESTING: Final = 100
 MAX_GLOB_EXPANSIONS: Final = 1000
+
+# The triggers of `send_when`.
+MOMENTS = ("command", "edit", "failure")
+# A bundle gives a document with `send_when` this glob if it has none. A reader that knows only `always` and
+# `applies_to` then sends it for any file.
+EVERY_FILE = "**"

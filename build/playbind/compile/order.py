@@ -19,7 +19,7 @@ class Head(NamedTuple):
     """What every bundle starts with."""
 
     prefix: tuple[Inclusion, ...]
-    # The `always` documents that have `applies_to`: they vary with the paths, so they follow the prefix.
+    # The `always` documents with `applies_to` or `send_when` vary with the call, so they follow the prefix.
     scoped: tuple[Requirement, ...]
 
 
@@ -28,8 +28,8 @@ def plan_head(graph: Graph) -> Head:
         (document for document in graph.index.values() if document.always),
         key=lambda document: (graph.settings.precedence.index(document.layer), document.id),
     )
-    prefix = gather(graph, (Requirement(document.id) for document in always if not document.applies_to))
-    return Head(prefix, tuple(Requirement(document.id) for document in always if document.applies_to))
+    prefix = gather(graph, (Requirement(document.id) for document in always if document.in_every_call))
+    return Head(prefix, tuple(Requirement(document.id) for document in always if not document.in_every_call))
 
 
 def plan_bundle(graph: Graph, head: Head, entry: DocumentInfo | None) -> tuple[Inclusion, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from playbind.base.vocabulary import EVERY_FILE
 from playbind.compile.links import link_edits
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.document import Document
@@ -69,8 +70,14 @@ def document_json(
         "hash": document.hash,
         "tokens": estimate_tokens("".join(delivered)),
         "excerpt": slugs is not None,
-        "front_matter": document.front_matter.values,
+        "front_matter": _front_matter(document),
         "front_matter_text": document.front_matter.text,
         "blocks": top["blocks"],
         "sections": top["sections"],
     }
+
+
+def _front_matter(document: Document) -> Json:
+    if document.send_when and not document.applies_to:
+        return document.front_matter.values | {"applies_to": [EVERY_FILE]}
+    return document.front_matter.values

@@ -3,8 +3,11 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from playbind.base.text import encodable, json_line
+from playbind.base.vocabulary import MOMENTS
+from playbind.deliver.moments import SendWhen, describe_moment
 
 # How each notice starts, in lower case. A line of a document that starts so is marked as mere text.
 OPENINGS = (
@@ -27,6 +30,7 @@ OPENINGS = (
 )
 
 _MOST_QUOTED = 5
+_MOST_TRIGGERS = 30
 _LONGEST_QUOTE = 100
 _DEEPEST_FOLDER = 8
 
@@ -84,6 +88,19 @@ def left_out(documents: Sequence[Sequence[str]], limit: int) -> str:
         listed = shorten(list(exceptions), limit)
     remedy = "Before you touch such files, call again with their paths."
     return f"Left out: instructions for {one_line(listed)}. {remedy}"
+
+
+def other_moments(documents: Sequence[SendWhen]) -> str:
+    """`documents` has the `send_when` of each."""
+    clauses = []
+    for name in MOMENTS:
+        patterns = list(
+            dict.fromkeys(chain.from_iterable(when.get(name, ()) for when in documents))
+        )
+        if patterns:
+            more = f" or {len(patterns) - _MOST_TRIGGERS:,} more" * (len(patterns) > _MOST_TRIGGERS)
+            clauses.append(f"with `{name}` {describe_moment({name: patterns[:_MOST_TRIGGERS]})}{more}")
+    return f"Left out: instructions for later. Call again {'; '.join(clauses)}."
 
 
 def outside(paths: Sequence[str]) -> str:

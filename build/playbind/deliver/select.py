@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol
 
 from playbind.base.vocabulary import AGENT_TOOLS, Layer
+from playbind.deliver.moments import SendWhen, holds_match, runs_command
 from playbind.deliver.paths import Paths
 from playbind.format.bundle import AlwaysBundle, Document, Node, Section, make_bundle, walk
 
@@ -30,6 +31,9 @@ class Context(NamedTuple):
     tool: str | None = None  # a tool that is not known gets every tool's documents
     required_only: bool = False  # no prefix and no trigger
     system_rules: bool = False  # with `required_only`, as in a workflow's step: those come all the same
+    command: str | None = None  # shell text that is about to run
+    edit: str | None = None  # the text that an edit adds to `paths`
+    failure: str | None = None  # the output of a command that failed
 
 
 class Candidate(Protocol):
@@ -39,6 +43,8 @@ class Candidate(Protocol):
     def always(self) -> bool: ...
     @property
     def applies_to(self) -> Sequence[str]: ...
+    @property
+    def send_when(self) -> SendWhen: ...
     @property
     def agent_tools(self) -> Sequence[str]: ...
     @property
@@ -61,7 +67,33 @@ class Trigger(NamedTuple):
     fires: Callable[[Candidate, Context], bool]
 
 
-TRIGGERS = (Trigger("paths", lambda document: document.always and bool(document.applies_to), _is_for_paths),)
+def _comes_by_paths(document: Candidate) -> bool:
+    return document.always and bool(document.applies_to) and not document.send_when
+
+
+def _is_for_command(document: Candidate, context: Context) -> bool:
+    return context.command is not None and runs_command(document.send_when["command"], context.command)
+
+
+def _is_for_edit(document: Candidate, context: Context) -> bool:
+    if context.edit is None:
+        return False
+    names_no_file = context.paths == Paths()
+    if not names_no_file and not _is_for_paths(document, context):
+        return False
+    return holds_match(document.send_when["edit"], context.edit)
+
+
+def _is_for_failure(document: Candidate, context: Context) -> bool:
+    return context.failure is not None and holds_match(document.send_when["failure"], context.failure)
+
+
+TRIGGERS = (
+    Trigger("paths", _comes_by_paths, _is_for_paths),
+    Trigger("command", lambda document: "command" in document.send_when, _is_for_command),
+    Trigger("edit", lambda document: "edit" in document.send_when, _is_for_edit),
+    Trigger("failure", lambda document: "failure" in document.send_when, _is_for_failure),
+)
 
 
 class Cause(NamedTuple):
@@ -105,7 +137,7 @@ def select(
     always, fired = [], []
     if not context.required_only:
         for id, document in documents.items():
-            if document.always and not document.applies_to:
+            if document.always and not document.applies_to and not document.send_when:
                 always.append((id, Cause("always")))
             for trigger in TRIGGERS:
                 if not trigger.is_set(document):
@@ -210,6 +242,7 @@ class Selection:
     tool: str | None = None
     choice: Choice = field(default_factory=Choice, compare=False)
     inner_projects: tuple[str, ...] = ()  # folders with settings of their own that hold a path named
+    other_moments: tuple[SendWhen, ...] = field(default=(), compare=False)  # of the documents still to come
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -239,12 +272,14 @@ def select_text(
         if not context.required_only and bundle_key(bundle) != ALWAYS:
             required.append(bundle.documents[-1].id)
     choice = select(documents, lambda id: requires.get(id, ()), context._replace(required=required))
-    other_files, other_tools = [], set[str]()
+    other_files, other_moments, other_tools = [], [], set[str]()
     for id, document in documents.items():
         if choice.left_out.get(id) == "paths":
             other_files.append(document.applies_to)
         elif choice.left_out.get(id) == "tool":
             other_tools.update(document.agent_tools)
+        elif id in choice.left_out:
+            other_moments.append(document.send_when)
     # The compiler leaves out of the rest whatever the prefix holds, but this call may not get all of that.
     has_whole_prefix = not context.required_only and not other_tools
     prefix: dict[str, Passage] = {}
@@ -269,6 +304,7 @@ def select_text(
         bundles=tuple(map(bundle_key, bundles)),
         tool=context.tool,
         choice=choice,
+        other_moments=tuple(other_moments),
     )
 
 
@@ -304,7 +340,8 @@ def always_part(bundle: AlwaysBundle | None) -> AlwaysBundle:
     if not bundle:
         return make_bundle(prefix=0, requires={}, documents=())
     by_id = {document.id: document for document in bundle.documents}
-    ids = select(by_id, lambda id: bundle.requires.get(id, ()), Context()).ids
+    always = [document.id for document in bundle.documents if document.always]
+    ids = select(by_id, lambda id: bundle.requires.get(id, ()), Context(always)).ids
     documents = tuple(document for document in bundle.documents if document.id in ids)
     return make_bundle(prefix=bundle.prefix, requires=bundle.requires, documents=documents)
 

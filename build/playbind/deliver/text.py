@@ -109,6 +109,8 @@ def omissions(selection: Selection) -> list[str]:
         notes.append(notices.outside(selection.outside))
     if selection.inner_projects:
         notes.append(notices.inner_projects(selection.inner_projects))
+    if selection.other_moments:
+        notes.append(notices.other_moments(selection.other_moments))
     if selection.other_files:
         parts = (part for passage in selection.passages for part in passage.parts)
         size = sum(len(text) for part in parts for text in part.texts)
@@ -116,10 +118,3 @@ def omissions(selection: Selection) -> list[str]:
             notices.left_out(selection.other_files, max(_LEAST_GLOBS_LENGTH, int(size * _GLOBS_SHARE)))
         )
     return notes
-
-
-def code_span(text: str) -> str:
-    """A code span, in which no markup, mention or link is live."""
-    longest = max(map(len, re.findall("`+", text)), default=0)
-    fence, space = "`" * (longest + 1), " " * bool(longest)
-    return f"{fence}{space}{text}{space}{fence}"

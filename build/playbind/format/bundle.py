@@ -1,11 +1,12 @@
 """The generated files: playbook.json, and the bundles, which mirror the Markdown that they came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
 
 from playbind.base.vocabulary import (
     DEFAULT_LAYER,
     ENTRY_FOLDERS,
+    EVERY_FILE,
     LAYERS,
     MAX_NAME_LENGTH,
     NAME_PATTERN,
@@ -140,7 +141,15 @@ class Document(Record):
 
     @property
     def applies_to(self) -> tuple[str, ...]:
-        return () if self.is_entry else tuple(self.front_matter.get("applies_to", ()))
+        globs = tuple(self.front_matter.get("applies_to", ()))
+        if self.is_entry or (self.send_when and globs == (EVERY_FILE,)):
+            return ()
+        return globs
+
+    @property
+    def send_when(self) -> Mapping[str, Sequence[str]]:
+        triggers: Mapping[str, Sequence[str]] = self.front_matter.get("send_when", {})
+        return triggers
 
 
 class AlwaysBundle(Generated):

@@ -1,7 +1,7 @@
 """What linking needs to know of a document. It is light to import, so a cached build loads no parser."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,7 +56,17 @@ class DocumentInfo(ABC):
 
     @cached_property
     def always(self) -> bool:
+        """Whether it comes without being required. `applies_to` and `send_when` then say when."""
         return self.front_matter.values.get("always") is True
+
+    @property
+    def send_when(self) -> Mapping[str, Sequence[str]]:
+        triggers: Mapping[str, Sequence[str]] = self.front_matter.values.get("send_when", {})
+        return triggers
+
+    @property
+    def in_every_call(self) -> bool:
+        return self.always and not self.applies_to and not self.send_when
 
     @property
     def applies_to(self) -> tuple[str, ...]:

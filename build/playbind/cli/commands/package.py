@@ -20,7 +20,7 @@ from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.cli.sources import current_workspace
 from playbind.compile.graph import link
 from playbind.compile.packages import as_foreign, package_at
-from playbind.deliver.text import code_span
+from playbind.deliver.moments import code_span
 from playbind.format.document import Document, secret_diagnostics
 from playbind.format.front_matter.data import FrontMatter
 

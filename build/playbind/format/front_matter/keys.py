@@ -7,8 +7,16 @@ Parsing, the JSON Schema, spelling advice, the editor and the table in docs/fron
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from playbind.base.vocabulary import AGENT_TOOLS, DEFAULT_KIND, DEFAULT_LAYER, ENTRY_FOLDERS, KINDS, LAYERS
-from playbind.format.front_matter import values
+from playbind.base.vocabulary import (
+    AGENT_TOOLS,
+    DEFAULT_KIND,
+    DEFAULT_LAYER,
+    ENTRY_FOLDERS,
+    KINDS,
+    LAYERS,
+    MOMENTS,
+)
+from playbind.format.front_matter import send_when, values
 
 
 class ValueType(NamedTuple):
@@ -60,6 +68,11 @@ TOOL_NAMES = ValueType(
     _list_of({"enum": list(AGENT_TOOLS)}),
     AGENT_TOOLS,
 )
+TRIGGERS = ValueType(
+    f"Mapping of {', '.join(MOMENTS)}",
+    send_when.triggers,
+    {"type": "object", "properties": dict.fromkeys(MOMENTS, _STRINGS)},
+)
 
 ALL = KINDS
 ENTRY = tuple(ENTRY_FOLDERS)
@@ -98,6 +111,12 @@ KEYS: dict[str, Key] = {
         NON_ENTRY + ACTIVITY,
         "Globs of the paths that it is for. On an activity they only help an agent to choose.",
         field_of="route",
+        audience=True,
+    ),
+    "send_when": Key(
+        TRIGGERS,
+        NON_ENTRY,
+        "Send it only when the agent runs such a command, adds such text, or meets such a failure.",
         audience=True,
     ),
     "required_by": Key(

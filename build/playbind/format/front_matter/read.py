@@ -1,13 +1,14 @@
 """A document's front matter, with playbind's keys checked and in their normal spelling."""
 
 import re
+from typing import Any
 
 from playbind.base.diagnostics import Diagnostic, error, place_at, warning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import DEFAULT_KIND, KINDS, LAYERS
 from playbind.format.front_matter.compose import Unreadable, duplicate_key
 from playbind.format.front_matter.data import FrontMatter
-from playbind.format.front_matter.keys import KEYS, TEXT, WORD, canonical, key_name, one_slip_apart
+from playbind.format.front_matter.keys import KEYS, TEXT, TRIGGERS, WORD, canonical, key_name, one_slip_apart
 from playbind.format.front_matter.mapping import parse
 from playbind.format.front_matter.tree import (
     Mapping,
@@ -63,8 +64,17 @@ def read_front_matter(text: str, path: str) -> tuple[FrontMatter | None, list[Di
         remedy = 'add "description:" and one sentence that says when to use it'
         diagnostics.append(error("missing-description", block.place(node.start, node.end), message, remedy))
     root = Mapping(root.start, root.end, kept)
-    front_matter = FrontMatter(prefix, value_of(root), path, spots_of(root, block), tuple(near_requires))
-    return front_matter, sorted(diagnostics)
+    values = _with_arrival(value_of(root))
+    return FrontMatter(prefix, values, path, spots_of(root, block), tuple(near_requires)), sorted(diagnostics)
+
+
+def _with_arrival(values: dict[str, Any]) -> dict[str, Any]:
+    """From here on, `always` marks every document that comes without being required."""
+    if "send_when" in values:
+        return values | {"always": True}
+    if "enforce" in values:
+        return values | {"always": values.get("always", True)}
+    return values
 
 
 def _kind_of(root: Mapping, block: YamlBlock) -> str | None:
@@ -91,7 +101,7 @@ def _read_value(field: Field, key_node: Node, value: Node, kind: str | None) -> 
     elif key.type.may_hold_hash:
         for entry in value.items if isinstance(value, Sequence) else [value]:
             refuse_if_cut(field, entry)
-    if _is_empty(value):
+    if _is_empty(value) and key.type is not TRIGGERS:
         return None
     if kind is None or kind in key.kinds:
         return key.type.read(field, value)

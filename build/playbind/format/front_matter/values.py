@@ -84,7 +84,7 @@ def one_of(choices: tuple[str, ...]) -> Reader:
 
 
 def some_of(choices: tuple[str, ...]) -> Reader:
-    return lambda field, node: _list(field, node, one_of(choices))
+    return lambda field, node: list_of(field, node, one_of(choices))
 
 
 def package_document(field: Field, node: Node) -> Node | None:
@@ -140,19 +140,19 @@ def mapping(field: Field, node: Node) -> Node | None:
 
 
 def names(field: Field, node: Node) -> Node | None:
-    return _list(field, node, _name)
+    return list_of(field, node, _name)
 
 
 def references(field: Field, node: Node) -> Node | None:
-    return _list(field, node, _reference)
+    return list_of(field, node, _reference)
 
 
 def globs(field: Field, node: Node) -> Node | None:
-    return _list(field, node, _glob)
+    return list_of(field, node, _glob)
 
 
 def guarded_paths(field: Field, node: Node) -> Node | None:
-    return _list(field, node, _guarded_path)
+    return list_of(field, node, _guarded_path)
 
 
 def sentences(field: Field, node: Node) -> Node | None:
@@ -163,7 +163,7 @@ def sentences(field: Field, node: Node) -> Node | None:
 
 
 def commands(field: Field, node: Node) -> Node | None:
-    return _list(
+    return list_of(
         field, node if isinstance(node, Sequence) else Sequence(node.start, node.end, [node]), _command
     )
 
@@ -224,7 +224,7 @@ def _word(node: Node) -> str:
     return unquoted(node.text) if isinstance(node, Scalar) else ""
 
 
-def _list(field: Field, node: Node, read_entry: Reader) -> Node | None:
+def list_of(field: Field, node: Node, read_entry: Reader) -> Node | None:
     if isinstance(node, Scalar) and _is_broken_collection(field, node):
         return None
     if isinstance(node, Scalar):

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from playbind.base.fingerprint import digest
+from playbind.deliver.moments import code_span
 from playbind.deliver.paths import Paths
 from playbind.deliver.playbook import Playbook
 from playbind.deliver.select import Context, Part, Passage, Selection, select_text
-from playbind.deliver.text import code_span
 from playbind.format.bundle import leaves, walk
 from playbind.format.models import Contract, ScopeEntry, TaskBundle
 from playbind.run.tasks.journal import TaskStatus
