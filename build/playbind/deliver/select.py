@@ -32,7 +32,7 @@ class Context(NamedTuple):
     required_only: bool = False  # no prefix and no trigger
     system_rules: bool = False  # with `required_only`, as in a workflow's step: those come all the same
     command: str | None = None  # shell text that is about to run
-    edit: str | None = None  # the text that an edit adds to `paths`
+    edit: Mapping[str, str] | None = None  # the text that an edit adds, by path; "" is any file
     failure: str | None = None  # the output of a command that failed
 
 
@@ -76,12 +76,11 @@ def _is_for_command(document: Candidate, context: Context) -> bool:
 
 
 def _is_for_edit(document: Candidate, context: Context) -> bool:
-    if context.edit is None:
-        return False
-    names_no_file = context.paths == Paths()
-    if not names_no_file and not _is_for_paths(document, context):
-        return False
-    return holds_match(document.send_when["edit"], context.edit)
+    for path, text in (context.edit or {}).items():
+        is_covered = not path or _is_for_paths(document, Context(paths=Paths((path,))))
+        if is_covered and holds_match(document.send_when["edit"], text):
+            return True
+    return False
 
 
 def _is_for_failure(document: Candidate, context: Context) -> bool:
