@@ -67,7 +67,7 @@ class Dist:
         if tool not in AGENT_TOOLS:
             tool = None
         if (key, tool) not in self._offers:
-            selection = select_text([self._bundle(key)], Context(tool=tool), self._passages)
+            selection = select_text([self._bundle(key)], Context(tool=tool, any_moment=True), self._passages)
             self._offers[key, tool] = selection.passages
         return self._offers[key, tool]
 

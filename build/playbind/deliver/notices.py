@@ -94,9 +94,7 @@ def other_moments(documents: Sequence[SendWhen]) -> str:
     """`documents` has the `send_when` of each."""
     clauses = []
     for name in MOMENTS:
-        patterns = list(
-            dict.fromkeys(chain.from_iterable(when.get(name, ()) for when in documents))
-        )
+        patterns = list(dict.fromkeys(chain.from_iterable(when.get(name, ()) for when in documents)))
         if patterns:
             more = f" or {len(patterns) - _MOST_TRIGGERS:,} more" * (len(patterns) > _MOST_TRIGGERS)
             clauses.append(f"with `{name}` {describe_moment({name: patterns[:_MOST_TRIGGERS]})}{more}")

@@ -34,6 +34,7 @@ class Context(NamedTuple):
     command: str | None = None  # shell text that is about to run
     edit: Mapping[str, str] | None = None  # the text that an edit adds, by path; "" is any file
     failure: str | None = None  # the output of a command that failed
+    any_moment: bool = False  # every `send_when` counts as fired, to learn all that could come
 
 
 class Candidate(Protocol):
@@ -143,7 +144,7 @@ def select(
                     continue
                 if not _is_for_tool(document, context):
                     choice.left_out[id] = "tool"
-                elif trigger.fires(document, context):
+                elif (context.any_moment and document.send_when) or trigger.fires(document, context):
                     fired.append((id, Cause(trigger.name)))
                 else:
                     choice.left_out.setdefault(id, trigger.name)
@@ -339,8 +340,7 @@ def always_part(bundle: AlwaysBundle | None) -> AlwaysBundle:
     if not bundle:
         return make_bundle(prefix=0, requires={}, documents=())
     by_id = {document.id: document for document in bundle.documents}
-    always = [document.id for document in bundle.documents if document.always]
-    ids = select(by_id, lambda id: bundle.requires.get(id, ()), Context(always)).ids
+    ids = select(by_id, lambda id: bundle.requires.get(id, ()), Context(any_moment=True)).ids
     documents = tuple(document for document in bundle.documents if document.id in ids)
     return make_bundle(prefix=bundle.prefix, requires=bundle.requires, documents=documents)
 

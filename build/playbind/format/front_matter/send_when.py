@@ -21,9 +21,7 @@ def triggers(field: Field, node: Node) -> Node | None:
     for typed, (key, value) in node.pairs.items():
         name = typed.lower()
         if name not in MOMENTS or name in pairs:
-            message = (
-                f'"{field.name}" takes command, edit and failure, once each, not "{shortened(typed)}"'
-            )
+            message = f'"{field.name}" takes command, edit and failure, once each, not "{shortened(typed)}"'
             field.reject(key, message, _remedy_for_key(name))
             continue
         patterns = _patterns(Field(name, field.block, field.diagnostics), key, value)
@@ -67,9 +65,7 @@ def command_pattern(field: Field, node: Node) -> Node | None:
         CommandPattern.parse(entry.text)
     except ValueError as problem:
         message = f'no command can match "{shortened(entry.text)}": {problem}'
-        field.reject(
-            node, message, 'write a program, subcommands and options, as in "git push --force"'
-        )
+        field.reject(node, message, 'write a program, subcommands and options, as in "git push --force"')
         return None
     return entry
 
