@@ -1,0 +1,96 @@
+"""`forbid_command`: judge a shell text by what it would run, without running it."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from playbind.base.command_line import UNKNOWN, CommandPattern, read_command_line
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.paths import locate_work_tree, resolved
+from playbind.base.shell import ShellCommand, may_name, shell_commands
+from playbind.checks.records import with_lifts
+from playbind.checks.rules import Check, Verdict, Violation, verdict_of
+
+
+def judge_command(checks: Iterable[Check], text: str, root: Path, folder: str = "") -> Verdict:
+    """`folder` is where the shell starts: absolute, or from the root."""
+    checks = [check for check in checks if check.kind == "forbid_command" and may_name(text, check.programs)]
+    if not checks:
+        return Verdict()
+    try:
+        commands = shell_commands(text)
+    except PlaybindError as problem:
+        return Verdict(problems=[problem.diagnostic])
+    violations = []
+    for check in checks:
+        for pattern in check.values:
+            numbers = matching(pattern, commands)
+            if any(_applies(check, commands[: number + 1], root, root / folder) for number in numbers):
+                what = f"the command runs `{pattern}`"
+                if check.on_branch:
+                    what += f" on the branch {' or '.join(check.on_branch)}"
+                violations.append(Violation(check, what, check.place))
+    return verdict_of(with_lifts(violations, root))
+
+
+def runs(text: str, pattern: str) -> bool:
+    """Raises `PlaybindError` for a text that is too complex."""
+    program = CommandPattern.parse(pattern).line.program
+    return may_name(text, [program]) and bool(list(matching(pattern, shell_commands(text))))
+
+
+def matching(pattern: str, commands: Sequence[ShellCommand]) -> Iterator[int]:
+    parsed = CommandPattern.parse(pattern)
+    return (number for number, command in enumerate(commands) if parsed.matches(command.words))
+
+
+def _applies(check: Check, commands: Sequence[ShellCommand], root: Path, start: Path) -> bool:
+    """Whether the last of these commands runs in the check's scope, and on one of its branches."""
+    if not check.scope and not check.on_branch:
+        return True
+    folder = _folder_of(commands[-1], start)
+    if not folder or (check.scope and not folder.is_relative_to(root / check.scope)):
+        return False
+    if not check.on_branch:
+        return True
+    branch = _branch_after(commands[:-1], start, folder, root)
+    return any(fnmatchcase(branch, glob) for glob in check.on_branch if branch)
+
+
+def _folder_of(command: ShellCommand, start: Path) -> Path | None:
+    """None if only running could tell."""
+    line = read_command_line(command.words, 0)
+    steps = [command.folder, *(value for name, value in line.options if name == "-C")]
+    if any(UNKNOWN in step for step in steps):
+        return None
+    return resolved(start.joinpath(*map(os.path.expanduser, steps)))
+
+
+def _branch_after(earlier: Sequence[ShellCommand], start: Path, folder: Path, root: Path) -> str:
+    """Empty if it cannot be known, or if `folder` belongs to another repository."""
+    from playbind.base.repository import Repository  # few commands need git
+
+    work_tree = locate_work_tree(folder)
+    if not work_tree or not folder.is_dir():
+        return ""
+    repository = Repository(folder)
+    shared = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+    if folder != root and repository.lookup(*shared) != Repository(root).lookup(*shared):
+        return ""
+    branch = repository.lookup("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+    for command in earlier:
+        line = read_command_line(command.words)
+        if line.program != "git" or line.arguments[:1] not in (("switch",), ("checkout",)):
+            continue
+        there = _folder_of(command, start)
+        if there and (locate_work_tree(there) or (there,))[0] != work_tree[0]:
+            continue
+        options, names = dict(line.options), line.arguments[1:]
+        if line.arguments[0] == "checkout" and options.keys().isdisjoint({"-b", "-B", "--orphan"}):
+            restores_files = "--" in options or len(names) != 1 or os.path.lexists(folder / names[0])
+            if restores_files:
+                continue
+        # In `git switch -c NAME` this reading takes NAME for the value of git's own -c.
+        branch = options.get("-c") or options.get("-C") or "".join(names[:1])
+    return branch

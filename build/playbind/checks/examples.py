@@ -1,0 +1,132 @@
+"""Try a document's checks on its own examples, and find the checks that could never fire."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error
+from playbind.base.globs import BadGlob, alternatives, could_overlap
+from playbind.base.languages import grammar_of_fence, grammar_of_file, language_of
+from playbind.base.shell import shell_commands
+from playbind.checks.code import BadPattern, ParsedCode, instance_of
+from playbind.checks.commands import matching
+from playbind.checks.matches import FileText, new_matches
+from playbind.checks.rules import Check
+from playbind.format.checks import CodeExample, code_examples, compiled_checks
+from playbind.format.document import Document
+
+_TRIED_ON_EXAMPLES = ("forbid_command", "forbid_text", "forbid_code")
+
+
+def check_diagnostics(document: Document) -> list[Diagnostic]:
+    """They depend on the document alone, so they are cached with it."""
+    common = {"rule": document.id, "applies_to": document.applies_to, "is_system": document.layer == "system"}
+    checks = [Check(**(common | fields)) for fields in compiled_checks(document)]
+    examples = code_examples(document)
+    diagnostics: list[Diagnostic] = []
+    for index, check in enumerate(checks):
+        pointer = ("enforce", index, check.kind)
+        if check.kind == "forbid_code":
+            places = [document.front_matter.place(*pointer, number) for number in range(len(check.values))]
+            diagnostics += _code_diagnostics(check, places, examples)
+        elif check.kind == "protect" and check.applies_to:
+            diagnostics += _protect_diagnostics(check, document.front_matter.place(*pointer))
+    tried = [check for check in checks if check.kind in _TRIED_ON_EXAMPLES]
+    for example in examples if tried else ():
+        diagnostics += _example_diagnostics(example, tried)
+    return diagnostics
+
+
+def _example_diagnostics(example: CodeExample, checks: Sequence[Check]) -> Iterator[Diagnostic]:
+    try:
+        breaches = [what for check in checks for what in _breaches(check, example)]
+    except (TimeoutError, PlaybindError) as problem:
+        yield error("failed-example", example.place, f"this cannot be tried: {problem}", "make it simpler")
+        return
+    if example.is_bad and not breaches:
+        message = "this example is marked bad, but it breaks none of the document's checks"
+        remedy = "correct the check or the example; a command goes in a `sh` block"
+        yield error("failed-example", example.place, message, remedy)
+    if breaches and not example.is_bad:
+        message = f"this example is marked good, but {breaches[0]}"
+        yield error("failed-example", example.place, message, "make the check narrower, or correct the example")
+
+
+def _breaches(check: Check, example: CodeExample) -> list[str]:
+    grammar = grammar_of_fence(example.language)
+    if check.kind == "forbid_command":
+        if example.language and grammar != "bash":
+            return []
+        commands = shell_commands(re.sub(r"(?m)^\$ ", "", example.code))
+        return [f"it runs `{pattern}`" for pattern in check.values if list(matching(pattern, commands))]
+    if check.kind == "forbid_code" and language_of(grammar) not in check.languages:
+        return []
+    violations = new_matches(check, FileText("", "", grammar), FileText("", _as_file(example), grammar))
+    unexcused = [violation for violation in violations if not violation.excuse]
+    return [f"on its line {violation.line}, {violation.what}" for violation in unexcused]
+
+
+def _as_file(example: CodeExample) -> str:
+    """Some statements parse differently outside a function, where no real file has them."""
+    grammar = grammar_of_fence(example.language)
+    if grammar == "go" and not re.search(r"(?m)^(?:package|import|func|type)\b", example.code):
+        return f"func _() {{ {example.code}}}"
+    if grammar == "php" and "<?" not in example.code:
+        return f"<?php {example.code}"
+    return example.code
+
+
+def _code_diagnostics(check: Check, places: Sequence[Place], examples: Sequence[CodeExample]) -> Iterator[Diagnostic]:
+    bad = [example for example in examples if example.is_bad and grammar_of_fence(example.language)]
+    for extension in _extensions(check.applies_to):
+        language = language_of(grammar_of_file(f"name{extension}"))
+        if not language:
+            message = f"forbid_code cannot read {extension} files, which `applies_to` names"
+            yield error("untested-check", places[0], message, "use forbid_text for them")
+        elif bad and language not in check.languages:
+            message = f"`applies_to` names {extension} files, and no example shows that this works in them"
+            yield error("untested-check", places[0], message, f"add a code block marked `{language} bad`")
+    if not bad:
+        message = "forbid_code needs a bad example, since a pattern that does not parse matches nothing"
+        remedy = "add a code block that breaks it, marked with its language and `bad`: ```python bad"
+        yield error("untested-check", places[0], message, remedy)
+        return
+    for pattern, place in zip(check.values, places, strict=True):
+        cause = _why_useless(pattern, bad)
+        if cause:
+            remedy = "write one whole expression or statement, with $NAME for a part and $$$ for several"
+            yield error("bad-pattern", place, f"this pattern can match nothing: {cause}", remedy)
+
+
+def _why_useless(pattern: str | dict[str, object], examples: Sequence[CodeExample]) -> str:
+    """Empty if it matches an example, or at least makes sense in the language of one."""
+    cause = "it is not valid code"
+    for example in examples:
+        grammar = grammar_of_fence(example.language)
+        try:
+            if list(ParsedCode(_as_file(example), grammar).find(pattern)) or not isinstance(pattern, str):
+                return ""
+            instance = ParsedCode(_as_file(example._replace(code=f"{instance_of(pattern)}\n")), grammar)
+            if list(instance.find(pattern)) and not instance.syntax_errors:
+                return ""
+        except BadPattern as problem:
+            cause = str(problem)
+    return cause
+
+
+def _extensions(globs: Sequence[str]) -> list[str]:
+    extensions = set()
+    for glob in globs:
+        with suppress(BadGlob):  # it has an error of its own
+            names = [posixpath.basename(text) for text in alternatives(glob) if not glob.startswith("!")]
+            extensions.update(re.findall(r"(?m)\*.*(\.\w+)$", "\n".join(names)))
+            extensions.update(posixpath.splitext(name)[1] for name in names if grammar_of_file(name))
+    return sorted(extensions)
+
+
+def _protect_diagnostics(check: Check, place: Place) -> Iterator[Diagnostic]:
+    with suppress(BadGlob):
+        if not could_overlap(check.values, check.applies_to, trust_extensions=True):
+            message = "`applies_to` limits the files of a check, and it has none of these"
+            yield error("untested-check", place, message, "add them to `applies_to`, or remove that key")

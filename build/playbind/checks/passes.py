@@ -1,0 +1,108 @@
+"""`require_pass`: which commands are due, and running them. A hook only ever asks what is due.
+
+A pass is recorded with the commit of that moment, and the fingerprints of the files that differed from it.
+So it holds for exactly those contents, whatever is committed later.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from playbind.base.change import Change, since_commit
+from playbind.base.command_line import CommandPattern, Words, read_command_line, wrapped_commands
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.paths import locate_work_tree
+from playbind.base.repository import Repository
+from playbind.base.shell import shell_commands
+from playbind.base.snapshot import fingerprint
+from playbind.checks.commands import matching
+from playbind.checks.records import read_note, with_lifts, write_note
+from playbind.checks.rules import Check, Violation, verdict_of
+
+COMMAND_SECONDS = 1800
+_VERIFY = CommandPattern.parse("playbind verify")
+
+
+def due(checks: Iterable[Check], change: Change, root: Path, command: str | None = None) -> Sequence[Violation]:
+    """What must pass before this shell text runs, or with none, before the agent stops.
+
+    It also leaves a note for `verify`, which cannot see a change that has been committed.
+    """
+    violations = []
+    for check in checks:
+        if check.kind != "require_pass" or not any(map(check.covers, change.paths)) or has_passed(check, root):
+            continue
+        write_note(root, f"due {_name(check)}", True)
+        if _is_its_moment(check, command):
+            what = f"`{'` and `'.join(check.values)}` must pass on the files as they are now"
+            violations.append(Violation(check, what, check.place))
+    return verdict_of(with_lifts(violations, root)).violations
+
+
+def _is_its_moment(check: Check, command: str | None) -> bool:
+    if command is None or not check.before:
+        return command is None and not check.before
+    commands = shell_commands(command)
+    waiting = [commands[number] for pattern in check.before for number in matching(pattern, commands)]
+    return not all(any(map(_runs_commands, later.after)) for later in waiting)
+
+
+def _runs_commands(words: Words) -> bool:
+    """Whether this is `playbind verify`, perhaps behind a wrapper, in a form that runs what is due."""
+    if _VERIFY.matches(words):
+        return dict(read_command_line(words).options).keys().isdisjoint({"--command", "--history", "--help"})
+    return any(map(_runs_commands, wrapped_commands(words)))
+
+
+def has_passed(check: Check, root: Path) -> bool:
+    note = read_note(root, f"pass {_name(check)}")
+    try:
+        return bool(note) and note["files"] == _files_since(note["commit"], check, root)
+    except PlaybindError:  # git no longer has that commit
+        return False
+
+
+def is_noted(check: Check, root: Path) -> bool:
+    """Whether a hook has found it due since it last passed."""
+    return bool(read_note(root, f"due {_name(check)}"))
+
+
+def run_required(check: Check, root: Path, on_start: Callable[[str], object]) -> list[Violation]:
+    """Run its commands, and record a pass."""
+    commit = Repository(root).commit() if locate_work_tree(root) else ""
+    write_note(root, f"pass {_name(check)}", None)
+    files = _files_since(commit, check, root)
+    violations = _failures(check, root, on_start)
+    if not violations and files != _files_since(commit, check, root):
+        # A formatter has changed the files, or someone else has, and those are not the ones that passed.
+        violations = _failures(check, root, on_start)
+    if not violations:
+        write_note(root, f"pass {_name(check)}", {"commit": commit, "files": _files_since(commit, check, root)})
+        write_note(root, f"due {_name(check)}", False)
+    return violations
+
+
+def _failures(check: Check, root: Path, on_start: Callable[[str], object]) -> list[Violation]:
+    from tempfile import TemporaryFile  # hooks never come here
+
+    from playbind.base.processes import MAX_OUTPUT_BYTES, output_tail, run_command
+
+    violations = []
+    for command in check.values:
+        on_start(command)
+        with TemporaryFile() as output:
+            _, failure = run_command(
+                command, root / check.scope, output, timeout=COMMAND_SECONDS, max_output_bytes=MAX_OUTPUT_BYTES
+            )
+            if failure:
+                what = "\n".join([f"`{command}` fails: {failure}", *output_tail(output)])
+                violations.append(Violation(check, what, check.place))
+    return violations
+
+
+def _files_since(commit: str, check: Check, root: Path) -> dict[str, str]:
+    paths = since_commit(root, commit).paths
+    return {path: fingerprint(root / path) for path in paths if check.covers(path)}
+
+
+def _name(check: Check) -> str:
+    return ascii((check.rule, list(check.values), list(check.applies_to)))

@@ -1,0 +1,170 @@
+"""Checks and their violations as plain data, and the words in which an agent is told of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from playbind.base.diagnostics import Diagnostic, Place, Severity
+
+if TYPE_CHECKING:
+    from playbind.format.bundle import Document
+
+_MOST_PLACES = 5  # of one rule, in a refusal
+_MOST_RULES = 5
+_LONGEST_REASON = 1200
+
+
+class Check(NamedTuple):
+    """One entry of a document's `enforce`. It survives a trip through JSON, as `Check(*row)`."""
+
+    rule: str  # the document's id
+    kind: str
+    values: Sequence[Any]
+    reason: str = ""
+    source: str = ""
+    line: int = 1
+    applies_to: Sequence[str] = ()
+    scope: str = ""
+    is_system: bool = False
+    severity: Severity = "error"
+    on_branch: Sequence[str] = ()
+    allow_new: bool = False
+    before: Sequence[str] = ()
+    languages: Sequence[str] = ()
+
+    @property
+    def programs(self) -> list[str]:
+        """A shell text that runs none of these is of no concern to the check."""
+        from playbind.base.command_line import CommandPattern
+
+        patterns = self.values if self.kind == "forbid_command" else self.before
+        return [CommandPattern.parse(pattern).line.program for pattern in patterns]
+
+    @property
+    def globs(self) -> Sequence[str]:
+        """A change to none of these files cannot break the check."""
+        if self.kind == "forbid_command":
+            return ()
+        if self.kind == "protect":
+            return self.values
+        return self.applies_to or ("**",)
+
+    def covers(self, path: str) -> bool:
+        from playbind.base.globs import path_matches
+
+        return path_matches(self.globs, path) and path_matches(self.applies_to or ("**",), path)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.source, self.line, width=0)
+
+
+class Violation(NamedTuple):
+    check: Check
+    what: str  # it quotes the rule's pattern, and never the user's command or file
+    place: Place  # the check's own, where no file is the cause
+    excuse: str = ""  # the reason that its exception gives
+
+    @property
+    def path(self) -> str:
+        return self.place.path
+
+    @property
+    def line(self) -> int:
+        return self.place.line
+
+
+class Verdict(NamedTuple):
+    violations: Sequence[Violation] = ()
+    excused: Sequence[Violation] = ()
+    # A warning names a file that could not be checked. An error says that a check itself has failed.
+    problems: Sequence[Diagnostic] = ()
+
+    @property
+    def errors(self) -> list[Violation]:
+        return [violation for violation in self.violations if violation.check.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Violation]:
+        return [violation for violation in self.violations if violation.check.severity == "warning"]
+
+
+def verdict_of(violations: Sequence[Violation], problems: Iterable[Diagnostic] = ()) -> Verdict:
+    return Verdict(
+        [violation for violation in violations if not violation.excuse],
+        [violation for violation in violations if violation.excuse],
+        list(dict.fromkeys(problems)),
+    )
+
+
+def checks_in(documents: Iterable[Document]) -> list[Check]:
+    """always.json holds every document that has checks."""
+    checks = []
+    for document in documents:
+        for compiled in document.checks:
+            check = Check(
+                rule=document.id,
+                reason=_reason(document),
+                source=document.source,
+                applies_to=document.applies_to,
+                scope=document.scope or "",
+                is_system=document.layer == "system",
+                **vars(compiled),
+            )
+            checks.append(check)
+    return checks
+
+
+def _reason(document: Document) -> str:
+    """The text without its examples. Of a long document, the start."""
+    from playbind.format.bundle import Node, leaves, walk
+
+    nodes: list[Node] = list(leaves(document.blocks))
+    for section in walk(document.sections):
+        nodes += [section, *leaves(section.blocks)]
+    texts = [node.delivered for node in nodes]
+    prose = "".join(text for text in texts if not re.match(r" *(?:```|~~~).*\b(?:bad|good)\b", text)).strip()
+    reason = prose or str(document.front_matter.get("description", "")).strip()
+    if len(reason) > _LONGEST_REASON:
+        return f"{reason[:_LONGEST_REASON].rpartition(' ')[0]} … (the rest is in {document.source})"
+    return reason
+
+
+def refusal(violations: Iterable[Violation]) -> str:
+    """For each rule: where it is broken, its own words, and what to do next."""
+    by_rule: dict[str, list[Violation]] = {}
+    for violation in violations:
+        by_rule.setdefault(violation.check.rule, []).append(violation)
+    paragraphs = [_paragraph(broken) for broken in list(by_rule.values())[:_MOST_RULES]]
+    if len(by_rule) > _MOST_RULES:
+        others = ", ".join(list(by_rule)[_MOST_RULES:])
+        paragraphs.append(f"Also broken: {others}. `playbind verify` lists the places.")
+    return "\n\n".join(paragraphs)
+
+
+def _paragraph(violations: Sequence[Violation]) -> str:
+    check = violations[0].check
+    lines = [f"{violation.path}:{violation.line}: {violation.what}" for violation in violations]
+    if len(lines) > _MOST_PLACES:
+        lines[_MOST_PLACES:] = [f"and {len(lines) - _MOST_PLACES} more, which `playbind verify` lists"]
+    lines.append(f'The rule "{check.rule}" says: {check.reason}')
+    lines += dict.fromkeys(next_step(violation.check) for violation in violations)
+    return "\n".join(lines)
+
+
+def next_step(check: Check) -> str:
+    ask = f"ask the user to run `playbind allow {check.rule} --because REASON`"
+    comment = f"put the comment `playbind: allow {check.rule} because REASON` on that line or above it"
+    step, exception = {
+        "forbid_command": ("Do it as the rule says", ask),
+        "forbid_text": ("Write it as the rule says", comment),
+        "forbid_code": ("Write it as the rule says", comment),
+        "protect": ("Leave the file as it was, and restore it if you have changed it", ask),
+        "require_change": ("Make that change too", ask),
+        "require_pass": ("Run `playbind verify`, and fix what it reports", ask),
+    }[check.kind]
+    if check.is_system or check.severity == "warning":
+        return f"{step}."
+    return f"{step}. If the rule does not fit here, {exception}."
