@@ -15,7 +15,7 @@ _MOST_WRITTEN_OUT = 200_000
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?>\\.|[^\]\\])*+\]|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
 
 
-class SlowPattern(Exception):
+class SlowPattern(TimeoutError):
     def __init__(self, pattern: str) -> None:
         super().__init__(f"the pattern {pattern[:200]!r} takes too long to match")
 
@@ -28,12 +28,15 @@ class Matcher:
     exact_end: bool = False  # as in JSON Schema, `$` does not match before a final newline
 
     def search(self, pattern: str, text: str) -> bool:
+        return self.find(pattern, text) is not None
+
+    def find(self, pattern: str, text: str) -> "regex.Match[str] | None":
         """Raises `SlowPattern`, or `re.error`."""
         compiled, began = _compile(pattern, self.exact_end), time.thread_time()
         try:
             if self.seconds_left <= 0:
                 raise TimeoutError
-            return compiled.search(text, timeout=self.seconds_left) is not None
+            return compiled.search(text, timeout=self.seconds_left)
         except (TimeoutError, MemoryError):
             raise SlowPattern(pattern) from None
         finally:

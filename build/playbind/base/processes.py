@@ -13,6 +13,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
+MAX_OUTPUT_BYTES = 100 * 10**6
+
+_TAIL_LINES = 20
+_TAIL_BYTES = 3000
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _POLL_SECONDS = 0.1
 _PIPE = re.compile(r"(?<![|>\\])\|(?![|&])")
 _NO_PIPEFAIL = "{shell} hides failures inside a pipeline; write to a file and read that, or call a script"
@@ -56,6 +61,12 @@ def run_command(
                 return Outcome(None, f"timed out after {timeout:g} s")
     except (OSError, ValueError) as problem:
         return Outcome(None, f"could not be run: {problem}")
+
+
+def output_tail(output: IO[bytes]) -> tuple[str, ...]:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
+    text = _TERMINAL_CODES.sub("", output.read(_TAIL_BYTES).decode(errors="replace"))
+    return tuple(text.rstrip().expandtabs().splitlines()[-_TAIL_LINES:])
 
 
 def _outcome(code: int) -> Outcome:

@@ -53,7 +53,9 @@ def judge_change(
     checks: Iterable[Check], change: Change, settings: "Settings", since: str = "", message: str = ""
 ) -> Verdict:
     """What has been done in the work tree. See `CurrentBranch` for `since` and `message`."""
-    violations, problems = find_violations(checks, change, settings, CurrentBranch(settings.root, since, message))
+    violations, problems = find_violations(
+        checks, change, settings, CurrentBranch(settings.root, since, message)
+    )
     return verdict_of(with_lifts(violations, settings.root), problems)
 
 
@@ -136,7 +138,9 @@ def _judge_texts(
             continue
         if any(check.kind == "forbid_code" for check in readers):
             if max(len(before.text), len(after.text)) > MAX_CODE_CHARACTERS:
-                problems.append(_unchecked(path, f"code checks read up to {MAX_CODE_CHARACTERS:,} characters"))
+                problems.append(
+                    _unchecked(path, f"code checks read up to {MAX_CODE_CHARACTERS:,} characters")
+                )
                 readers = [check for check in readers if check.kind == "forbid_text"]
             elif after.code.syntax_errors and not before.code.syntax_errors:
                 problems.append(_unchecked(path, f"line {after.code.syntax_errors[0]} cannot be parsed"))

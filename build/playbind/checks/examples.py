@@ -50,7 +50,9 @@ def _example_diagnostics(example: CodeExample, checks: Sequence[Check]) -> Itera
         yield error("failed-example", example.place, message, remedy)
     if breaches and not example.is_bad:
         message = f"this example is marked good, but {breaches[0]}"
-        yield error("failed-example", example.place, message, "make the check narrower, or correct the example")
+        yield error(
+            "failed-example", example.place, message, "make the check narrower, or correct the example"
+        )
 
 
 def _breaches(check: Check, example: CodeExample) -> list[str]:
@@ -77,7 +79,9 @@ def _as_file(example: CodeExample) -> str:
     return example.code
 
 
-def _code_diagnostics(check: Check, places: Sequence[Place], examples: Sequence[CodeExample]) -> Iterator[Diagnostic]:
+def _code_diagnostics(
+    check: Check, places: Sequence[Place], examples: Sequence[CodeExample]
+) -> Iterator[Diagnostic]:
     bad = [example for example in examples if example.is_bad and grammar_of_fence(example.language)]
     for extension in _extensions(check.applies_to):
         language = language_of(grammar_of_file(f"name{extension}"))

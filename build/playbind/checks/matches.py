@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from playbind.base.diagnostics import Place, place_at
 from playbind.checks.code import BadPattern, ParsedCode
 from playbind.checks.rules import Check, Violation
+
+if TYPE_CHECKING:
+    import regex
 
 
 class Hit(NamedTuple):
@@ -93,7 +96,7 @@ def new_matches(check: Check, before: FileText, after: FileText) -> list[Violati
     return [Violation(check, hit.what, hit.place, excuses.get(hit, "")) for hit in new]
 
 
-def _matching_lines(check: Check, lines: Sequence[str]) -> Iterator[tuple[int, re.Match[str]]]:
+def _matching_lines(check: Check, lines: Sequence[str]) -> Iterator[tuple[int, "regex.Match[str]"]]:
     from playbind.base.patterns import Matcher  # slow to load
 
     matcher = Matcher()

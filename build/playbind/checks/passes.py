@@ -22,14 +22,20 @@ COMMAND_SECONDS = 1800
 _VERIFY = CommandPattern.parse("playbind verify")
 
 
-def due(checks: Iterable[Check], change: Change, root: Path, command: str | None = None) -> Sequence[Violation]:
+def due(
+    checks: Iterable[Check], change: Change, root: Path, command: str | None = None
+) -> Sequence[Violation]:
     """What must pass before this shell text runs, or with none, before the agent stops.
 
     It also leaves a note for `verify`, which cannot see a change that has been committed.
     """
     violations = []
     for check in checks:
-        if check.kind != "require_pass" or not any(map(check.covers, change.paths)) or has_passed(check, root):
+        if (
+            check.kind != "require_pass"
+            or not any(map(check.covers, change.paths))
+            or has_passed(check, root)
+        ):
             continue
         write_note(root, f"due {_name(check)}", True)
         if _is_its_moment(check, command):
@@ -76,7 +82,9 @@ def run_required(check: Check, root: Path, on_start: Callable[[str], object]) ->
         # A formatter has changed the files, or someone else has, and those are not the ones that passed.
         violations = _failures(check, root, on_start)
     if not violations:
-        write_note(root, f"pass {_name(check)}", {"commit": commit, "files": _files_since(commit, check, root)})
+        write_note(
+            root, f"pass {_name(check)}", {"commit": commit, "files": _files_since(commit, check, root)}
+        )
         write_note(root, f"due {_name(check)}", False)
     return violations
 
@@ -91,7 +99,11 @@ def _failures(check: Check, root: Path, on_start: Callable[[str], object]) -> li
         on_start(command)
         with TemporaryFile() as output:
             _, failure = run_command(
-                command, root / check.scope, output, timeout=COMMAND_SECONDS, max_output_bytes=MAX_OUTPUT_BYTES
+                command,
+                root / check.scope,
+                output,
+                timeout=COMMAND_SECONDS,
+                max_output_bytes=MAX_OUTPUT_BYTES,
             )
             if failure:
                 what = "\n".join([f"`{command}` fails: {failure}", *output_tail(output)])

@@ -166,7 +166,11 @@ def manifest_json(graph: Graph) -> Json:
     }
     if graph.settings.scoped_rules != "all":
         settings["scoped_rules"] = graph.settings.scoped_rules
-    always = {"always": ALWAYS_FILE} if any(one.always for one in graph.index.values()) else {}
+    always = (
+        {"always": ALWAYS_FILE}
+        if any(document.always or document.has_checks for document in graph.index.values())
+        else {}
+    )
     return {"generator": GENERATOR, "format": FORMAT, **routes, **always, "settings": settings}
 
 

@@ -35,6 +35,7 @@ _NO_SAY = {"__pycache__", "cli", "editing", "editor", "hooks", "importer", "llm"
 _NO_SAY |= {"routing", "runtime", "server", "store", "tasks"}
 # The libraries that have a say in a bundle's bytes, or in a diagnostic.
 _LIBRARIES = (
+    "ast_grep_py",
     "bracex",
     "jsonschema",
     "mistune",

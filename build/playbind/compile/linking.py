@@ -76,7 +76,8 @@ def link_scan(scan: Scan, linker: Linker, progress: Progress) -> tuple[Graph, li
         graph, own = linker.link(index, documents, unreadable, scan.settings)
         diagnostics += own
     graph = _with_implied_always(graph)
-    if not (graph.entries or any(one.always for one in graph.index.values()) or has_errors(diagnostics)):
+    has_effect = any(document.always or document.has_checks for document in graph.index.values())
+    if not (graph.entries or has_effect or has_errors(diagnostics)):
         diagnostics.append(nothing_to_deliver(graph))
     if not has_errors(diagnostics):  # else the document that requires a rule may be the broken one
         diagnostics += unsent_rules(graph)

@@ -33,10 +33,14 @@ def plan_head(graph: Graph) -> Head:
 
 
 def plan_bundle(graph: Graph, head: Head, entry: DocumentInfo | None) -> tuple[Inclusion, ...]:
-    """With no entry point, the plan of the `always` documents alone."""
+    """With no entry point, the plan of the `always` documents, and of all others that have checks."""
+    if entry:
+        last = [Requirement(entry.id)]
+    else:
+        last = [Requirement(document.id) for document in graph.index.values() if document.has_checks]
     held = {inclusion.id: inclusion for inclusion in head.prefix}
     rest = []
-    for inclusion in gather(graph, (*head.scoped, Requirement(entry.id)) if entry else head.scoped):
+    for inclusion in gather(graph, (*head.scoped, *last)):
         if inclusion.id not in held:
             rest.append(inclusion)
             continue

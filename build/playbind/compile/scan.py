@@ -142,6 +142,10 @@ class Source:
             from playbind.compile.package_choice import in_package
 
             document = in_package(document)
+        if document and document.has_checks:
+            from playbind.checks.examples import check_diagnostics
+
+            diagnostics += check_diagnostics(document)
         return document, diagnostics
 
     @cached_property

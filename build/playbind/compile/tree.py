@@ -6,6 +6,7 @@ from typing import Any
 from playbind.base.vocabulary import EVERY_FILE
 from playbind.compile.links import link_edits
 from playbind.deliver.tokens import estimate_tokens
+from playbind.format.checks import compiled_checks
 from playbind.format.document import Document
 from playbind.format.front_matter.keys import bundle_fields
 from playbind.format.markdown.nodes import Block
@@ -67,6 +68,7 @@ def document_json(
         **({"scope": document.scope} if document.scope else {}),
         **({"package": document.package} if document.package else {}),
         **bundle_fields(document.front_matter.values, "document"),
+        **({"checks": compiled_checks(document)} if document.has_checks and slugs is None else {}),
         "hash": document.hash,
         "tokens": estimate_tokens("".join(delivered)),
         "excerpt": slugs is not None,

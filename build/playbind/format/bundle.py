@@ -100,6 +100,25 @@ def walk(sections: Iterable[Nested]) -> Iterator[Nested]:
         yield from walk(section.sections)
 
 
+class CompiledCheck(Record):
+    """One entry of `enforce`. The document's `applies_to` limits its files, and its text is the reason."""
+
+    kind: Literal["forbid_command", "forbid_text", "forbid_code", "protect", "require_change", "require_pass"]
+    values: tuple[Any, ...]
+    """Patterns, commands, or globs from the root. On forbid_code, an object is an ast-grep rule."""
+    line: Annotated[int, Limits(ge=1)]
+    """The source line on which it starts."""
+    severity: Literal["error", "warning"] = "error"
+    on_branch: tuple[str, ...] = ()
+    """On forbid_command: globs of the only branches where it holds."""
+    allow_new: bool = False
+    """On protect: a branch may add files, and edit those that it added."""
+    before: tuple[str, ...] = ()
+    """On require_pass: the commands that must wait for it."""
+    languages: tuple[str, ...] = ()
+    """On forbid_code: those that it reads, by ast-grep's names. "typescript" includes "tsx"."""
+
+
 class Document(Record):
     """One Markdown file, or the required sections of one."""
 
@@ -113,6 +132,8 @@ class Document(Record):
     """The package that it was copied from. Its id then starts with this name and a colon."""
     agent_tools: tuple[str, ...] = ()
     """Only these agent tools get it. Absent, or for a tool that is not known, all do."""
+    checks: tuple[CompiledCheck, ...] = ()
+    """Never on an excerpt. always.json holds every document that has some, even if it is not `always`."""
     hash: Annotated[str, Limits(pattern="^[0-9a-f]{64}$")]
     """SHA-256 of the source's normal form."""
     tokens: Count

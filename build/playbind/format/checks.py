@@ -40,12 +40,18 @@ def compiled_checks(document: Document) -> list[dict[str, Any]]:
     checks = []
     for index, typed in enumerate(document.front_matter.values.get("enforce", ())):
         kind = next(name for name in typed if name in CHECK_KINDS)
-        check = {"kind": kind, "values": typed[kind], "line": document.front_matter.place("enforce", index).line}
+        check = {
+            "kind": kind,
+            "values": typed[kind],
+            "line": document.front_matter.place("enforce", index).line,
+        }
         check |= {option: value for option, value in typed.items() if option != kind}
         if document.scope and kind in ("protect", "require_change"):
             check["values"] = list(within(document.scope, typed[kind]))
         if kind == "forbid_code":
-            grammars = [grammar_of_fence(example.language) for example in code_examples(document) if example.is_bad]
+            grammars = [
+                grammar_of_fence(example.language) for example in code_examples(document) if example.is_bad
+            ]
             check["languages"] = sorted(set(map(language_of, filter(None, grammars))))
         checks.append(check)
     return checks

@@ -76,6 +76,10 @@ class DocumentInfo(ABC):
         return tuple(self.front_matter.values.get("applies_to", ()))
 
     @property
+    def has_checks(self) -> bool:
+        return "enforce" in self.front_matter.values
+
+    @property
     def agent_tools(self) -> tuple[str, ...]:
         return tuple(self.front_matter.values.get("agent_tools", ()))
 

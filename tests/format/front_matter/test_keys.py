@@ -13,7 +13,7 @@ MANUAL = Path(__file__).parents[3] / "docs/front-matter.md"
 VALIDATOR = Draft202012Validator(front_matter_schema())
 TYPED = [
     *("", "0", "7", "1.5", "yes", "User", "Claude", "2026-03-09", "a, b", "kit:a"),
-    *("[a, 1]", "[[a]]", "{a: }", "[{path: a, why: b}]", "{command: a}"),
+    *("[a, 1]", "[[a]]", "{a: }", "[{path: a, why: b}]", "{command: a}", "{protect: a}"),
 ]
 
 

@@ -33,7 +33,9 @@ def _command_patterns(field: Field, node: Node) -> Node | None:
 def _line_pattern(field: Field, node: Node) -> Node | None:
     entry = regular_expression(field, node)
     if isinstance(entry, Scalar) and _needs_line_break(entry.text):
-        field.reject(node, "this pattern holds a line break, and is tried on one line at a time", "use forbid_code")
+        field.reject(
+            node, "this pattern holds a line break, and is tried on one line at a time", "use forbid_code"
+        )
         return None
     return entry
 
@@ -75,7 +77,9 @@ CHECK_KINDS = {
     "forbid_code": CheckKind(_each(_code_pattern), "ast-grep patterns or rules that no new code may match."),
     "protect": CheckKind(_globs, "Globs of the files that may not change.", ("allow_new",)),
     "require_change": CheckKind(_globs, "Globs of files, one of which must change with `applies_to`."),
-    "require_pass": CheckKind(values.commands, "Commands that must pass after `applies_to` changes.", ("before",)),
+    "require_pass": CheckKind(
+        values.commands, "Commands that must pass after `applies_to` changes.", ("before",)
+    ),
 }
 _OPTIONS = {
     "severity": values.one_of(("error", "warning")),

@@ -16,7 +16,7 @@ from playbind.base.vocabulary import (
     LAYERS,
     MOMENTS,
 )
-from playbind.format.front_matter import send_when, values
+from playbind.format.front_matter import enforce, send_when, values
 
 
 class ValueType(NamedTuple):
@@ -73,6 +73,7 @@ TRIGGERS = ValueType(
     send_when.triggers,
     {"type": "object", "properties": dict.fromkeys(MOMENTS, _STRINGS)},
 )
+CHECKS = ValueType("A check, or a list of them", enforce.checks, enforce.checks_schema())
 
 ALL = KINDS
 ENTRY = tuple(ENTRY_FOLDERS)
@@ -119,6 +120,7 @@ KEYS: dict[str, Key] = {
         "Send it only when the agent runs such a command, adds such text, or meets such a failure.",
         audience=True,
     ),
+    "enforce": Key(CHECKS, NON_ENTRY, "Checks by which code tells whether the rule is followed."),
     "required_by": Key(
         REFERENCES,
         NON_ENTRY,

@@ -8,7 +8,16 @@ from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import DEFAULT_KIND, KINDS, LAYERS
 from playbind.format.front_matter.compose import Unreadable, duplicate_key
 from playbind.format.front_matter.data import FrontMatter
-from playbind.format.front_matter.keys import KEYS, TEXT, TRIGGERS, WORD, canonical, key_name, one_slip_apart
+from playbind.format.front_matter.keys import (
+    CHECKS,
+    KEYS,
+    TEXT,
+    TRIGGERS,
+    WORD,
+    canonical,
+    key_name,
+    one_slip_apart,
+)
 from playbind.format.front_matter.mapping import parse
 from playbind.format.front_matter.tree import (
     Mapping,
@@ -101,7 +110,7 @@ def _read_value(field: Field, key_node: Node, value: Node, kind: str | None) -> 
     elif key.type.may_hold_hash:
         for entry in value.items if isinstance(value, Sequence) else [value]:
             refuse_if_cut(field, entry)
-    if _is_empty(value) and key.type is not TRIGGERS:
+    if _is_empty(value) and key.type not in (TRIGGERS, CHECKS):
         return None
     if kind is None or kind in key.kinds:
         return key.type.read(field, value)

@@ -2,19 +2,17 @@
 
 import os
 import posixpath
-import re
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from filelock import FileLock
 
 from playbind.base.change import How
 from playbind.base.paths import state_path
-from playbind.base.processes import run_command
+from playbind.base.processes import MAX_OUTPUT_BYTES, output_tail, run_command
 from playbind.base.repository import Repository
 from playbind.base.text import encodable
 from playbind.format.models import Contract
@@ -23,11 +21,6 @@ from playbind.run.tasks.journal import ChangedFile, CheckResult, Verified
 from playbind.run.tasks.scope import TaskScope
 
 OnCheck = Callable[[str], object]
-MAX_OUTPUT_BYTES = 100 * 10**6
-
-_TAIL_LINES = 20
-_TAIL_BYTES = 3000
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def tree_lock(root: Path) -> FileLock:
@@ -181,11 +174,5 @@ def run_check(root: Path, command: str, timeout: float, log_name: str) -> CheckR
             failure=failure,
             seconds=round(time.monotonic() - began, 2),
             output=log.relative_to(root).as_posix(),
-            tail=_tail(output) if failure else (),
+            tail=output_tail(output) if failure else (),
         )
-
-
-def _tail(output: IO[bytes]) -> tuple[str, ...]:
-    output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
-    text = _TERMINAL_CODES.sub("", output.read(_TAIL_BYTES).decode(errors="replace"))
-    return tuple(text.rstrip().expandtabs().splitlines()[-_TAIL_LINES:])
