@@ -61,7 +61,7 @@ class Passages:
         )
 
 
-# The nearest `applies_to` on the way to a document, or else the step that asks for it. Empty for neither.
+# The nearest globs and triggers on the way to a document, or else the step that asks for it, if any.
 Condition = tuple[str | int, ...]
 # A section's slug, or None for the whole document, and when it comes.
 Conditions = frozenset[tuple[str | None, Condition]]
@@ -222,22 +222,29 @@ def _conditions(bundler: Bundler, entry: DocumentInfo | None) -> dict[str, Condi
     rest = {inclusion.id for inclusion in bundler.plan(entry)[len(bundler.head.prefix) :]}
     ways: dict[str, set[tuple[str | None, Condition]]] = defaultdict(set)
     roots = [root.id for root in (entry, *bundler.head.scoped) if root]
-    queue: list[tuple[str, str | None, Condition]] = [(id, None, ()) for id in roots]
+    queue: list[tuple[str, str | None, Condition]] = [
+        (id, None, _own_condition(graph.index[id])) for id in roots
+    ]
     while queue:
         id, slug, condition = queue.pop()
         if id not in rest or (slug, condition) in ways[id]:
             continue
         ways[id].add((slug, condition))
-        onward = graph.index[id].applies_to or condition
+        onward = _own_condition(graph.index[id]) or condition
         for required, section, pointer in graph.requires[id]:
             queue.append((required, section, pointer[:2] if pointer[0] == "steps" else onward))
     result = {}
     for id, own_ways in ways.items():
         certain = {slug for slug, condition in own_ways if not condition}
         doubtful = {way for way in own_ways if not certain & {None, way[0]}}
-        own = graph.index[id].applies_to
+        own = _own_condition(graph.index[id])
         result[id] = frozenset(doubtful | {(None, own)} if own else doubtful)
     return result
+
+
+def _own_condition(document: DocumentInfo) -> Condition:
+    triggers = (f"{name} {pattern}" for name, patterns in document.send_when.items() for pattern in patterns)
+    return (*document.applies_to, *sorted(triggers))
 
 
 def as_text(difference: Difference, revision: str) -> Iterator[str]:

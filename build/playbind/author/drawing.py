@@ -15,6 +15,7 @@ from playbind.compile.order import Inclusion
 from playbind.compile.references import Origin
 from playbind.compile.tree import Json
 from playbind.compile.workflows import workflow_fields
+from playbind.deliver.moments import SendWhen, describe_moment
 from playbind.format.info import DocumentInfo
 
 # Mermaid's defaults, which a diagram cannot raise and GitHub does not.
@@ -84,6 +85,7 @@ class DrawnNode:
     steps: tuple[DrawnStep, ...]
     package: str | None = None  # that it came from
     replaces: str | None = None  # the package's document in whose place it stands
+    send_when: SendWhen | None = None
 
 
 @dataclass(frozen=True)
@@ -117,11 +119,12 @@ def draw(graph: Graph, entry: DocumentInfo | None = None) -> Drawing:
         DrawnNode(
             document.id,
             document.kind,
-            document.always,
+            document.always and not document.send_when,
             tokens[document.id],
             tuple(steps_of(graph, document)),
             document.package or None,
             graph.packages.original_of(document.id),
+            document.send_when or None,
         )
         for document in documents
     )
@@ -170,6 +173,10 @@ def _lines(drawing: Drawing) -> Iterator[str]:
     if always:
         yield 'always{{"every bundle"}}'
         yield from (f"always --> {keys[node.id, None]}" for node in always)
+    for node in drawing.nodes:
+        if node.send_when:
+            key, moment = keys[node.id, None], describe_moment(node.send_when).replace("`", "")
+            yield f"{key}when{{{{{_label(moment)}}}}} --> {key}"
     for edge in drawing.edges:
         label = f"|{_label(f'#{edge.section}')}|" if edge.section else ""
         yield f"{keys.get((edge.id, edge.step), keys[edge.id, None])} -->{label} {keys[edge.requires, None]}"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Any
 from unicodedata import normalize
 
 from playbind.base.diagnostics import PlaybindError, nearest
@@ -11,6 +11,7 @@ from playbind.compile.calls import chain_to, inclusions_of, select_in
 from playbind.compile.graph import REQUIRED_BY, Graph
 from playbind.compile.order import inclusion_of
 from playbind.compile.references import Origin, Requirement, without_suffix
+from playbind.deliver.moments import SendWhen
 from playbind.deliver.select import Choice, Context
 from playbind.format.front_matter.values import name_from
 from playbind.format.info import DocumentInfo
@@ -18,12 +19,13 @@ from playbind.format.info import DocumentInfo
 
 @dataclass(frozen=True)
 class Link:
-    """A reference, and the line that makes it. Without `by`, that line makes it `always`."""
+    """A reference, and the line that makes it. Without `by`, that line's `key` sends it."""
 
     by: str | None
     reference: str
     path: str
     line: int
+    key: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Reason:
     brings: tuple[str, ...] = ()  # what would leave the bundle with it
     brings_estimated_tokens: int = 0
     agent_tools: tuple[str, ...] = ()
-    left_out_by: Literal["paths", "tool"] | None = None  # where the bundle holds it, but not for this call
+    send_when: SendWhen | None = None
+    left_out_by: str | None = None  # "paths", "moment" or "tool", where another call would get it
     origin: Origin | None = None  # of a package's document
     replaces: str | None = None  # the package's document in whose place it stands
 
@@ -68,20 +71,23 @@ def why(bundler: Bundler, entry: DocumentInfo | None, document: DocumentInfo, co
         replaces=graph.packages.original_of(id),
     )
     # A document that this call does not get is described in the nearest call that does.
-    left_out_by: Literal["paths", "tool"] | None = None
-    if id not in choice.reasons:
-        context, left_out_by = context._replace(paths=None), "paths"
-        choice = select_in(graph, context)
-    if id not in choice.reasons:
-        context, left_out_by = context._replace(tool=None), "tool"
-        choice = select_in(graph, context)
+    left_out_by = None
+    widenings: dict[str, Any] = {
+        "paths": {"paths": None},
+        "moment": {"any_moment": True},
+        "tool": {"tool": None},
+    }
+    for cause, wider in widenings.items():
+        if id not in choice.reasons:
+            context, left_out_by = context._replace(**wider), cause
+            choice = select_in(graph, context)
     if id not in choice.reasons:
         return reason
 
     requirements = chain_to(graph, context, id)
     if entry and context.required_only and requirements[0].id != entry.id:
         # Every step gets a system rule because the bundle holds it, so show what put it there.
-        requirements = chain_to(graph, Context([entry.id]), id)
+        requirements = chain_to(graph, Context([entry.id], any_moment=True), id)
     chain = [_link(graph, by.id, requirement) for by, requirement in pairwise(requirements)]
     if not entry or requirements[0].id != entry.id:
         chain.insert(0, _always(graph, requirements[0].id))
@@ -100,6 +106,7 @@ def why(bundler: Bundler, entry: DocumentInfo | None, document: DocumentInfo, co
         sections=inclusion_of(document, choice.slugs(id)).slugs or (),
         applies_to=document.applies_to,
         agent_tools=document.agent_tools,
+        send_when=document.send_when or None,
         estimated_tokens=sizes[id],
         brings=brings,
         brings_estimated_tokens=sum(sizes[other] for other in brings),
@@ -114,8 +121,10 @@ def _link(graph: Graph, by: str, requirement: Requirement) -> Link:
 
 
 def _always(graph: Graph, id: str) -> Link:
-    place = graph.index[id].front_matter.place("applies_to" if id in graph.implied_always else "always")
-    return Link(None, id, graph.index[id].source, place.line)
+    front_matter = graph.index[id].front_matter
+    key = next((key for key in ("send_when", "always", "enforce") if key in front_matter.spots), "applies_to")
+    shown = key if key in ("send_when", "enforce") else "always: true"
+    return Link(None, id, graph.index[id].source, front_matter.key_place(key).line, shown)
 
 
 def find_entry(graph: Graph, typed: str) -> DocumentInfo:

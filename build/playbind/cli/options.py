@@ -72,6 +72,18 @@ def path_option(help: str) -> Callable[[Command], Command]:
     )
 
 
+def moment_options(command: Command) -> Command:
+    """Passes `command`, `edit` and `failure`, which the triggers of `send_when` are matched against."""
+    meanings = {
+        "--failure": "The output of a command that failed.",
+        "--edit": "Text that an edit adds to the paths.",
+        "--command": "A shell command that is about to run. playbind does not run it.",
+    }
+    for name, meaning in meanings.items():
+        command = click.option(name, metavar="TEXT", help=meaning)(command)
+    return command
+
+
 def complete_names(*kinds: str) -> Callable[[click.Context, click.Parameter, str], list[Any]]:
     """Shell completion for the names of these kinds of entry point."""
 

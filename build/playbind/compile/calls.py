@@ -91,7 +91,7 @@ def domain_diagnostics(
         domain = graph.index[id].domain
         if domain is None or domain.casefold() in allowed:
             continue
-        chain = chain_to(graph, Context([entry.id]), id)
+        chain = chain_to(graph, Context([entry.id], any_moment=True), id)
         from_entry = chain[0].id == entry.id
         ids = [requirement.id for requirement in chain]
         yield error(

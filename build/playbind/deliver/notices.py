@@ -98,7 +98,7 @@ def other_moments(documents: Sequence[SendWhen]) -> str:
         if patterns:
             more = f" or {len(patterns) - _MOST_TRIGGERS:,} more" * (len(patterns) > _MOST_TRIGGERS)
             clauses.append(f"with `{name}` {describe_moment({name: patterns[:_MOST_TRIGGERS]})}{more}")
-    return f"Left out: instructions for later. Call again {'; '.join(clauses)}."
+    return f"Left out: instructions for later. Ask for them {'; '.join(clauses)}."
 
 
 def outside(paths: Sequence[str]) -> str:

@@ -51,26 +51,34 @@ class Playbook(Dist):
         paths: Iterable[StrPath] | None = None,
         *,
         tool: str | None = None,
+        command: str | None = None,
+        edit: str | None = None,
+        failure: str | None = None,
         conversation: str | None = None,
         context_was_reset: bool = False,
         cursor: str | None = None,
     ) -> str:
         """The Markdown that an agent receives for these activities, if any, and these paths.
 
-        That is everything; or, given a `conversation`, the text of `reply`.
+        `command` is shell text about to run, `edit` is text about to be added to the paths, and `failure` is
+        the output of a command that failed. Given a `conversation`, this is the text of `reply`.
         """
         if conversation is not None:
             return self.reply(
                 activities,
                 paths,
                 tool=tool,
+                command=command,
+                edit=edit,
+                failure=failure,
                 conversation=conversation,
                 context_was_reset=context_was_reset,
                 cursor=cursor,
             ).text
         if cursor:
             raise PlaybindError("no-conversation", "a cursor belongs to a conversation", "name that too")
-        return render(self.select(activities, paths, tool=tool), self.settings.precedence)
+        selection = self.select(activities, paths, tool=tool, command=command, edit=edit, failure=failure)
+        return render(selection, self.settings.precedence)
 
     def reply(
         self,
@@ -78,6 +86,9 @@ class Playbook(Dist):
         paths: Iterable[StrPath] | None = None,
         *,
         tool: str | None = None,
+        command: str | None = None,
+        edit: str | None = None,
+        failure: str | None = None,
         conversation: str,
         context_was_reset: bool = False,
         cursor: str | None = None,
@@ -86,14 +97,17 @@ class Playbook(Dist):
         from playbind.deliver.replies import Request
 
         names, files = _listed(activities), _listed(paths)
-        given = {"activities": names, "conversation": conversation, "paths": files, "tool": tool}
+        given: dict[str, object] = {
+            "activities": names,
+            "conversation": conversation,
+            "paths": files,
+            "tool": tool,
+        }
+        given |= {"command": command, "edit": edit, "failure": failure}
+        given |= {"context_was_reset": context_was_reset, "cursor": cursor}
         request = Request(
-            arguments={
-                key: value
-                for key, value in (given | {"context_was_reset": context_was_reset, "cursor": cursor}).items()
-                if value
-            },
-            selection=self.select(names, files, tool=tool),
+            arguments={key: value for key, value in given.items() if value},
+            selection=self.select(names, files, tool=tool, command=command, edit=edit, failure=failure),
             names=names,
             offered=self.offered,
         )
@@ -117,12 +131,15 @@ class Playbook(Dist):
         paths: Iterable[StrPath] | None = None,
         *,
         tool: str | None = None,
+        command: str | None = None,
+        edit: str | None = None,
+        failure: str | None = None,
         remote: bool = False,
     ) -> Selection:
         """With no activity, the `always` documents. `remote`: the agent's files may not be on this disk."""
         keys = [f"activity {name}" for name in _listed(activities)] or [ALWAYS]
         paths = _listed(paths)
-        context = Context(paths=self.paths(paths, remote=remote), tool=tool)
+        context = Context(paths=self.paths(paths, remote=remote), tool=tool).at(command, edit, failure)
         selection = select_text(self._one_build(keys), context, self._passages)
         if remote:
             return selection

@@ -139,7 +139,8 @@ class Pager:
         elif skipped and not sent and not notes:
             untold = set(plan.untold)
             other_files = tuple(globs for globs in selection.other_files if not untold.isdisjoint(globs))
-            notes = [notices.REPEAT, *omissions(replace(selection, other_files=other_files, other_tools=()))]
+            news = replace(selection, other_files=other_files, other_tools=(), other_moments=())
+            notes = [notices.REPEAT, *omissions(news)]
         else:
             if skipped:
                 notes.append(notices.skipped(_skipped_names(skipped, documents)))
@@ -162,7 +163,7 @@ class Pager:
             raise PlaybindError(
                 "arguments-too-long",
                 f"the arguments leave no room for instructions in a reply of {self.limit:,} bytes",
-                "name fewer paths, or none",
+                "name fewer paths, or none; of an edit or a failure, give only the lines that matter",
             )
         text, end = cut_page(whole, offset, self.limit, footer)
         if end is None:

@@ -36,6 +36,14 @@ class Context(NamedTuple):
     failure: str | None = None  # the output of a command that failed
     any_moment: bool = False  # every `send_when` counts as fired, to learn all that could come
 
+    def at(self, command: str | None, edit: str | None, failure: str | None) -> Context:
+        """The same call at a moment. The edit is to its files, or to any file unless it names only files."""
+        files: Sequence[str] = [""]
+        if self.paths and self.paths.files and not (self.paths.folders or self.paths.globs):
+            files = self.paths.files
+        edits = dict.fromkeys(files, edit) if edit else None
+        return self._replace(command=command, edit=edits, failure=failure)
+
 
 class Candidate(Protocol):
     """What `select` reads of a document."""
@@ -149,7 +157,10 @@ def select(
                 else:
                     choice.left_out.setdefault(id, trigger.name)
     elif context.system_rules:
-        usual = select(documents, requires, context._replace(required=(), required_only=False))
+        # No hook watches a workflow's step, so a system rule cannot wait for its moment there.
+        usual = select(
+            documents, requires, context._replace(required=(), required_only=False, any_moment=True)
+        )
         for id, document in documents.items():
             if document.layer != "system":
                 continue

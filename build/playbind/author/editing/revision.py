@@ -139,7 +139,7 @@ def prove(
 
 def _delivered(graph: Graph) -> dict[str, set[Target]]:
     """What every call can get, under "", and what each entry point requires, by its id."""
-    contexts = {"": Context()}
+    contexts = {"": Context(any_moment=True)}
     for entry in graph.entries.values():
         contexts[entry.id] = Context([entry.id], required_only=True)
     return {id: set(parts_chosen(graph, select_in(graph, context))) for id, context in contexts.items()}

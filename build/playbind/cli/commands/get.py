@@ -4,7 +4,14 @@ import click
 
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli.bundles import built_settings
-from playbind.cli.options import complete_names, json_option, output_format, path_option, store_option
+from playbind.cli.options import (
+    complete_names,
+    json_option,
+    moment_options,
+    output_format,
+    path_option,
+    store_option,
+)
 from playbind.cli.printing import print_json, print_text
 from playbind.deliver.paths import also_from_here
 from playbind.deliver.playbook import Playbook
@@ -15,6 +22,7 @@ from playbind.deliver.tokens import estimate_tokens
 @click.command("get")
 @click.argument("activities", metavar="[ACTIVITY]...", nargs=-1, shell_complete=complete_names("activity"))
 @path_option("A file, folder or glob that the work touches. Rules for other files are left out.")
+@moment_options
 @click.option(
     "--tool",
     metavar="NAME",
@@ -39,6 +47,7 @@ def command(
     context_was_reset: bool,
     cursor: str | None,
     store_url: str | None,
+    **moment: str | None,
 ) -> None:
     """Print the instructions for some paths, activities or both, as an agent receives them."""
     if cursor and conversation is None:
@@ -50,8 +59,10 @@ def command(
         known = ", ".join(AGENT_TOOLS)
         click.echo(f"warning: {tool!r} is not one of {known}, so it gets every tool's instructions", err=True)
     files = also_from_here(playbook.root, paths)
-    selection = playbook.select(activities, files, tool=tool)
+    selection = playbook.select(activities, files, tool=tool, remote=False, **moment)
     result: dict[str, object] = {"activities": activities, "left_out": selection.left_out}
+    if selection.other_moments:
+        result["left_out_triggers"] = selection.other_moments
     if conversation is None:
         text = render(selection, playbook.settings.precedence)
         result["documents"] = list(dict.fromkeys(passage.id for passage in selection.passages))
@@ -63,6 +74,7 @@ def command(
             conversation=conversation,
             context_was_reset=context_was_reset,
             cursor=cursor,
+            **moment,
         )
         text = reply.text
         result |= {"documents": reply.documents, "skipped": reply.skipped, "more": reply.more}

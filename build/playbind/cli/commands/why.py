@@ -8,22 +8,32 @@ import click
 from playbind.author.why import Link, Reason, find_document, find_entry, why
 from playbind.base.text import table
 from playbind.base.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS
-from playbind.cli.options import complete_names, json_option, output_format, path_option
+from playbind.cli.options import complete_names, json_option, moment_options, output_format, path_option
 from playbind.cli.printing import counted, print_json, printable
 from playbind.cli.sources import sound_workspace
 from playbind.compile.calls import context_of, writable_globs
+from playbind.deliver.moments import describe_moment
 from playbind.deliver.paths import also_from_here, read_paths, read_writable
+
+_CAUSES = {
+    "paths": "no --path brings it in",
+    "tool": "it is for other tools",
+    "moment": "its moment has not come",
+}
 
 
 @click.command("why")
 @click.argument("activity", metavar="[ACTIVITY]", shell_complete=complete_names(*ENTRY_FOLDERS))
 @click.argument("id", metavar="ID", required=False)
 @path_option("Answer for a call that names this file, folder or glob.")
+@moment_options
 @click.option(
     "--tool", type=click.Choice(AGENT_TOOLS, case_sensitive=False), help="Answer for this agent tool."
 )
 @json_option
-def command(activity: str, id: str | None, paths: tuple[str, ...], tool: str | None) -> None:
+def command(
+    activity: str, id: str | None, paths: tuple[str, ...], tool: str | None, **moment: str | None
+) -> None:
     """Show the chain that brings the document ID into ACTIVITY, and what it costs.
 
     ACTIVITY may also be a task or a workflow. Leave it out to ask about a call that names only paths. ID may
@@ -40,7 +50,7 @@ def command(activity: str, id: str | None, paths: tuple[str, ...], tool: str | N
         writable = read_writable(settings.root, writable_globs(entry))
         named = context.paths if paths else None
         context = context._replace(paths=writable.union(named) if on_demand else None)
-    reason = why(workspace.bundler, entry, find_document(graph, id or activity), context)
+    reason = why(workspace.bundler, entry, find_document(graph, id or activity), context.at(**moment))
     if output_format() == "json":
         print_json(asdict(reason))
     else:
@@ -63,8 +73,7 @@ def _lines(reason: Reason) -> Iterator[str]:
     cost = counted(reason.estimated_tokens, "token")
     yield ""
     if reason.left_out_by:
-        cause = "it is for other tools" if reason.left_out_by == "tool" else "no --path brings it in"
-        yield f"This call does not get it, since {cause}."
+        yield f"This call does not get it, since {_CAUSES[reason.left_out_by]}."
         yield f"It would add an estimated {cost} to {total:,}{budget}."
     else:
         share = reason.estimated_tokens / (total or 1)
@@ -75,7 +84,9 @@ def _lines(reason: Reason) -> Iterator[str]:
         yield f"It is only for {', '.join(reason.agent_tools)}."
     if reason.sections:
         yield f"Only these sections come: {', '.join(f'#{slug}' for slug in reason.sections)}."
-    if reason.applies_to:
+    if reason.send_when:
+        yield f"It is sent {describe_moment(reason.send_when, reason.applies_to)}."
+    elif reason.applies_to:
         yield f"It applies to {', '.join(reason.applies_to)}."
 
 
@@ -88,7 +99,7 @@ def _origin(reason: Reason) -> Iterator[str]:
 
 def _rows(links: Sequence[Link]) -> list[str]:
     claims = [
-        f"{link.by} requires {link.reference}" if link.by else f"{link.reference} has `always: true`"
+        f"{link.by} requires {link.reference}" if link.by else f"{link.reference} has `{link.key}`"
         for link in links
     ]
     return table(zip(claims, (f"{link.path}:{link.line}" for link in links), strict=True), "<<")

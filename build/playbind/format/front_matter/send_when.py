@@ -77,7 +77,7 @@ def regular_expression(field: Field, node: Node) -> Node | None:
     if not isinstance(entry, Scalar):
         return None
     if re.search("[\a\b\f\v]", entry.text):
-        message = "this pattern holds a control character: in double quotes, YAML reads \\b as a backspace"
+        message = "this pattern holds a control character: in double quotes, \\b is a backspace"
         field.reject(node, message, "put the pattern in single quotes")
         return None
     # The line break that ends a block of YAML is no part of the pattern.

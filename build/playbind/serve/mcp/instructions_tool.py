@@ -25,6 +25,11 @@ _PATHS = {
     "on-demand": "The files that you will touch, from the project root. A folder stands for the files "
     "directly in it, and a glob for its matches. Rules for other files are left out.",
 }
+_MOMENTS = {
+    "command": "A shell command that you are about to run.",
+    "edit": "Text that you are about to add to those files.",
+    "failure": "The error lines of a command that failed.",
+}
 # One client cuts a tool's description here but keeps a parameter's, which another drops.
 _SHORTEST_CUT = 4000
 _CHOICE = "What you are about to do: usually one, several if the work is all of them, or none if none fits."
@@ -84,6 +89,7 @@ def _schema(
     properties = {
         "activities": {"type": "array", "items": name, "description": choice},
         "paths": paths_property(paths),
+        **{name: {"type": "string", "description": meaning} for name, meaning in _MOMENTS.items()},
         **GUARD_PROPERTIES,
     }
     return {"type": "object", "properties": properties}
@@ -91,7 +97,8 @@ def _schema(
 
 def _run(call: McpCall) -> str:
     names = call.arguments.get("activities", ())
-    selection = call.playbook.select(names, call.paths, tool=call.tool, remote=call.options.remote)
+    moment = {name: call.arguments.get(name) for name in _MOMENTS}
+    selection = call.playbook.select(names, call.paths, tool=call.tool, remote=call.options.remote, **moment)
     return call.deliver(selection, kind="activity", names=names)
 
 

@@ -113,7 +113,7 @@ function reply(playbook, call, answer) {
       paths: call.path.length ? "No path matches its globs" : "The call names no path",
       tool: "It is for another agent tool",
       requirer: `Only ${requirerOf(inclusion)} requires it`,
-    })[inclusion.cause];
+    })[inclusion.cause] ?? "its moment has not come";
   const spared = `Left out: ${counted(leftOut.length, "document")}, ${number(total(leftOut))} tokens`;
   const besides = leftOut.length ? `, with ${counted(leftOut.length, "document")} left out` : "";
   const sent = `Sent: ${counted(inclusions.length, "document")}`;
