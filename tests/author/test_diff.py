@@ -46,6 +46,14 @@ def test_figures_are_those_of_two_real_builds_while_dist_is_stale(playbook):
     assert result["unchanged"] == 1
 
 
+def test_a_new_moment_is_a_change_for_the_document_and_for_what_it_requires(playbook):
+    playbook.content(
+        {"c.md": document("d", send_when={"command": "git commit"}), "d.md": "Delta.\n"}
+    ).commit()
+    playbook.content({"c.md": document("d", send_when={"command": "git push"})})
+    assert changes(playbook) == {"go": ["changed c", "changed d"], "stay": ["changed c", "changed d"]}
+
+
 @pytest.mark.parametrize(
     ("edit", "expected"),
     [

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from playbind.author.editing.split_plan import Placement, Proposal, read_plan, write_plan
+from playbind.author.editing.split_plan import Proposal, pieces_of, read_plan, write_plan
 from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.globs import (
     BadGlob,
@@ -140,7 +140,9 @@ def check_settings(data):
 
 def check_plan(data):
     with suppress(PlaybindError):
-        assert read_plan(text_of(data), "plan.toml", SAMPLE).homes.keys() <= SAMPLE.headings.keys()
+        assert read_plan(text_of(data), "plan.toml", SAMPLE).homes.keys() <= {
+            piece.table for piece in pieces_of(SAMPLE)
+        }
 
 
 def check_event(data):
@@ -296,11 +298,13 @@ TARGETS = {
     "plan": Target(
         check_plan,
         [
-            write_plan(SAMPLE, [Proposal("b", "## B", 1, [], Placement(("*.py",), ("a",), "b"))])
+            write_plan(
+                SAMPLE, [Proposal(("section", "b"), {"title": "## B"}, {"applies_to": ["*.py"], "to": "b"})]
+            )
             .partition("\n\n")[2]
             .encode()
         ],
-        [*_TOML, "[section.a]\n", "stay", "to", "applies_to", "required_by"],
+        [*_TOML, "[section.a]\n", "stay", "to", "applies_to", "required_by", "send_when.edit", ".item.1"],
     ),
     "events": Target(
         check_event,

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from playbind.author.editing.split import split as carry_out
-from playbind.author.editing.split_plan import narrowed, read_plan, write_plan
+from playbind.author.editing.split import Splitter
+from playbind.author.editing.split_plan import narrowed, pieces_of, read_plan, write_plan
 from playbind.base.files import Edits
 from playbind.compile.workspace import Workspace
 from support.project import CHECKOUT, Project, activity, document
@@ -181,7 +181,7 @@ def test_a_definition_goes_where_it_is_used(project):
     project.content({"all.md": f"## A\n\n[x][one] [both][] [^n]\n\n## B\n\n[both] `[one]`\n\n{definitions}"})
     split(project, '[section.a]\nto = "r/a"')
     assert project.read("content/r/a.md").endswith(
-        "\n\n[one]: https://example.com/1\n[Both]: ../go.md\n[^n]: A note\n"
+        "\n\n[one]: https://example.com/1\n[Both]: ../go.md\n\n[^n]: A note\n"
     )
     assert project.read("content/all.md").endswith(
         "`[one]`\n\n[Both]: go.md\n[unused]: x.md\n\n[^n]: A note\n"
@@ -242,6 +242,96 @@ def test_it_says_when_a_glob_undoes_a_saving(project):
     )
 
 
+LISTS = """\
+- First of all.
+
+## Habits
+
+Never do this:
+
+- Force a [push][p].
+  - Not even with a lease.
+- Write `unsafe`.
+- Shout.
+
+[p]: https://example.com
+"""
+
+
+def test_an_item_moves_with_its_heading_and_its_lead_in(project):
+    project.content({"all.md": document(body=LISTS, always=True), "go.md": activity("all#habits")})
+    plan = tomllib.loads(project.run("split", "all").stdout)
+    assert plan["item"]["1"]["text"] == "- First of all."
+    assert plan["section"]["habits"]["item"]["3"] == {"text": "- Shout.", "tokens": 4}
+    edit = "[section.habits.item.2]\napplies_to = '*.py'\nsend_when.edit = '\\bunsafe\\b'"
+    head = write_plan(Workspace.open(project.root).graph.documents["all"], [])
+    homes = (
+        f"[item.1]\nagent_tools = 'claude'\n[section.habits.item.1]\nsend_when.command = 'git push'\n{edit}"
+    )
+    assert project.run("split", "all", "--plan", "-", input=head + homes).exit_code == 0
+    assert project.read("content/all.md").endswith("---\n## Habits\n\nNever do this:\n\n- Shout.\n\n")
+    assert project.read("content/all-habits-1.md") == (
+        "---\nsend_when:\n  command: [git push]\n---\n## Habits\n\nNever do this:\n\n"
+        "- Force a [push][p].\n  - Not even with a lease.\n\n[p]: https://example.com\n"
+    )
+    assert "  edit: ['\\bunsafe\\b']\n" in project.read("content/all-habits-2.md")
+    project.build()
+    assert "Force a" not in get(project) + get(project, "--edit", "unsafe")
+    assert "Force a" in get(project, "--command", "git push -f")
+    assert "Force a" in get(project, "go")
+    assert "Write `unsafe`" in get(project, "--edit", "unsafe", "--path", "api/app.py")
+    assert "First of all" in get(project, "--tool", "claude")
+    assert "First of all" not in get(project, "--tool", "codex")
+
+
+def test_a_lead_in_leaves_with_the_last_of_its_items(project):
+    project.content({"all.md": document(body="## A\n\nText.\n\n**Never**\n- One.\n", always=True)})
+    split(project, '[section.a.item.1]\nto = "x"')
+    assert project.read("content/all.md").endswith("## A\n\nText.\n\n")
+    assert project.read("content/x.md").endswith("## A\n\n**Never**\n- One.\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "commands"),
+    [
+        ("## Committing\n\nSign with `git commit -s`, after `make test`.", ["git commit"]),
+        ("## Before you commit\n\n```console\n$ git add . && git commit -m 'x'\n```", ["git commit"]),
+        ("## Pull requests\n\nUse `gh pr create --draft`.", ["gh pr"]),
+        ("## Git\n\nUse `git rebase main`, then `git push origin`.", ["git rebase", "git push"]),
+        ("## Migrations\n\nName them as `alembic revision` does.", None),
+        ("## Commits\n\nOne idea in a `commit`. We like git commit.", None),
+        ("## Commits\n\n```python\ngit commit\n```", None),
+        ("## Testing\n\nRun `make test` after each change.", None),
+        ("## Push safety\n\nNo `git push --force`.", None),
+    ],
+)
+def test_a_moment_is_proposed_where_the_title_names_a_command_in_code(project, text, commands):
+    project.content({"all.md": document(body=f"# Rules\n\n{text}\n", always=True)})
+    *_, last = tomllib.loads(project.run("split", "all").stdout)["section"].values()
+    assert last.get("send_when", {}).get("command") == commands
+
+
+def test_it_reports_what_a_conversation_starts_with(project):
+    long = BODY + "Say why. " * 50 + "\n"
+    project.content({"all.md": document(body=long, always=True)}).build()
+    before = project.bundle("go")["documents"][0]["tokens"]
+    homes = '[section.commits]\nsend_when.command = "git commit"\n[section.releasing]\nagent_tools = "claude"'
+    starts = {start["tool"]: start for start in json.loads(split(project, homes, "all", "--json"))["start"]}
+    after = project.bundle("go")["documents"][0]["tokens"]
+    assert starts["codex"]["before"] == before
+    assert after < starts["codex"]["after"] < starts["claude"]["after"] < before / 2
+
+
+def test_a_moment_is_kept_by_a_later_split_and_by_a_workflows_step(project):
+    flow = "---\nkind: workflow\ndescription: W.\nsteps:\n  one:\n    requires: [{}]\n---\n## one\n\nDo.\n"
+    project.content({"w.md": flow.format("all")})
+    split(project, '[section.server]\nsend_when.failure = "refused"')
+    split(project, '[section.errors]\nto = "errors"', "all-server")
+    assert project.read("content/w.md") == flow.format("all, all-server, errors")
+    assert "Log them." not in get(project)
+    assert "Log them." in get(project, "--failure", "refused")
+
+
 def test_line_ends_are_kept(project):
     project.content({"all.md": document(body=BODY, always=True).replace("\n", "\r\n")})
     split(project, '[section.commits]\nto = "c"')
@@ -277,6 +367,14 @@ def test_line_ends_are_kept(project):
         ('[server] #!\nto = "x"', 'no key "server"'),
         ('[[section]] #!\nto = "x"', "not the table of a section"),
         ("[section.server] #!", "moves no section"),
+        ('[section.server.item.1] #!\nto = "x"', 'not have item 1 of the section "server"'),
+        ('[section.server]\nagent_tools = ["claud"] #!', 'did you mean "claude"?'),
+        ('[section.server]\nsend_when = "git commit" #!', "send_when.command = "),
+        ('[section.server]\nsend_when = {comand = "git commit"} #!', 'did you mean "command"?'),
+        ('[section.server]\nsend_when.command = "a | b" #!', "no command can match"),
+        ('[section.server]\nsend_when.edit = "\\bunsafe" #!', "single quotes"),
+        ("[section.server]\nsend_when.edit = 2026-01-01 #!", "takes a list of text"),
+        ('[section.server]\nsend_when.command = "make"\napplies_to = "api/**" #!', "limits only the trigger"),
     ],
 )
 def test_a_mistake_in_the_plan_is_shown_at_its_line(project, sections, says):
@@ -338,6 +436,7 @@ BLOCKS = [
     "<!-- w{0} -->\n", "\n    w{0}\n", "\n[d{0}]: https://example.com\n\n", "---\n",
 ]  # fmt: skip
 HOMES = ["", "", "stay = true", 'applies_to = "api/**"', 'to = "x/y"', 'to = "web:z"', 'required_by = "go"']
+HOMES += ['send_when.command = "git commit"', 'agent_tools = "claude"']
 
 
 @pytest.fixture(scope="module")
@@ -362,15 +461,18 @@ def test_no_line_is_lost_or_doubled(empty, blocks, data):
     workspace = workspace.with_edits(Edits({"content/other.md": activity(*required).encode()}))
     old = workspace.graph.documents["all"]
     tables = "".join(f'[section."{slug}"]\n{home}\n' for slug, home in zip(slugs, homes, strict=True))
-    after = carry_out(
-        workspace, old, read_plan(write_plan(old, []) + tables, "plan", old), ["api/a", "web/a"]
-    ).proven.after
+    items = [piece.table for piece in pieces_of(old) if piece.block.items and data.draw(st.booleans())]
+    for item in items:
+        tables += f"[{'.'.join(map(repr, item))}]\n{data.draw(st.sampled_from(HOMES))}\n"
+    plan = read_plan(write_plan(old, []) + tables, "plan", old)
+    after = Splitter(workspace, old, plan, ["api/a", "web/a"]).split().after
     texts = [
         one.text[len(one.front_matter.text) :] for one in after.graph.documents.values() if not one.is_entry
     ]
-    assert Counter(filter(None, "".join(texts).split("\n"))) == Counter(
-        filter(None, (body + last).split("\n"))
-    )
+    now, before = (Counter(filter(None, lines.split("\n"))) for lines in ("".join(texts), body + last))
+    assert not before - now
+    headings = "".join(old.text[block.start : block.end] for block in old.blocks if block.type == "heading")
+    assert set(now - before) <= set(headings.split("\n") if items else ())
 
 
 def test_the_manuals_example_prints_what_it_shows(tmp_path):

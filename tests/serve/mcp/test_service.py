@@ -48,6 +48,15 @@ def test_bad_arguments_are_explained_briefly(start, arguments, words):
     assert len(str(caught.value)) < 1200
 
 
+def test_a_call_may_name_a_moment(start, project):
+    service = start()
+    project.content({"commits.md": document(body="SIGN-IT\n", send_when={"command": "git commit"})}).build()
+    early = service.call("getInstructions", {"command": "git log"}, Client())
+    assert "SIGN-IT" not in early
+    assert "with `command` before you run `git commit`" in early
+    assert "SIGN-IT" in service.call("getInstructions", {"command": "git commit -m x"}, Client())
+
+
 @pytest.mark.parametrize("empty", [None, ""])
 def test_empty_optional_arguments_are_as_good_as_absent(start, empty):
     arguments = {

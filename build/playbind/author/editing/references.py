@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from textwrap import indent
 from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import quote, unquote
@@ -126,14 +127,21 @@ def add_keys(document: Document, values: Mapping[str, object]) -> Edit:
 
 
 def yaml_lines(values: Mapping[str, object]) -> str:
-    return "".join(f"{yaml_value(key)}: {yaml_value(value)}\n" for key, value in values.items())
+    lines = []
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            lines.append(f"{yaml_value(key)}:\n{indent(yaml_lines(value), '  ')}")
+        else:
+            lines.append(f"{yaml_value(key)}: {yaml_value(value)}\n")
+    return "".join(lines)
 
 
 def yaml_value(value: object, quote: str = "") -> str:
     """JSON data on one line. Text gets the `quote` that is given, and otherwise none unless it must."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(yaml_value, value))}]"
-    if isinstance(value, str) and quote == "'":
+    # In double quotes, each backslash of a regular expression would be doubled.
+    if isinstance(value, str) and (quote == "'" or (not quote and "\\" in value and value.isprintable())):
         return "'" + value.replace("'", "''") + "'"
     is_plain = isinstance(value, str) and not quote and _PLAIN.fullmatch(value)
     if is_plain and tree.scalar_value(tree.Scalar(0, 0, str(value), plain=True)) == value:

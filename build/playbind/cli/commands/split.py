@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from playbind.author.editing.places import project_files
-from playbind.author.editing.split import Call, compare, split
-from playbind.author.editing.split_plan import propose, read_plan, write_plan
+from playbind.author.editing.propose import propose
+from playbind.author.editing.split import Saving, Splitter, savings, tokens_at_start
+from playbind.author.editing.split_plan import read_plan, write_plan
 from playbind.author.why import find_document
 from playbind.base.paths import text_of
 from playbind.base.text import table
-from playbind.base.vocabulary import MAX_FILE_BYTES
+from playbind.base.vocabulary import AGENT_TOOLS, MAX_FILE_BYTES
 from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root, print_changes
 from playbind.cli.options import current_settings, output_format
 from playbind.cli.printing import print_json, print_text, printable
@@ -26,8 +27,8 @@ from playbind.cli.sources import sound_workspace
 def command(id: str, plan_file: str | None, dry_run: bool) -> None:
     """Split a long document, so that agents get only the sections that they need.
 
-    Prints a plan in TOML, which lists the sections and suggests where some should go. Save it, edit it, and
-    give it back with --plan. With --dry-run alone, it shows what the proposed plan would do.
+    Prints a plan in TOML, which lists the sections and list items, and suggests where some should go. Save
+    it, edit it, and give it back with --plan. With --dry-run alone, it tries the proposed plan.
     """
     name, text = "", ""
     if plan_file:
@@ -43,13 +44,28 @@ def command(id: str, plan_file: str | None, dry_run: bool) -> None:
     if not plan_file and not dry_run:
         print_json({"plan": text}) if output_format() == "json" else print_text(text)
         return
-    done = split(workspace, document, read_plan(text, name, document), files)
-    calls = list(compare(workspace, document, done, files))
-    result = carry_out(root, done.proven, identity, dry_run=dry_run)
+    splitter = Splitter(workspace, document, read_plan(text, name, document), files)
+    proven = splitter.split()
+    calls = list(savings(workspace, proven.after, document, splitter.documents, files))
+    tools_differ = any(rule.agent_tools for rule in proven.after.graph.index.values())
+    starts = [
+        {
+            "tool": tool,
+            "before": tokens_at_start(workspace, tool),
+            "after": tokens_at_start(proven.after, tool),
+        }
+        for tool in (AGENT_TOOLS if tools_differ else [None])
+    ]
+    result = carry_out(root, proven, identity, dry_run=dry_run)
     if output_format() == "json":
-        print_json(result | {"tokens": [call._asdict() for call in calls]})
+        print_json(result | {"start": starts, "tokens": [call._asdict() for call in calls]})
         return
     print_changes(result)
+    click.echo()
+    for start in starts:
+        where = f" in {start['tool']}" if start["tool"] else ""
+        figures = f"{start['before']:,} tokens before, and {start['after']:,} after"
+        click.echo(f"A conversation{where} starts with {figures}.")
     _print_tokens(calls)
     if not dry_run:
         click.echo("\nRun `playbind build` to bring the bundles up to date.")
@@ -71,7 +87,7 @@ def _read(typed: str, root: Path) -> tuple[str, str]:
         return name, text_of(file.read(MAX_FILE_BYTES + 1), name)
 
 
-def _print_tokens(calls: Sequence[Call]) -> None:
+def _print_tokens(calls: Sequence[Saving]) -> None:
     rows = [("Activity", "Path", "Tokens before", "After")]
     rows += [
         (activity or "(none)", printable(path or "(none)"), f"{before:,}", f"{after:,}")
