@@ -29,9 +29,10 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True, scope="session")
 def state_home(tmp_path_factory):
-    """playbind keeps a key and the tasks' spare copies there, and no test may touch the real one."""
+    """playbind keeps a key, backups and a person's own rules there, and no test may meet the real ones."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state-home")))
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config-home")))
         yield
 
 

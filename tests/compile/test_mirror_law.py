@@ -13,11 +13,11 @@ import playbind
 from playbind.base.settings import Settings
 from playbind.compile.bundler import Bundler
 from playbind.compile.bundles import plan_bundles
-from playbind.compile.check import first_difference
 from playbind.compile.graph import link
 from playbind.compile.order import Inclusion
 from playbind.format.bundle import Document
 from playbind.format.encoding import to_json
+from playbind.format.mirror import first_difference
 from playbind.format.models import from_json
 from playbind.format.parse import parse_document
 from support.corpus import CORPUS, markdown_files, needs_corpus

@@ -1,10 +1,11 @@
 """The one way to tell whether a file has changed: its digest decides, and its stamp is a shortcut."""
 
 import hashlib
+import marshal
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,3 +60,22 @@ def stamp_of_own_write(path: Path, written: os.stat_result) -> str | None:
     status = path.lstat()
     same = (status.st_ino, status.st_size) == (written.st_ino, written.st_size)
     return identity(status) if same and status.st_mtime_ns < written.st_mtime_ns and os.name != "nt" else None
+
+
+def look_at(paths: Iterable[bytes]) -> tuple[str, float]:
+    """A digest of the state of many files and folders, which need not exist, and a time in nanoseconds.
+
+    If that time has passed when they are read, any later change to one of them will change the digest.
+    """
+    inodes, times = [], [0]
+    for path in paths:
+        try:
+            status = os.stat(path)  # noqa: PTH116 (pathlib would double the cost)
+        except (OSError, ValueError):
+            inodes.append(0)
+        else:
+            inodes.append(status.st_ino)
+            times.append(status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns)
+    latest = max(times)
+    tick = _FINE_TICK if latest % _SECOND else _COARSE_TICK
+    return digest(marshal.dumps((inodes, times), 2)), float("inf") if os.name == "nt" else latest + tick

@@ -5,6 +5,7 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -24,22 +25,24 @@ _KEYS = (*READERS, "packages")
 
 def load_settings(root: str | os.PathLike[str] | None = None) -> Settings:
     """The settings of the project at `root`; by default, of the nearest project at or above this folder."""
-    start = Path.cwd().resolve() if root is None else Path(root).resolve()
-    if not start.is_dir():
+    folder = find_root(Path.cwd().resolve()) if root is None else Path(root).resolve()
+    if not folder.is_dir():
         raise PlaybindError("no-project", f'there is no folder "{root}"', "name the project's root folder")
-    if root is not None:
-        return read_settings(start, partial(read_small, start))
+    return read_settings(folder, partial(read_small, folder))
+
+
+def find_root(start: Path) -> Path:
+    """Of the nearest project at or above a resolved folder, even one whose settings have a mistake."""
     inner = None
     for folder in (start, *start.parents):
-        source = _find_table(folder, partial(read_small, folder))
-        if source:
-            settings = _read_table(*source)
-            if inner is None or Settings(inner).dist_folder == settings.dist_folder:
-                return settings
-            return _checked(Settings(inner))
+        if has_settings(folder):
+            with suppress(PlaybindError):
+                if inner and Settings(inner).dist_folder != load_settings(folder).dist_folder:
+                    return inner
+            return folder
         if inner is None and _is_built(folder):
             inner = folder
-    return _checked(Settings(_built_project(start)))
+    return _built_project(start)
 
 
 def _is_built(folder: Path) -> bool:

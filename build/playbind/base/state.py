@@ -36,6 +36,23 @@ def state_home(root: Path) -> Path | None:
     return None if resolved(folder).is_relative_to(root) else folder
 
 
+def config_home() -> Path | None:
+    """Where this user keeps the settings of programs."""
+    named = os.environ.get("XDG_CONFIG_HOME") or (os.environ.get("APPDATA") if os.name == "nt" else None)
+    if named and Path(named).is_absolute():
+        return Path(named)
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises where there is none)
+    return home / ".config" if home.is_absolute() else None
+
+
+def personal_folder() -> Path | None:
+    """The folder of this user's own rules, if there is one."""
+    home = config_home()
+    if home and os.path.isdir(home / "playbind/content"):  # noqa: PTH112 (never raises)
+        return resolved(home / "playbind/content")
+    return None
+
+
 def user_key(root: Path) -> bytes | None:
     """A secret that is made on first use."""
     home = state_home(root)
@@ -93,13 +110,15 @@ def expire_backups(folder: Path) -> None:
             shutil.rmtree(other)
 
 
-def write_private(file: Path, data: bytes) -> None:
+def write_private(file: Path, data: bytes, *, modified: int | None = None) -> None:
     """Write the whole file or none of it, for its owner's eyes alone."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = file.with_name(f".{os.urandom(8).hex()}")
     try:
         draft.touch(0o600)
         draft.write_bytes(data)
+        if modified:
+            os.utime(draft, (modified, modified))
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)

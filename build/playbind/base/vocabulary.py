@@ -26,6 +26,8 @@ ENTRY_FOLDERS: Final[dict[str, str]] = {"activity": "activities", "task": "tasks
 AGENT_TOOLS: Final = ("claude", "codex", "gemini", "copilot", "cursor")
 # Where a scope keeps its documents, inside its own folder.
 SCOPE_FOLDER: Final = ".instructions"
+# What stands before the colon in the ids of a person's own documents.
+PERSONAL: Final = "me"
 
 MARKDOWN_SUFFIXES: Final = (".md", ".markdown")
 NAME_PATTERN: Final = r"^[a-z0-9]+(-[a-z0-9]+)*$"

@@ -1,25 +1,47 @@
-"""For the commands that answer from the bundles."""
+"""For the commands that answer from the playbook as it is now."""
 
-from playbind.base.settings import Settings
+from pathlib import Path
+
+import click
+
+from playbind.base.diagnostics import Place, PlaybindError, warning
+from playbind.base.settings_file import load_settings
 from playbind.base.state import untrusted_state
-from playbind.cli.options import current_settings
-from playbind.cli.printing import exit_on_errors, print_diagnostics
+from playbind.cli.printing import print_diagnostics
+from playbind.current import Current, current_build, find_project
 from playbind.deliver.playbook import Playbook
 
-
-def built_settings() -> Settings:
-    """Under `auto_build` it builds first, and exits on errors: old bundles may hold rules that are gone."""
-    settings = current_settings()
-    if settings.auto_build:
-        from playbind.api import build  # only here do these commands need the compiler
-
-        exit_on_errors(build(settings.root).diagnostics, settings.root)
-    warning = untrusted_state(settings.root)
-    if warning:
-        print_diagnostics([warning], settings.root)
-    return settings
+_STAND_INS = "the playbook has mistakes, so this answer has the last good version of what is broken"
 
 
-def current_playbook() -> Playbook:
-    settings = built_settings()
-    return Playbook.load(settings.dist_folder, root=settings.root)
+def project_root() -> Path:
+    """Unlike `current_settings`, it does not mind a mistake in the settings."""
+    ctx = click.get_current_context()
+    named = ctx.find_root().params.get("root")
+    root = ctx.meta["root"] = Path(named).resolve() if named else find_project(Path.cwd())
+    if not root.is_dir():
+        raise PlaybindError("no-project", f'there is no folder "{named}"', "name the project's root folder")
+    return root
+
+
+def require_build(*, personal: bool = True) -> Current:
+    """It also tells the user what is wrong with the sources."""
+    root = project_root()
+    current = current_build(root, personal=personal)
+    if not current:
+        from playbind.compile.discover import no_content
+
+        raise no_content(load_settings(root))
+    diagnostics = list(current.problems)
+    if diagnostics:
+        remedy = "fix them; a document that was never good may be left out until then"
+        diagnostics.append(warning("last-good", Place(""), _STAND_INS, remedy))
+    untrusted = untrusted_state(root)
+    if untrusted:
+        diagnostics.append(untrusted)
+    print_diagnostics(diagnostics, root)
+    return current
+
+
+def current_playbook(store: str | None = None, *, personal: bool = True) -> Playbook:
+    return require_build(personal=personal).playbook(store)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from playbind.base.diagnostics import Diagnostic, has_errors
-from playbind.base.files import Edits, Files
+from playbind.base.diagnostics import Diagnostic, Place, error, has_errors
+from playbind.base.files import Edits, Files, locate
 from playbind.base.fingerprint import digest
 from playbind.base.overlay import Observations, Recording, observe, still_hold
 from playbind.base.paths import STATE_FOLDER
@@ -46,6 +46,8 @@ def plan_build(
         if exporter and not has_errors(diagnostics):
             exports, found = exporter(settings, files or workspace.files, workspace.bundles)
             edits, diagnostics = edits | exports, (*diagnostics, *found)
+        if workspace.scan.uncommitted:
+            diagnostics = (*diagnostics, *_ignored_source_errors(workspace, edits))
         graph = workspace.graph
         return BuildPlan(edits, Report(diagnostics, strict, len(graph.index), len(graph.entries)))
 
@@ -69,6 +71,20 @@ def build(workspace: Workspace, exporter: Exporter, *, strict: bool = False, ref
         except Outdated:
             workspace.forget()  # every file is now read at the start, so this cannot happen twice
             return _publish(workspace, exporter, strict)
+
+
+def _ignored_source_errors(workspace: Workspace, edits: Edits) -> Iterator[Diagnostic]:
+    """Nobody else could make those files again, and they would publish text that git was told to hide."""
+    from playbind.base.repository import Ignored
+
+    settings, source = workspace.settings, workspace.scan.uncommitted
+    products = {*edits.files, *(f"{settings.dist}/{path}" for path in workspace.built.outputs)}
+    products = {locate(workspace.files, path) for path in products}
+    shared = products - Ignored(settings.root).among(products)
+    if shared:
+        message = f"git ignores this source, but not {min(shared)}, which is made from it"
+        remedy = f"remove the rule that `git check-ignore -v {source}` shows, or ignore what is generated too"
+        yield error("ignored-source", Place(source, width=0), message, remedy)
 
 
 def _as_last_time(workspace: Workspace, strict: bool) -> Report | None:

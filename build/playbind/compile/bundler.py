@@ -124,6 +124,7 @@ class Bundler:
             moved,
             inherited,
             implied_always,
+            document.layer,
         )
 
     def tokens(self, inclusion: Inclusion) -> int:

@@ -155,7 +155,11 @@ def _key(spec: DocumentSpec) -> str:
 def _index(source: Source, encode: bool) -> tuple[bytes, Encoded]:
     """Most documents are delivered whole, with every link kept. Encoding that now saves a second parse."""
     document = source.parsed[0]
-    specs = [DocumentSpec(document.id, document.source, document.hash)] if document and encode else []
+    specs = (
+        [DocumentSpec(document.id, document.source, document.hash, layer=document.layer)]
+        if document and encode
+        else []
+    )
     return write_entry(*source.parsed), _encode(source, {_key(spec): spec for spec in specs})
 
 

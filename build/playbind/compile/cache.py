@@ -23,6 +23,7 @@ from playbind.base.paths import STATE_FOLDER, state_path
 from playbind.base.settings import Settings
 from playbind.base.state import local_stamp
 from playbind.compile.discover import SourceFile
+from playbind.compile.ignored import Ignores
 from playbind.compile.scan import Source
 
 if TYPE_CHECKING:
@@ -73,13 +74,15 @@ class Cache:
     contracts: "Contracts" = field(default_factory=dict)
     last_build: LastBuild = LastBuild()
     locked: Mapping[str, Source] = field(default_factory=dict)  # as in a `Scan`
+    ignores: Ignores = field(default_factory=Ignores)
 
 
-def load_cache(files: Files, settings: Settings) -> Cache:
-    if (body := read_cache_file(settings, _NAME)) is None:
+def load_cache(files: Files, settings: Settings, name: str = _NAME) -> Cache:
+    body = read_cache_file(settings, name)
+    if body is None:
         return Cache()
     head, *lines = body.split(b"\n")
-    sources, locked, contracts, inputs, outputs, warnings, exports, documents = json.loads(head)
+    sources, locked, contracts, inputs, outputs, warnings, exports, documents, ignores = json.loads(head)
     return Cache(
         {
             file[0]: Source(SourceFile._make(file), digest, stamp, files, line)
@@ -94,15 +97,16 @@ def load_cache(files: Files, settings: Settings) -> Cache:
             documents,
         ),
         {file[0]: Source(SourceFile._make(file), digest, stamp, files) for file, digest, stamp in locked},
+        Ignores(*ignores),
     )
 
 
-def save_cache(settings: Settings, cache: Cache) -> None:
+def save_cache(settings: Settings, cache: Cache, name: str = _NAME) -> None:
     last, sources = cache.last_build, cache.sources.values()
     rows = ([(one.file, one.digest, one.stamp) for one in some] for some in (sources, cache.locked.values()))
     fields = [*rows, cache.contracts, last.inputs, last.outputs, last.warnings, last.exports, last.documents]
-    head = json.dumps(fields, default=to_cache)
-    write_cache_file(settings, _NAME, b"\n".join([head.encode(), *(one.index_line for one in sources)]))
+    head = json.dumps([*fields, cache.ignores], default=to_cache)
+    write_cache_file(settings, name, b"\n".join([head.encode(), *(one.index_line for one in sources)]))
 
 
 def is_worth_saving(new: Cache, old: Cache) -> bool:
@@ -118,6 +122,7 @@ def is_worth_saving(new: Cache, old: Cache) -> bool:
     return (
         now.inputs != then.inputs
         or not same_exports
+        or new.ignores.key != old.ignores.key
         or new.contracts.keys() != old.contracts.keys()
         or news > _FEW
     )

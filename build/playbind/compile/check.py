@@ -1,13 +1,12 @@
 """`check` and `schema`: prove that the generated files are what a fresh build gives."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any, AnyStr, NamedTuple
+from typing import Any, NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
 from playbind.base.files import Disk, Edits, Files, is_current, read_regular, real_path
@@ -23,44 +22,7 @@ from playbind.compile.workers import run_jobs, worker_count
 from playbind.compile.workspace import Workspace
 from playbind.format.encoding import to_json
 from playbind.format.front_matter.keys import front_matter_schema
-from playbind.format.models import json_schemas
-
-
-def equal_lines(one: AnyStr, other: AnyStr) -> int:
-    """How many whole lines two texts start with in common."""
-    common = os.path.commonprefix([one, other])  # noqa: RUF071 (these are not paths)
-    return common.count("\n") if isinstance(common, str) else common.count(b"\n")
-
-
-def first_difference(document: Any, source: str) -> int | None:
-    """The line of the source's normal form at which a document's JSON stops mirroring it, if it does.
-
-    It takes the model or its plain JSON. `check` gives the second, which takes a third of the time.
-    """
-    document = dict(document)
-    # Each run of text must stand at its line; in a whole document they must also join up.
-    runs = _runs({**document, "line": 1, "text": document["front_matter_text"]})
-    excerpt = document["excerpt"]
-    offset, line = 0, 1
-    for start, text in runs:
-        while excerpt and line < start and offset < len(source):
-            offset, line = source.index("\n", offset) + 1, line + 1
-        if line != start:
-            return line
-        if not source.startswith(text, offset):
-            return line + equal_lines(text, source[offset : offset + len(text)])
-        offset, line = offset + len(text), line + text.count("\n")
-    return None if excerpt or offset == len(source) else line
-
-
-def _runs(section: dict[str, Any]) -> Iterator[tuple[int, str]]:
-    """The line and the text of a section up to its first subsection, then the same for each of those."""
-    blocks = map(dict, section["blocks"])
-    leaves = [dict(leaf)["text"] for block in blocks for leaf in block.get("items") or (block,)]
-    yield section["line"], section["text"] + "".join(leaves)
-    for inner in section["sections"]:
-        yield from _runs(dict(inner))
-
+from playbind.format.mirror import equal_lines, first_difference
 
 _REBUILD = "run `playbind build` and commit the result; edit the Markdown, never the generated files"
 _EXPORT = "run `playbind export` and commit the result; edit the Markdown, never the generated files"
@@ -209,5 +171,5 @@ def check_schemas(settings: Settings, folder: str) -> Report:
 
 
 def _files(folder: str) -> dict[str, bytes]:
-    schemas = {"front-matter": front_matter_schema(), **json_schemas()}
+    schemas = {"front-matter": front_matter_schema(), **_schemas()}
     return {f"{folder}/{name}.schema.json": to_json(schema) for name, schema in schemas.items()}

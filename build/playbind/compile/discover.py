@@ -2,18 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
-from playbind.base.files import Files, Kind, real_path, walk
+from playbind.base.files import Files, Kind, locate, real_path, walk
 from playbind.base.globs import within
 from playbind.base.paths import INSTALLED_FOLDERS, read_text
 from playbind.base.settings import LOCK_FILE, PACKAGES_FOLDER, Settings
-from playbind.base.vocabulary import MARKDOWN_SUFFIXES, MAX_NESTING, SCOPE_FOLDER
+from playbind.base.vocabulary import MARKDOWN_SUFFIXES, MAX_NESTING, PERSONAL, SCOPE_FOLDER
+from playbind.compile.ignored import Ignores, find_ignored
 from playbind.format.document import Document
 from playbind.format.front_matter.keys import KEYS
 
@@ -27,6 +29,13 @@ def in_scope(document: Document, scope: str) -> Document:
     if not document.is_entry:
         values.setdefault("always", not document.required_by)
     return replace(document, scope=scope, front_matter=replace(front_matter, values=values))
+
+
+def as_personal(document: Document) -> Document:
+    front_matter = document.front_matter
+    return replace(
+        document, front_matter=replace(front_matter, values=front_matter.values | {"layer": "user"})
+    )
 
 
 # Control characters would break the line that names a document; surrogates are bytes that are not UTF-8.
@@ -44,6 +53,14 @@ class SourceFile(NamedTuple):
     path: str  # the real one, as `Files` spells it
     scope: str = ""
     package: str = ""
+    personal: bool = False
+
+
+class Personal(NamedTuple):
+    """Documents that only the private build sees, and what is wrong with their files."""
+
+    files: Sequence[SourceFile] = ()
+    diagnostics: Sequence[Diagnostic] = ()
 
 
 class Discovery(NamedTuple):
@@ -52,16 +69,19 @@ class Discovery(NamedTuple):
     diagnostics: list[Diagnostic]
     # The lock, and what the packages' copies hold besides documents. Each has its source for an id.
     locked: list[SourceFile]
+    personal: Personal  # those that git ignores
+    ignores: Ignores
+    uncommitted: str  # a source that git ignores though the team's build needs it, if there is one
 
 
-def discover(files: Files, settings: Settings) -> Discovery:
+def discover(files: Files, settings: Settings, ignores: Ignores | None = None) -> Discovery:
+    """`ignores` is git's last answer, or an empty one. With None, no document is taken to be personal."""
     scopes, diagnostics = find_scopes(files, settings)
-    walks = [
-        _Walk(files, settings.content),
-        *(_Walk(files, f"{scope}/{SCOPE_FOLDER}", scope) for scope in scopes),
-    ]
+    walks = [_Walk(files, settings.content)]
+    walks += (_Walk(files, f"{scope}/{SCOPE_FOLDER}", scope) for scope in scopes)
     walks += (_Walk(files, settings.package_folder(name), package=name) for name in settings.packages)
     documents: list[SourceFile] = []
+    faults: list[Diagnostic] = []  # of single files
     folders = []
     for search in walks:
         if search.package:
@@ -69,23 +89,66 @@ def discover(files: Files, settings: Settings) -> Discovery:
         else:
             folder = real_path(files, search.top, settings.place("scopes" if search.scope else "content"))
         if files.kind(folder) == "folder":
-            folders += [] if search.package else [folder]  # the content folder holds every copy
-            for result in search.below(folder, ""):
-                if isinstance(result, SourceFile):
-                    documents.append(result)
-                else:
-                    diagnostics.append(result)
+            if not search.package:  # the content folder holds every copy
+                folders.append(folder)
+            search.collect(folder, documents, faults)
         elif search.scope and _is_empty_submodule(files, search.scope):
             message = (
                 f"the scope {search.scope}/ is a git submodule that is not checked out, so it gives no rules"
             )
             diagnostics.append(warning("empty-submodule", settings.place("scopes"), message, _CHECK_OUT))
     if not (folders or diagnostics or settings.packages):
-        raise PlaybindError(
-            "no-content",
-            f"there is no {settings.content}/ folder in {settings.root}",
-            "run `playbind init` or `playbind import`, or name the project with `playbind -C DIR`",
-        )
+        raise no_content(settings)
+    locked = [file for search in walks for file in search.others]
+    if files.kind(LOCK_FILE):
+        locked.append(SourceFile(LOCK_FILE, LOCK_FILE, real_path(files, LOCK_FILE)))
+
+    ignored: set[str] = set()
+    if ignores is not None:
+        ignored, ignores = _ignored_sources(files, documents, faults, ignores)
+    needed = [file.source for file in documents if file.package and file.source in ignored]
+    if documents and all(file.source in ignored for file in documents):
+        # The whole playbook is someone's own, or the team's is ignored by mistake. Its products will tell.
+        needed, ignored = [file.source for file in documents], set()
+    ignored.difference_update(needed)
+    own_faults = [fault for fault in faults if fault.path in ignored]
+    own = _unique([file._replace(personal=True) for file in documents if file.source in ignored], own_faults)
+    diagnostics += (fault for fault in faults if fault.path not in ignored)
+    shared = _unique([file for file in documents if file.source not in ignored], diagnostics)
+    personal, uncommitted = Personal(own, own_faults), min(needed, default="")
+    return Discovery(shared, tuple(folders), diagnostics, locked, personal, ignores or Ignores(), uncommitted)
+
+
+def discover_personal(everywhere: Files, folder: Path) -> Personal:
+    """A person's own rules, whose sources are absolute. `everywhere` has the top of their disk for a root."""
+    documents: list[SourceFile] = []
+    faults: list[Diagnostic] = []
+    _Walk(everywhere, folder.as_posix()).collect("/".join(folder.parts[1:]), documents, faults)
+    own = [file._replace(id=f"{PERSONAL}:{file.id}", personal=True) for file in documents]
+    return Personal(_unique(own, faults), faults)
+
+
+def no_content(settings: Settings) -> PlaybindError:
+    return PlaybindError(
+        "no-content",
+        f"there is no {settings.content}/ folder in {settings.root}",
+        "run `playbind init` or `playbind import`, or name the project with `playbind -C DIR`",
+    )
+
+
+def _ignored_sources(
+    files: Files, documents: list[SourceFile], faults: list[Diagnostic], known: Ignores
+) -> tuple[set[str], Ignores]:
+    """A symbolic link counts as ignored if either it or its target is."""
+    places = [(file.source, file.path) for file in documents]
+    places += [(source, locate(files, source)) for source, path in places if source != path]
+    places += [(fault.path, locate(files, fault.path)) for fault in faults]
+    ignores = find_ignored(files.root, [path for _, path in places], known)
+    paths = set(ignores.paths)
+    return {source for source, path in places if path in paths}, ignores
+
+
+def _unique(documents: list[SourceFile], diagnostics: list[Diagnostic]) -> list[SourceFile]:
     unique: dict[str, SourceFile] = {}
     for file in sorted(documents):
         first = unique.setdefault(file.id.casefold(), file)
@@ -93,10 +156,7 @@ def discover(files: Files, settings: Settings) -> Discovery:
             message = f'{first.source} has the same id, "{first.id}"; case and the extension do not count'
             place = Place(file.source, width=0)
             diagnostics.append(error("duplicate-id", place, message, "rename or merge one of the two"))
-    locked = [file for search in walks for file in search.others]
-    if files.kind(LOCK_FILE):
-        locked.append(SourceFile(LOCK_FILE, LOCK_FILE, real_path(files, LOCK_FILE)))
-    return Discovery(list(unique.values()), tuple(folders), diagnostics, locked)
+    return list(unique.values())
 
 
 def copy_folder(files: Files, settings: Settings, name: str) -> str:
@@ -124,6 +184,13 @@ class _Walk:
     package: str = ""
     linked: set[str] = field(default_factory=set)
     others: list[SourceFile] = field(default_factory=list)  # a package's files that are not documents
+
+    def collect(self, folder: str, documents: list[SourceFile], faults: list[Diagnostic]) -> None:
+        for result in self.below(folder, ""):
+            if isinstance(result, SourceFile):
+                documents.append(result)
+            else:
+                faults.append(result)
 
     def below(self, folder: str, inside: str) -> Iterator[SourceFile | Diagnostic]:
         """`folder` is a real path, and `inside` the same folder as ids spell it."""

@@ -23,6 +23,7 @@ class DocumentSpec(NamedTuple):
     moved_links: tuple[tuple[str, str], ...] = ()  # see `Links.moved`
     inherited: str = ""  # from a package's document that it replaces
     implied_always: bool = False
+    layer: str = ""  # which changes when git starts to ignore the file
 
 
 class EncodedDocument(NamedTuple):

@@ -173,7 +173,8 @@ def _name_entries(
 ) -> tuple[dict[tuple[str, str], DocumentInfo], list[Diagnostic]]:
     entries: dict[tuple[str, str], DocumentInfo] = {}
     problems = []
-    for document in documents:
+    # Where a personal document takes a name of the team's, the error is its own.
+    for document in sorted(documents, key=lambda document: document.layer == "user"):
         if (
             document.name
             and (first := entries.setdefault((document.kind, document.name), document)) is not document

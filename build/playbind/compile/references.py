@@ -13,7 +13,7 @@ from unicodedata import normalize
 from playbind.base.diagnostics import Diagnostic, error, nearest, warning
 from playbind.base.globs import BadGlob, id_matcher
 from playbind.base.settings import PACKAGES_FOLDER
-from playbind.base.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
+from playbind.base.vocabulary import MARKDOWN_SUFFIXES, PERSONAL, SCOPE_FOLDER
 from playbind.format.info import DocumentInfo
 from playbind.format.markdown.outline import slugify
 
@@ -249,8 +249,11 @@ class Resolver:
             if origin.package:  # it reaches other packages by their names, and nothing of the project's
                 return path if ":" in path and path.partition(":")[0] in self.package_names else own
             # A scope's document that names itself means the shared one that it adds to.
-            in_scope = origin.scope and set(self._find(origin, own)[0]) - {origin.id}
+            in_scope = _prefix(origin) and set(self._find(origin, own)[0]) - {origin.id}
             return own if in_scope else path
+        if _prefix(origin) == PERSONAL and not (origin.scope or origin.package):
+            folder = posixpath.dirname(origin.id.partition(":")[2])
+            return f"{PERSONAL}:{posixpath.normpath(posixpath.join(folder, path))}"
         # By way of the root, since an editor's path may leave its folder and come back.
         joined = posixpath.normpath(posixpath.join(posixpath.dirname(origin.source), path))
         copies = f"{self.content}/{PACKAGES_FOLDER}/"
@@ -326,7 +329,7 @@ class Resolver:
 
     @cached_property
     def _prefixes(self) -> set[str]:
-        return self.scopes | self.package_names
+        return self.scopes | self.package_names | {PERSONAL}
 
     @cached_property
     def _absent(self) -> set[str]:
@@ -348,4 +351,6 @@ class Resolver:
 
 def _prefix(document: DocumentInfo) -> str:
     """What stands before the colon in its id. Its references are looked up there first."""
+    if document.id.startswith(f"{PERSONAL}:"):
+        return PERSONAL
     return document.scope or document.package

@@ -24,7 +24,7 @@ def at_revision(
         settings = workspace.settings
         message = f"the settings at {revision} cannot be used: {problem.diagnostic.message}"
         warnings.append(warning("old-settings", Place(""), message, "today's stand in for them"))
-    then = workspace.over(tree, settings=replace(settings, front_matter_schema=None))
+    then = workspace.over(tree, settings=replace(settings, front_matter_schema=None), committed=True)
     if not then.has_content:
         return None, warnings
     errors = [diagnostic for diagnostic in then.graph_diagnostics if diagnostic.severity == "error"]

@@ -1,7 +1,7 @@
 """One reading of all that a build depends on, and the index of what linking needs of each document."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,13 +11,14 @@ from playbind.base.files import Files, read_text
 from playbind.base.fingerprint import digest
 from playbind.base.settings import Settings
 from playbind.base.vocabulary import MAX_FILE_BYTES
-from playbind.compile.discover import SourceFile, discover
+from playbind.compile.discover import Personal, SourceFile, as_personal, discover, in_scope
+from playbind.compile.ignored import Ignores
 from playbind.format.front_matter.data import FrontMatter, Spots
 from playbind.format.info import DocumentInfo
 
 if TYPE_CHECKING:
+    from playbind.compile.cache import Cache
     from playbind.format.document import Parsed
-    from playbind.format.info import DocumentInfo
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,8 +136,6 @@ class Source:
 
         document, diagnostics = parse_document(self.file.id, self.file.source, self.data)
         if document and self.file.scope:
-            from playbind.compile.discover import in_scope
-
             document = in_scope(document, self.file.scope)
         elif document and self.file.package:
             from playbind.compile.package_choice import in_package
@@ -146,6 +145,8 @@ class Source:
             from playbind.checks.examples import check_diagnostics
 
             diagnostics += check_diagnostics(document)
+        if document and self.file.personal:
+            document = as_personal(document)
         return document, diagnostics
 
     @cached_property
@@ -158,11 +159,16 @@ class Source:
 class Scan:
     settings: Settings
     sources: Mapping[str, Source]  # by id, in id order
-    folders: tuple[str, ...]  # that hold them
-    unreadable: tuple[str, ...]
-    diagnostics: tuple[Diagnostic, ...]
-    team_schema: str
-    locked: Mapping[str, Source]  # by source: the lock, and the packages' files that are not documents
+    folders: tuple[str, ...] = ()  # that hold them
+    unreadable: tuple[SourceFile, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    team_schema: str = ""
+    # By source: the lock, and the packages' files that are not documents.
+    locked: Mapping[str, Source] = field(default_factory=dict)
+    # As in a `Discovery`.
+    personal: Personal = field(default_factory=Personal)
+    ignores: Ignores = field(default_factory=Ignores)
+    uncommitted: str = ""
 
     @cached_property
     def key(self) -> str:
@@ -170,33 +176,42 @@ class Scan:
         inputs = (*self.sources.values(), *self.locked.values())
         versions = [f"{source.file.source}\0{source.digest}" for source in inputs]
         scopes = sorted({source.file.scope for source in self.sources.values()})
-        rest = ascii((self.diagnostics, self.team_schema, self.settings.lines, scopes))
+        rest = ascii((self.diagnostics, self.team_schema, self.settings.lines, scopes, self.uncommitted))
         return digest("\0".join([rest, *versions]).encode(errors="replace"))
 
 
-def scan(
-    files: Files, settings: Settings, known: Mapping[str, Source], known_locked: Mapping[str, Source]
-) -> Scan:
-    """`known` and `known_locked` are those of an earlier scan."""
-    found, folders, diagnostics, others = discover(files, settings)
-    sources, unreadable = {}, []
-    for file in found:
+def scan(files: Files, settings: Settings, known: "Cache", *, committed: bool = False) -> Scan:
+    """`committed`: these files are a commit's, so what git ignores today has no say."""
+    discovery = discover(files, settings, None if committed else known.ignores)
+    sources, diagnostics = read_sources(files, discovery.files, known.sources)
+    locked, unreadable = read_sources(files, discovery.locked, known.locked)
+    path = settings.front_matter_schema
+    return Scan(
+        settings,
+        sources,
+        discovery.folders,
+        tuple(file for file in discovery.files if file.id not in sources),
+        (*discovery.diagnostics, *diagnostics, *unreadable),
+        read_text(files, path, settings.place("front_matter_schema")) if path else "",
+        locked,
+        discovery.personal,
+        discovery.ignores,
+        discovery.uncommitted,
+    )
+
+
+def read_sources(
+    files: Files, wanted: Iterable[SourceFile], known: Mapping[str, Source]
+) -> tuple[dict[str, Source], list[Diagnostic]]:
+    """By id, with an error for each that cannot be read. `known` are from an earlier reading."""
+    sources, diagnostics = {}, []
+    for file in wanted:
         source = _source(files, file, known.get(file.id))
         if isinstance(source, Diagnostic):
             diagnostics.append(source)
-            unreadable.append(file.id)
         else:
             sources[file.id] = source
-    locked = {}
-    for file in others:
-        source = _source(files, file, known_locked.get(file.id))
-        if isinstance(source, Diagnostic):
-            diagnostics.append(source)
-        else:
-            locked[file.id] = source
-    path = settings.front_matter_schema
-    schema = read_text(files, path, settings.place("front_matter_schema")) if path else ""
-    return Scan(settings, sources, folders, tuple(unreadable), tuple(diagnostics), schema, locked)
+    return sources, diagnostics
 
 
 def rescan(files: Files, earlier: Scan, paths: Collection[str]) -> Scan | None:

@@ -48,6 +48,7 @@ class Workspace:
         self.use_cache = use_cache
         self.cache = self._saved = Cache()
         self._given_settings = settings
+        self._committed = False
         self._cached_under: Settings | None = None
         self._reading: Scan | PlaybindError | None = None
         self._encoded: Encoded = {}
@@ -64,10 +65,14 @@ class Workspace:
         """The project on the disk at `root`; by default, the nearest one at or above this folder."""
         return cls(Disk(load_settings(root).root), use_cache=use_cache, progress=progress)
 
-    def over(self, files: Files, *, settings: Settings | None = None) -> "Workspace":
-        """Another state of this project, which reuses what is known of each file that is the same there."""
+    def over(self, files: Files, *, settings: Settings | None = None, committed: bool = False) -> "Workspace":
+        """Another state of this project, which reuses what is known of each file that is the same there.
+
+        `committed` files are those of a commit, among which none is personal.
+        """
         other = Workspace(files, settings=settings, progress=self.progress)
         other.cache, other._cached_under = self.cache, self._cached_under
+        other._committed = committed
         return other
 
     def with_edits(self, edits: Edits) -> "Workspace":
@@ -82,7 +87,7 @@ class Workspace:
         try:
             now = rescan(self.files, before, only) if only and isinstance(before, Scan) else None
             self._reading = now = now or self._scan()
-            self.cache = replace(self.cache, sources=now.sources, locked=now.locked)
+            self.cache = replace(self.cache, sources=now.sources, locked=now.locked, ignores=now.ignores)
             same = isinstance(before, Scan) and (before.settings, before.key) == (now.settings, now.key)
         except (PlaybindError, OSError) as problem:
             if isinstance(problem, OSError):  # such as a folder that went while it was being read
@@ -93,6 +98,12 @@ class Workspace:
             same = isinstance(before, PlaybindError) and before.diagnostic == problem.diagnostic
         self._forget(*_FROM_DIST, *(() if same else _FROM_SOURCES))
         return not same
+
+    def use(self, scan: Scan) -> None:
+        """Work from these sources, and not from what the files hold."""
+        self._reading = scan
+        self.cache = replace(self.cache, sources=scan.sources, locked=scan.locked, ignores=scan.ignores)
+        self._forget(*_FROM_DIST, *_FROM_SOURCES)
 
     def forget(self) -> None:
         """Start again from nothing, so that every file is read anew."""
@@ -207,7 +218,7 @@ class Workspace:
             self._saved = load_cache(self.files, settings) if self.use_cache else Cache()
             self.cache = self._saved if self._saved.sources else Cache(self.cache.sources)
             self._cached_under = settings
-        return scan(self.files, settings, self.cache.sources, self.cache.locked)
+        return scan(self.files, settings, self.cache, committed=self._committed)
 
     @cached_property
     def _linked(self) -> tuple["Graph", list[Diagnostic]]:
@@ -258,12 +269,14 @@ class Workspace:
 
 
 def settings_among(files: Files) -> Settings:
-    def read(name: str) -> bytes | None:
-        if files.kind(name) is None or files.kind(path := real_path(files, name)) != "file":
-            return None
-        return files.read(path, MAX_FILE_BYTES + 1)
+    return read_settings(files.root, partial(settings_file, files))
 
-    return read_settings(files.root, read)
+
+def settings_file(files: Files, name: str) -> bytes | None:
+    if files.kind(name) is None:
+        return None
+    path = real_path(files, name)
+    return files.read(path, MAX_FILE_BYTES + 1) if files.kind(path) == "file" else None
 
 
 def is_package_warning(settings: Settings, found: Diagnostic) -> bool:

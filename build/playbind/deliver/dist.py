@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -44,13 +45,18 @@ class Dist:
         *,
         store: str | None = None,
         bundles: Mapping[str, AlwaysBundle] | None = None,
+        read: Callable[[str], bytes] | None = None,
     ) -> None:
-        """`bundles` are already read. Their keys are such as "activity review", or ALWAYS."""
+        """`bundles` are already read. Their keys are such as "activity review", or ALWAYS.
+
+        `read` gives a file by its path from playbook.json; by default, from the folder `dist`.
+        """
         self.dist = dist
         self.root = root
         self.manifest = manifest
         self.settings = manifest.settings
         self._store_url = store
+        self._read = read or partial(read_bytes, dist)
         self._bundles = dict(bundles or {})
         self._passages: PassageCache = {}
         self._offers: dict[tuple[str, str | None], Sequence[Passage]] = {}
@@ -120,14 +126,16 @@ class Dist:
         kind, _, name = key.partition(" ")
         path = self.route(name, kind).path
         if kind == "activity":
-            return read_file(ActivityBundle, self.dist, path)
+            return parse_file(ActivityBundle, self._read(path), self.dist / path)
         from playbind.format.models import BUNDLE_MODELS  # loads Pydantic
 
-        return validate(BUNDLE_MODELS[kind], read_bytes(self.dist, path), self.dist / path)
+        return validate(BUNDLE_MODELS[kind], self._read(path), self.dist / path)
 
     def _read_always(self) -> AlwaysBundle:
         if self.manifest.always:
-            return read_file(AlwaysBundle, self.dist, self.manifest.always)
+            return parse_file(
+                AlwaysBundle, self._read(self.manifest.always), self.dist / self.manifest.always
+            )
         # There are none, or the first release wrote no file of them. Every bundle holds them too.
         for kind in ENTRY_FOLDERS:
             for route in self.manifest.routes(kind):
@@ -149,13 +157,16 @@ def read_bytes(dist: Path, path: str) -> bytes:
 
 
 def read_file(model: type[Model], dist: Path, path: str) -> Model:
-    """Loads Pydantic only for a file that is in doubt."""
-    data = read_bytes(dist, path)
+    return parse_file(model, read_bytes(dist, path), dist / path)
+
+
+def parse_file(model: type[Model], data: bytes, file: Path) -> Model:
+    """Loads Pydantic only for a file that is in doubt. `file` is for the message."""
     # Python's parser alone would let half of a surrogate pair through.
     if not re.search(rb"\\u[dD]", data):
         with suppress(ValueError, RecursionError):
             return read_record(model, json.loads(data.decode("utf-8-sig")))
-    return validate(model, data, dist / path)
+    return validate(model, data, file)
 
 
 def validate(model: type[Model], data: bytes, file: Path) -> Model:

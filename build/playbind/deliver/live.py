@@ -1,4 +1,4 @@
-"""The latest complete build in the dist folder, for a process that outlives many."""
+"""The latest complete build, for a process that outlives many."""
 
 import logging
 import os
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.fingerprint import digest, identity
@@ -17,6 +18,9 @@ from playbind.deliver.playbook import Playbook
 from playbind.deliver.select import ALWAYS
 from playbind.format.bundle import AlwaysBundle, Bundle, Manifest
 from playbind.format.models import BUNDLE_MODELS
+
+if TYPE_CHECKING:
+    from playbind.current import Current
 
 log = logging.getLogger("playbind")
 
@@ -41,64 +45,59 @@ class LivePlaybook:
         dist: Path,
         root: Path,
         *,
-        refresh: Callable[[], None] | None = None,
+        sources: "Callable[[], Current | None]" = lambda: None,
         pauses: Sequence[float] = PAUSES,
     ) -> None:
-        """`refresh` brings the folder up to date before a call is answered, or raises PlaybindError."""
-        self._refresh = refresh
-        self._refreshing = threading.Lock()
-        self._refresh_error: str | None = None
-        self._dist, self._root = dist.resolve(), root
+        """`sources` gives the build of the Markdown as it is now. Where there is none, `dist` is served."""
+        self._dist, self._root, self._sources = dist.resolve(), root, sources
         self._lock = threading.Lock()
-        self._stamps: dict[str, str | None] = {}
+        self._built_from = ""  # the id of what `sources` gave, if that is served
+        self._stamps: dict[str, str | None] = {}  # of the files in `dist`, if those are
         self._parsed: dict[tuple[str, bytes], Bundle] = {}
-        self._build = when_settled(self._read, pauses)
-        self._read_error: str | None = None
-
-    @property
-    def error(self) -> str | None:
-        """Why the last good build is served, and not the project's present state."""
-        return self._refresh_error or self._read_error
-
-    def latest(self, *, routes_only: bool = False) -> Build:
-        """The build from which to answer an agent: `current`, after any `refresh`."""
-        if self._refresh:
-            with self._refreshing:
-                try:
-                    self._refresh()
-                    self._refresh_error = None
-                except (PlaybindError, OSError) as error:
-                    self._refresh_error = _warn(error, self._refresh_error)
-        return self.current(routes_only=routes_only)
+        self.error: str | None = None  # why some of what is served is not the project's present state
+        when_settled(self._update, pauses)
 
     def current(self, *, routes_only: bool = False) -> Build:
-        """Costs one `stat` a file, since a rebuild leaves playbook.json alone unless the routes change.
-
-        With `routes_only` it looks at just that file, which is read first, so the bundles may be out of date.
-        """
+        """Costs one `stat` a file. With `routes_only`, the bundles in `dist` may be out of date."""
         with self._lock:
-            watched = islice(self._stamps.items(), 1 if routes_only and not self._read_error else None)
-            if any(_stamp(file) != stamp for file, stamp in watched):
-                try:
-                    self._build, self._read_error = self._read(), None
-                except PlaybindError as error:
-                    self._read_error = _warn(error, self._read_error)
+            try:
+                self._update(routes_only and not self.error)
+            except (PlaybindError, OSError) as error:
+                self._report(str(error))
             return self._build
 
-    def _read(self) -> Build:
-        self._stamps = {}
-        files = {PLAYBOOK_FILE: self._read_file(PLAYBOOK_FILE)}
+    def _update(self, routes_only: bool = False) -> None:
+        now = self._sources()
+        if now and not now.is_dist:
+            if now.id != self._built_from:
+                self._build, self._built_from, self._stamps = self._read(now.read), now.id, {}
+            self._report(now.notice.removeprefix("playbind: ") or None)
+            return
+        # playbook.json is read first, and a rebuild leaves it alone unless the routes change.
+        watched = islice(self._stamps.items(), 1 if routes_only else None)
+        if not self._stamps or any(_stamp(file) != stamp for file, stamp in watched):
+            self._built_from, self._stamps = "", {}
+            self._build = self._read(self._read_file)
+            self.error = None
+
+    def _report(self, error: str | None) -> None:
+        if error and error != self.error:
+            log.warning("serving the last good bundles: %s", error)
+        self.error = error
+
+    def _read(self, read: Callable[[str], bytes]) -> Build:
+        files = {PLAYBOOK_FILE: read(PLAYBOOK_FILE)}
         manifest = validate(Manifest, files[PLAYBOOK_FILE], self._dist / PLAYBOOK_FILE)
         bundles: dict[str, AlwaysBundle] = {}
         parsed = {}
         for kind, model in BUNDLE_MODELS.items():
             for route in manifest.routes(kind):
-                data = files[route.path] = self._read_file(route.path)
+                data = files[route.path] = read(route.path)
                 bundle = self._parsed.get((kind, data)) or validate(model, data, self._dist / route.path)
                 bundles[f"{kind} {route.name}"] = parsed[kind, data] = bundle
         self._parsed = parsed
         if manifest.always:
-            data = files[manifest.always] = self._read_file(manifest.always)
+            data = files[manifest.always] = read(manifest.always)
             bundles[ALWAYS] = validate(AlwaysBundle, data, self._dist / manifest.always)
         # A workflow is never merged with another bundle, so it need agree with none.
         require_one_build([bundle for key, bundle in bundles.items() if not key.startswith("workflow ")])
@@ -115,12 +114,6 @@ class LivePlaybook:
             if error.diagnostic.code == "bad-dist":
                 self._stamps[file] = None
             raise
-
-
-def _warn(error: Exception, last: str | None) -> str:
-    if str(error) != last:
-        log.warning("serving the last good bundles: %s", error)
-    return str(error)
 
 
 def _stamp(file: str) -> str | None:

@@ -177,10 +177,10 @@ def test_wrong_usage_is_named(shop, flags, words):
     assert words in result.stderr
 
 
-def test_it_does_not_start_without_bundles(project):
+def test_it_does_not_start_without_a_playbook(project):
     result = project.run("serve")
     assert result.exit_code == 2
-    assert "playbind build" in result.stderr
+    assert "playbind init" in result.stderr
 
 
 def test_a_project_with_no_settings_is_found_by_its_bundles(project, monkeypatch):

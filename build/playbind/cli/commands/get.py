@@ -3,7 +3,7 @@
 import click
 
 from playbind.base.vocabulary import AGENT_TOOLS
-from playbind.cli.bundles import built_settings
+from playbind.cli.bundles import current_playbook
 from playbind.cli.options import (
     complete_names,
     json_option,
@@ -14,7 +14,6 @@ from playbind.cli.options import (
 )
 from playbind.cli.printing import print_json, print_text
 from playbind.deliver.paths import also_from_here
-from playbind.deliver.playbook import Playbook
 from playbind.deliver.text import render
 from playbind.deliver.tokens import estimate_tokens
 
@@ -52,8 +51,7 @@ def command(
     """Print the instructions for some paths, activities or both, as an agent receives them."""
     if cursor and conversation is None:
         raise click.UsageError("--cursor needs the --conversation that it came from.")
-    settings = built_settings()
-    playbook = Playbook.load(settings.dist_folder, root=settings.root, store=store_url)
+    playbook = current_playbook(store_url)
     tool = tool and tool.lower()
     if tool and tool not in AGENT_TOOLS:
         known = ", ".join(AGENT_TOOLS)

@@ -73,7 +73,7 @@ def command(
     """
     _check_usage(click.get_current_context().params)
 
-    playbook = current_playbook()
+    playbook = current_playbook(personal=False)  # a run is stored, and others may continue it
     precedence = playbook.manifest.settings.precedence
     runner = Runner(
         playbook,

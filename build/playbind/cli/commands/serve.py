@@ -11,13 +11,13 @@ from functools import partial
 
 import click
 
-from playbind.base.diagnostics import PlaybindError
 from playbind.base.settings import MIN_REPLY_LIMIT, Settings
 from playbind.base.store import open_store
 from playbind.base.vocabulary import TOKEN_VARIABLE
-from playbind.cli.bundles import built_settings
-from playbind.cli.options import current_settings, store_option
+from playbind.cli.bundles import require_build
+from playbind.cli.options import store_option
 from playbind.cli.printing import printable
+from playbind.current import current_build
 from playbind.deliver.live import LivePlaybook
 from playbind.serve.mcp.service import Service
 from playbind.serve.mcp.tool import ServerOptions
@@ -65,35 +65,26 @@ def command(
 ) -> None:
     """Serve the playbook over MCP, on stdio unless --http is given.
 
-    It picks up each rebuild, and keeps the last good bundles if the new ones are broken.
+    It answers from the Markdown as it is now, and keeps the last good version of what is broken.
     """
     if hosts and address is None:
         raise click.UsageError("--allow-host needs --http.")
     if poll and not watch:
         raise click.UsageError("--poll needs --watch.")
-    settings = current_settings() if watch else built_settings()
+    personal = address is None  # other people may reach a server over HTTP
+    settings = require_build(personal=personal).settings
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         stack.enter_context(_logging_to_stderr())
         store = stack.enter_context(open_store(settings.root, store_url))
         if watch:
             stack.enter_context(_rebuilding(settings, poll))
         options = ServerOptions(allow_code=allow_code, reply_limit=reply_limit, remote=address is not None)
-        refresh = partial(_build, settings) if settings.auto_build and not watch else None
-        service = Service(LivePlaybook(settings.dist_folder, settings.root, refresh=refresh), store, options)
+        sources = partial(current_build, settings.root, personal=personal)
+        service = Service(LivePlaybook(settings.dist_folder, settings.root, sources=sources), store, options)
         if address is None:
             _serve_stdio(service)
         else:
             _serve_http(service, address, hosts)
-
-
-def _build(settings: Settings) -> None:
-    from playbind.api import build  # a server that only reads bundles never loads the compiler
-
-    for problem in build(settings.root).diagnostics:
-        if problem.severity == "error":
-            raise PlaybindError(
-                problem.code, f"{problem.path}:{problem.line}: {problem.message}", problem.help
-            )
 
 
 def _serve_stdio(service: Service) -> None:

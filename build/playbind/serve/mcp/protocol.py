@@ -127,7 +127,7 @@ class _Handlers:
 
     async def get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         try:
-            playbook = (await run_sync(self._service.live.latest)).playbook
+            playbook = (await run_sync(self._service.live.current)).playbook
             route = playbook.route(params.name)
         except PlaybindError as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None

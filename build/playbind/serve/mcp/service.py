@@ -75,7 +75,7 @@ class Service:
         self._offer = self._offer_for(live.current())
 
     def tools(self) -> Mapping[str, McpTool]:
-        return self._offer_from(self.live.latest())[1]
+        return self._offer_from(self.live.current())[1]
 
     def offers(self, name: str) -> bool:
         """By the last build that was seen, so it never blocks."""
@@ -83,7 +83,7 @@ class Service:
 
     def call(self, name: str, arguments: Mapping[str, Any], client: Client) -> str:
         """Arguments are checked against the latest build, whichever list of tools the client has kept."""
-        build, tools = self._offer_from(self.live.latest(routes_only=name == FIND_TOOL))
+        build, tools = self._offer_from(self.live.current(routes_only=name == FIND_TOOL))
         if name not in tools:
             raise PlaybindError(
                 "unknown-tool", f'no tool is called "{name}"', f"the tools are: {', '.join(tools)}"

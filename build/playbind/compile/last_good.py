@@ -1,0 +1,253 @@
+"""Put the last good version in the place of each document that has an error.
+
+It comes from the last private build, from the dist folder or from git's HEAD. Bundles mirror their sources,
+so the Markdown can be read back from them.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from playbind.base.diagnostics import Diagnostic, PlaybindError
+from playbind.base.files import Disk, Files, read_regular, real_path
+from playbind.base.fingerprint import digest
+from playbind.base.git_tree import GitTree
+from playbind.base.paths import locate_work_tree
+from playbind.base.repository import Repository
+from playbind.base.vocabulary import PERSONAL
+from playbind.compile.discover import SourceFile
+from playbind.compile.dist import dist_folders
+from playbind.compile.scan import Scan, Source
+from playbind.compile.workspace import Workspace
+from playbind.format.mirror import text_runs
+
+if TYPE_CHECKING:
+    from playbind.compile.private import PrivateBuild
+
+# With only these errors a document still says what its writer meant, which is better than nothing.
+_USABLE_DESPITE = {
+    "cycle",
+    "front-matter-schema",
+    "misspelt-requires",
+    "not-taken",
+    "over-budget",
+    "requires-entry-point",
+    "unknown-activity",
+    "unknown-reference",
+    "unknown-section",
+    "wrong-domain",
+}
+
+
+class _Version(NamedTuple):
+    """One document, as it was."""
+
+    file: SourceFile
+    data: bytes
+    requires: Sequence[str]
+
+
+_Versions = Mapping[str, _Version]  # by id
+
+
+class History:
+    """The earlier states of a project. Each is read when it is first needed."""
+
+    def __init__(self, root: Path, earlier: "PrivateBuild | None") -> None:
+        self._root = root
+        self._earlier = earlier
+        self._committed: Workspace | None = None
+        self._dist: _Versions | None = None
+
+    @cached_property
+    def commit(self) -> str:
+        with suppress(PlaybindError):
+            if locate_work_tree(self._root):
+                return Repository(self._root).commit()
+        return ""
+
+    @cached_property
+    def head(self) -> GitTree | None:
+        return self._tree(self.commit)
+
+    def versions(
+        self, file: SourceFile, workspace: Workspace
+    ) -> Iterator[tuple[_Version, Callable[[str], _Version | None]]]:
+        """The newest first, each with a way to find the other documents of its time."""
+        dist, at_head = workspace.settings.dist, lambda id: self._at_head(id, workspace)
+        lookups = [lambda id: self._in_dist(dist).get(id), at_head]
+        if self._earlier:
+            lookups.insert(self._dist_time(dist) > self._earlier.time, self._private.get)
+            if self._was_committed_since(file.path):
+                lookups.insert(0, lookups.pop())
+        for lookup in lookups:
+            version = lookup(file.id)
+            if version:
+                yield version, lookup
+
+    @cached_property
+    def _private(self) -> _Versions:
+        return _read_back(self._earlier.bundles if self._earlier else {})
+
+    def _in_dist(self, dist: str) -> _Versions:
+        if self._dist is None:
+            self._dist = _read_back(bundles_in(Disk(self._root), dist))
+        return self._dist
+
+    def _dist_time(self, dist: str) -> float:
+        folders = (self._root / folder for folder in dist_folders(dist))
+        return max((folder.stat().st_mtime for folder in folders if folder.is_dir()), default=0)
+
+    def _at_head(self, id: str, workspace: Workspace) -> _Version | None:
+        if not self.head:
+            return None
+        if not self._committed:
+            settings = replace(workspace.settings, front_matter_schema=None)
+            self._committed = workspace.over(self.head, settings=settings, committed=True)
+        with suppress(PlaybindError, KeyError):
+            source = self._committed.scan.sources[id]
+            requires = self._committed.graph.requires[id]
+            return _Version(source.file, source.data, [requirement.id for requirement in requires])
+        return None
+
+    def _was_committed_since(self, path: str) -> bool:
+        if not (self._earlier and self._earlier.commit != self.commit and self.head):
+            return False
+        with suppress(PlaybindError):
+            return self.head.stamp(path) != (self._then and self._then.stamp(path))
+        return False
+
+    @cached_property
+    def _then(self) -> GitTree | None:
+        return self._tree(self._earlier.commit if self._earlier else "")
+
+    def _tree(self, commit: str) -> GitTree | None:
+        with suppress(PlaybindError):
+            if commit:
+                return GitTree(self._root, commit)
+        return None
+
+
+def repair(workspace: Workspace, scan: Scan, history: History) -> list[Diagnostic]:
+    """Leave the workspace with all of `scan` that can be delivered, and return the errors that it had."""
+    problems = []
+    workspace.use(scan)
+    try:
+        errors = _errors(workspace)
+    except PlaybindError as problem:
+        if problem.diagnostic.code != "bad-schema":
+            raise
+        problems.append(problem.diagnostic)
+        scan = replace(scan, settings=replace(scan.settings, front_matter_schema=None))
+        workspace.use(scan)
+        errors = _errors(workspace)
+    problems += errors
+    files = {file.source: file for file in (*scan.unreadable, *(own.file for own in scan.sources.values()))}
+    sources, dropped = dict(scan.sources), {file.id: file for file in scan.unreadable}
+    choices: dict[str, Iterator[Mapping[str, Source]]] = {}
+    while True:
+        codes = defaultdict(set)
+        for diagnostic in errors:
+            if diagnostic.path in files:
+                codes[files[diagnostic.path]].add(diagnostic.code)
+        changed = False
+        for file, own_codes in codes.items():
+            is_usable = own_codes <= _USABLE_DESPITE and not _runs_code(workspace, file.id)
+            if file.id not in choices:
+                choices[file.id] = _choices(file, scan, workspace, history, is_usable)
+            choice = next(choices[file.id], None)
+            if choice:
+                sources |= choice
+                files |= {source.file.source: source.file for source in choice.values()}
+                dropped.pop(file.id, None)
+                changed = True
+            elif not is_usable and file.id in sources:
+                del sources[file.id]
+                dropped[file.id] = file
+                changed = True
+        if not changed:
+            return problems
+        restored = {sources[id].file.source for id in sources}
+        workspace.use(
+            replace(
+                scan,
+                sources=dict(sorted(sources.items())),
+                unreadable=tuple(dropped.values()),
+                diagnostics=tuple(own for own in scan.diagnostics if own.path not in restored),
+            )
+        )
+        errors = _errors(workspace)
+
+
+def _errors(workspace: Workspace) -> list[Diagnostic]:
+    return [diagnostic for diagnostic in workspace.diagnostics if diagnostic.severity == "error"]
+
+
+def _runs_code(workspace: Workspace, id: str) -> bool:
+    """A task or a workflow is whole, or it is not offered."""
+    document = workspace.graph.index.get(id)
+    return document is not None and document.kind in ("task", "workflow")
+
+
+def _choices(
+    file: SourceFile, scan: Scan, workspace: Workspace, history: History, is_usable: bool
+) -> Iterator[dict[str, Source]]:
+    """What to try for a broken document, in turn. A version brings back what it required, if that is gone."""
+    for version, lookup in history.versions(file, workspace):
+        choice = {file.id: _source(file, version.data, workspace.files)}
+        pending = list(version.requires)
+        while pending:
+            id = pending.pop()
+            required = None if id in scan.sources or id in choice else lookup(id)
+            if required:
+                choice[id] = _source(required.file, required.data, workspace.files)
+                pending += required.requires
+        yield choice
+    if is_usable and file.id in scan.sources:
+        yield {file.id: scan.sources[file.id]}
+
+
+def _source(file: SourceFile, data: bytes, files: Files) -> Source:
+    source = Source(file, digest(data), None, files)
+    source.data = data
+    return source
+
+
+def bundles_in(files: Files, dist: str) -> dict[str, bytes]:
+    """The JSON files of a dist folder, by their paths from the root."""
+    bundles = {}
+    for folder in dist_folders(dist):
+        with suppress(OSError, PlaybindError):
+            for name in files.list(real_path(files, folder)):
+                data = read_regular(files, f"{folder}/{name}") if name.endswith(".json") else None
+                if data:
+                    bundles[f"{folder}/{name}"] = data
+    return bundles
+
+
+def _read_back(bundles: Mapping[str, bytes]) -> _Versions:
+    """Of a document that they hold only in excerpts, those sections."""
+    files: dict[str, SourceFile] = {}
+    runs: dict[str, dict[int, str]] = defaultdict(dict)  # by id and line
+    requires: dict[str, list[str]] = {}
+    for data in bundles.values():
+        # A bundle may be damaged, as by a merge conflict, and playbook.json holds no documents.
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            bundle = json.loads(data)
+            for document in bundle["documents"]:
+                id, source = str(document["id"]), str(document["source"])
+                scope, package = str(document.get("scope", "")), str(document.get("package", ""))
+                for line, text in text_runs(document):
+                    runs[id][int(line)] = max(runs[id].get(line, ""), text, key=len)
+                files[id] = SourceFile(id, source, source, scope, package, id.startswith(f"{PERSONAL}:"))
+                requires[id] = [name.partition("#")[0] for name in bundle["requires"].get(id, ())]
+    return {
+        id: _Version(file, "".join(text for _, text in sorted(runs[id].items())).encode(), requires[id])
+        for id, file in files.items()
+        if id in requires
+    }

@@ -1,0 +1,267 @@
+"""The private build: bundles from the sources as they are now, whatever is wrong with them.
+
+It adds a person's own rules to the team's, and puts the last good version in the place of what is broken.
+See playbind/current.py for where it is kept.
+"""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
+from playbind.base.files import Disk, Edits, Files
+from playbind.base.overlay import Overlay, Recording
+from playbind.base.paths import STATE_FOLDER
+from playbind.base.settings import Settings
+from playbind.base.settings_file import SETTINGS_FILES, read_settings
+from playbind.base.vocabulary import ALWAYS_FILE, ENTRY_FOLDERS, PLAYBOOK_FILE
+from playbind.compile.cache import Cache, LastBuild, load_cache, save_cache
+from playbind.compile.discover import Personal, discover_personal
+from playbind.compile.last_good import History, bundles_in, repair
+from playbind.compile.scan import Outdated, Scan, read_sources, scan
+from playbind.compile.workspace import Workspace, settings_file
+from playbind.deliver.dist import read_bytes, validate
+from playbind.format.bundle import AlwaysBundle, Manifest
+from playbind.format.encoding import to_json
+
+_NO_SOURCES = ("no-content", "unknown-scope")
+
+
+class PrivateBuild(NamedTuple):
+    bundles: Mapping[str, bytes]  # by path from playbook.json, which is among them
+    settings: Mapping[str, bytes]  # the files that they were read from, by name
+    commit: str  # git's HEAD at the time
+    time: float
+    problems: Sequence[Diagnostic] = ()
+    inputs: Sequence[str] = ()  # absolute. While these stay the same, so does the build
+
+
+class _Reading(NamedTuple):
+    """The team's sources, under one version of the settings."""
+
+    texts: Mapping[str, bytes]
+    cache: Cache
+    scan: Scan
+
+
+def build_privately(
+    root: Path,
+    name: str,
+    earlier: PrivateBuild | None,
+    *,
+    has_markdown: bool,
+    personal: bool,
+    own_rules: Path | None,
+) -> PrivateBuild | None:
+    """None if there is no playbook. `name` is its cache's. `personal` adds what git ignores."""
+    builder = _Builder(root, f"{name}-cache", earlier, has_markdown)
+    try:
+        return builder.build(personal, own_rules)
+    except Outdated:
+        builder.use_cache = False  # every file is now read at the start, so this cannot happen twice
+        return builder.build(personal, own_rules)
+
+
+class _Builder:
+    def __init__(self, root: Path, cache_name: str, earlier: PrivateBuild | None, has_markdown: bool) -> None:
+        self.use_cache = True
+        self._cache_name = cache_name
+        self._earlier = earlier
+        self._has_markdown = has_markdown
+        self._files = Recording(Disk(root))
+        self._everywhere = Recording(Disk(Path(root.anchor)))
+        self._history = History(root, earlier)
+
+    def build(self, personal: bool, own_rules: Path | None) -> PrivateBuild | None:
+        started = time.time()
+        (texts, cache, team), problems = self._read_team()
+        settings = team.settings
+        only_bundles = not team.folders and self._files.kind(f"{settings.dist}/{PLAYBOOK_FILE}")
+        if only_bundles:
+            bundles_in(self._files, settings.dist)  # to notice when one changes
+            team = _without_sources(settings)
+            problems = [problem for problem in problems if problem.code not in _NO_SOURCES]
+        elif not (team.folders or own_rules or problems):
+            return None
+        whole = self._with_personal(team, cache, own_rules) if personal else team
+        inputs = self._inputs(team)
+
+        workspace = Workspace(self._with_earlier_bundles(settings), settings=settings)
+        workspace.cache = cache
+        problems += repair(workspace, whole, self._history)
+        bundles = dict(workspace.bundles)
+        last_build = LastBuild(outputs=workspace.built.outputs)
+        save_cache(settings, replace(workspace.cache, last_build=last_build), self._cache_name)
+        if only_bundles:
+            bundles = _merged(settings, bundles)
+        if problems or team.ignores.paths or not personal:
+            inputs += team.ignores.indexes  # which change too often to be watched without need
+        problems = sorted({_as_told(problem, whole) for problem in problems}, key=_errors_first)
+        return PrivateBuild(bundles, texts, self._history.commit, started, problems, inputs)
+
+    def _read_team(self) -> tuple[_Reading, list[Diagnostic]]:
+        """Under the newest settings that work, and with what is wrong with the present ones."""
+        problems: list[Diagnostic] = []
+        flawed = []
+        for texts in self._settings_versions(problems):
+            try:
+                reading = self._read_under(texts)
+            except PlaybindError as problem:
+                problems.append(problem.diagnostic)
+                continue
+            if problems and not reading.scan.settings.file:  # from before the project had any
+                continue
+            # A slip in `scopes` would drop a team's rules.
+            errors = [own for own in reading.scan.diagnostics if own.code == "unknown-scope"]
+            if not errors:
+                return reading, problems[:1]
+            problems += errors
+            flawed.append(reading)
+        return flawed[0] if flawed else self._read_what_parses(), problems[:1]
+
+    def _settings_versions(self, problems: list[Diagnostic]) -> Iterator[Mapping[str, bytes]]:
+        try:
+            yield _settings_texts(self._files)
+        except PlaybindError as problem:  # a link that leaves the project
+            problems.append(problem.diagnostic)
+        if self._earlier:
+            yield self._earlier.settings
+        with suppress(PlaybindError):
+            if self._history.head:
+                yield _settings_texts(self._history.head)
+
+    def _read_what_parses(self) -> _Reading:
+        """With no good version, leave out one bad line after another."""
+        texts = {}
+        with suppress(PlaybindError):
+            texts = _settings_texts(self._files)
+        while texts:
+            try:
+                return self._read_under(texts)
+            except PlaybindError as problem:
+                name, line = problem.diagnostic.path, problem.diagnostic.line
+            lines = texts.get(name, b"").split(b"\n")
+            if not any(lines[line - 1 : line]):
+                break
+            lines[line - 1] = b""
+            texts[name] = b"\n".join(lines)
+        return self._read_under({})
+
+    def _read_under(self, texts: Mapping[str, bytes]) -> _Reading:
+        settings = read_settings(self._files.root, texts.get)
+        cache = Cache()
+        if self.use_cache:
+            cache = load_cache(self._files, settings, self._cache_name)
+            if not cache.sources:
+                cache = load_cache(self._files, settings)
+        if self._has_markdown:
+            try:
+                return _Reading(texts, cache, scan(self._files, settings, cache))
+            except PlaybindError as problem:
+                if problem.diagnostic.code != "no-content" or "content" in settings.lines:
+                    raise
+        self._files.kind(settings.content)  # to notice when it is made
+        return _Reading(texts, cache, _without_sources(settings))
+
+    def _with_personal(self, team: Scan, cache: Cache, own_rules: Path | None) -> Scan:
+        sources, diagnostics = read_sources(self._files, team.personal.files, cache.sources)
+        diagnostics += team.personal.diagnostics
+        if own_rules and own_rules.resolve() != team.settings.content_folder.resolve():
+            # Dotfile managers link each file to somewhere else, so links may lead anywhere on the disk.
+            self._everywhere = Recording(Disk(Path(own_rules.anchor)))
+            own = discover_personal(self._everywhere, own_rules)
+            known = {id: replace(source, stamp=None) for id, source in cache.sources.items() if ":" in id}
+            read, unreadable = read_sources(self._everywhere, own.files, known)
+            sources |= read
+            diagnostics += own.diagnostics + unreadable
+        for id in sources.keys() & team.sources.keys():
+            message = f'{team.sources[id].file.source} has the same id, "{id}"'
+            place = Place(sources.pop(id).file.source, width=0)
+            diagnostics.append(error("duplicate-id", place, message, "rename this file"))
+        return replace(
+            team,
+            sources=dict(sorted({**sources, **team.sources}.items())),
+            diagnostics=(*team.diagnostics, *diagnostics),
+            personal=Personal([own.file for own in sources.values()], diagnostics),
+        )
+
+    def _inputs(self, team: Scan) -> list[str]:
+        inputs = set(team.ignores.rules)
+        for files in (self._files, self._everywhere):
+            top = files.root.as_posix().rstrip("/")
+            inputs |= {f"{top}/{path}" for _, path in files.calls if not path.startswith(STATE_FOLDER)}
+        return sorted(inputs)
+
+    def _with_earlier_bundles(self, settings: Settings) -> Files:
+        """A build cuts each unchanged document from the dist folder, so the earlier bundles appear there."""
+        disk = Disk(settings.root)
+        if not self._earlier:
+            return disk
+        bundles = {f"{settings.dist}/{path}": data for path, data in self._earlier.bundles.items()}
+        return Overlay(disk, Edits(bundles))
+
+
+def _settings_texts(files: Files) -> dict[str, bytes]:
+    texts = {SETTINGS_FILES[0]: settings_file(files, SETTINGS_FILES[0])}
+    with suppress(PlaybindError):  # another tool's pyproject.toml may be a link to anywhere
+        texts[SETTINGS_FILES[1]] = settings_file(files, SETTINGS_FILES[1])
+    return {name: data for name, data in texts.items() if data is not None}
+
+
+def _without_sources(settings: Settings) -> Scan:
+    return Scan(replace(settings, packages={}, front_matter_schema=None), {})
+
+
+def _as_told(problem: Diagnostic, whole: Scan) -> Diagnostic:
+    """A mistake in a person's own rules fails nothing."""
+    if problem in whole.personal.diagnostics or any(
+        file.source == problem.path for file in whole.personal.files
+    ):
+        return replace(problem, severity="warning")
+    return problem
+
+
+def _errors_first(problem: Diagnostic) -> tuple[bool, Diagnostic]:
+    return not has_errors([problem]), problem
+
+
+def _merged(settings: Settings, own: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The bundles of a project that has no Markdown, with those that were made from a person's own rules."""
+    dist = settings.dist_folder.resolve()
+
+    def read(model: type[Manifest] | type[AlwaysBundle], path: str) -> dict[str, Any]:
+        data = read_bytes(dist, path)
+        validate(model, data, dist / path)
+        return dict(json.loads(data))
+
+    manifest, own_manifest = read(Manifest, PLAYBOOK_FILE), json.loads(own[PLAYBOOK_FILE])
+    nothing = {"generator": manifest["generator"], "format": 1, "prefix": 0, "requires": {}, "documents": []}
+    always = read(AlwaysBundle, manifest["always"]) if manifest.get("always") else nothing
+    own_always = json.loads(own[ALWAYS_FILE]) if ALWAYS_FILE in own else nothing
+    bundles = {ALWAYS_FILE: _joined(always, own_always, always)}
+    for folder in ENTRY_FOLDERS.values():
+        routes = manifest.setdefault(folder, [])
+        for route in routes:
+            bundle = read(AlwaysBundle, route["path"])
+            bundles[route["path"]] = _joined(bundle, own_always, bundle)
+        for route in own_manifest[folder]:
+            if route["path"] not in bundles:
+                routes.append(route)
+                bundle = json.loads(own[route["path"]])
+                bundles[route["path"]] = _joined(always, bundle, bundle)
+    return bundles | {PLAYBOOK_FILE: to_json(manifest | {"always": ALWAYS_FILE})}
+
+
+def _joined(team: dict[str, Any], own: dict[str, Any], entry: dict[str, Any]) -> bytes:
+    """Both prefixes come first, and the documents of `entry`, which is one of the two, come last."""
+    other = own if entry is team else team
+    documents = [*team["documents"][: team["prefix"]], *own["documents"][: own["prefix"]]]
+    prefix = len(documents)
+    documents += [*other["documents"][other["prefix"] :], *entry["documents"][entry["prefix"] :]]
+    return to_json(
+        entry | {"prefix": prefix, "requires": team["requires"] | own["requires"], "documents": documents}
+    )
