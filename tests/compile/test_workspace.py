@@ -100,7 +100,7 @@ def test_a_submodule_that_is_not_checked_out_is_an_error(project, above):
     assert [(found.code, found.path) for found in report.diagnostics] == [("empty-submodule", "content/kit")]
 
 
-def test_under_auto_build_readers_build_and_check_needs_no_dist(project):
+def test_under_auto_build_readers_and_check_need_no_dist(project):
     project.write({"playbind.toml": "auto_build = true"}).content({"go.md": activity(body="First.\n")})
     assert playbind.check(project.root, schemas=True).ok
     assert not (project.root / "dist").exists()
@@ -109,7 +109,7 @@ def test_under_auto_build_readers_build_and_check_needs_no_dist(project):
     assert playbind.check(project.root).ok
     assert "Second." in project.run("get", "go").stdout
     broken = project.content({"go.md": activity("nowhere")}).run("get", "go")
-    assert (broken.exit_code, broken.stdout) == (1, "")
+    assert broken.exit_code == 0 and "Second." in broken.stdout
     assert "unknown-reference" in broken.stderr
     assert not playbind.check(project.root).ok
 
