@@ -109,7 +109,8 @@ def test_under_auto_build_readers_and_check_need_no_dist(project):
     assert playbind.check(project.root).ok
     assert "Second." in project.run("get", "go").stdout
     broken = project.content({"go.md": activity("nowhere")}).run("get", "go")
-    assert broken.exit_code == 0 and "Second." in broken.stdout
+    assert broken.exit_code == 0
+    assert "Second." in broken.stdout
     assert "unknown-reference" in broken.stderr
     assert not playbind.check(project.root).ok
 
