@@ -300,10 +300,9 @@ def test_the_chain_above_a_file_holds_all_that_a_call_for_that_file_gets(project
     check()
 
 
-def test_connect_heeds_a_raised_limit(project):
+def test_connect_raises_the_limit_too(project):
     project.content({"base.md": document(body="Words.\n\n" * 5000, always=True)})
     project.write({"playbind.toml": 'exports = ["codex"]\n'}).build()
     project.write({".codex/config.toml": None})
     assert "too-large-for-tool" in project.run("connect", "codex", "--no-check").stderr
-    assert project.run("export").exit_code == 0
     assert "too-large-for-tool" not in project.run("connect", "codex", "--no-check").stderr

@@ -43,7 +43,7 @@ def test_a_tool_gets_only_what_the_shared_files_lack(project, tool, wanted):
     ("tool", "files"),
     [
         ("claude", {".gitignore": ""}),
-        ("claude", {".claude/CLAUDE.md": "Ours.\n"}),
+        ("claude", {".claude/CLAUDE.md": "Ours.\n", ".gitignore": "/CLAUDE.md\n"}),
         ("cursor", {".gitignore": "AGENTS.md\n"}),
     ],
 )

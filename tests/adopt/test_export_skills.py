@@ -33,7 +33,7 @@ def test_manual_only_in_each_tools_spelling(project):
     export(project, "claude", "codex", "copilot", "cursor")
     for top in (".claude", ".github", ".cursor", ".agents"):
         assert keys(project, f"{top}/skills/go")["disable-model-invocation"] is True
-    for top in (".claude", ".github", ".agents"):
+    for top in (".claude", ".agents"):
         assert "disable-model-invocation" not in keys(project, f"{top}/skills/other")
     policy = yaml.safe_load(project.read(f"{PORTABLE}/agents/openai.yaml"))
     assert policy == {"policy": {"allow_implicit_invocation": False}}

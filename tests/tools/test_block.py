@@ -19,7 +19,7 @@ def test_the_users_text_stays_and_a_second_write_changes_nothing(own):
 def test_the_parts_give_the_same_file_in_either_order():
     one = with_part(with_part("", "connect", "C"), "export", "E")
     assert one == with_part(with_part("", "export", "E"), "connect", "C")
-    assert one.index("\nC\n") < one.index("only if `getInstructions`") < one.index("\nE\n")
+    assert one.index("\nC\n") < one.index("\nE\n")
 
 
 def test_a_block_is_rewritten_where_it_stands():

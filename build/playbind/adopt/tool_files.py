@@ -79,6 +79,12 @@ def block_parts(files: Files, tool: Tool) -> Collection[str]:
         return ()
 
 
+def entry_at(files: Files, path: str) -> EntryFile:
+    """It is empty if there is no such file."""
+    real, text = read_shared(files, path)
+    return read_entry(text or "", real)
+
+
 def open_entry(files: Files, tool: Tool) -> tuple[str, EntryFile]:
     """A tool's entry file, by its real path, ready to take a part."""
     path, text = read_shared(files, tool.entry_file)

@@ -1,7 +1,7 @@
 """The marked blocks that playbind keeps in a team's own files: entry files, and .gitattributes.
 
-`connect` and `export` each own one part of an entry file's block. The block in .gitattributes marks the
-generated files, and records the folders that have exported files.
+An entry file's block holds the export, or else the lines that ask a model to call a server whose sources are
+elsewhere. The block in .gitattributes marks the generated files, and records the folders that have some.
 """
 
 import json
@@ -13,15 +13,12 @@ from typing import NamedTuple
 
 from playbind.base.diagnostics import PlaybindError, place_at
 
-_PARTS = ("fallback", "connect", "bridge", "export")
+_PARTS = ("fallback", "connect", "bridge", "export")  # only the first release wrote a bridge
 _MARKER = re.compile(
     rf"^\ufeff?<!-- playbind:(begin|end|{'|'.join(_PARTS)})\b[^\n]*?-->[ \t]*(?:\r?\n|\Z)", re.MULTILINE
 )
 _BEGIN = "<!-- playbind:begin (generated: write your own text outside this block) -->"
 _END = "<!-- playbind:end -->"
-_BRIDGE = (
-    "Any rules below always apply. Use the activities' skills only if `getInstructions` is not available."
-)
 CONNECT_TEXT = """\
 ## Project instructions
 
@@ -49,13 +46,16 @@ class EntryFile(NamedTuple):
     def own_text(self) -> str:
         return self.before + self.after
 
+    @property
+    def has_own_text(self) -> bool:
+        return bool(self.own_text.strip("\ufeff \t\r\n"))
+
     def with_part(self, name: str, text: str) -> "EntryFile":
         """An empty text removes the part."""
         return self._replace(parts={**self.parts, name: text})
 
     def __str__(self) -> str:
-        both = self.parts.get("connect") and self.parts.get("export")
-        parts = {**self.parts, "bridge": _BRIDGE if both else ""}
+        parts = {**self.parts, "bridge": ""}
         pieces = [
             f"<!-- playbind:{name} -->\n\n{_without_markers(parts[name].strip())}"
             for name in _PARTS
@@ -104,10 +104,6 @@ def recorded_folders(text: str) -> list[str]:
         with suppress(ValueError):
             folders.append(json.loads(name))
     return folders
-
-
-def is_recorded(text: str, path: str) -> bool:
-    return f"\n{_line(path)}" in text
 
 
 def with_attributes(text: str, generated: Collection[str], folders: Collection[str]) -> str:

@@ -2,11 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from playbind.base.vocabulary import PLAYBOOK_FILE
+from playbind.deliver.moments import SendWhen, code_span, describe_moment
 from playbind.deliver.paths import Paths
 from playbind.deliver.select import Context, Part, Passage, select_text, split_reference
 from playbind.deliver.text import body, heading_line, trimmed
@@ -90,19 +91,22 @@ class _AlwaysView(NamedTuple):
     held: Held
     scoped: Mapping[str, tuple[str, ...]]  # the globs of those that are not in the prefix
     elsewhere: Collection[str]  # the scoped ones, and those that the prefix holds whole
+    by_moment: Sequence[Document]
 
 
 class Catalog:
-    def __init__(self, dist_files: Mapping[str, bytes]) -> None:
-        """`dist_files` is keyed by path from the dist folder."""
-        manifest = from_json(Manifest, dist_files[PLAYBOOK_FILE])
-        self.settings = manifest.settings
+    def __init__(self, read: Callable[[str], bytes], *, plain: bool = False) -> None:
+        """`read` takes a path from the dist folder.
+
+        `plain` is for a team that leaves playbind: its files get what only hooks send, and name no source.
+        """
+        manifest = from_json(Manifest, read(PLAYBOOK_FILE))
+        self.settings, self.plain = manifest.settings, plain
         self._whole: dict[str, Document] = {}
-        always = json.loads(dist_files[manifest.always]) if manifest.always else {}
+        always = json.loads(read(manifest.always)) if manifest.always else {}
         self.always, self._prefix_length = self._contents(always), always.get("prefix", 0)
         self.activities = [
-            Activity(route, self._contents(json.loads(dist_files[route.path])))
-            for route in manifest.activities
+            Activity(route, self._contents(json.loads(read(route.path)))) for route in manifest.activities
         ]
         everything = (self.always, *(activity.contents for activity in self.activities))
         self.documents = {document.id: document for contents in everything for document in contents.documents}
@@ -119,6 +123,13 @@ class Catalog:
     def scoped(self, tool: str) -> Mapping[str, tuple[str, ...]]:
         """The globs of each `always` document that this tool gets only for some paths."""
         return self._view(tool).scoped
+
+    def moment_lines(self, tool: str) -> list[str]:
+        """For an agent with no hooks, where to find each document that has `send_when`."""
+        documents = self._view(tool).by_moment
+        return [
+            moment_line(document.source, document.send_when, document.applies_to) for document in documents
+        ]
 
     def rule(self, id: str, tool: str) -> Sequence[Passage]:
         """A scoped document, with what it requires."""
@@ -149,7 +160,11 @@ class Catalog:
         if text is None:
             if passage.parts not in self._bodies:
                 self._bodies[passage.parts] = "".join(body(passage))
-            text = trimmed(f"{heading_line(passage, *remarks)}\n\n{self._bodies[passage.parts]}")
+            text = self._bodies[passage.parts]
+            if self.plain:
+                text = _with_conditions(text, passage, document, remarks)
+            else:
+                text = trimmed(f"{heading_line(passage, *remarks)}\n\n{text}")
             text = self._texts[key] = escaped(text, escapes)
         return text
 
@@ -163,20 +178,36 @@ class Catalog:
     def _view(self, tool: str) -> _AlwaysView:
         tool = tool if self._tools_differ else ""
         if tool not in self._views:
-            bundle = self.always.bundle(range(len(self.always.documents)), self._prefix_length)
-            selection = select_text([bundle], Context(paths=Paths(), tool=tool))
-            prefix = [passage for passage in selection.passages if passage.in_prefix]
-            whole = {passage.id for passage in prefix if not passage.excerpt}
-            scoped = {
-                document.id: document.applies_to
-                for document in bundle.documents
-                if document.always
-                and document.applies_to
-                and document.id not in whole
-                and is_for(document, tool)
-            }
-            self._views[tool] = _AlwaysView(prefix, held_by(prefix), scoped, {*whole, *scoped})
+            self._views[tool] = self._make_view(tool)
         return self._views[tool]
+
+    def _make_view(self, tool: str) -> _AlwaysView:
+        bundle = self.always.bundle(range(len(self.always.documents)), self._prefix_length)
+        sent = {
+            document.id: document
+            for document in bundle.documents
+            if is_for(document, tool) and (document.always or (self.plain and document.checks))
+        }
+        prefix = select_text([bundle], Context(paths=Paths(), tool=tool)).passages
+        prefix = tuple(passage for passage in prefix if passage.in_prefix)
+        if self.plain:
+            # `applies_to` limits only the trigger `edit`.
+            anywhere = [
+                id
+                for id, document in sent.items()
+                if not document.applies_to or document.send_when.keys() - {"edit"}
+            ]
+            prefix = tuple(self.always.merged([*prefix, *self.always.passages(anywhere, tool, ())]))
+        whole = {passage.id for passage in prefix if not passage.excerpt}
+        scoped, by_moment = {}, []
+        for id, document in sent.items():
+            if id in whole:
+                continue
+            if document.send_when and not self.plain:
+                by_moment.append(document)
+            elif document.applies_to:
+                scoped[id] = document.applies_to
+        return _AlwaysView(prefix, held_by(prefix), scoped, {*whole, *scoped}, by_moment)
 
     def _contents(self, bundle: dict[str, Any]) -> Contents:
         requires = {id: tuple(references) for id, references in bundle.get("requires", {}).items()}
@@ -189,6 +220,22 @@ class Catalog:
         if data["id"] not in self._whole:
             self._whole[data["id"]] = read_record(Document, data)
         return self._whole[data["id"]]
+
+
+def moment_line(source: str, send_when: SendWhen, applies_to: Sequence[str] = ()) -> str:
+    """What an entry file says in place of a document that has `send_when`."""
+    return f"- Read {code_span(source)} {describe_moment(send_when, applies_to)}."
+
+
+def _with_conditions(text: str, passage: Passage, document: Document, remarks: Sequence[str]) -> str:
+    conditions = list(remarks)
+    if document.send_when:
+        conditions.append(describe_moment(document.send_when, document.applies_to))
+    elif passage.applies_to:
+        conditions.append(f"to {', '.join(map(code_span, passage.applies_to))}")
+    if not conditions:
+        return trimmed(text)
+    return f"The text down to the next line applies {', '.join(conditions)}.\n\n{trimmed(text)}\n---\n"
 
 
 def originals(document: Document) -> list[str]:

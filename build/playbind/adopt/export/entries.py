@@ -3,168 +3,170 @@
 import hashlib
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from playbind.adopt.export.catalog import FROM_THE_ROOT, Catalog, Readers, held_by, is_for, originals, without
+from playbind.adopt.export.catalog import (
+    FROM_THE_ROOT,
+    Catalog,
+    Held,
+    Readers,
+    held_by,
+    is_for,
+    originals,
+    without,
+)
 from playbind.adopt.export.plan import RULE_PREFIX, TOOLS, OutputFile, Plan
-from playbind.adopt.tool_files import first_lost_line, has_words, open_entry, read_shared
+from playbind.adopt.export.sharing import entry_files, imports_shared_file
+from playbind.adopt.tool_files import entry_at, first_lost_line, has_words, read_shared
 from playbind.base.diagnostics import Place, warning
-from playbind.base.files import locate
+from playbind.base.files import locate, with_folders
 from playbind.base.globs import escape
 from playbind.deliver.notices import shorten
 from playbind.deliver.select import Passage, Selection
 from playbind.deliver.text import closing_notes, join
-from playbind.tools import shared_tool
+from playbind.format.bundle import Document
 from playbind.tools.adapter import SHARED_FILE, SKILL_FILE, Tool
 from playbind.tools.blocks import EntryFile, read_entry
 from playbind.tools.syntax import escaped, generated_file
 
 # Those that read an entry file in any folder.
 _NESTING_TOOLS = tuple(tool for tool in TOOLS if "/" not in tool.entry_file)
-_FOLDER_LIST_LENGTH = 120  # characters, for naming the folders that have an entry file
-_BLANK = "\ufeff \t\r\n"
+_FOLDER_LIST_LENGTH = 80  # characters, for naming the folders that have an entry file
 _RELATIVE_LINK = re.compile(r"\][(:] ?<?(?!\w+:|#)")
 # Paths in code and addresses, which the comparison of words passes over. An import rewrites a link's label.
 _EXACT = re.compile(r"(?<![\[`])`[^`\s]++`(?!\])|\bhttps?://[^\s)>]++")
 
-# By folder and then by tool, the ids of the scoped documents that go into the tool's entry file there.
-_Homes = Mapping[str, Mapping[Tool, Sequence[str]]]
+# By tool, the ids of the scoped documents that go into its entry file in one folder.
+_Scoped = Mapping[Tool, Sequence[str]]
 
 
-class _EntryPlan(NamedTuple):
+class _Entry(NamedTuple):
     folder: str  # that it is for
     path: str
     readers: Readers
     passages: Sequence[Passage]
+    host: "_Entry | None"  # the other tool's file here that its readers get too
 
 
 def add_entries(plan: Plan, earlier_folders: Collection[str]) -> set[str]:
     """Returns the folders below the root that now have an exported entry file."""
-    homes = _homes(plan)
-    roots = _root_entries(plan, homes)
-    nested = list(_nested_entries(plan, homes, roots))
+    homes: dict[str, dict[Tool, list[str]]] = {"": {}}
+    for tool in plan.tools:
+        for id, globs in plan.catalog.scoped(tool.name).items():
+            if not tool.rules:
+                homes.setdefault(plan.folders.home(globs, tool), {}).setdefault(tool, []).append(id)
+    entries: dict[str, list[_Entry]] = {}
+    for folder in sorted(homes):  # each comes after those above it
+        entries[folder] = _entries_in(plan, folder, homes[folder], entries)
+    roots = entries.pop("")
+    nested = [entry for in_folder in entries.values() for entry in in_folder]
     for root in roots:
-        served = set(root.readers.served)
-        if plan.leads_into_content(root.path):
-            continue
-        if served.issubset(plan.guests):
-            _add_guest(plan, root)
-        else:
-            _add_root(plan, root, {entry.folder for entry in nested if served & set(entry.readers.served)})
+        if not plan.leads_into_content(root.path):
+            _add_root(plan, root, nested)
     for entry in nested:
         _add_nested(plan, entry)
     for folder in earlier_folders:
         _clear(plan, folder)
     for tool in plan.tools:
-        _add_rules(plan, tool, _read_by(tool, roots), _read_by(tool, nested))
+        if tool.rules:
+            _add_rules(plan, tool, roots, nested)
     return {entry.folder for entry in nested}
 
 
-def _homes(plan: Plan) -> _Homes:
-    homes: dict[str, dict[Tool, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for tool in plan.tools:
-        if not tool.rules:
-            for id, globs in plan.catalog.scoped(tool.name).items():
-                homes[plan.folders.home(globs, tool)][tool].append(id)
-    return dict(homes)
-
-
-def _root_entries(plan: Plan, homes: _Homes) -> list[_EntryPlan]:
+def _entries_in(
+    plan: Plan, folder: str, scoped: _Scoped, above: Mapping[str, Sequence[_Entry]]
+) -> list[_Entry]:
+    """One for each real file. It holds what its tools get neither from a host's file nor from those above."""
     catalog = plan.catalog
-    paths = {tool: plan.project.resolve(tool.entry_file) for tool in TOOLS}
-    imports = {tool: _imported_file(plan, tool) for tool in plan.tools}
-    entries: dict[str | None, _EntryPlan] = {}
+    if folder:
+        paths = {tool: plan.folders.entry_file(folder, tool) for tool in _NESTING_TOOLS}
+    else:
+        paths = {tool: plan.project.resolve(tool.entry_file) for tool in TOOLS}
+        paths |= {tool: read_shared(plan.project, tool.entry_file)[0] for tool in plan.tools}
+    host_paths = {}
+    for tool in plan.tools:
+        name = plan.sharing.host_file(tool, folder)
+        if name:
+            host_paths[tool] = plan.project.resolve(posixpath.join(folder, name))
+    chain = [entry for parent in ("", *with_folders(folder)) for entry in above.get(parent, ())]
+    entries: dict[str | None, _Entry] = {}
     for first in plan.tools:
-        if paths[first] in entries:
+        path = paths.get(first)
+        if not path or path in entries or (folder and first not in scoped):
             continue
-        path = read_shared(plan.project, first.entry_file)[0]
-        served = tuple(tool for tool in plan.tools if paths[tool] == path)
-        everyone = tuple(tool for tool in TOOLS if path in (paths[tool], imports.get(tool)))
+        served = tuple(tool for tool in plan.tools if paths.get(tool) == path)
+        everyone = tuple(tool for tool in TOOLS if path in (paths.get(tool), host_paths.get(tool)))
+        host = entries.get(host_paths.get(first))
+        at_start: list[Passage] = []
+        by_path: list[Passage] = []
         # A later reader that has rules gets what is for it alone as a rule, which the others do not read.
-        owners = [tool for tool in served if tool is first or not tool.rules]
-        prefix = catalog.always.merged(passage for tool in owners for passage in catalog.prefix(tool.name))
-        if first in plan.guests and first.fallback_file:
-            prefix = []  # git ignores its entry file, so what is for it alone must be a rule
-        elif imports[first] in entries:
-            prefix = without(prefix, held_by(entries[imports[first]].passages))
-        scoped = _scoped_passages(catalog, {tool: homes.get("", {}).get(tool, ()) for tool in owners})
-        passages = [*prefix, *without(scoped, held_by(prefix))]
-        entries[path] = _EntryPlan("", path, Readers(served, everyone), passages)
+        for tool in served:
+            if tool is first or not tool.rules:
+                held = held_by([*_read_by(tool, chain), *(host.passages if host else ())])
+                at_start += without(() if folder else catalog.prefix(tool.name), held)
+                for id in scoped.get(tool, ()):
+                    by_path += without(catalog.rule(id, tool.name), held)
+        at_start = catalog.always.merged(at_start)
+        passages = [*at_start, *without(catalog.always.merged(by_path), held_by(at_start))]
+        entry = _Entry(folder, path, Readers(served, everyone), passages, host)
+        if passages or not folder or _import_line(plan, entry, entry_at(plan.project, path)):
+            entries[path] = entry
     return list(entries.values())
 
 
-def _imported_file(plan: Plan, tool: Tool) -> str | None:
-    """The other tool's entry file that this one's imports, whose text it then need not repeat."""
-    if tool in plan.guests:
-        return plan.project.resolve(SHARED_FILE)
-    if tool.fallback_file and _imports(open_entry(plan.project, tool)[1], tool.fallback_file):
-        return plan.project.resolve(tool.fallback_file)
-    return None
-
-
-def _imports(file: EntryFile, path: str) -> bool:
-    text = f"{file.own_text}\n{file.parts.get('fallback', '')}"
-    return bool(re.search(rf"(?m)^\ufeff?@(\./)?{re.escape(path)}\s*$", text))
-
-
-def _nested_entries(plan: Plan, homes: _Homes, roots: Sequence[_EntryPlan]) -> Iterator[_EntryPlan]:
-    # By folder and tool, what its entry file there holds: a file below need not say that again.
-    held = {("", tool): held_by(root.passages) for root in roots for tool in root.readers.served}
-
-    def new_passages(folder: str, tool: Tool) -> list[Passage]:
-        passages = _scoped_passages(plan.catalog, {tool: homes[folder][tool]})
-        while folder:
-            folder = posixpath.dirname(folder)
-            passages = without(passages, held.get((folder, tool), {}))
-        return passages
-
-    for folder in sorted(filter(None, homes)):
-        paths = {tool: plan.folders.entry_file(folder, tool) for tool in _NESTING_TOOLS}
-        paths |= dict.fromkeys(plan.guests, plan.folders.entry_file(folder, shared_tool()))
-        for path in dict.fromkeys(paths[tool] for tool in homes[folder]):
-            everyone = tuple(tool for tool in paths if paths[tool] == path)
-            served = tuple(tool for tool in everyone if tool in homes[folder])
-            passages = plan.catalog.always.merged(
-                passage for tool in served for passage in new_passages(folder, tool)
-            )
-            if path and passages:
-                held |= {(folder, tool): held_by(passages) for tool in served}
-                yield _EntryPlan(folder, path, Readers(served, everyone), passages)
-
-
-def _scoped_passages(catalog: Catalog, ids: Mapping[Tool, Sequence[str]]) -> list[Passage]:
-    return catalog.always.merged(
-        passage for tool in ids for id in ids[tool] for passage in catalog.rule(id, tool.name)
-    )
-
-
-def _read_by(tool: Tool, entries: Sequence[_EntryPlan]) -> list[Passage]:
+def _read_by(tool: Tool, entries: Sequence[_Entry]) -> list[Passage]:
     return [passage for entry in entries if tool in entry.readers.all for passage in entry.passages]
 
 
-def _add_root(plan: Plan, root: _EntryPlan, folders: Collection[str]) -> None:
-    """`folders` have an entry file of their own."""
+def _import_line(plan: Plan, entry: _Entry, file: EntryFile) -> list[str]:
+    if entry.host and plan.sharing.needs_import(entry.readers.served[0]) and not imports_shared_file(file):
+        return [f"@{SHARED_FILE}"]
+    return []
+
+
+def _add_root(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> None:
     tool = root.readers.served[0]
-    file = open_entry(plan.project, tool)[1]
+    file = read_entry(read_shared(plan.project, root.path)[1] or tool.entry_head, root.path)
     passages, notes = _not_in_original(plan, root, file)
     pieces = plan.catalog.entry_texts(passages, root.readers.all)
     if pieces and "/" in tool.entry_file:  # a file in the root need not say where paths start
         pieces.insert(0, FROM_THE_ROOT)
-    pieces += _closing_notes(plan.catalog, [tool.name for tool in root.readers.served])
-    if folders:
-        pieces.append(_folders_note(root.readers, folders))
-    pieces += notes
-    # Each tool lists its skills itself.
-    if any(not activity.route.on_request for activity in plan.catalog.activities):
-        pieces.append(
-            f"Use each skill that fits your work, or read its `{tool.skills_folder}/NAME/{SKILL_FILE}`.\n"
-        )
-    elif plan.catalog.activities:
-        pieces.append("Only a person starts this project's activities.\n")
+    escapes = dict.fromkeys(escape for reader in root.readers.all for escape in reader.entry_escapes)
+    pieces += [escaped(note, escapes) for note in (*_root_notes(plan, root, nested), *notes)]
+    if tool in plan.sharing.without_entry:
+        _add_without_entry(plan, root, pieces)
+        return
+    if root.host and tool in plan.sharing.hosts:
+        pointer = f"The project's other instructions are in `{plan.sharing.hosts[tool].entry_file}`."
+        pieces = [*(_import_line(plan, root, file) or [pointer]), *pieces]
     _put(plan, root.path, file, pieces)
+
+
+def _root_notes(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> Iterator[str]:
+    """Where the instructions are that the file does not hold. A host's file says that for its guests too."""
+    catalog, served = plan.catalog, root.readers.served
+    lines = dict.fromkeys(line for tool in served for line in catalog.moment_lines(tool.name))
+    for tool in root.host.readers.served if root.host else ():
+        for line in catalog.moment_lines(tool.name):
+            lines.pop(line, None)
+    if lines:
+        yield "\n".join(lines)
+    if root.host:
+        return
+    if not catalog.plain:
+        yield from _closing_notes(catalog, [tool.name for tool in served])
+    nesting = [tool for tool in served if not tool.rules]
+    folders = {entry.folder for entry in nested if set(nesting) & set(entry.readers.served)}
+    if folders:
+        names = " or ".join(dict.fromkeys(f"`{tool.entry_file}`" for tool in nesting))
+        globs = shorten([f"{escape(folder)}/**" for folder in sorted(folders)], _FOLDER_LIST_LENGTH)
+        yield f"Before you touch a file, read the {names} in each folder above it. More applies to {globs}."
+    if any(not activity.route.on_request for activity in catalog.activities):
+        yield f"Skills are in `{served[0].skills_folder}/NAME/{SKILL_FILE}`."
+    elif catalog.activities:
+        yield "Only a person starts this project's activities."
 
 
 def _closing_notes(catalog: Catalog, tools: Sequence[str]) -> list[str]:
@@ -184,37 +186,27 @@ def _closing_notes(catalog: Catalog, tools: Sequence[str]) -> list[str]:
     return closing_notes(selection, catalog.settings.precedence)
 
 
-def _folders_note(readers: Readers, folders: Collection[str]) -> str:
-    files = " or ".join(f"`{tool.entry_file}`" for tool in readers.served if not tool.rules)
-    globs = shorten([f"{escape(folder)}/**" for folder in sorted(folders)], _FOLDER_LIST_LENGTH)
-    note = f"Before you touch a file, read the {files} in each folder above it. More applies to {globs}."
-    return escaped(note, dict.fromkeys(rule for tool in readers.all for rule in tool.entry_escapes))
-
-
-def _add_guest(plan: Plan, root: _EntryPlan) -> None:
-    """The tool reads AGENTS.md, so its own entry file holds only what that lacks."""
+def _add_without_entry(plan: Plan, root: _Entry, pieces: Sequence[str]) -> None:
+    """An entry file would hide the AGENTS.md files from the tool, so a rule for all work takes its place."""
     tool = root.readers.served[0]
-    file = open_entry(plan.project, tool)[1]
-    if not tool.fallback_file:
-        passages, notes = _not_in_original(plan, root, file)
-        pieces = plan.catalog.entry_texts(passages, root.readers.all)
-        if pieces:
-            pieces.insert(0, FROM_THE_ROOT)
-        _put(
-            plan,
-            root.path,
-            file,
-            [*pieces, f"The project's other instructions are in `{SHARED_FILE}`.\n", *notes],
+    if root.host:  # one person's own entry file hides them too, maybe where playbind never runs
+        pieces = [f"If `{SHARED_FILE}` is not in your context, read it now.", *pieces]
+    if pieces:
+        _write_rule(plan, tool, RULE_PREFIX, (), pieces)
+    for name in filter(plan.project.kind, entry_files(tool)):
+        path, file = (
+            read_shared(plan.project, name)[0],
+            entry_at(plan.project, name).with_part("fallback", ""),
         )
-    elif file.own_text.strip(_BLANK) or "connect" in file.parts:
-        # One person's file hides every AGENTS.md. That of the root tells the agent to read the others.
-        _put(plan, root.path, file, [] if _imports(file, tool.fallback_file) else [f"@{tool.fallback_file}"])
-    elif file.parts:
-        plan.ours.add(root.path)
+        if file.has_own_text:
+            line = f"@{'../' * name.count('/')}{SHARED_FILE}"
+            _put(plan, path, file, [] if imports_shared_file(file) else [line])
+        else:
+            plan.ours.add(path)
 
 
-def _add_nested(plan: Plan, entry: _EntryPlan) -> None:
-    file = _open(plan, entry.path)
+def _add_nested(plan: Plan, entry: _Entry) -> None:
+    file = entry_at(plan.project, entry.path)
     passages, notes = _not_in_original(plan, entry, file)
     # A document for the whole folder needs no globs: the file's place says it.
     whole = {f"{start}{escape(entry.folder)}/**{end}" for start in ("", "/", "./") for end in ("", "/*")}
@@ -225,38 +217,38 @@ def _add_nested(plan: Plan, entry: _EntryPlan) -> None:
     pieces = plan.catalog.entry_texts(passages, entry.readers.all)
     if any(map(_RELATIVE_LINK.search, pieces)):
         pieces.insert(0, "Links below count from the project root.")
-    _put(plan, entry.path, file, [*pieces, *notes])
-
-
-def _open(plan: Plan, path: str) -> EntryFile:
-    return read_entry(read_shared(plan.project, path)[1] or "", path)
+    _put(plan, entry.path, file, [*_import_line(plan, entry, file), *pieces, *notes])
 
 
 def _put(plan: Plan, path: str, file: EntryFile, pieces: Sequence[str]) -> None:
     if pieces or plan.project.kind(path):
-        plan.files[path] = OutputFile(str(file.with_part("export", join(pieces).strip())).encode())
-        if file.own_text.strip(_BLANK).split() not in [tool.entry_head.split() for tool in TOOLS]:
+        # The lines that ask a model to call the server would only bring it the same text again.
+        file = file.with_part("connect", "").with_part("export", join(pieces).strip())
+        plan.files[path] = OutputFile(str(file).encode())
+        if file.has_own_text and file.own_text.split() not in [tool.entry_head.split() for tool in TOOLS]:
             plan.shared.add(path)
 
 
 def _clear(plan: Plan, folder: str) -> None:
     """Take the export out of the entry files here that no longer need one. A team's own text stays."""
-    paths = [plan.folders.entry_file(folder, tool) for tool in _NESTING_TOOLS]
-    for path in [plan.folders.entry_file(folder, tool) for tool in plan.tools if not tool.rules]:
+    for tool in plan.tools:
+        path = None if tool.rules else plan.folders.entry_file(folder, tool)
         if not path or path in plan.files:
             continue
-        file = _open(plan, path)
+        file = entry_at(plan.project, path)
         if "export" not in file.parts:
             continue
-        rest = str(file.with_part("export", ""))
-        if rest.strip(_BLANK) or paths.count(path) > 1:  # a link to it must lead somewhere
-            plan.files[path] = OutputFile(rest.encode())
+        names = {
+            other.entry_file for other in _NESTING_TOOLS if plan.folders.entry_file(folder, other) == path
+        }
+        if file.has_own_text or len(names) > 1:  # a link to it must lead somewhere
+            plan.files[path] = OutputFile(str(file.with_part("export", "")).encode())
             plan.shared.add(path)
         else:
             plan.ours.add(path)
 
 
-def _not_in_original(plan: Plan, entry: _EntryPlan, file: EntryFile) -> tuple[Sequence[Passage], list[str]]:
+def _not_in_original(plan: Plan, entry: _Entry, file: EntryFile) -> tuple[Sequence[Passage], list[str]]:
     """The sections that the file does not say already, and a note on the others.
 
     Until `import --move`, an entry file still has the text that was imported from it.
@@ -273,9 +265,8 @@ def _not_in_original(plan: Plan, entry: _EntryPlan, file: EntryFile) -> tuple[Se
     if not held:
         return entry.passages, []
     sources = ", ".join(f"`{passage.source}`" for passage in entry.passages if passage.id in held)
-    return without(entry.passages, held), [
-        f"Text that stands outside this block is not repeated from {sources}."
-    ]
+    note = f"Text that stands outside this block is not repeated from {sources}."
+    return without(entry.passages, held), [] if plan.catalog.plain else [note]
 
 
 def _says(original: str, text: str) -> bool:
@@ -285,20 +276,20 @@ def _says(original: str, text: str) -> bool:
     return all(exact in original for exact in _EXACT.findall(text))
 
 
-def _add_rules(plan: Plan, tool: Tool, in_root: Sequence[Passage], nested: Sequence[Passage]) -> None:
-    """A path rule for each document that the tool does not get from these passages of entry files."""
-    if not tool.rules:
-        return
+def _add_rules(plan: Plan, tool: Tool, roots: Sequence[_Entry], nested: Sequence[_Entry]) -> None:
+    """A path rule for each document that the tool does not get from the entry files."""
     names = set()
-    for id, globs, passages in _rules(plan.catalog, tool, in_root, nested):
-        name = RULE_PREFIX + re.sub(r"\W+", "-", id.removeprefix("rules/").lower()).strip("-")[:60]
+    guests = [guest for guest, host in plan.sharing.hosts.items() if host is tool]
+    for id, globs, passages in _rules(
+        plan, tool, held_by(_read_by(tool, roots)), held_by(_read_by(tool, nested))
+    ):
+        name = f"{RULE_PREFIX}-" + re.sub(r"\W+", "-", id.removeprefix("rules/").lower()).strip("-")[:60]
         if name in names:
             name += "-" + hashlib.sha256(id.encode()).hexdigest()[:8]
         names.add(name)
-        path = locate(plan.project, f"{tool.rules.folder}/{name}{tool.rules.suffix}")
-        if plan.claim(path):
-            text = join([FROM_THE_ROOT, *plan.catalog.entry_texts(passages, [tool])])
-            plan.write(path, generated_file(name, tool.rules.front_matter(globs), text))
+        _write_rule(
+            plan, tool, name, globs, [FROM_THE_ROOT, *plan.catalog.entry_texts(passages, [tool, *guests])]
+        )
         excluded = [glob[1:] for glob in globs if glob.startswith("!")]
         if excluded:
             message = f"{tool.name} cannot exclude paths, so it also loads this for {excluded[0]}"
@@ -307,15 +298,36 @@ def _add_rules(plan: Plan, tool: Tool, in_root: Sequence[Passage], nested: Seque
             plan.advice.append(warning("glob-widened", place, message, remedy))
 
 
+def _write_rule(plan: Plan, tool: Tool, name: str, globs: Sequence[str], pieces: Sequence[str]) -> None:
+    assert tool.rules
+    path = locate(plan.project, f"{tool.rules.folder}/{name}{tool.rules.suffix}")
+    if plan.claim(path):
+        plan.write(path, generated_file(name, tool.rules.front_matter(globs), join(pieces)))
+
+
 def _rules(
-    catalog: Catalog, tool: Tool, in_root: Sequence[Passage], nested: Sequence[Passage]
+    plan: Plan, tool: Tool, at_start: Held, nested: Held
 ) -> Iterator[tuple[str, Sequence[str], Sequence[Passage]]]:
     """Each document's id, its globs, and what goes into its file."""
-    at_start, below = held_by(in_root), held_by(nested)
+    catalog, host = plan.catalog, plan.sharing.hosts.get(tool)
     for passage in without(catalog.prefix(tool.name), at_start):
         yield passage.id, (), [passage]
     for id, globs in catalog.scoped(tool.name).items():
         passages = without(catalog.rule(id, tool.name), at_start)
-        is_nested = id in below and not without(passages, below)
-        if passages and not is_nested:
+        if host and host.rules and id in catalog.scoped(host.name):
+            passages = without(passages, held_by(catalog.rule(id, host.name)))
+        elif (
+            id in nested
+            and not without(passages, nested)
+            and not _needs_own_rule(tool, catalog.documents[id])
+        ):
+            continue
+        if passages:
             yield id, globs, catalog.always.merged(passages)
+
+
+def _needs_own_rule(tool: Tool, document: Document) -> bool:
+    """Some of a tool's clients read no nested AGENTS.md, and must not lose a rule that they had."""
+    if tool.relies_on_shared_files or tool.fallback_file or not tool.rules:
+        return False
+    return any(path.startswith(f"{tool.rules.folder}/") for path in originals(document))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from playbind.adopt.config_files import updated_config
 from playbind.adopt.discovery import configured
 from playbind.adopt.export.catalog import Catalog, originals
+from playbind.adopt.export.sharing import Sharing, entry_files, had_shared_file
 from playbind.adopt.tool_files import read_shared
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.base.files import Edits, Files, is_current, read_regular, read_text, real_path
@@ -20,16 +21,15 @@ from playbind.base.paths import STATE_FOLDER
 from playbind.base.repository import Ignored
 from playbind.base.settings import SETTINGS_FILE, Settings
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES, SCOPE_FOLDER
-from playbind.tools import all_tools
+from playbind.tools import all_tools, shared_tool
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SKILL_FILE, Tool
-from playbind.tools.blocks import ATTRIBUTES_FILE, is_recorded, recorded_folders
 from playbind.tools.events import Json
 from playbind.tools.syntax import generated_name
 
 # Where tools share an entry file, it is written for the first of them. Those without path rules come first,
 # since they have no other place for a document.
 TOOLS = tuple(sorted(all_tools(), key=lambda tool: tool.rules is not None))
-RULE_PREFIX = "playbind-"
+RULE_PREFIX = "playbind"
 # In an exported skill: the list of its other files that playbind wrote, which can hold no mark.
 FILE_LIST = ".playbind-files"
 
@@ -61,24 +61,8 @@ class Plan:
         self.advice: list[Diagnostic] = []
         self.raised_limits: list[Diagnostic] = []  # advice that a move gives too
         self._content = project.resolve(settings.content)
-
-    @cached_property
-    def guests(self) -> list[Tool]:
-        """The tools that will read the exported AGENTS.md files too, and so get no copy of them."""
-        candidates = [tool for tool in self.tools if tool.relies_on_shared_files or tool.fallback_file]
-        if not candidates or all(tool.entry_file != SHARED_FILE for tool in self.tools):
-            return []
-        ignored = self.ignored([SHARED_FILE, *(tool.entry_file for tool in candidates)])
-        if SHARED_FILE in ignored:
-            return []
-
-        def lacks_entry_file_in_a_clone(tool: Tool) -> bool:
-            others = {name for source in tool.sources for name in source.hidden_by_root} - {tool.entry_file}
-            return tool.entry_file in ignored and not any(map(self.project.kind, others))
-
-        return [
-            tool for tool in candidates if tool.relies_on_shared_files or lacks_entry_file_in_a_clone(tool)
-        ]
+        entries = {name for tool in tools for name in entry_files(tool)}
+        self.sharing = Sharing(project, catalog, tools, self.ignored(entries))
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Those that git will not commit."""
@@ -221,6 +205,15 @@ def tools_to_export(project: Files, named: Collection[str]) -> list[Tool]:
     return [tool for tool in TOOLS if tool.name in named or shares_wanted_entry(tool)]
 
 
+def with_shared_tool(project: Files, catalog: Catalog, tools: list[Tool]) -> list[Tool]:
+    """A team that has AGENTS.md keeps it as the one copy, since most tools would read it beside any other."""
+    if any(tool.entry_file == SHARED_FILE for tool in tools) or not project.kind(SHARED_FILE):
+        return tools
+    if not any(had_shared_file(catalog, tool) for tool in tools):
+        return tools
+    return [tool for tool in TOOLS if tool in tools or tool is shared_tool()]
+
+
 def generated_files(project: Files, tool: Tool, folders: Collection[str] = ()) -> Iterator[str]:
     """The real paths of this tool's files that playbind wrote whole. `folders` may have skills too."""
     for top in ("", *folders):
@@ -245,17 +238,8 @@ def _was_exported(project: Files, tool: Tool) -> bool:
     """A skill alone is no sign of that: it may be a copy from another project."""
     with suppress(PlaybindError):
         has_part = "\n<!-- playbind:export" in (read_shared(project, tool.entry_file)[1] or "")
-        return has_part or any(_rules_and_commands(project, tool)) or _has_recorded_skill(project, tool)
+        return has_part or any(_rules_and_commands(project, tool))
     return False
-
-
-def _has_recorded_skill(project: Files, tool: Tool) -> bool:
-    """A tool that falls back on another's entry files may have been given nothing else."""
-    attributes = tool.fallback_file and read_shared(project, ATTRIBUTES_FILE)[1]
-    if not attributes:
-        return False
-    paths = generated_files(project, tool, recorded_folders(attributes))
-    return any(is_recorded(attributes, path) and f"/{tool.skills_folder}/" in f"/{path}" for path in paths)
 
 
 def _has_own_files(project: Files, tool: Tool, other: Tool) -> bool:

@@ -9,11 +9,13 @@ from dataclasses import replace
 
 from playbind.adopt.export.catalog import Catalog
 from playbind.adopt.export.entries import add_entries
-from playbind.adopt.export.plan import OutputFile, Plan, generated_files, tools_to_export
+from playbind.adopt.export.plan import OutputFile, Plan, generated_files, tools_to_export, with_shared_tool
+from playbind.adopt.export.sharing import entry_names
 from playbind.adopt.export.skills import add_skills
 from playbind.adopt.tool_files import read_shared, tool_named
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.base.files import Disk, Edits, Files, read_regular, real_path
+from playbind.base.overlay import Overlay
 from playbind.base.publish import build_lock, publish
 from playbind.base.repository import Ignored
 from playbind.base.settings import Settings
@@ -30,27 +32,42 @@ from playbind.tools.blocks import ATTRIBUTES_FILE, recorded_folders, with_attrib
 _Planned = tuple[Edits, list[Diagnostic]]
 
 
-def export(settings: Settings, tools: Sequence[str], *, dry_run: bool = False) -> Report:
-    """A build with these tools added to its `exports`, so that no file is left stale."""
-    files = Disk(settings.root)
+def export(
+    settings: Settings, tools: Sequence[str], *, dry_run: bool = False, first: Edits | None = None
+) -> Report:
+    """A build with these tools added to its `exports`. The edits in `first` go with it or not at all."""
+    disk, first = Disk(settings.root), first or Edits()
+    files = Overlay(disk, first) if first.files or first.removed else disk
     tools = tuple(dict.fromkeys((*settings.exports, *tools)))
     if not tools and not tools_to_export(files, ()):
         remedy = f"name one of {', '.join(EXPORT_NAMES)}, or list some in the `exports` setting"
         raise PlaybindError("no-tool", "no agent tool was named", remedy)
     workspace = Workspace(files, settings=replace(settings, exports=tools))
     workspace.require_content()
-    with nullcontext() if dry_run else build_lock(files.root):
+    with nullcontext() if dry_run else build_lock(disk.root):
         workspace.refresh()
         edits, report = plan_build(workspace, _plan_with_advice)
-        if not report.ok:
-            return report
-        written = tuple(_changed(files, edits)) if dry_run else publish(files.root, edits).written
-    return replace(report, written=written, removed=edits.removed)
+        return apply_edits(disk, first | edits, report, dry_run=dry_run)
+
+
+def apply_edits(disk: Disk, edits: Edits, report: Report, *, dry_run: bool) -> Report:
+    """Returns the report with what changed. If it has an error, nothing does."""
+    if not report.ok:
+        return report
+    written = tuple(
+        path
+        for path, data in edits.files.items()
+        if read_regular(disk, path) != data or _has_wrong_mode(disk, edits, path)
+    )
+    removed = tuple(filter(disk.kind, edits.removed))
+    if not dry_run:
+        publish(disk.root, edits)
+    return replace(report, written=written, removed=removed)
 
 
 def plan_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
     """For the tools in `exports`, and any that was exported to before. `dist_files` count from dist/."""
-    plan = _plan(settings, project, dist_files)
+    plan = make_plan(settings, project, dist_files)
     if not plan:
         return Edits(), []
     return plan.edits, [
@@ -60,7 +77,7 @@ def plan_exports(settings: Settings, project: Files, dist_files: Mapping[str, by
 
 def plan_moved_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
     """What `export` would do, for a move. It reports only errors, and the limits that it raises."""
-    plan = _plan(settings, project, dist_files)
+    plan = make_plan(settings, project, dist_files)
     if not plan:
         return Edits(), []
     errors = [diagnostic for diagnostic in plan.diagnostics if diagnostic.severity == "error"]
@@ -98,14 +115,19 @@ def activity_bundles(dist_files: Mapping[str, bytes]) -> list[Bundle]:
     return [from_json(ActivityBundle, dist_files[route.path]) for route in routes]
 
 
-def _plan(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> Plan | None:
+def make_plan(
+    settings: Settings, project: Files, dist_files: Mapping[str, bytes], *, plain: bool = False
+) -> Plan | None:
+    """None if no tool is exported to."""
     named = [tool_named(name, settings.place("exports")).name for name in settings.exports]
     tools = tools_to_export(project, named)
     if not tools:
         return None
+    catalog = Catalog(dist_files.__getitem__, plain=plain)
+    tools = with_shared_tool(project, catalog, tools)
     for tool in tools:
         real_path(project, tool.skills_folder)  # refuses one that leads out of the project
-    plan = Plan(settings, project, Catalog(dist_files), tools)
+    plan = Plan(settings, project, catalog, tools)
     attributes_path, attributes = read_shared(project, ATTRIBUTES_FILE)
     earlier_folders = list(filter(plan.folders.is_usable, recorded_folders(attributes or "")))
     for tool in tools:
@@ -175,10 +197,7 @@ def _check_is_read(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
     """A team's own settings or files may keep the tool from its entry files."""
     if "/" in tool.entry_file:
         return
-    sources = plan.configured[tool].sources
-    names = [
-        source.pattern for source in sources if source.is_entry_file and not (source.folder or source.unread)
-    ]
+    names = entry_names(plan.configured[tool])
     if tool.entry_file not in names and not any(plan.project.resolve(name) in plan.files for name in names):
         message = f"these settings make {tool.name} read {', '.join(names)}, and not {tool.entry_file}"
         remedy = f'add "{tool.entry_file}" to the names'
@@ -192,7 +211,7 @@ def _check_is_read(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
 
 
 def _plan_with_advice(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
-    plan = _plan(settings, project, dist_files)
+    plan = make_plan(settings, project, dist_files)
     assert plan, "`export` has made sure of a tool"
     ignored = _ignored_warnings(plan.ignored(plan.files))
     return plan.edits, [*plan.raised_limits, *plan.diagnostics, *plan.advice, *ignored]
@@ -208,12 +227,6 @@ def _ignored_warnings(paths: Collection[str]) -> Iterator[Diagnostic]:
         message = f"git ignores {what}, so your team will not get that part of the export"
         remedy = f"`git check-ignore -v {first}` shows the line to change; or have everyone run the export"
         yield warning("export-ignored", Place(first, width=0), message, remedy)
-
-
-def _changed(files: Files, edits: Edits) -> Iterator[str]:
-    for path, data in edits.files.items():
-        if read_regular(files, path) != data or _has_wrong_mode(files, edits, path):
-            yield path
 
 
 def _has_wrong_mode(files: Files, edits: Edits, path: str) -> bool:

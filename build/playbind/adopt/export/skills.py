@@ -54,7 +54,12 @@ def add_skills(plan: Plan) -> set[str]:
         top = resolve(skills)
         return listed(skills).get(name, top and f"{top}/{name}")
 
-    borrowers = [tool for tool in plan.guests if tool.relies_on_shared_files]
+    borrowers = [
+        tool
+        for tool, host in plan.sharing.hosts.items()
+        if host.skills_folder == SHARED_SKILLS
+        and any(source.borrowed and source.folder == SHARED_SKILLS for source in tool.sources)
+    ]
     shared = {name: real_folder(SHARED_SKILLS, name) for name in homes}
     ignored = set()
     if borrowers:
