@@ -6,27 +6,37 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from playbind.adopt.config_files import load_config, updated_config
-from playbind.adopt.discovery import configured, unknown_files
-from playbind.adopt.tool_files import keeping_link_targets, open_entry, read_shared, sharing_entry
+from playbind.adopt.discovery import unknown_files
+from playbind.adopt.export.run import apply_edits, export
+from playbind.adopt.new_project import set_up
+from playbind.adopt.tool_files import (
+    block_parts,
+    keeping_link_targets,
+    open_entry,
+    read_shared,
+    sharing_entry,
+    tool_named,
+)
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, warning
-from playbind.base.files import Disk, Edits, Files, read_regular
+from playbind.base.files import Disk, Edits, Files
 from playbind.base.machine import find_program, is_loopback
 from playbind.base.overlay import Overlay
 from playbind.base.paths import read_text
-from playbind.base.publish import publish
 from playbind.base.repository import Ignored
-from playbind.base.settings import Settings
+from playbind.base.settings import SETTINGS_FILE, Settings
 from playbind.base.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
+from playbind.tools import settings as tool_settings
 from playbind.tools.adapter import Tool
-from playbind.tools.blocks import CONNECT_TEXT, read_entry
+from playbind.tools.blocks import CONNECT_TEXT
 from playbind.tools.events import Json
-from playbind.tools.settings import SERVER_NAME, Config, Connection
+from playbind.tools.settings import ENFORCE, SERVER_NAME, Config, Connection, drop
 
 # A lock file that lists playbind, and the command that finds its environment on any machine.
 _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.lock": ("pdm", "run")}
@@ -91,18 +101,11 @@ def _checked_url(url: str, token: bool) -> str:
 
 
 def server_warnings(settings: Settings, server: Connection) -> Iterator[Diagnostic]:
-    nowhere, program = Place(""), server.command[0]
-    if server.url and not server.hook_flags:  # hooks run here, and read this checkout's bundles
-        return
-    if not find_program(program, settings.root):
+    program = server.command[0]
+    if (server.hook_flags or not server.url) and not find_program(program, settings.root):
         message = f"the agent tool will run `{program}`, which is not on the PATH"
         remedy = 'install it there, or say how to run playbind, as in --command "uv run playbind"'
-        yield warning("command-not-found", nowhere, message, remedy)
-    if not settings.auto_build and not (settings.dist_folder / PLAYBOOK_FILE).is_file():
-        message = f"there are no bundles in {settings.dist}/ yet, so the server has nothing to serve"
-        yield warning("no-dist", nowhere, message, "run `playbind build`")
-    if bundles_are_ignored(settings):
-        yield ignored_bundles_warning(settings)
+        yield warning("command-not-found", Place(""), message, remedy)
 
 
 def bundles_are_ignored(settings: Settings) -> bool:
@@ -120,41 +123,100 @@ def ignored_bundles_warning(settings: Settings) -> Diagnostic:
 def connect(
     settings: Settings, tools: Sequence[Tool], server: Connection, *, dry_run: bool = False
 ) -> Report:
-    """Every edit is planned before any is made, so a refusal changes nothing."""
+    """Export the tools' own files, and add the server and the hooks. A refusal changes nothing."""
     disk, edits = Disk(settings.root), Edits()
-    diagnostics = list(server_warnings(settings, server))
+    has_bundles = (settings.dist_folder / PLAYBOOK_FILE).is_file()
+    if not settings.file:
+        settings, edits = set_up(settings, auto_build=True)
+    has_content = Workspace(disk, settings=settings).has_content
+    # With the sources elsewhere there is nothing to export, and the model must be asked to call the server.
+    is_served_only = not has_content and bool(server.url or has_bundles)
+    if is_served_only:
+        edits = Edits()
+    else:
+        edits |= config_edit(Overlay(disk, edits), playbind_config(settings, tools), server)
     for tool in tools:
+        flags = server.hook_flags
+        if flags is None and (has_content or not server.url):
+            flags = tuple(dict.fromkeys((ENFORCE, *hook_flags(disk, tool.name, tool.configs[-1]))))
         for config in tool.configs:
-            edits |= _config_edit(Overlay(disk, edits), config, server)
-        diagnostics += _hidden_files(settings, tool)
-        path, entry = open_entry(Overlay(disk, edits), tool)
-        edits |= _edit(path, str(entry.with_part("connect", CONNECT_TEXT)))
-        diagnostics += _size_warnings(configured(Overlay(disk, edits), tool), path, edits.files[path])
-    return _finish(disk, edits, diagnostics, dry_run=dry_run)
+            edits |= config_edit(Overlay(disk, edits), config, server._replace(hook_flags=flags))
+        if is_served_only:
+            path, entry = open_entry(Overlay(disk, edits), tool)
+            edits |= _edit(path, str(entry.with_part("connect", CONNECT_TEXT)))
+    hidden = [diagnostic for tool in tools for diagnostic in _hidden_files(settings, tool)]
+    if has_content:
+        report = export(settings, [tool.name for tool in tools], dry_run=dry_run, first=edits)
+    else:
+        report = apply_edits(disk, edits, Report(), dry_run=dry_run)
+    warnings = [
+        *server_warnings(settings, server),
+        *(lost for path, lost in hidden if path in report.written),
+    ]
+    return replace(report, diagnostics=(*report.diagnostics, *warnings))
 
 
 def disconnect(settings: Settings, tools: Sequence[Tool], *, dry_run: bool = False) -> Report:
-    disk, edits = Disk(settings.root), Edits()
+    disk = Disk(settings.root)
+    return apply_edits(
+        disk, keeping_link_targets(disk, disconnecting(disk, tools)), Report(), dry_run=dry_run
+    )
+
+
+def disconnecting(project: Files, tools: Sequence[Tool]) -> Edits:
+    """Takes out the server and the hooks. The exported files stay."""
+    edits = Edits()
     for tool in tools:
         for config in tool.configs:
-            edits |= _config_edit(Overlay(disk, edits), config, None)
-        files = Overlay(disk, edits)
+            edits |= config_edit(Overlay(project, edits), config, None)
+        files = Overlay(project, edits)
         # Where one entry file is a link to another, the other tool may still need the lines.
         if not any(server_entry(files, other) for other in sharing_entry(files, tool)):
             edits |= _without_our_lines(files, tool)
-    return _finish(disk, keeping_link_targets(disk, edits), [], dry_run=dry_run)
+    return edits
 
 
-def server_entry(files: Files, tool: Tool) -> Json:
-    """What the tool's settings say of our server. Empty if it is not connected."""
-    config = tool.configs[0]
-    with suppress(ValueError, LookupError, TypeError):
+def playbind_config(settings: Settings, tools: Sequence[Tool] = ()) -> Config:
+    """playbind's own settings. Adding to them lists these tools in `exports`, and removing leaves none."""
+
+    def list_tools(data: Json, _: Connection) -> None:
+        listed = {tool_named(name, settings.place("exports")).name for name in settings.exports}
+        new = [tool.name for tool in tools if tool.name not in listed]
+        if new:
+            table = data.get("tool", {}).get("playbind", data)
+            key = next((key for key in table if key.lower() == "exports"), "exports")
+            table[key] = [*settings.exports, *new]
+
+    def remove(data: Json) -> None:
+        drop(data, "tool", "playbind")
+        if settings.file == SETTINGS_FILE:
+            data.clear()
+
+    return Config(settings.file, "toml", list_tools, remove)
+
+
+def config_data(files: Files, config: Config) -> Json:
+    """A file that is missing or broken sets nothing."""
+    with suppress(PlaybindError, ValueError, RecursionError):
         data = load_config(config, read_shared(files, config.path)[1] or "")
-        return dict(data[tool.servers_key][SERVER_NAME])
+        if isinstance(data, dict):
+            return data
     return {}
 
 
-def _config_edit(files: Files, config: Config, server: Connection | None) -> Edits:
+def hook_flags(files: Files, name: str, config: Config) -> tuple[str, ...]:
+    """Those of our hooks for the tool of this name. Empty if it has none."""
+    return tool_settings.hook_flags(config_data(files, config), name, Connection(()))
+
+
+def server_entry(files: Files, tool: Tool) -> Json:
+    """What the tool's settings say of our server. Empty if they do not name it."""
+    with suppress(ValueError, LookupError, TypeError):
+        return dict(config_data(files, tool.configs[0])[tool.servers_key][SERVER_NAME])
+    return {}
+
+
+def config_edit(files: Files, config: Config, server: Connection | None) -> Edits:
     """With no server, ours is taken out."""
     path, text = read_shared(files, config.path)
     change = (lambda data: config.add(data, server)) if server else config.remove
@@ -163,10 +225,9 @@ def _config_edit(files: Files, config: Config, server: Connection | None) -> Edi
 
 
 def _without_our_lines(files: Files, tool: Tool) -> Edits:
-    path, text = read_shared(files, tool.entry_file)
-    entry = read_entry(text or "", path)
-    if "connect" not in entry.parts:
+    if "connect" not in block_parts(files, tool):
         return Edits()
+    path, entry = open_entry(files, tool)
     is_only_ours = entry.own_text.split() in ([], tool.entry_head.split()) and "export" not in entry.parts
     return _edit(path, "" if is_only_ours else str(entry.with_part("connect", "")))
 
@@ -175,32 +236,18 @@ def _edit(path: str, text: str) -> Edits:
     return Edits({path: text.encode()}) if text else Edits(removed=(path,))
 
 
-def _finish(disk: Disk, edits: Edits, diagnostics: Sequence[Diagnostic], *, dry_run: bool) -> Report:
-    changed = {path: data for path, data in edits.files.items() if data != read_regular(disk, path)}
-    if not dry_run:
-        publish(disk.root, Edits(changed, edits.removed))
-    return Report(tuple(diagnostics), written=tuple(changed), removed=edits.removed)
-
-
-def _size_warnings(reader: Tool, path: str, data: bytes) -> Iterator[Diagnostic]:
-    if (limit := reader.chain_limit) and len(data) > limit:
-        yield warning(
-            "too-large-for-tool",
-            Place(path, data.count(b"\n", 0, limit) + 1, width=0),
-            f"{path} has {len(data):,} bytes, and {reader.name.title()} reads only the first {limit:,}",
-            f"shorten it, or raise {reader.chain_limit_key} in {reader.settings_file}; nothing was cut",
-        )
-
-
-def _hidden_files(settings: Settings, tool: Tool) -> Iterator[Diagnostic]:
-    """A new entry file imports the root's AGENTS.md, but the tool stops reading those in other folders."""
+def _hidden_files(settings: Settings, tool: Tool) -> Iterator[tuple[str, Diagnostic]]:
+    """The nested AGENTS.md files that the tool reads now, each with the new file that would hide it."""
     disk = Disk(settings.root)
     if not tool.fallback_file or disk.kind(tool.entry_file):
         return
     workspace = Workspace(disk, settings=settings, use_cache=True)
     documents = workspace.graph.index.values() if workspace.has_content else ()
-    front_matters = (one.front_matter.values for one in documents)
+    front_matters = (document.front_matter.values for document in documents)
     for path, tools in unknown_files(disk, settings, front_matters, Ignored(disk.root)).items():
         if tool.name in tools and path.endswith(f"/{tool.fallback_file}"):
             message = f"{tool.name} no longer reads this file once there is a {tool.entry_file}"
-            yield warning("lost-to-tool", Place(path, width=0), message, "run `playbind import`")
+            yield (
+                tool.entry_file,
+                warning("lost-to-tool", Place(path, width=0), message, "run `playbind import`"),
+            )

@@ -58,7 +58,7 @@ def command(
     lines = changed_files(report, dry_run=dry_run)
     steps = [f"Set {TOKEN_VARIABLE} where the agent tool starts."] if url and not no_token else []
     steps += [tool.next_step for tool in tools]
-    steps += [tool.next_step_for_hooks for tool in tools if flags and tool.next_step_for_hooks]
+    steps += [tool.next_step_for_hooks for tool in tools if flags != () and tool.next_step_for_hooks]
     lines, steps = (lines, [] if dry_run else steps) if lines else (["Already connected."], [])
     answered: list[str] = []
     # These two warnings already say that it cannot start.
