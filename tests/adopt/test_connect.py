@@ -5,7 +5,8 @@ import tomllib
 import pytest
 
 from playbind.adopt.config_files import load_json
-from support.project import activity
+from playbind.tools import load_tool
+from support.project import document
 
 URL = "https://playbind.example.com/mcp"
 FILES = {
@@ -17,8 +18,13 @@ FILES = {
 }
 
 
+@pytest.fixture
+def project(project):
+    return project.content({"base.md": document(body="BASE\n", always=True)})
+
+
 def connect(project, *arguments):
-    result = project.run("connect", *arguments)
+    result = project.run("connect", "--no-check", *arguments)
     assert result.exit_code == 0, result.stderr
     return result
 
@@ -37,12 +43,15 @@ def hook_commands(project):
 
 
 @pytest.mark.parametrize("tool", FILES)
-def test_each_tool_is_told_of_the_server_once(project, tool):
+def test_each_tool_gets_its_files_the_server_and_the_hooks_once(project, tool):
     assert "would write" in connect(project, tool, "--dry-run").stdout
-    assert project.files(".") == {}
+    assert list(project.files(".")) == ["content/base.md"]
     connect(project, tool)
     assert (server(project, tool)["command"], server(project, tool)["args"][-1]) == ("playbind", "serve")
-    assert "call the `getInstructions` tool" in project.read(FILES[tool][2])
+    assert "BASE" in project.read(FILES[tool][2])
+    assert "getInstructions" not in project.read(FILES[tool][2])
+    assert tomllib.loads(project.read("playbind.toml"))["exports"] == [tool]
+    assert f" hook {tool} --enforce" in project.read(load_tool(tool).configs[-1].path)
     before = project.files(".")
     assert json.loads(connect(project, tool, "--json").stdout)["written"] == []
     assert project.files(".") == before
@@ -100,7 +109,7 @@ def test_a_bad_url_is_refused_and_never_repeated(project, url):
     result = project.run("connect", "claude", "--url", url)
     assert result.exit_code == 2
     assert "hunter2" not in result.output
-    assert project.files(".") == {}
+    assert list(project.files(".")) == ["content/base.md"]
 
 
 def test_json_keeps_its_comments_order_indent_mark_and_line_ends(project):
@@ -139,12 +148,9 @@ def test_other_hooks_stay_and_ours_are_added_once(project):
     project.write({".claude/settings.json": json.dumps({"hooks": {"PreToolUse": [theirs]}, "model": "x"})})
     connect(project, "claude")
     connect(project, "claude", "--command", "uv run playbind")
-    ours = 'cd "$CLAUDE_PROJECT_DIR" && uv run playbind hook claude || true'
-    assert hook_commands(project) == {
-        "PreToolUse": ["./guard.sh", ours],
-        "SessionStart": [ours],
-        "PreCompact": [ours],
-    }
+    commands = hook_commands(project)
+    assert commands["PreToolUse"].pop(0) == "./guard.sh"
+    assert [ours.count("uv run playbind hook claude") for (ours,) in commands.values()] == [1] * len(commands)
     assert server(project, "claude")["args"] == ["run", "playbind", "serve"]
 
 
@@ -186,6 +192,7 @@ def test_a_virtual_environment_in_the_project_is_named_from_the_root(project, mo
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_and_nothing_changes(project, tool, path, data, cause):
+    project.build()
     before = project.write({path: data}).files(".")
     result = project.run("connect", tool)
     assert result.exit_code == 2
@@ -209,29 +216,74 @@ def test_a_link_cannot_aim_the_write_at_another_file(project, target):
     assert project.read(target) == "Theirs.\n"
 
 
-def test_a_new_claude_md_does_not_switch_agents_md_off(project):
-    project.write({"AGENTS.md": "Mine.\n"})
-    connect(project, "claude")
-    assert "\n@AGENTS.md\n" in project.read("CLAUDE.md")
-    project.write({"AGENTS.md": None})
-    connect(project, "claude")
-    assert "@AGENTS.md" not in project.read("CLAUDE.md")
+def test_a_rule_is_added_without_switching_agents_md_off_for_claude(project):
+    connect(project.write({"AGENTS.md": "Mine.\n"}), "claude")
+    assert not (project.root / "CLAUDE.md").exists()
+    assert "BASE" in project.read(".claude/rules/playbind.md")
+    assert project.read("AGENTS.md") == "Mine.\n"
+    connect(project.write({"AGENTS.md": None}), "claude")
+    assert "BASE" in project.read("CLAUDE.md")
+    assert project.files(".claude/rules") == {}
 
 
 def test_what_would_keep_it_from_working_is_reported(project):
     project.write({"AGENTS.md": "Long.\n" * 6000})
     report = json.loads(connect(project, "codex", "--command", "no-such-program", "--json").stdout)
-    assert {one["code"] for one in report["diagnostics"]} == {
-        "too-large-for-tool",
-        "command-not-found",
-        "no-dist",
-    }
-    project.write({"AGENTS.md": None}).content({"go.md": activity()}).build()
+    assert {one["code"] for one in report["diagnostics"]} == {"too-large-for-tool", "command-not-found"}
+    project.write({"AGENTS.md": None})
     assert connect(project, "codex", "--command", f"'{sys.executable}' -m playbind").stderr == ""
 
 
+def test_a_nested_file_that_a_new_claude_md_hides_is_reported(project):
+    assert "web/AGENTS.md" in connect(project.write({"web/AGENTS.md": "Ours.\n"}), "claude").stderr
+
+
+def test_a_mistake_in_the_sources_leaves_the_tool_unconnected(project):
+    result = project.content({"bad.md": document("nothing", always=True)}).run("connect", "claude")
+    assert result.exit_code == 1
+    assert not (project.root / ".mcp.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        (
+            "playbind.toml",
+            '# Ours.\r\nExports = ["agents"]\r\n',
+            '# Ours.\r\nExports = ["agents", "claude"]\r\n',
+        ),
+        ("playbind.toml", 'exports = "codex"\n', 'exports = ["codex", "claude"]\n'),
+        (
+            "pyproject.toml",
+            "[tool.playbind]\n[tool.z]\n",
+            '[tool.playbind]\nexports = ["codex", "claude"]\n[tool.z]\n',
+        ),
+    ],
+)
+def test_the_tools_are_listed_in_the_settings_that_a_team_has(project, name, before, after):
+    connect(project.write({name: before}), "codex", "claude")
+    assert project.read(name).replace("\n\n", "\n") == after
+
+
+def test_a_project_that_is_connected_first_can_be_imported(project):
+    connect(project.write({"content/base.md": None, "AGENTS.md": "OURS\n"}).commit(), "codex")
+    assert project.read("AGENTS.md") == "OURS\n"
+    assert project.commit().run("import", "--move").exit_code == 0
+    assert "<!-- playbind:begin" in project.read("AGENTS.md").partition("OURS")[0]
+
+
+def test_only_a_server_whose_sources_are_elsewhere_is_asked_for_in_the_entry_file(project):
+    rule = project.read("content/base.md")
+    (project.root / "content/base.md").unlink(), (project.root / "content").rmdir()
+    connect(project, "codex", "--url", URL)
+    assert list(project.files(".")) == [".codex/config.toml", "AGENTS.md"]
+    assert "call the `getInstructions` tool" in project.read("AGENTS.md")
+    connect(project.content({"base.md": rule}), "codex", "--url", URL)
+    assert "getInstructions" not in project.read("AGENTS.md")
+
+
 @pytest.mark.parametrize("named", ["AGENTS.md", ["AGENTS.md"], ["AGENTS.md", "GEMINI.md"]])
-def test_gemini_is_made_to_read_the_file_that_asks_for_the_call(project, named):
+def test_gemini_is_made_to_read_the_file_that_has_its_rules(project, named):
     project.write({".gemini/settings.json": json.dumps({"context": {"fileName": named}})})
     connect(project, "gemini")
     assert json.loads(project.read(".gemini/settings.json"))["context"]["fileName"] == [

@@ -52,7 +52,7 @@ def hooks_of(project, tool):
 @pytest.mark.parametrize("files", [{}, THEIRS], ids=["new", "shared"])
 def test_disconnect_leaves_every_file_as_it_was(project, files):
     before = project.write(files).files(".")
-    run(project, "connect", *AGENT_TOOLS, "--verify")
+    run(project, "connect", *AGENT_TOOLS, "--verify", "--url", "https://playbind.example.com/mcp")
     connected = project.files(".")
     assert run(project, "disconnect", *AGENT_TOOLS, "--dry-run")["removed"]
     assert project.files(".") == connected
@@ -61,22 +61,27 @@ def test_disconnect_leaves_every_file_as_it_was(project, files):
     assert project.run("disconnect", *AGENT_TOOLS).stdout == "Not connected.\n"
 
 
-def test_disconnect_keeps_an_export_and_what_another_tool_needs(project):
-    with_rules(project).write({"AGENTS.md": "Mine.\n"})
+def test_disconnect_keeps_the_exported_files(project):
+    run(with_rules(project), "connect", "codex", "--no-check")
+    run(project, "disconnect", "codex")
+    assert "BASE" in project.read("AGENTS.md")
+    assert project.files(".codex") == {}
+
+
+def test_disconnect_keeps_what_another_tool_needs(project):
+    project.write({"AGENTS.md": "Mine.\n"})
     (project.root / "CLAUDE.md").symlink_to("AGENTS.md")
-    project.run("export", "codex")
-    exported = project.read("AGENTS.md")
-    run(project, "connect", "claude", "codex", "--no-check")
+    run(project, "connect", "claude", "codex", "--url", "https://playbind.example.com/mcp")
     run(project, "disconnect", "claude")
     assert "call the `getInstructions` tool" in project.read("AGENTS.md")
     run(project, "disconnect", "codex")
-    assert project.read("AGENTS.md") == exported
+    assert project.read("AGENTS.md") == "Mine.\n"
 
 
-def test_enforcing_stays_until_it_is_switched_off(project):
-    run(project.write(THEIRS), "connect", *AGENT_TOOLS)
+def test_verifying_stays_until_the_hooks_are_switched_off(project):
+    run(project.write(THEIRS), "connect", *AGENT_TOOLS, "--no-enforce")
     plain = project.files(".")
-    run(project, "connect", *AGENT_TOOLS, "--enforce")
+    run(project, "connect", *AGENT_TOOLS, "--verify")
     assert run(project, "connect", *AGENT_TOOLS)["written"] == []
     run(project, "connect", *AGENT_TOOLS, "--no-enforce")
     assert project.files(".") == plain
@@ -99,7 +104,8 @@ def test_the_command_in_the_settings_gives_the_prefix_and_never_blocks(project, 
     event = {"gemini": "BeforeAgent", "cursor": "sessionStart"}.get(tool, "SessionStart")
 
     def fire(command):
-        run(project, "connect", tool, "--enforce", "--no-check", "--command", command)
+        run(project, "connect", tool, "--no-check", "--command", command)
+        project.write({load_tool(tool).entry_file: None})
         return subprocess.run(
             [need_program("sh"), "-c", *hooks_of(project, tool)[event]],
             input=json.dumps({"session_id": "one", "hook_event_name": event}),
@@ -165,6 +171,7 @@ def test_a_command_that_came_with_the_checkout_is_not_run(project, monkeypatch):
 
 def test_codexs_command_for_windows_runs_in_the_systems_own_shell(project):
     run(with_rules(project), "connect", "codex", "--enforce", "--no-check", "--command", COMMAND)
+    project.write({"AGENTS.md": None})
     [hook] = json.loads(project.read(".codex/hooks.json"))["hooks"]["SessionStart"][0]["hooks"]
     event = json.dumps({"session_id": "one", "hook_event_name": "SessionStart"})
     done = subprocess.run(

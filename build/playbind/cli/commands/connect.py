@@ -62,7 +62,7 @@ def command(
     lines, steps = (lines, [] if dry_run else steps) if lines else (["Already connected."], [])
     answered: list[str] = []
     # These two warnings already say that it cannot start.
-    hopeless = any(found.code in ("command-not-found", "no-dist") for found in report.diagnostics)
+    hopeless = any(found.code == "command-not-found" for found in report.diagnostics)
     if not (dry_run or no_check or url or hopeless):
         answered, warnings = check_connection(settings.root, tools, server)
         report = replace(report, diagnostics=(*report.diagnostics, *warnings))
