@@ -209,6 +209,11 @@ def hook_flags(files: Files, name: str, config: Config) -> tuple[str, ...]:
     return tool_settings.hook_flags(config_data(files, config), name, Connection(()))
 
 
+def is_connected(files: Files, tool: Tool) -> bool:
+    """Whether the project's settings give the tool our hooks or our server."""
+    return bool(hook_flags(files, tool.name, tool.configs[-1]) or server_entry(files, tool))
+
+
 def server_entry(files: Files, tool: Tool) -> Json:
     """What the tool's settings say of our server. Empty if they do not name it."""
     with suppress(ValueError, LookupError, TypeError):

@@ -38,12 +38,13 @@ def set_up(settings: Settings, *, auto_build: bool = False) -> tuple[Settings, E
             wanted |= _with_line(settings.root, ".gitignore", f"/{dist}/")
         wanted[SETTINGS_FILE] = f'content = "{content}"\ndist = "{dist}"\n{rules}'.encode()
     if not settings.auto_build:
-        # This collapses the bundles in reviews, and keeps their bytes the same on Windows.
-        pattern = f"{settings.dist}/**/*.json".replace(" ", "[[:space:]]")
-        wanted |= _with_line(
-            settings.root, ".gitattributes", f"{pattern} linguist-generated=true text eol=lf"
-        )
+        wanted |= _with_line(settings.root, ".gitattributes", bundle_attributes(settings))
     return settings, Edits(wanted)
+
+
+def bundle_attributes(settings: Settings) -> str:
+    """The line that collapses the bundles in reviews, and keeps their bytes the same on Windows."""
+    return f"{settings.dist.replace(' ', '[[:space:]]')}/**/*.json linguist-generated=true text eol=lf"
 
 
 def _is_in_use(settings: Settings) -> bool:

@@ -14,9 +14,10 @@ COMMANDS = {
     "Set up": {
         "import": "Import your AGENTS.md, CLAUDE.md, rules and skills.",
         "init": "Start a project with no instruction files.",
-        "connect": "Give an agent tool the MCP server, and hooks.",
-        "disconnect": "Take out what `connect` added.",
-        "export": "Write an agent tool's own files, for use without MCP.",
+        "connect": "Give an agent tool its files, hooks and the MCP server.",
+        "disconnect": "Take out the hooks and the server.",
+        "export": "Write an agent tool's own files, and nothing else.",
+        "eject": "Stop using playbind, and keep plain files.",
         "package": "Use rules that another repository shares.",
     },
     "Write": {
@@ -70,7 +71,7 @@ def main(root: Path | None) -> None:
     \b
     To start in a repository that has instruction files:
       playbind import                     # or `playbind init`, if it has none
-      playbind connect claude --enforce   # or codex, gemini, copilot, cursor
+      playbind connect claude             # or codex, gemini, copilot, cursor
       playbind get --path src/app.py      # what an agent gets for that file
     """
     # Python's last collection, on exit, would be a tenth of a short command.

@@ -213,8 +213,12 @@ def _check_is_read(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
 def _plan_with_advice(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
     plan = make_plan(settings, project, dist_files)
     assert plan, "`export` has made sure of a tool"
+    return plan.edits, with_advice(plan)
+
+
+def with_advice(plan: Plan) -> list[Diagnostic]:
     ignored = _ignored_warnings(plan.ignored(plan.files))
-    return plan.edits, [*plan.raised_limits, *plan.diagnostics, *plan.advice, *ignored]
+    return [*plan.raised_limits, *plan.diagnostics, *plan.advice, *ignored]
 
 
 def _ignored_warnings(paths: Collection[str]) -> Iterator[Diagnostic]:

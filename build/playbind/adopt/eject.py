@@ -1,0 +1,124 @@
+"""`eject`: leave the exported files as plain ones that the team owns, and take the rest of playbind out."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from playbind.adopt.connect import config_edit, disconnecting, is_connected, playbind_config
+from playbind.adopt.discovery import origins
+from playbind.adopt.export.plan import FILE_LIST, RULE_PREFIX, Plan, tools_to_export
+from playbind.adopt.export.run import apply_edits, make_plan, with_advice
+from playbind.adopt.new_project import bundle_attributes
+from playbind.adopt.tool_files import keeping_link_targets, read_shared
+from playbind.base.diagnostics import Diagnostic, Place, has_errors, warning
+from playbind.base.files import Disk, Edits, Files
+from playbind.base.overlay import Overlay
+from playbind.base.settings import LOCK_FILE, Settings
+from playbind.base.vocabulary import SCOPE_FOLDER
+from playbind.checks.rules import Check, checks_in
+from playbind.compile.dist import left_over_bundles
+from playbind.compile.report import Report
+from playbind.compile.workspace import Workspace
+from playbind.tools import SHARED_NAME, all_tools
+from playbind.tools.blocks import ATTRIBUTES_FILE, read_entry, with_attributes
+from playbind.tools.syntax import generated_name
+
+_MARK_LINE = re.compile(r"^(?:<!--|#) playbind:generated .*\n(?:\r?\n)?", re.MULTILINE)
+_WORD = re.compile(r"[^\s()<>\[\]`#]+")
+
+
+class Ejected(NamedTuple):
+    report: Report
+    lost_checks: tuple[Check, ...] = ()
+    lost_documents: tuple[str, ...] = ()  # tasks and workflows, which no agent tool has a file for
+    sources: tuple[str, ...] = ()  # the folders that the team may now delete
+
+
+def eject(settings: Settings, *, dry_run: bool = False) -> Ejected:
+    disk = Disk(settings.root)
+    workspace = Workspace(disk, settings=settings)
+    if has_errors(workspace.diagnostics):
+        return Ejected(Report(workspace.diagnostics))
+    names = [*settings.exports, *(tool.name for tool in all_tools() if is_connected(disk, tool))]
+    if not (names or tools_to_export(disk, ())):
+        names = [SHARED_NAME]
+    edits = disconnecting(disk, all_tools())
+    plan = make_plan(
+        replace(settings, exports=tuple(names)), Overlay(disk, edits), workspace.bundles, plain=True
+    )
+    assert plan
+    documents = workspace.graph.index.values()
+    # An import pointed the links between the team's files at their documents, which are about to go.
+    old_places = {
+        document.source: path
+        for document in documents
+        for path in origins(document.front_matter.values)
+        if path in plan.files
+    }
+    plain = _plain_files(plan, old_places)
+    edits |= plain
+    edits |= _without_settings(Overlay(disk, edits), settings)
+    scopes = {f"{document.scope}/{SCOPE_FOLDER}" for document in documents if document.scope}
+    sources = (settings.content, *sorted(scopes))
+    report = Report((*with_advice(plan), *_links_to_sources(plain, sources)))
+    return Ejected(
+        apply_edits(disk, keeping_link_targets(disk, edits), report, dry_run=dry_run),
+        tuple(checks_in(plan.catalog.documents.values())),
+        tuple(document.source for document in documents if document.kind in ("task", "workflow")),
+        sources,
+    )
+
+
+def _plain_files(plan: Plan, old_places: Mapping[str, str]) -> Edits:
+    files = {}
+    rule_folders = {plan.project.resolve(tool.rules.folder) for tool in plan.tools if tool.rules}
+    for path, file in plan.files.items():
+        folder, name = posixpath.split(path)
+        if name == FILE_LIST:
+            continue
+        if file.executable is not None:  # one of a skill's own files, which is copied byte for byte
+            files[path] = file.data
+            continue
+        text = _without_marks(file.data.decode(), path, old_places)
+        if folder in rule_folders and name.startswith(RULE_PREFIX):
+            name = name.removeprefix(f"{RULE_PREFIX}-").replace(f"{RULE_PREFIX}.", "project.")
+            if not (plan.project.kind(f"{folder}/{name}") or f"{folder}/{name}" in files):
+                path = f"{folder}/{name}"
+        if text:
+            files[path] = text.encode()
+    return Edits(files, tuple(sorted({*plan.ours, *plan.files} - files.keys())), plan.edits.executable)
+
+
+def _without_marks(text: str, path: str, old_places: Mapping[str, str]) -> str:
+    def relinked(text: str) -> str:
+        return _WORD.sub(lambda word: old_places.get(word[0], word[0]), text)
+
+    if generated_name(text):
+        return relinked(_MARK_LINE.sub("", text, count=1))
+    entry = read_entry(text, path)
+    if not entry.parts:
+        return text
+    inner = "\n\n".join(part.strip() for part in entry.parts.values()) + "\n"
+    return entry.before + relinked(inner).replace("\n", entry.newline) + entry.after
+
+
+def _without_settings(files: Files, settings: Settings) -> Edits:
+    edits = Edits(removed=(*left_over_bundles(files, settings.dist), LOCK_FILE))
+    if settings.file:
+        edits |= config_edit(files, playbind_config(settings), None)
+    path, text = read_shared(files, ATTRIBUTES_FILE)
+    lines = with_attributes(text or "", (), ()).splitlines(keepends=True)
+    rest = "".join(line for line in lines if line.strip() != bundle_attributes(settings))
+    return edits | (Edits({path: rest.encode()}) if rest else Edits(removed=(path,)))
+
+
+def _links_to_sources(edits: Edits, sources: tuple[str, ...]) -> Iterator[Diagnostic]:
+    pattern = re.compile(rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, sources))})/[^\s)`]*")
+    for path, data in edits.files.items():
+        match = pattern.search(data.decode(errors="replace"))
+        if match:
+            message = f"this file names {match[0]}, which is among playbind's sources"
+            remedy = "keep that file, or change the link, before you delete the sources"
+            yield warning("names-removed-file", Place(path, width=0), message, remedy)
