@@ -15,7 +15,6 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.projects import generate, sample_folder, write
-from playbind.adopt.discovery import find_unknown
 from playbind.author.lint.run import Linter
 from playbind.base.files import Edits
 from playbind.base.overlay import Overlay
@@ -57,7 +56,7 @@ def after_an_edit(root):
 
 def keystrokes(root):
     """The time from each new text to all the project's diagnostics, and their number."""
-    workspace, linter = Workspace.open(root), Linter(use_cache=True, find_unknown=find_unknown)
+    workspace, linter = Workspace.open(root), Linter(use_cache=True)
     disk, text, times = workspace.files, (root / EDITED).read_text(encoding="utf-8"), []
     linter.run(workspace)
     gc.freeze()  # as a server should, once it has read the project

@@ -18,7 +18,7 @@ def test_a_providers_token_is_an_error_that_does_not_show_it(kind, token):
     text = f"# Déploy\n\nUse {token}.\n"
     [found] = errors(text)
     assert (found.severity, found.line, found.column, found.width) == ("error", 3, 5, 0)
-    assert found.message == f"this is {kind}, and a bundle would carry it"
+    assert found.message == f"this is {kind}, and agents would receive it"
     assert redacted(text) == text.replace(token, "*" * len(token))
 
 
@@ -62,7 +62,7 @@ def test_each_one_is_reported():
     ids=range(10),
 )
 def test_a_private_key_is_an_error_however_it_is_wrapped(text):
-    assert [found.message for found in errors(text)] == ["this is a private key, and a bundle would carry it"]
+    assert [found.message for found in errors(text)] == ["this is a private key, and agents would receive it"]
     [secret] = find_secrets(text)
     assert secret.end > text.index("END") - 20
 

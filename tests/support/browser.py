@@ -31,10 +31,10 @@ def chromium():
 
 
 @contextmanager
-def following(root, **options):
+def following(root):
     """A served preview that follows the saves under `root`."""
     stop = threading.Event()
-    with serve(Workspace.open(root, use_cache=False), port=0, **options) as preview:
+    with serve(Workspace.open(root, use_cache=False), port=0) as preview:
         thread = threading.Thread(target=preview.follow, kwargs={"stop": stop})
         thread.start()
         try:

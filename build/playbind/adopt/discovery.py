@@ -13,11 +13,9 @@ from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.files import Files, Kind, follow_links, read_text
 from playbind.base.overlay import Recording
 from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
-from playbind.base.repository import Ignored
 from playbind.base.settings import Settings
 from playbind.base.text import normal_form
 from playbind.base.vocabulary import SCOPE_FOLDER
-from playbind.compile.workspace import Workspace
 from playbind.tools import all_tools
 from playbind.tools.adapter import SKILL_FILE, Source, Tool
 from playbind.tools.blocks import read_entry
@@ -254,13 +252,6 @@ def unknown_files(
         for path, tools in sorted(readers.items())
         if not path.startswith(f"{settings.content}/") and has_own_text(files, path)
     }
-
-
-def find_unknown(workspace: Workspace) -> dict[str, list[str]]:
-    """`unknown_files` for a whole project."""
-    documents = workspace.graph.index.values()
-    front_matters = (document.front_matter.values for document in documents)
-    return unknown_files(workspace.files, workspace.settings, front_matters, Ignored(workspace.files.root))
 
 
 def origins(front_matter: Mapping[str, Any]) -> Mapping[str, object]:

@@ -106,5 +106,5 @@ def secret_diagnostics(document: Document) -> list[Diagnostic]:
         line, counted_to = line + text.count("\n", counted_to, start), start
         if certain:
             place = Place(document.source, line, start - text.rfind("\n", 0, start), width=0)
-            diagnostics.append(error("secret", place, f"this is {kind}, and a bundle would carry it", REMEDY))
+            diagnostics.append(error("secret", place, f"this is {kind}, and agents would receive it", REMEDY))
     return diagnostics

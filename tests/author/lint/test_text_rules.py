@@ -252,4 +252,4 @@ def test_a_likely_secret_is_a_warning(project, text, kind):
     found = [
         (one.message, one.severity, one.width) for one in lint(project.content({"a.md": text}), "secret")
     ]
-    assert found == ([(f"this looks like {kind}, and a bundle would carry it", "warning", 0)] if kind else [])
+    assert found == ([(f"this looks like {kind}, and agents would receive it", "warning", 0)] if kind else [])

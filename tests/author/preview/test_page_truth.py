@@ -194,18 +194,19 @@ def test_the_status_follows_a_server_that_is_suspended_or_stopped(page, project)
         expect(page.locator(".notice")).to_contain_text("Open the new address")
 
 
-def test_a_large_project_shows_before_lint_ends_and_says_so(page, project):
+def test_a_large_project_shows_before_lint_ends_and_says_so(page, project, monkeypatch):
     rules = {f"rules/{number}.md": "Text.\n" for number in range(MOST_LINTED_FIRST)}
     project.content(
         rules | {"go.md": activity("rules/*", body='[a](nowhere.md) password = "x9Kq2mZ7vB4nR8tW"\n')}
     )
     may_end = threading.Event()
 
-    def slow_rule(workspace):
+    def slow_search(*arguments):
         may_end.wait()
         return {}
 
-    with following(project.root, find_unknown=slow_rule) as preview:
+    monkeypatch.setattr("playbind.author.lint.run.unknown_files", slow_search)
+    with following(project.root) as preview:
         try:
             page.goto(f"{preview.url}#/document/go")
             expect(page.locator("body")).to_contain_text("Lint is still running", timeout=30_000)

@@ -15,7 +15,7 @@ from pygls.uris import from_fs_path
 
 from playbind.author.editing.places import is_packaged
 from playbind.author.editing.revision import Revision, line_end
-from playbind.author.lint.run import FindUnknown, Linter
+from playbind.author.lint.run import Linter
 from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.files import Disk, Edits
 from playbind.base.overlay import Overlay
@@ -89,12 +89,12 @@ def find_root(file: Path, folders: Iterable[Path]) -> Path | None:
 class OpenProject:
     """It writes no file. Paths are real ones, from the root."""
 
-    def __init__(self, root: Path, encoding: str, find_unknown: FindUnknown | None = None) -> None:
+    def __init__(self, root: Path, encoding: str) -> None:
         """`root` is as the editor spells it, which may be by way of a symbolic link."""
         self.root, self._encoding = root, encoding
         self._disk = Disk(root.resolve())
         self._workspace = Workspace(self._disk, use_cache=True)
-        self._linter = Linter(use_cache=True, find_unknown=find_unknown)
+        self._linter = Linter(use_cache=True)
         self.buffers: dict[str, Buffer] = {}
         self._typed_in: set[str] = set()  # since the workspace was refreshed
         self._disk_changed = True

@@ -21,7 +21,6 @@ from playbind.author.editing.places import is_document_path, moved_path
 from playbind.author.editor import requests
 from playbind.author.editor.project import OpenProject, Publisher, find_root, workspace_edit
 from playbind.author.editor.requests import Cursor
-from playbind.author.lint.run import FindUnknown
 from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER
 from playbind.compile.scan import Outdated
@@ -63,13 +62,13 @@ class _AnsweringProtocol(LanguageServerProtocol):
 
 
 class EditorServer(LanguageServer):
-    def __init__(self, root: Path | None = None, find_unknown: FindUnknown | None = None) -> None:
+    def __init__(self, root: Path | None = None) -> None:
         """`root` is a project that has no settings to be found by."""
         # Whole texts, since pygls counts lines in its own way when it applies a part.
         super().__init__(
             "playbind", __version__, types.TextDocumentSyncKind.Full, protocol_cls=_AnsweringProtocol
         )
-        self._root, self._find_unknown = root, find_unknown
+        self._root = root
         self.publishers: dict[OpenProject, Publisher] = {}
         self.open_files: dict[str, OpenFile] = {}  # by URI
         self.proposed_moves: dict[str, str] = {}  # by the last rename, which the editor may tell us of again
@@ -92,7 +91,7 @@ class EditorServer(LanguageServer):
         project = next((known for known in self.publishers if known.root.resolve() == root.resolve()), None)
         if project is None:
             encoding = types.PositionEncodingKind(self.workspace.position_encoding).value
-            project = OpenProject(root, encoding, self._find_unknown)
+            project = OpenProject(root, encoding)
             self.publishers[project] = Publisher(project)
         path = project.path_of(Path(name))
         return OpenFile(project, path) if path else None
@@ -175,8 +174,8 @@ _ANY_FILE = types.FileOperationRegistrationOptions(
 )
 
 
-def make_server(root: Path | None = None, find_unknown: FindUnknown | None = None) -> EditorServer:
-    session = EditorServer(root, find_unknown)
+def make_server(root: Path | None = None) -> EditorServer:
+    session = EditorServer(root)
     for method, options, handler in _METHODS:
         session.feature(method, options)(handler)
     return session

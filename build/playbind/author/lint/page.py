@@ -12,12 +12,14 @@ from playbind.base.diagnostics import Place, spanning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.settings import Settings
 from playbind.format.document import Document
+from playbind.format.markdown.marks import code_ranges
 
 # A stop, a blank line, a table's cell, or a line that starts an item, a heading, a tag or a "LABEL:".
 _SENTENCE_END = lazy_pattern(
     r"(?<!e\.g)(?<!i\.e)[.!?][*_]*\s|\||\n(?=[ \t>]*+(?:[-+*#<\n]|\d+[.)]|[A-Z_]+:))"
 )
 _LONGEST_SENTENCE = 300
+_BAD_EXAMPLE = lazy_pattern(r"(?:```|~~~)[^`\n]*?\bbad\b[^`\n]*\n", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,10 @@ class Page:
         """
         searched_to = len(self.document.front_matter.text)
         for start, end in sorted(self._around(clues)):
-            for found in pattern.finditer(self.lower, max(start, searched_to), end):
-                searched_to = found.end()
-                if not self.prose[found.start()].isspace():
-                    yield found
+            for match in pattern.finditer(self.lower, max(start, searched_to), end):
+                searched_to = match.end()
+                if not self.prose[match.start()].isspace():
+                    yield match
 
     def sentence(self, start: int, end: int) -> tuple[str, str]:
         """The prose of a sentence before `start` and after `end`, in lower case."""
@@ -53,28 +55,36 @@ class Page:
         after = self.prose[end : end + _LONGEST_SENTENCE]
         return _SENTENCE_END.split(before)[-1].lower(), _SENTENCE_END.split(after, 1)[0].lower()
 
-    def in_span(self, offset: int) -> bool:
-        """Whether `offset` is in inline code."""
+    def in_code(self, offset: int) -> bool:
         index = bisect_right(self._code, (offset, len(self.document.text)))
         return index > 0 and offset < self._code[index - 1][1]
 
     def _around(self, clues: Iterable[str]) -> Iterator[tuple[int, int]]:
         text = self.lower
         for clue in clues:
-            end = 0
-            while end < len(text) and (at := text.find(clue, end)) >= 0:
+            at = text.find(clue)
+            while at >= 0:
                 start, end = text.rfind("\n", 0, at), text.index("\n", at) + 1
                 yield text.rfind("\n", 0, max(start, 0)) + 1, text.find("\n", end) + 1 or end
+                at = text.find(clue, end)
 
     @cached_property
     def lower(self) -> str:
         return lower_case(self.document.text)
 
     @cached_property
+    def bad_examples(self) -> list[tuple[int, int]]:
+        """The fenced blocks that show what the document's checks forbid."""
+        if "enforce" not in self.document.front_matter.values:
+            return []
+        return [span for span in self._code if _BAD_EXAMPLE.match(self.document.text, *span)]
+
+    @cached_property
     def uncommented(self) -> str:
-        """The text with spaces in place of its front matter and comments."""
+        """The text with spaces in place of its front matter, comments and bad examples."""
         comments = [(mark.start, mark.end) for mark in self.document.marks if mark.kind == "comment"]
-        return _blanked(self.document.text, [(0, len(self.document.front_matter.text)), *comments])
+        front_matter = (0, len(self.document.front_matter.text))
+        return _blanked(self.document.text, sorted([front_matter, *comments, *self.bad_examples]))
 
     @cached_property
     def prose(self) -> str:
@@ -84,8 +94,6 @@ class Page:
 
     @cached_property
     def _code(self) -> list[tuple[int, int]]:
-        from playbind.format.markdown.marks import code_ranges  # a lint with nothing new needs no parser
-
         return code_ranges(self.document.text, self.document.blocks)
 
     @cached_property
@@ -96,10 +104,9 @@ class Page:
 def _blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
     parts, position = [], 0
     for start, end in spans:
-        if end > (start := max(start, position)):
-            parts += [
-                text[position:start],
-                re.sub(r"[^\n]++", lambda run: " " * len(run[0]), text[start:end]),
-            ]
+        start = max(start, position)
+        if end > start:
+            parts.append(text[position:start])
+            parts.append("\n".join(" " * len(line) for line in text[start:end].split("\n")))
             position = end
     return "".join([*parts, text[position:]])

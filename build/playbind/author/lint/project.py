@@ -1,26 +1,20 @@
-"""What a rule is, and what a rule about the whole project is given.
+"""What a rule about the whole project is given, and the cache behind it.
 
 A cached value is made of JSON's types, bytes and diagnostics. Tuples come back from the disk as lists.
-
-`check_document` sees one document and the settings, so its diagnostics are cached with that document.
-`check_project` runs every time, and so parses nothing: it works from the index and from cached facts.
 """
 
 import json
-import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
-from unicodedata import normalize
 
+from playbind.author.lint.history import History
 from playbind.author.lint.page import Page
+from playbind.author.lint.tree import Tree
 from playbind.base.diagnostics import Diagnostic, from_cache, to_cache
-from playbind.base.files import Files
 from playbind.base.fingerprint import digest
-from playbind.base.globs import BadGlob, Pattern, parse, path_matches
-from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER, is_git_folder
 from playbind.base.settings import Settings
 from playbind.compile.cache import read_cache_file, write_cache_file
 from playbind.compile.calls import select_in
@@ -43,6 +37,7 @@ class Record(NamedTuple):
 
     source: str
     digest: str
+    is_readable: bool
     diagnostics: list[Diagnostic]
     silenced: list[str]
     facts: dict[str, Any]
@@ -60,13 +55,15 @@ class LintCache:
 
 
 def load_lint_cache(settings: Settings) -> LintCache:
-    if (body := read_cache_file(settings, _NAME)) is None:
+    body = read_cache_file(settings, _NAME)
+    if body is None:
         return LintCache()
     head = body[: body.index(b"\n") + 1]
     blob = lru_cache(None)(lambda offset, size: body[len(head) + offset : len(head) + offset + size])
 
     def revive(value: dict[str, Any]) -> Any:
-        if (row := value.get(_TAG)) is None:
+        row = value.get(_TAG)
+        if row is None:
             return value
         return blob(*row) if len(row) == 2 else from_cache(row)
 
@@ -92,129 +89,21 @@ def save_lint_cache(settings: Settings, cache: LintCache) -> None:
     cache.news = 0
 
 
-class Tree:
-    """Each folder is listed once. Paths are in NFC."""
-
-    def __init__(self, files: Files) -> None:
-        self._files = files
-        self._names: dict[str, Mapping[str, str]] = {}
-        self._matched: dict[tuple[str, bool], bool] = {}
-        self._folded: dict[str, dict[str, str]] = {}
-        self._counts: dict[str, int] = {}
-        self._inside: dict[str, bool] = {}
-
-    @property
-    def files(self) -> list[str]:
-        """The files and symbolic links, sorted."""
-        return self._walk[0]
-
-    def is_inside(self, path: str) -> bool:
-        if path not in self._inside:
-            self._inside[path] = path.split("/")[0] != ".." and self._files.resolve(path) is not None
-        return self._inside[path]
-
-    def names(self, folder: str) -> Mapping[str, str]:
-        """Each name in a folder, with the file system's own spelling of it."""
-        if folder not in self._names:
-            try:
-                real = self._files.resolve(self.stored(folder))
-                listed = {} if real is None else self._files.list(real)
-            except OSError:
-                listed = {}
-            self._names[folder] = {normalize("NFC", name): name for name in sorted(listed)}
-        return self._names[folder]
-
-    def stored(self, path: str) -> str:
-        """The path as the file system spells its accents."""
-        folder, name = posixpath.split(path)
-        if path.isascii() or not name:
-            return path
-        return posixpath.join(self.stored(folder), self.names(folder).get(name, name))
-
-    def spelling(self, path: str) -> str | None:
-        """The path in its true case. Asking whether it exists would ignore case on Windows and macOS."""
-        real = ""
-        for part in path.split("/") if path != "." else ():
-            names = self.names(real)
-            if part not in names and real not in self._folded:
-                self._folded[real] = {name.lower(): name for name in reversed(list(names))}
-            name = part if part in names else self._folded[real].get(part.lower())
-            if name is None:
-                return None
-            real = posixpath.join(real, name)
-        return real or "."
-
-    def has_match(self, glob: str, *, anchored: bool) -> bool:
-        """False only if it is sure that the glob matches no file or folder."""
-        if (glob, anchored) not in self._matched:
-            try:
-                patterns = parse(normalize("NFC", glob), anchored)
-                found = any(segment.head in self._walk[2] for one in patterns for segment in one) or any(
-                    path_matches([normalize("NFC", glob)], path, anchored=anchored)
-                    for one in patterns
-                    for path in self._candidates(one)
-                )
-            except BadGlob:
-                found = True  # the compiler reports it
-            self._matched[glob, anchored] = found
-        return self._matched[glob, anchored]
-
-    def _candidates(self, pattern: Pattern) -> Iterator[str]:
-        """The paths that hold the pattern's rarest plain text, so that a glob is not tried on every path."""
-        words = [word for segment in pattern for word in (segment.head, segment.tail) if word]
-        if any(not segment.middle and segment.head not in self._all_names for segment in pattern):
-            return
-        text, end = self._text, 0
-        word = min(words, key=self._count, default="")
-        while end < len(text) and (at := text.find(word, end)) >= 0:
-            start, end = text.rfind("\0", 0, at) + 1, text.index("\0", at) + 1
-            yield text[start : end - 1]
-
-    def _count(self, word: str) -> int:
-        if word not in self._counts:
-            self._counts[word] = self._text.count(word)
-        return self._counts[word]
-
-    @cached_property
-    def _text(self) -> str:
-        return "".join(f"{path}\0" for paths in self._walk[:2] for path in paths)
-
-    @cached_property
-    def _all_names(self) -> set[str]:
-        return set(self._text.replace("\0", "/").split("/"))
-
-    @cached_property
-    def _walk(self) -> tuple[list[str], list[str], set[str]]:
-        """The files, the folders, and the names of the links and folders that were not entered."""
-        files, folders, closed = [], [""], set()
-        for folder in folders:
-            try:
-                listed = self._files.list(folder)
-            except OSError:
-                listed = None
-            if listed is None or (folder and "pyvenv.cfg" in listed):
-                closed.add(posixpath.basename(folder))
-                continue
-            start = f"{folder}/" if folder else ""
-            for name, kind in listed.items():
-                if kind == "link" or name in INSTALLED_FOLDERS:
-                    closed.add(normalize("NFC", name))
-                if kind != "folder":
-                    files.append(normalize("NFC", start + name))
-                elif name not in (*INSTALLED_FOLDERS, STATE_FOLDER) and not is_git_folder(name):
-                    folders.append(start + name)
-        return sorted(files), [normalize("NFC", folder) for folder in folders[1:]], closed - {""}
-
-
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Project:
-    """Its graph may have errors, so a rule counts on nothing that they break."""
+    """Its graph may have errors, so a rule counts on nothing that they break.
+
+    Where there is no playbook, `sources` are the agent tools' own files alone, and there is no graph.
+    """
 
     workspace: Workspace
+    settings: Settings
+    sources: Mapping[str, Source]  # by id, those that can be parsed
     tree: Tree
+    history: History
     cache: LintCache
     today: date
     stale_days: int
@@ -243,21 +132,26 @@ class Project:
     @cached_property
     def reached(self) -> dict[str, set[str | None]]:
         """All that any call can get: one may name every path, and come from a tool that gets everything."""
-        roots = [document.id for document in self.documents if document.is_entry or document.always]
+        roots = [
+            document.id
+            for document in self.documents
+            if document.is_entry or document.always or "enforce" in document.front_matter.values
+        ]
         # Most edits change no requirement.
         inputs, wanted = self.cache.unsaved.get("reached", (None, {}))
         if inputs != (roots, self.graph.requires):
-            choice = select_in(self.graph, Context(roots))
+            choice = select_in(self.graph, Context(roots, any_moment=True))
             wanted = {id: choice.slugs(id) for id in choice.reasons}
             self.cache.unsaved["reached"] = (roots, self.graph.requires), wanted
         return dict(wanted)
 
     def facts(self, fact: Callable[..., Value], ids: Iterable[str], *arguments: object) -> dict[str, Value]:
         """By id, `fact(page, *arguments)`. Each is cached with its document, and must depend on no other."""
-        name, records, sources = fact_name(fact, *arguments), self.cache.records, self.workspace.scan.sources
-        known = {id: records[id].facts for id in ids}
-        if missing := [id for id, facts in known.items() if name not in facts]:
-            jobs = [(sources[id], (fact, self.graph.settings, arguments)) for id in missing]
+        name = fact_name(fact, *arguments)
+        known = {id: self.cache.records[id].facts for id in ids}
+        missing = [id for id, facts in known.items() if name not in facts]
+        if missing:
+            jobs = [(self.sources[id], (fact, self.settings, arguments)) for id in missing]
             values = map_sources(_work_out, jobs, "Linting", self.workspace.progress)
             for id, value in zip(missing, values, strict=True):
                 known[id][name] = value
@@ -294,10 +188,3 @@ def _work_out(source: Source, job: tuple[Callable[..., Value], Settings, tuple[o
 
 def _tokens(page: Page, slugs: Sequence[str] | None, bundled_links: Sequence[str]) -> int:
     return int(document_json(page.document, slugs, bundled_links)["tokens"])
-
-
-class Rule(NamedTuple):
-    check_document: Callable[[Page], Iterable[Diagnostic]] | None
-    check_project: Callable[[Project], Iterable[Diagnostic]] | None
-    # Those that `check_project` needs of every document, which are gathered while it is parsed anyway.
-    facts: tuple[Callable[[Page], Any], ...]

@@ -1,30 +1,42 @@
 """Run every rule that is on, and redo only what has changed since the last run."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
+from unicodedata import normalize
 
+from playbind.adopt.discovery import own_text, unknown_files
+from playbind.author.lint.history import History
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import (
     LintCache,
     Project,
     Record,
-    Tree,
     fact_name,
     load_lint_cache,
     save_lint_cache,
 )
-from playbind.author.lint.rules import RULES, SAFETY_RULES
+from playbind.author.lint.rules import RULES
+from playbind.author.lint.tree import Tree
 from playbind.base.diagnostics import Diagnostic, PlaybindError, Severity, nearest, replacement, warning
+from playbind.base.files import Files
+from playbind.base.fingerprint import digest
 from playbind.base.lazy_pattern import lazy_pattern
+from playbind.base.repository import Ignored
 from playbind.base.settings import Settings
+from playbind.base.vocabulary import MAX_FILE_BYTES
+from playbind.compile.discover import SourceFile
+from playbind.compile.packages import as_foreign
 from playbind.compile.scan import Source, write_entry
 from playbind.compile.workers import map_sources
-from playbind.compile.workspace import Workspace
-from playbind.format.info import DocumentInfo
+from playbind.compile.workspace import Workspace, settings_among
+from playbind.format.document import Parsed
+from playbind.format.parse import parse_document
 
 _STALE_DAYS = "stale-days"
 _LEVELS: dict[str, Severity | None] = {"off": None, "warn": "warning", "warning": "warning", "error": "error"}
@@ -70,15 +82,15 @@ def silenced_rules(page: Page) -> tuple[set[str], list[Diagnostic]]:
     """The rules named in `<!-- playbind-disable unused, stale -->`, and what is wrong in such comments."""
     document, names, diagnostics = page.document, set(), []
     for mark in document.marks:
-        if mark.kind != "comment" or not (comment := _SILENCER.match(document.text, mark.start, mark.end)):
+        comment = _SILENCER.match(document.text, mark.start, mark.end)
+        if mark.kind != "comment" or not comment:
             continue
         typed_names = list(_NAME.finditer(document.text, *comment.span(1)))
         if not typed_names:
             remedy = "name each one, as in <!-- playbind-disable unused, stale -->"
             place = page.place(mark.start, len(comment[0]))
-            diagnostics.append(
-                warning("unknown-rule", place, "this comment names no rule to silence", remedy)
-            )
+            message = "this comment names no rule to silence"
+            diagnostics.append(warning("unknown-rule", place, message, remedy))
         for typed in typed_names:
             if _spelling(typed[0]) in RULES:
                 names.add(_spelling(typed[0]))
@@ -101,13 +113,38 @@ def _unknown_rule(typed: str, *other_keys: str) -> tuple[str, str]:
     return f'there is no lint rule "{typed}"', f'did you mean "{near}"?' if near else remedy
 
 
-# By path, the tools that read each instruction file that playbind does not know. Lint knows of no tool.
-FindUnknown = Callable[[Workspace], Mapping[str, Sequence[str]]]
+class _ToolFile(Source):
+    """An agent tool's own file, without what playbind wrote into it. Its front matter is not judged."""
+
+    @cached_property
+    def parsed(self) -> Parsed:
+        id, path = self.file.id, self.file.source
+        text = own_text(self.data, path)
+        if isinstance(text, Diagnostic):
+            return None, [text]
+        document, diagnostics = parse_document(id, path, text.encode())
+        if document is None:  # with another first line, front matter that is not YAML is read as text
+            document, diagnostics = parse_document(id, path, text.replace("---", "___", 1).encode())
+        if document:
+            diagnostics = [problem for problem in diagnostics if problem.code in ("merge-conflict", "secret")]
+        return document, diagnostics
+
+
+def _tool_files(files: Files, paths: Iterable[str]) -> dict[str, Source]:
+    """By an id that no document can have."""
+    sources: dict[str, Source] = {}
+    for path in paths:
+        with suppress(OSError):
+            file = SourceFile(f"/{path}", normalize("NFC", path), path)
+            sources[file.id] = _ToolFile(file, digest(files.read(path, MAX_FILE_BYTES + 1)), None, files)
+    return sources
+
 
 # Working out this many results again costs less than writing the cache.
 _FEW = 8
 # A diagnostic's own order, at a fraction of the cost.
 _ORDER = attrgetter("path", "line", "column", "severity", "code", "message", "help", "width")
+_START = attrgetter("path", "line", "column")
 
 
 class Linter:
@@ -116,102 +153,140 @@ class Linter:
     For one thread at a time. What it remembers never changes what it says.
     """
 
-    def __init__(self, *, use_cache: bool = False, find_unknown: FindUnknown | None = None) -> None:
-        """With `use_cache`, it starts from .playbind/lint. `unknown-instructions` needs `find_unknown`."""
+    def __init__(self, *, use_cache: bool = False) -> None:
+        """With `use_cache`, it starts from .playbind/lint."""
         self._use_cache = use_cache
-        self._find_unknown = find_unknown
-        self._settings: Settings | None = None
-        self._cache = LintCache()
-        self._tree: Tree | None = None
-        self._unknown: Mapping[str, Sequence[str]] | None = None
+        self.project: Project | None = None  # as of the last run
+        self.has_playbook = True
 
     def run(
         self, workspace: Workspace, *, today: date | None = None, same_paths: bool = False
     ) -> list[Diagnostic]:
         """The compiler's diagnostics and lint's, sorted. Bad `[lint]` settings raise `PlaybindError`.
 
-        With `same_paths`, as after a keystroke, the folders are not listed again. What the last run found in
-        them stands, and so does its answer from `find_unknown`.
+        With `same_paths`, as after a keystroke, what the last run learnt of the folders and from git stands.
         """
-        settings = workspace.settings
+        settings = workspace.settings if workspace.has_content else settings_among(workspace.files)
         options = read_options(settings)
-        if settings != self._settings:
-            self._settings, self._tree = settings, None
-            self._cache = load_lint_cache(settings) if self._use_cache else LintCache()
-        if not (same_paths and self._tree):
-            self._tree, self._unknown = Tree(workspace.files), None
-        cache = self._cache
-        _update_records(cache, workspace, options)
-        if self._unknown is None and self._find_unknown and "unknown-instructions" in options.severities:
-            self._unknown = self._find_unknown(workspace)
-        today = today or date.today()
-        project = Project(workspace, self._tree, cache, today, options.stale_days, self._unknown or {})
-        diagnostics = [*workspace.diagnostics]
-        # A package's document that is skipped or replaced has a record, but is not in the graph.
-        index = workspace.graph.index
-        records = [record for id, record in cache.records.items() if id in index]
-        diagnostics += (found for record in records for found in record.diagnostics)
-        silenced = {record.source: record.silenced for record in records}
+        project = self._survey(workspace, settings, options, today or date.today(), same_paths)
+        diagnostics = list(workspace.diagnostics) if self.has_playbook else []
+        records = project.cache.records
+        ids = [*project.sources, *(f"/{path}" for path in project.unknown_files)]
+        silenced = {}
+        for record in (records[id] for id in ids if id in records):
+            diagnostics += record.diagnostics
+            silenced[record.source] = record.silenced
         for name in options.severities:
-            if check := RULES[name].check_project:
-                kept = (found for found in check(project) if name not in silenced.get(found.path, ()))
+            rule = RULES[name]
+            if rule.check_project and (self.has_playbook or rule.for_tool_files):
+                findings = rule.check_project(project)
+                kept = (finding for finding in findings if name not in silenced.get(finding.path, ()))
                 diagnostics += _with_severity(kept, options)
-        cache.results = project.results
-        by_order = dict(zip(map(_ORDER, diagnostics), diagnostics, strict=True))
+        project.cache.results = project.results
+        by_order = {_ORDER(diagnostic): diagnostic for diagnostic in _without_repeats(diagnostics)}
         return [by_order[key] for key in sorted(by_order)]
 
     def record(self) -> None:
         """Save what has been learnt, for the next process."""
-        if self._settings and self._cache.news > _FEW:
-            save_lint_cache(self._settings, self._cache)
+        if self.project and (self.project.cache.news > _FEW or self.project.history.has_news):
+            save_lint_cache(self.project.settings, self.project.cache)
+
+    def _survey(
+        self, workspace: Workspace, settings: Settings, options: Options, today: date, same_paths: bool
+    ) -> Project:
+        last, files = self.project, workspace.files
+        if last and last.settings == settings:
+            cache = last.cache
+        else:
+            last, cache = None, load_lint_cache(settings) if self._use_cache else LintCache()
+        sources = dict(workspace.scan.sources) if workspace.has_content else {}
+        # This comes before the graph is asked for, which would otherwise parse each document as well.
+        records = _records(cache, sources, workspace, settings, options)
+        documents = workspace.graph.index if workspace.has_content else {}
+        if last and same_paths:
+            tree, history, unknown = last.tree, last.history, last.unknown_files
+        else:
+            tree, history = Tree(files), History(files.root, cache.states.setdefault("history", {}))
+            front_matters = [document.front_matter.values for document in documents.values()]
+            unknown = unknown_files(files, settings, front_matters, Ignored(files.root))
+        # With no settings and nothing to deliver, content/ may well hold the pages of a web site.
+        delivers = any(document.always or document.is_entry for document in documents.values())
+        self.has_playbook = workspace.has_content and bool(settings.file or delivers or not unknown)
+        if not (self.has_playbook or unknown):
+            workspace.require_content()
+        # A package's document that is skipped or replaced has a record, but is not in the graph.
+        sources = {id: sources[id] for id in documents if self.has_playbook}
+        tool_files = _tool_files(files, unknown)
+        cache.records = records | _records(cache, tool_files, workspace, settings, options)
+        sources |= {id: source for id, source in tool_files.items() if cache.records[id].is_readable}
+        self.project = Project(
+            workspace, settings, sources, tree, history, cache, today, options.stale_days, unknown
+        )
+        return self.project
 
 
-def skipped_rules(document: DocumentInfo) -> Collection[str]:
-    """The rules that say nothing of a document: the style rules, if the team may not edit it."""
-    return RULES.keys() - SAFETY_RULES if document.package else ()
-
-
-def _update_records(cache: LintCache, workspace: Workspace, options: Options) -> None:
-    sources, records = workspace.scan.sources, {}
+def _records(
+    cache: LintCache,
+    sources: Mapping[str, Source],
+    workspace: Workspace,
+    settings: Settings,
+    options: Options,
+) -> dict[str, Record]:
+    records = {}
     for id, source in sources.items():
         known = cache.records.get(id)
         if known and known.digest == source.digest and known.source == source.file.source:
             records[id] = known
-    jobs = [(one, (workspace.settings, options)) for id, one in sources.items() if id not in records]
+    jobs = [(source, (settings, options)) for id, source in sources.items() if id not in records]
     results = map_sources(_read, jobs, "Linting", workspace.progress)
-    for (source, _), (index_line, *found) in zip(jobs, results, strict=True):
+    for (source, _), (index_line, record) in zip(jobs, results, strict=True):
         source.index_line = source.index_line or index_line
-        records[source.file.id] = Record._make([source.file.source, source.digest, *found])
-    cache.records = records
+        records[source.file.id] = record._replace(digest=source.digest)
     cache.news += len(jobs)
+    return records
 
 
-def _read(
-    source: Source, job: tuple[Settings, Options]
-) -> tuple[bytes, list[Diagnostic], list[str], dict[str, object]]:
-    """The index's line, which saves the workspace a second parse, and the rest of a `Record`."""
-    (settings, options), document = job, source.parsed[0]
-    index_line = write_entry(*source.parsed)
+def _read(source: Source, job: tuple[Settings, Options]) -> tuple[bytes, Record]:
+    """The record, and the index's line, which saves the workspace a second parse."""
+    (settings, options), (document, problems) = job, source.parsed
+    index_line, is_tool_file = write_entry(document, problems), isinstance(source, _ToolFile)
+    # No build reads a tool's own file, so lint has to say what is wrong with it.
+    diagnostics = [replace(problem, severity="warning") for problem in problems if is_tool_file]
     if document is None:
-        return index_line, [], [], {}
+        return index_line, Record(source.file.source, "", False, diagnostics, [], {})
     page = Page(document, settings)
-    silenced, diagnostics = silenced_rules(page)
-    if skipped := skipped_rules(document):
-        silenced, diagnostics = set(skipped), []  # its own comments have no say
+    if document.package:  # its own comments have no say
+        silenced, examples = {name for name, rule in RULES.items() if not rule.for_packages}, []
+    else:
+        silenced, mistakes = silenced_rules(page)
+        diagnostics += mistakes
+        examples = [range(page.place(start).line, page.place(end).line) for start, end in page.bad_examples]
     facts: dict[str, object] = {}
     for name in options.severities:
         rule = RULES[name]
-        if rule.check_document and name not in silenced:
-            diagnostics += _with_severity(rule.check_document(page), options)
-        facts |= {fact_name(fact): fact(page) for fact in rule.facts}
-    if document.package and diagnostics:
-        from playbind.compile.packages import as_foreign
-
-        diagnostics = [as_foreign(found, document.package) for found in diagnostics]
-    return index_line, diagnostics, sorted(silenced), facts
+        if is_tool_file and not rule.for_tool_files:
+            continue
+        if rule.check_page and name not in silenced:
+            findings = rule.check_page(page)
+            kept = (finding for finding in findings if all(finding.line not in lines for lines in examples))
+            diagnostics += _with_severity(kept, options)
+        if rule.fact:
+            facts[fact_name(rule.fact)] = rule.fact(page)
+    if document.package:
+        diagnostics = [as_foreign(diagnostic, document.package) for diagnostic in diagnostics]
+    return index_line, Record(source.file.source, "", True, diagnostics, sorted(silenced), facts)
 
 
 def _with_severity(diagnostics: Iterable[Diagnostic], options: Options) -> Iterator[Diagnostic]:
-    for found in diagnostics:
-        severity = options.severities[found.code]
-        yield found if severity == found.severity else replace(found, severity=severity)
+    for diagnostic in diagnostics:
+        severity = options.severities[diagnostic.code]
+        yield diagnostic if severity == diagnostic.severity else replace(diagnostic, severity=severity)
+
+
+def _without_repeats(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
+    """Of a link to a file that was moved, `stale-reference` has more to say than `broken-link`."""
+    explained = {_START(diagnostic) for diagnostic in diagnostics if diagnostic.code == "stale-reference"}
+    for diagnostic in diagnostics:
+        is_link_warning = diagnostic.code == "broken-link" and diagnostic.severity == "warning"
+        if not (is_link_warning and _START(diagnostic) in explained):
+            yield diagnostic

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from playbind.author.diff import Delivered, Passages
 from playbind.author.drawing import DrawnStep, steps_of
-from playbind.author.lint.project import Tree
+from playbind.author.lint.tree import Tree
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Files
 from playbind.base.globs import BadGlob, FileIndex

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from playbind.author.diff import Passages
 from playbind.author.lint.page import Page
-from playbind.author.lint.rules import secret
-from playbind.author.lint.run import FindUnknown, Linter
+from playbind.author.lint.run import Linter
+from playbind.author.lint.text import secret
 from playbind.author.preview.snapshot import Snapshot, snapshot
 from playbind.base.diagnostics import Diagnostic
 from playbind.base.files import Edits
@@ -54,10 +54,10 @@ def _redacted(document: Document, numbers: set[int]) -> str:
 class Reader:
     """Keeps its last reading, so that only what has changed is parsed, linted and compiled again."""
 
-    def __init__(self, find_unknown: FindUnknown | None = None) -> None:
+    def __init__(self) -> None:
         self._passages: Passages | None = None
         self._diagnostics: list[Diagnostic] | None = None
-        self._linter = Linter(use_cache=True, find_unknown=find_unknown)
+        self._linter = Linter(use_cache=True)
 
     def read(self, workspace: Workspace) -> Snapshot:
         self._diagnostics = None
@@ -68,7 +68,7 @@ class Reader:
         # Parsed here before linking, which would have workers parse everything a second time.
         documents = filter(None, [source.parsed[0] for source in workspace.scan.sources.values()])
         pages = (Page(document, workspace.settings) for document in documents)
-        secrets = [found for page in pages for found in secret.check_document(page)]
+        secrets = [found for page in pages for found in secret(page)]
         made = self._snapshot(workspace, list(workspace.diagnostics), secrets)
         return replace(made, index=made.index | {"state": "linting"})
 

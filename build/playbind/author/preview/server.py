@@ -18,7 +18,6 @@ from starlette.responses import JSONResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from playbind.author.lint.run import FindUnknown
 from playbind.author.preview.page import page
 from playbind.author.preview.reader import Reader
 from playbind.author.preview.snapshot import EMPTY, Snapshot
@@ -46,13 +45,13 @@ class Preview:
     The secret is in the path. A cookie would also go to every other server on this host.
     """
 
-    def __init__(self, workspace: Workspace, port: int, find_unknown: FindUnknown | None = None) -> None:
+    def __init__(self, workspace: Workspace, port: int) -> None:
         self.workspace = workspace
         self._secret = secrets.token_hex(16)
         self._ticket: str | None = None
         self._origin = f"http://{_LOOPBACK}:{port}"
         self.url = f"{self._origin}/{self._secret}/"
-        self._reader = Reader(find_unknown)
+        self._reader = Reader()
         # By ETag, oldest first. Replaced as a whole, since requests read it on other threads.
         self._recent: dict[str, Snapshot] = {}
         self._watched = False  # whether a page has asked since lint last ran
@@ -155,12 +154,10 @@ class Preview:
 
 
 @contextmanager
-def serve(
-    workspace: Workspace, port: int | None = None, *, find_unknown: FindUnknown | None = None
-) -> Iterator[Preview]:
+def serve(workspace: Workspace, port: int | None = None) -> Iterator[Preview]:
     """Answers requests on another thread. Without `port`: the usual one, or any if that is taken."""
     with _listen(port) as listener:
-        preview = Preview(workspace, listener.getsockname()[1], find_unknown)
+        preview = Preview(workspace, listener.getsockname()[1])
         app = preview.app()
         config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=1)
         server = uvicorn.Server(config)

@@ -18,7 +18,6 @@ def command(ctx: click.Context) -> None:
     if find_spec("pygls") is None:
         remedy = 'in your clone of playbind, run `pip install ".[lsp]"`'
         raise PlaybindError("missing-extra", "the language server needs the lsp extra", remedy)
-    from playbind.adopt.discovery import find_unknown
     from playbind.author.editor.server import make_server
 
-    make_server(ctx.find_root().params.get("root"), find_unknown).start_io()
+    make_server(ctx.find_root().params.get("root")).start_io()

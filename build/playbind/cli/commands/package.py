@@ -10,7 +10,7 @@ from playbind.adopt.packages.commands import Standing
 from playbind.adopt.packages.plan import PackagePlan, Summary, summarise, write_plan
 from playbind.author.diff import Difference, as_markdown, as_text, compare
 from playbind.author.lint.page import Page
-from playbind.author.lint.rules import hidden_text, secret
+from playbind.author.lint.text import hidden_text, secret
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.settings import public_url
 from playbind.base.text import normal_form
@@ -73,7 +73,7 @@ def _safety_warnings(plan: PackagePlan) -> Iterator[Diagnostic]:
                 id=path, source=path, hash="", front_matter=FrontMatter(), text=text, blocks=(), marks=()
             )
             page = Page(document, settings)
-            diagnostics = [*hidden_text.check_document(page), *secret.check_document(page)]
+            diagnostics = [*hidden_text(page), *secret(page)]
             if path in plan.after.scan.locked:  # in a document, these fail the build
                 diagnostics += secret_diagnostics(document)
             yield from (

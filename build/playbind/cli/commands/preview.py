@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from playbind.adopt.discovery import find_unknown
 from playbind.author.preview.page import page
 from playbind.author.preview.reader import Reader
 from playbind.author.preview.server import serve
@@ -43,7 +42,7 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
         _write(workspace, out, launch)
         return
 
-    with suppress(KeyboardInterrupt), serve(workspace, port, find_unknown=find_unknown) as preview:
+    with suppress(KeyboardInterrupt), serve(workspace, port) as preview:
         if output_format() == "json":
             print_json({"url": preview.url})
         else:
@@ -56,7 +55,7 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
 def _write(workspace: Workspace, out: Path, launch: bool) -> None:
     if out.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("give a name that ends in .html", param_hint="--out")
-    snapshot = Reader(find_unknown).read(workspace)
+    snapshot = Reader().read(workspace)
     publish(out.parent.resolve(), Edits({out.name: page(snapshot)}))
     errors = sum(problem["severity"] == "error" for problem in snapshot.index["diagnostics"])
     warnings = len(snapshot.index["diagnostics"]) - errors

@@ -11,8 +11,9 @@ from urllib.parse import quote, unquote
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest, replacement, warning
-from playbind.base.files import read_text
+from playbind.base.files import read_text, with_folders
 from playbind.base.fingerprint import digest
+from playbind.base.git import is_ignored
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES
@@ -20,40 +21,11 @@ from playbind.format.document import Document, linked_source
 from playbind.format.markdown.nodes import Mark
 from playbind.format.markdown.outline import own_anchors, slugify
 from playbind.format.markdown.rewrite import link_path
+from playbind.format.parse import parse_document
 
 # In a list, a quote or a tag, where the outline does not look.
 _NESTED_HEADING = lazy_pattern(r"^[ \t>*+-]*+#{1,6} +(.+)", re.MULTILINE)
 _BUILT_IN_ANCHOR = lazy_pattern(r"|top|L\d+(?:-L\d+)?")
-
-
-def anchors_in(document: Document) -> list[str]:
-    own = (name for name, _ in own_anchors(document.text))
-    nested = (
-        slugify(title.strip())
-        for block in document.blocks
-        if block.type in ("list", "quote", "html")
-        for title in _NESTED_HEADING.findall(document.text, block.start, block.end)
-    )
-    return [*document.sections, *own, *nested]
-
-
-def is_built_in(anchor: str) -> bool:
-    return _BUILT_IN_ANCHOR.fullmatch(anchor) is not None
-
-
-def anchor_problem(
-    anchor: str, anchors: Collection[str], where: str, guess: Callable[[str, Collection[str]], str | None]
-) -> tuple[str, str, str | None] | None:
-    """A message, a remedy, and the anchor that was probably meant."""
-    if anchor in anchors or is_built_in(anchor):
-        return None
-    if anchor.lower() in anchors:
-        return f'"#{anchor}" works only where case is ignored', f'write "#{anchor.lower()}"', anchor.lower()
-    near = slugify(anchor) if slugify(anchor) in anchors else guess(anchor, anchors)
-    remedy = f'did you mean "#{near}"?' if near else "link to a heading that is there, or remove the link"
-    return f'{where} has no heading for "#{anchor}"', remedy, near
-
-
 # What a template holds in place of a real link.
 _PLACEHOLDER = lazy_pattern(r"[{<]|\$[A-Z0-9(]|#[^#\[$]*+[\[$]|\A(?i:(?:url|link|\.\.\.|…)\Z|path/to/)")
 # Web frameworks name folders [id] and files $id.tsx. Templates write their blanks in the same way.
@@ -65,6 +37,29 @@ _MAX_COMPARISONS = 20_000
 Problem = tuple[str, str, str | None]
 
 
+def _anchors_in(document: Document) -> list[str]:
+    own = (name for name, _ in own_anchors(document.text))
+    nested = (
+        slugify(title.strip())
+        for block in document.blocks
+        if block.type in ("list", "quote", "html")
+        for title in _NESTED_HEADING.findall(document.text, block.start, block.end)
+    )
+    return [*document.sections, *own, *nested]
+
+
+def _anchor_problem(
+    anchor: str, anchors: Collection[str], where: str, guess: Callable[[str, Collection[str]], str | None]
+) -> Problem | None:
+    if anchor in anchors or _BUILT_IN_ANCHOR.fullmatch(anchor):
+        return None
+    if anchor.lower() in anchors:
+        return f'"#{anchor}" works only where case is ignored', f'write "#{anchor.lower()}"', anchor.lower()
+    near = slugify(anchor) if slugify(anchor) in anchors else guess(anchor, anchors)
+    remedy = f'did you mean "#{near}"?' if near else "link to a heading that is there, or remove the link"
+    return f'{where} has no heading for "#{anchor}"', remedy, near
+
+
 class _Link(NamedTuple):
     place: Place  # of the target
     source: str  # the text there
@@ -73,33 +68,31 @@ class _Link(NamedTuple):
     anchor: str
 
 
-def _links(page: Page) -> list[_Link]:
-    """Those that lead to another file."""
+def file_links(page: Page) -> list[_Link]:
     return [_link(page, mark) for mark in _marks(page) if mark in page.document.file_links]
 
 
-FACTS = (_links,)
-
-
-def check_document(page: Page) -> Iterator[Diagnostic]:
+def broken_anchors(page: Page) -> Iterator[Diagnostic]:
+    """The links within one document."""
     links = [_link(page, mark) for mark in _marks(page) if not link_path(mark)[0]]
     links = [link for link in links if link.anchor not in page.document.sections]
-    anchors = set(anchors_in(page.document)) if links else set()
+    anchors = set(_anchors_in(page.document)) if links else set()
     for number, link in enumerate(links):
         guess = nearest if number * len(anchors) < _MAX_COMPARISONS else lambda word, names: None
-        if problem := anchor_problem(link.anchor, anchors, "this document", guess):
+        problem = _anchor_problem(link.anchor, anchors, "this document", guess)
+        if problem:
             yield _diagnostic(link, problem, in_anchor=True)
 
 
-def check_project(project: Project) -> Iterator[Diagnostic]:
+def broken_links(project: Project) -> Iterator[Diagnostic]:
     targets = _Targets(project)
-    for id, links in project.facts(_links, project.graph.index).items():
+    for id, links in project.facts(file_links, project.sources).items():
+        source = project.sources[id].file.source
         for link in map(_Link._make, links):
-            here = posixpath.dirname(project.graph.index[id].source)
-            if problem := targets.path_problem(here, link.typed, link.path):
-                yield _diagnostic(link, problem, in_anchor=False)
-            elif problem := targets.anchor_problem(link.path, link.anchor):
-                yield _diagnostic(link, problem, in_anchor=True)
+            path_problem = targets.path_problem(posixpath.dirname(source), link.typed, link.path)
+            problem = path_problem or targets.anchor_problem(link.path, link.anchor)
+            if problem and not (source in project.unknown_files and targets.serves_an_agent(source, link)):
+                yield _diagnostic(link, problem, in_anchor=not path_problem)
 
 
 def _marks(page: Page) -> Iterator[Mark]:
@@ -125,7 +118,7 @@ def _diagnostic(link: _Link, problem: Problem, *, in_anchor: bool) -> Diagnostic
     if meant and "&" not in link.source and not place.end_line:
         path_end = len(re.split("[?#]", link.source)[0])
         start, end = (link.source.index("#") + 1, place.width) if in_anchor else (0, path_end)
-        url = re.sub(r"""[\s%#?&()<>"'\\]""", lambda found: quote(found[0]), meant)
+        url = re.sub(r"""[\s%#?&()<>"'\\]""", lambda match: quote(match[0]), meant)
         fix = replacement(Place(place.path, place.line, place.column + start, end - start), url)
     return warning("broken-link", place, message, remedy, fix)
 
@@ -135,29 +128,34 @@ class _Targets:
 
     def __init__(self, project: Project) -> None:
         self._project, self._tree = project, project.tree
+        self._ids = {source.file.source: id for id, source in project.sources.items()}
         self._comparisons = 0
         self._anchors = cache(self._read_anchors)
         self.path_problem = cache(self._path_problem)
 
     def anchor_problem(self, path: str, anchor: str) -> Problem | None:
-        document = self._project.by_source.get(path)
-        if document and anchor in document.sections:
+        anchors = None if _BUILT_IN_ANCHOR.fullmatch(anchor) else self._anchors(path)
+        if anchors is None:
             return None
-        if is_built_in(anchor) or (anchors := self._anchors(path)) is None:
-            return None
-        return anchor_problem(anchor, anchors, path, self._nearest)
+        return _anchor_problem(anchor, anchors, path, self._nearest)
+
+    def serves_an_agent(self, source: str, link: _Link) -> bool:
+        """A tool's own file is not rewritten for the agent, which looks from the folder that it works in."""
+        if self._tree.spelling(link.path):
+            return False
+        folders = (*with_folders(posixpath.dirname(source)), "")
+        paths = (posixpath.normpath(posixpath.join(folder, link.typed)) for folder in folders)
+        return any(map(self._tree.spelling, paths)) or is_ignored(self._project.settings.root, link.path)
 
     def _path_problem(self, here: str, typed: str, path: str) -> Problem | None:
         tree = self._tree
-        if path in self._project.by_source:
+        if path in self._ids:
             return None
-        if not tree.is_inside(path):
-            return (
-                f'"{typed}" leads outside the project',
-                "link to a file inside it, or give a full URL",
-                None,
-            )
-        if (real := tree.spelling(path)) == path:
+        if path.split("/")[0] == ".." or tree.resolve(path) is None:
+            remedy = "link to a file inside it, or give a full URL"
+            return f'"{typed}" leads outside the project', remedy, None
+        real = tree.spelling(path)
+        if real == path:
             return None
         if real:
             meant = relative_path(real, f"{here}/")
@@ -166,8 +164,9 @@ class _Targets:
             return None
         folder, name = posixpath.split(path)
         near = tree.spelling(posixpath.normpath(typed.lstrip("/"))) or tree.spelling(f"{path}.md")
-        if not near and (name := self._nearest(name, tree.names(folder)) or ""):
-            near = posixpath.join(folder, name)
+        near_name = None if near else self._nearest(name, tree.names(folder))
+        if near_name:
+            near = posixpath.join(folder, near_name)
         if not near:
             remedy = "write the path from this file's folder, give a full URL, or remove the link"
             return f'there is no "{path}"', remedy, None
@@ -176,17 +175,18 @@ class _Targets:
 
     def _is_blank(self, here: str, typed: str) -> bool:
         """`specs/[name].md` is a template's blank, unless that folder really holds names of this kind."""
-        if typed.startswith(("./", "../", "/")) or not (mark := _MAYBE_BLANK.search(typed)):
+        mark = _MAYBE_BLANK.search(typed)
+        if not mark or typed.startswith(("./", "../", "/")):
             return False
         folder = posixpath.dirname(typed[: mark.start()])
         folders = (folder, posixpath.join(here, folder).rstrip("/"))
-        return not any(mark[0] in name for one in folders for name in self._tree.names(one))
+        return not any(mark[0] in name for folder in folders for name in self._tree.names(folder))
 
     def _read_anchors(self, path: str) -> frozenset[str] | None:
         """None where they cannot be known."""
         project = self._project
-        if document := project.by_source.get(path):
-            return frozenset(project.fact(_own_anchors, document.id))
+        if path in self._ids:
+            return frozenset(project.fact(_own_anchors, self._ids[path]))
         if not path.lower().endswith(MARKDOWN_SUFFIXES):
             return None
         try:
@@ -206,11 +206,9 @@ class _Targets:
 
 
 def _own_anchors(page: Page) -> list[str]:
-    return anchors_in(page.document)
+    return _anchors_in(page.document)
 
 
 def _anchors_of_file(data: bytes) -> list[str] | None:
-    from playbind.format.parse import parse_document
-
     document = parse_document("", "", data)[0]
-    return anchors_in(document) if document else None
+    return _anchors_in(document) if document else None

@@ -1,0 +1,140 @@
+"""The paths and commands that git's history shows to have existed. It is read in one pass, and cached."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.files import with_folders
+from playbind.base.repository import Repository
+from playbind.base.vocabulary import MAX_FILE_BYTES
+
+UNCOMMITTED = ""  # in place of a commit, for a change in the work tree
+MAKE, PACKAGE, JUST = "make target", "package script", "just recipe"
+
+_MANIFEST = re.compile(
+    r"(?:\A|/)(?:((?:gnu)?makefile|[^/]+\.mk)|(package\.json)|(\.?justfile|[^/]+\.just))\Z", re.I
+)
+_TARGETS = re.compile(r"^([^\s:=#][^:=#\n]*+)::?(?![:=])", re.MULTILINE)
+_RECIPE = re.compile(r"^(?:alias +)?@?([\w-]++)(?:[^:\n]*+:(?!=)|(?<=alias )| *:= *[\w-]+$)", re.MULTILINE)
+_RAW = ("--raw", "--no-abbrev", "--relative", "-z")
+_BLOBS_AT_ONCE = 500
+
+
+def command_kind(path: str) -> str | None:
+    """The kind of command that a file of this name defines."""
+    match = _MANIFEST.search(path)
+    return (MAKE, PACKAGE, JUST)[match.lastindex - 1] if match and match.lastindex else None
+
+
+def commands_in(path: str, data: bytes) -> list[str]:
+    text, kind = data.decode("utf-8-sig", errors="replace").replace("\r", ""), command_kind(path)
+    if kind == MAKE:
+        return " ".join(_TARGETS.findall(text)).split()
+    if kind == JUST:
+        return _RECIPE.findall(text)
+    try:
+        return list(json.loads(text)["scripts"].keys())
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return []
+
+
+class History:
+    """Of the work tree as it is now. Paths count from `root`, in NFC. Outside git it knows of nothing."""
+
+    def __init__(self, root: Path, saved: dict[str, Any]) -> None:
+        """`saved` is what an earlier run learnt. It is brought up to date in place."""
+        # A partial clone would otherwise download each old file that is asked for.
+        self._git = Repository(root, {"GIT_NO_LAZY_FETCH": "1"})
+        self._saved = saved
+        self.has_news = False
+        self.obstacle = ""  # why the history cannot be known
+        self.paths: dict[str, str] = {}  # each file or folder, with the last commit that deleted from it
+        self.commands: dict[str, dict[str, str]] = {}  # by file and name, the last commit that began with it
+        try:
+            self._read()
+        except PlaybindError as problem:
+            if problem.diagnostic.code != "no-git":
+                self.obstacle = problem.diagnostic.message
+
+    @cached_property
+    def files(self) -> set[str]:
+        """Those that git tracks or would track, even where a sparse checkout leaves them out."""
+        listed = set(self._git.files("--cached", "--others", "--exclude-standard"))
+        return {normalize("NFC", path) for path in listed if self.paths.get(path) != UNCOMMITTED}
+
+    def new_name(self, path: str) -> str | None:
+        """Where the commit that removed a file or a folder moved it, if git can tell."""
+        renames = self._renames(self.paths[path])
+        if path in renames:
+            return renames[path]
+        inside = {old.removeprefix(path): new for old, new in renames.items() if old.startswith(f"{path}/")}
+        folders = Counter(new.removesuffix(rest) for rest, new in inside.items() if new.endswith(rest))
+        return next((folder for folder, count in folders.items() if 2 * count > len(inside)), None)
+
+    def _read(self) -> None:
+        head, saved = self._git.commit(), self._saved
+        if not head:
+            return
+        if self._git.lookup("rev-parse", "--is-shallow-repository") == "true":
+            self.obstacle = "this clone is shallow"
+            return
+        last = saved.get("head")
+        if last != head:
+            if not last or self._git.lookup("merge-base", last, head) != last:
+                saved.update(head=None, paths={}, commands={}, renames={})
+            commits = f"{last}..{head}" if saved["head"] else head
+            options = ("--format=%H", "--no-show-signature", "--no-renames", "--diff-filter=DM")
+            self._learn(
+                self._git.git("log", *options, *_RAW, commits, "--"), saved["paths"], saved["commands"]
+            )
+            saved["head"], self.has_news = head, True
+        self.paths = dict(saved["paths"])
+        self.commands = {path: dict(names) for path, names in saved["commands"].items()}
+        changes = self._git.git("diff-index", "--diff-filter=DM", "--ignore-submodules", *_RAW, head, "--")
+        self._learn(changes, self.paths, self.commands)
+
+    def _learn(self, log: str, paths: dict[str, str], commands: dict[str, dict[str, str]]) -> None:
+        manifests = []
+        for commit, blob, status, path in reversed(list(_changes(log))):
+            if status == "D":
+                paths.update(dict.fromkeys(with_folders(path), commit))
+            if command_kind(path):
+                manifests.append((commit, blob, path))
+        for start in range(0, len(manifests), _BLOBS_AT_ONCE):
+            batch = manifests[start : start + _BLOBS_AT_ONCE]
+            blobs = {}
+            with suppress(PlaybindError):  # a partial clone lacks them, and still knows the paths
+                sizes = self._git.sizes({blob for _, blob, _ in batch})
+                blobs = self._git.blobs([blob for blob, size in sizes.items() if size <= MAX_FILE_BYTES])
+            for commit, blob, path in batch:
+                names = commands_in(path, blobs.get(blob, b""))
+                commands.setdefault(path, {}).update(dict.fromkeys(names, commit))
+
+    def _renames(self, commit: str) -> dict[str, str]:
+        """Finding renames means reading files, so it is done only for a commit that a finding names."""
+        known: dict[str, dict[str, str]] = self._saved["renames"] if commit else {}
+        if commit not in known:
+            command = ("diff-tree", "-r", "--no-commit-id") if commit else ("diff-index", "--cached")
+            reply = self._git.lookup(*command, "-M", "--diff-filter=R", *_RAW, commit or "HEAD", "--")
+            fields = normalize("NFC", reply).split("\0")
+            known[commit] = dict(zip(fields[1::3], fields[2::3], strict=False))
+            self.has_news = True
+        return known[commit]
+
+
+def _changes(log: str) -> Iterator[tuple[str, str, str, str]]:
+    """The commit, the file's object before it, the letter for what happened, and the path."""
+    commit, fields = UNCOMMITTED, iter(log.split("\0"))
+    for field in fields:
+        if ":" in field:
+            _, _, blob, _, status = field.split()
+            yield commit, blob, status, normalize("NFC", next(fields))
+        else:
+            commit = field

@@ -1,0 +1,236 @@
+"""The rules about what agents get from the playbook as a whole, and at what cost."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from functools import cache, partial
+
+from playbind.author.lint.duplicates import words
+from playbind.author.lint.page import Page
+from playbind.author.lint.project import Project
+from playbind.base.diagnostics import Diagnostic, Place, warning
+from playbind.base.globs import BadGlob, could_overlap
+from playbind.base.lazy_pattern import lazy_pattern
+from playbind.base.vocabulary import AGENT_TOOLS
+from playbind.compile.calls import select_in
+from playbind.compile.graph import path_globs
+from playbind.compile.order import Inclusion, plan_bundle
+from playbind.compile.unsent import looks_sent
+from playbind.deliver.select import Context
+from playbind.format.info import DocumentInfo
+
+
+def unused(project: Project) -> Iterator[Diagnostic]:
+    if not project.reached:
+        return  # the compiler says once that there is nothing to deliver, which is enough
+    for document in project.documents:
+        if document.id in project.reached:
+            continue
+        from_build = looks_sent(document)
+        if from_build:
+            yield from_build  # the very same warning, so that it is shown once
+            continue
+        if document.scope or not project.graph.entries:
+            remedy = "write `always: true`, name an activity under `required_by`, or delete the file"
+        else:
+            remedy = "add `always: true`, require it from an activity, or delete the file"
+        message = "no activity, task or workflow reaches this document, so no agent receives it"
+        yield warning("unused", Place(document.source), message, remedy)
+
+
+_MOST_NAMED = 8
+
+
+def unreachable_section(project: Project) -> Iterator[Diagnostic]:
+    for id, slugs in project.reached.items():
+        if None not in slugs:
+            yield from project.fact(_left_out, id, sorted(filter(None, slugs)))
+
+
+def _left_out(page: Page, delivered: list[str]) -> list[Diagnostic]:
+    """The title and the introduction above a delivered section are for readers, and do not count."""
+    document = page.document
+    inside = {index for slug in delivered for index in document.section(slug)}
+    lost, end = [], 0
+    for slug, span in document.sections.items():
+        if span.start < end or not inside.isdisjoint(span):
+            continue
+        end = span.stop
+        blocks = (document.blocks[index] for index in span)
+        if any(
+            block.type != "heading" and page.uncommented[block.start : block.end].strip() for block in blocks
+        ):
+            lost.append(slug)
+    if not lost:
+        return []
+    named = ", ".join(f"#{slug}" for slug in lost[:_MOST_NAMED])
+    more = f" and {len(lost) - _MOST_NAMED:,} more" if len(lost) > _MOST_NAMED else ""
+    message = f'no call gets {named}{more}, since only other sections of "{document.id}" are required'
+    remedy = (
+        f'require "{document.id}#{lost[0]}" or the whole document; '
+        "if the rest is for people, write <!-- playbind-disable unreachable-section -->"
+    )
+    return [warning("unreachable-section", page.block_place(document.headings[lost[0]]), message, remedy)]
+
+
+def stale(project: Project) -> Iterator[Diagnostic]:
+    for document in project.documents:
+        reviewed = document.front_matter.values.get("reviewed")
+        if reviewed:
+            age = (project.today - date.fromisoformat(reviewed)).days
+            place = document.front_matter.place("reviewed")
+            if age > project.stale_days:
+                message = f"this was last reviewed {age:,} days ago, and the limit is {project.stale_days:,}"
+                remedy = f"check that it still holds, then write {project.today}"
+                yield warning("stale", place, message, remedy)
+            elif age < -1:  # it is already tomorrow in some time zones
+                message = "this date is in the future, which puts off the next review"
+                yield warning("stale", place, message, "write the day of the last review, as year-month-day")
+
+
+# Below this the prefix costs too little to matter, however short the activities are.
+MIN_PREFIX_TOKENS = 200
+
+
+def global_prompt(project: Project) -> Iterator[Diagnostic]:
+    """An `always` prefix so large that choosing an activity saves little."""
+    tokens = cache(project.tokens)
+    # What is written once for each tool is not all sent to any one of them.
+    tools = AGENT_TOOLS if any(document.agent_tools for document in project.documents) else (None,)
+    for tool in tools:
+        diagnostic = _global_prompt_for(project, tool, tokens)
+        if diagnostic:
+            yield diagnostic
+            return
+
+
+def _global_prompt_for(
+    project: Project, tool: str | None, tokens: Callable[[Inclusion], int]
+) -> Diagnostic | None:
+    graph = project.graph
+
+    def delivered(plan: Sequence[Inclusion], *entries: str) -> list[Inclusion]:
+        ids = select_in(graph, Context(entries, tool=tool), (id for id, _ in plan)).ids
+        return [inclusion for inclusion in plan if inclusion.id in ids]
+
+    by_size = sorted(delivered(project.head.prefix), key=tokens, reverse=True)
+    prefix = sum(map(tokens, by_size))
+    activities = list(project.of_kind("activity"))
+    if prefix < MIN_PREFIX_TOKENS or not activities:
+        return None
+    largest_bundle = 0
+    for activity in activities:
+        plan = delivered(plan_bundle(graph, project.head, activity), activity.id)
+        largest_bundle = max(largest_bundle, sum(map(tokens, plan)))
+        if largest_bundle >= 2 * prefix:
+            return None
+    marked = next(graph.index[id] for id, _ in by_size if graph.index[id].always)
+    sizes = ", ".join(f"{inclusion.id} ({tokens(inclusion):,})" for inclusion in by_size[:3])
+    return warning(
+        "global-prompt",
+        marked.front_matter.key_place("always"),
+        f"the `always` documents are an estimated {prefix:,} tokens{f' for {tool}' if tool else ''}, "
+        f"at least {100 * prefix // largest_bundle}% of every activity's bundle",
+        f"give a document `applies_to`, or let the activities that need it require it; the largest: {sizes}",
+    )
+
+
+# Of the telling words in either description, the share that is in both.
+MIN_SHARED = 0.65
+
+_FILLER = frozenset(
+    b"a an and any are as at be by do does for from in into is it its of on or s that the their them this to "
+    b"use used using what when whenever with you your".split()
+)
+# A number, or a word with a capital that does not start a sentence.
+_NAME = lazy_pattern(r"\d+|(?<=[^.!?:][^\w'’])[A-Z]\w*")
+_SYNONYMS = {
+    stem: group.split()[0]
+    for group in (
+        b"review check inspect examin",
+        b"fix repair resolv",
+        b"add creat writ implement",
+        b"bug defect fault",
+    )
+    for stem in group.split()
+}
+_ENDINGS = (b"ing", b"es", b"ed", b"s", b"e")
+
+
+def ambiguous_activities(project: Project) -> Iterator[Diagnostic]:
+    """Descriptions too alike for an agent to choose between."""
+    for kind in ("activity", "workflow"):
+        # No model chooses an activity that only a person may start.
+        entries = [entry for entry in project.of_kind(kind) if entry.description and not entry.on_request]
+        inputs = ("alike", [(entry.id, entry.description, _globs(entry)) for entry in entries])
+        for pair in project.remember(inputs, partial(_alike, entries)):
+            entry, other = (entries[index] for index in pair)
+            yield warning(
+                "ambiguous-activities",
+                entry.front_matter.place("description"),
+                f'this says nearly the same as the description of "{other.name}", in {other.source}',
+                "say when to choose this one and when the other, or merge the two",
+            )
+
+
+def _alike(entries: list[DocumentInfo]) -> list[tuple[int, int]]:
+    """The index of each entry that is like an earlier one, with that of the likest."""
+    stems = [_stems(entry.description) for entry in entries]
+    # A word that many descriptions share comes from a template, and helps no choice.
+    counts = Counter(word for own in stems for word in own)
+    common = {word for word, count in counts.items() if count > max(5, len(entries) // 4)}
+    telling = [own - common or own for own in stems]
+    holders: dict[bytes, list[int]] = defaultdict(list)
+    pairs = []
+    for index, (entry, own) in enumerate(zip(entries, telling, strict=True)):
+        shared = Counter(other for word in own for other in holders[word])
+        for other, both in sorted(shared.items(), key=lambda pair: (-pair[1], pair[0])):
+            if (
+                both >= MIN_SHARED * (len(own) + len(telling[other]) - both)
+                and not _names_differ(entry, entries[other], own ^ telling[other])
+                and not _places_differ(entry, entries[other])
+            ):
+                pairs.append((index, other))
+                break
+        else:
+            for word in own:
+                holders[word].append(index)
+    return pairs
+
+
+def _globs(entry: DocumentInfo) -> list[str]:
+    return [glob for glob, _ in path_globs(entry, "applies_to")]
+
+
+def _places_differ(entry: DocumentInfo, other: DocumentInfo) -> bool:
+    """An agent is shown where each is of use, as with two teams' activities, and can choose by that."""
+    try:
+        own, theirs = _globs(entry), _globs(other)
+        return bool(own and theirs) and not could_overlap(own, theirs, trust_extensions=True)
+    except BadGlob:
+        return False
+
+
+def _names_differ(entry: DocumentInfo, other: DocumentInfo, differences: set[bytes]) -> bool:
+    """One name or number, such as Cassandra or 21, is enough to choose by. So is each file's own project."""
+    names = _stems(" ".join(_NAME.findall(f"{_plain(entry)}. {_plain(other)}")))
+    own, theirs = _stems(entry.description), _stems(other.description)
+    subjects = (own - theirs) & _stems(entry.id) and (theirs - own) & _stems(other.id)
+    return bool(names & differences or subjects)
+
+
+def _plain(entry: DocumentInfo) -> str:
+    """Where Every Word Has A Capital, none marks a name."""
+    return entry.description.lower() if entry.description.istitle() else entry.description
+
+
+def _stems(text: str) -> set[bytes]:
+    stems = (_stem(word) for word in words(text) if word not in _FILLER)
+    return {_SYNONYMS.get(stem, stem) for stem in stems}
+
+
+def _stem(word: bytes) -> bytes:
+    for ending in _ENDINGS:
+        if word.endswith(ending) and len(word) > len(ending) + 2:
+            return word.removesuffix(ending)
+    return word

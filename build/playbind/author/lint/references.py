@@ -1,0 +1,272 @@
+"""Paths and commands that an instruction names, that git's history shows to have existed, and that are gone.
+
+What never existed may be an example or a generated file, so any word that could be a path is looked up.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+from typing import NamedTuple
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from playbind.adopt.discovery import origins
+from playbind.author.lint.history import JUST, MAKE, PACKAGE, command_kind, commands_in
+from playbind.author.lint.page import Page
+from playbind.author.lint.project import Project
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest, replacement, warning
+from playbind.base.files import read_text, with_folders
+from playbind.base.globs import BadGlob, common_folder
+from playbind.base.lazy_pattern import lazy_pattern
+from playbind.base.paths import relative_path
+from playbind.base.repository import Ignored
+
+PATH = "path"
+
+# A word with a slash or an inner dot. It ends at a wildcard, so a glob gives its folder.
+_PATH = lazy_pattern(
+    r"(?<![\w./~$%}>\\-])(?<!\w@)(?<!\*(?=[./]))(?!//)"
+    r"[\w-]*+(?:/|\.(?=[\w./])|\\(?=\w)|(?<=[Mm]akefile)|(?<=[Jj]ustfile)|(?<=Dockerfile))"
+    r"(?:[\w+/-]|\.(?=[\w./])|\\(?=\w)|%20|(?<=/)(?:@|\[[\w.]++\]))*+"
+)
+_SPACED_PATH = lazy_pattern(r"(?<=`)[\w./-]++(?: [\w./-]++)++(?<=\w)(?=`)")
+_RUNNERS = {"make": MAKE, "just": JUST, "npm": PACKAGE, "pnpm": PACKAGE, "yarn": PACKAGE, "bun": PACKAGE}
+_COMMAND = lazy_pattern(rf"(?<![\w./-])({'|'.join(_RUNNERS)})(?=((?: ++[^\s`;&|#)]++){{1,20}}))")
+_COMMAND_START = lazy_pattern(r"(?:[`\n;&|($:]|\w=\S*+)[ \t>]*+\Z")
+_VALUED_OPTIONS = ("-C", "-f", "-F", "--filter", "--prefix", "--cwd", "--dir", "--workspace", "workspace")
+# These run the package manager's own command, whatever the scripts are called.
+_BUILT_IN = (
+    "add",
+    "audit",
+    "create",
+    "deploy",
+    "exec",
+    "init",
+    "install",
+    "link",
+    "pack",
+    "publish",
+    "setup",
+)
+# The sentence knows that the thing is gone, or is about making it.
+_KNOWS = lazy_pattern(
+    r"\b(?:removed|deleted|renamed|replaced|moved|retired|dropped|formerly|previously|legacy|obsolete"
+    r"|deprecated|no longer|used to|there is no|(?:not|n['’]t|never) (?:re-?)?(?:create|add|introduce|exist))\b"
+)
+
+
+class _Reference(NamedTuple):
+    place: Place
+    kind: str
+    name: str
+    is_anywhere: bool = False  # a command with an option or a `cd`, which may run it in any folder
+
+
+def last_names(page: Page) -> list[str]:
+    """The end of each path, and the kinds of command. Most documents need no closer look than this."""
+    text = page.document.text
+    paths = {*_PATH.findall(text), *_SPACED_PATH.findall(text)}
+    names = {posixpath.basename(_normal(path).rstrip("/")) for path in paths if "/" in path or "." in path}
+    names.update(path for path in paths if path.endswith("file"))
+    return sorted(names.union(_RUNNERS[runner] for runner, _ in _COMMAND.findall(text)))
+
+
+def stale_reference(project: Project) -> Iterator[Diagnostic]:
+    judge: _Judge | None = project.cache.unsaved.get("stale-reference")
+    if judge is None or judge.history is not project.history:
+        judge = project.cache.unsaved["stale-reference"] = _Judge(project)
+    obstacle = judge.history.obstacle
+    if not (obstacle or judge.clues):
+        return
+    names = project.facts(last_names, project.sources)
+    suspects = [id for id, own in names.items() if obstacle or not judge.clues.isdisjoint(own)]
+    for id in suspects:
+        folders, references = project.fact(_references, id)
+        folders, by_line = tuple(folders), {}
+        for place, kind, name, is_anywhere in references:
+            if obstacle and (kind != PATH or not judge.is_present(name, folders)):
+                message = f"{obstacle}, so lint cannot know which paths and commands have been removed"
+                remedy = (
+                    "run `git fetch --unshallow`, give actions/checkout `fetch-depth: 0`, or turn this off"
+                )
+                yield warning("stale-reference", Place(""), message, remedy)
+                return
+            if kind == PATH:
+                problem = judge.path_problem(name, folders)
+            else:
+                problem = judge.command_problem(kind, name, ("",) if is_anywhere else folders)
+            if problem:
+                message, remedy, meant = problem
+                fix = replacement(Place(*place), meant) if meant else None
+                # A link's label often repeats its target, which comes later.
+                by_line[place[1], message] = warning("stale-reference", Place(*place), message, remedy, fix)
+        yield from by_line.values()
+
+
+def _references(page: Page) -> tuple[list[str], list[_Reference]]:
+    """The folders that its paths may count from, the deepest first, and all that it may name."""
+    document, text = page.document, page.uncommented
+    homes = [posixpath.dirname(path) for path in (document.source, *origins(document.front_matter.values))]
+    with suppress(BadGlob):
+        homes += [common_folder([glob]) for glob in document.applies_to]
+    folders = {folder for home in homes if home for folder in with_folders(home)} | {""}
+    references = []
+    for match in (*_PATH.finditer(text), *_SPACED_PATH.finditer(text)):
+        if not _KNOWS.search(" ".join(page.sentence(*match.span()))):
+            references.append(_Reference(page.place(match.start(), len(match[0])), PATH, _normal(match[0])))
+    for match in _COMMAND.finditer(text):
+        if _is_command(page, match) and not _KNOWS.search(" ".join(page.sentence(*match.span()))):
+            references += _named_commands(page, match)
+    return sorted(folders, key=lambda folder: (-len(folder), folder)), references
+
+
+def _normal(path: str) -> str:
+    return normalize("NFC", unquote(path).replace("\\", "/"))
+
+
+def _is_command(page: Page, match: re.Match[str]) -> bool:
+    """In prose and in a shell's comments, "make" and "just" are ordinary words."""
+    start = match.start()
+    if _RUNNERS[match[1]] == PACKAGE:
+        return True
+    return page.in_code(start) and bool(_COMMAND_START.search(page.uncommented, max(start - 100, 0), start))
+
+
+def _named_commands(page: Page, match: re.Match[str]) -> Iterator[_Reference]:
+    runner, start = match[1], match.start()
+    is_anywhere = (
+        " -" in match[2] or "workspace" in match[2] or "cd " in page.uncommented[max(start - 200, 0) : start]
+    )
+    previous = runner
+    for word in re.finditer(r"\S+", match[2]):
+        name, before, previous = word[0].rstrip(".,"), previous, word[0]
+        if name.startswith("-") or "=" in name or name in _VALUED_OPTIONS or before in _VALUED_OPTIONS:
+            continue
+        if _RUNNERS[runner] == PACKAGE and before not in ("run", "run-script"):
+            if name in ("run", "run-script"):
+                continue
+            if runner == "bun" or name in _BUILT_IN or (runner == "npm" and name not in ("test", "start")):
+                return
+        place = page.place(match.start(2) + word.start(), len(name))
+        yield _Reference(place, _RUNNERS[runner], name, is_anywhere)
+        if runner != "make":  # the others take arguments, where make takes more targets
+            return
+
+
+# A message, a remedy, and what to write in place of the reference.
+_Problem = tuple[str, str, str | None]
+
+
+class _Judge:
+    """Each answer is worked out once for one state of the work tree."""
+
+    def __init__(self, project: Project) -> None:
+        self.history, self._tree, self._files = project.history, project.tree, project.workspace.files
+        self.clues = {*map(posixpath.basename, self.history.paths), *map(command_kind, self.history.commands)}
+        self.path_problem = cache(self._path_problem)
+        self.command_problem = cache(self._command_problem)
+
+    def is_present(self, typed: str, folders: Sequence[str]) -> bool:
+        return any(self._tree.spelling(path) == path for _, path in self._meanings(typed, folders))
+
+    def _meanings(self, typed: str, folders: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Each folder, with the path that is meant from there: as typed, and as symbolic links lead."""
+        for folder in ("",) if typed.startswith("/") else folders:
+            path = posixpath.normpath(posixpath.join(folder, typed.lstrip("/")))
+            real = self._tree.resolve(path)
+            if real is not None:
+                yield from ((folder, path), (folder, real or "."))
+
+    def _path_problem(self, typed: str, folders: Sequence[str]) -> _Problem | None:
+        if posixpath.basename(typed.rstrip("/")) not in self.clues or self.is_present(typed, folders):
+            return None
+        meanings = self._meanings(typed, folders)
+        folder, path = next((meaning for meaning in meanings if meaning[1] in self.history.paths), ("", ""))
+        if not path or self._is_known(path) or Ignored(self._files.root).among([path, f"{path}/"]):
+            return None
+        new = self._current_name(path)
+        # A writer who means packages/web/src/ often says only src/.
+        if f"/{typed.strip('/')}\0" in self._all_paths and not (new and "/" in typed.strip("/")):
+            return None
+        when = _when(self.history.paths[path])
+        if not new:
+            return f'"{path}" was deleted {when}', "name what took its place, or remove this", None
+        meant = relative_path(new, f"{folder}/", dot=typed.startswith("./")) if folder else new
+        if not folder:
+            meant = typed[: typed.startswith("/") + 2 * typed.startswith("./")] + meant
+        meant += "/" * typed.endswith("/")
+        return f'"{path}" was moved {when}', f'it is now "{meant}"', None if " " in meant else meant
+
+    def _is_known(self, path: str) -> bool:
+        """Whether git has it though the disk does not, as in a sparse checkout or an empty submodule."""
+        return f"\0/{path}\0" in self._all_paths or not self.history.files.isdisjoint(with_folders(path))
+
+    def _current_name(self, path: str) -> str | None:
+        """At the end of all its renames."""
+        seen = set()
+        while path in self.history.paths and path not in seen:
+            seen.add(path)
+            path = self.history.new_name(path) or ""
+            if path and self._tree.spelling(path) == path:
+                return path
+        return None
+
+    @cached_property
+    def _all_paths(self) -> str:
+        """The files and folders of today as one text, in which to search for the end of a path."""
+        paths = {folder for path in self.history.files for folder in with_folders(path)}
+        return "".join(f"\0/{path}" for path in paths) + "\0"
+
+    def _command_problem(self, kind: str, name: str, folders: Sequence[str]) -> _Problem | None:
+        """The files that count are those above the instruction, and all below the nearest of them."""
+        once = [path for path in sorted(self.history.commands) if command_kind(path) == kind]
+        if not any(name in self.history.commands[path] for path in once):
+            return None
+        now = {path: text for path, text in self._manifests.items() if command_kind(path) == kind}
+        homes = set(map(posixpath.dirname, [*once, *now]))
+        top = next((f"{folder}/" for folder in folders if folder and folder in homes), "")
+
+        def counts(path: str) -> bool:
+            return path.startswith(top) or posixpath.dirname(path) in folders
+
+        texts = {path: text for path, text in now.items() if counts(path)}
+        if any(_may_run(name, path, text) for path, text in texts.items()):
+            return None
+        holders = [path for path in once if counts(path) and name in self.history.commands[path]]
+        if not holders:
+            return None
+        path = min(holders, key=lambda path: (not path.startswith(top), path.count("/")))
+        near = nearest(name, commands_in(path, texts.get(path, "").encode()))
+        message = f'the {kind} "{name}" was removed from {path} {_when(self.history.commands[path][name])}'
+        return (
+            message,
+            f'did you mean "{near}"?' if near else "name what took its place, or remove this",
+            None,
+        )
+
+    @cached_property
+    def _manifests(self) -> dict[str, str]:
+        texts = {}
+        for path in filter(command_kind, self.history.files):
+            with suppress(PlaybindError, OSError):
+                texts[path] = read_text(self._files, self._tree.stored(path))
+        return texts
+
+
+def _may_run(name: str, path: str, text: str) -> bool:
+    defined = commands_in(path, text.encode())
+    if command_kind(path) == PACKAGE:  # pnpm and yarn also run a dependency's program
+        return name in defined or bool(
+            re.search(rf'"{re.escape(name)}": *"(?:[~^]?\d|catalog:|workspace:)', text)
+        )
+    is_computed = any("$" in target for target in defined) and re.search(rf"=.*\b{re.escape(name)}\b", text)
+    return bool(is_computed) or any(
+        fnmatchcase(name, target.replace("%", "*")) for target in defined if target != "%"
+    )
+
+
+def _when(commit: str) -> str:
+    return f"in commit {commit[:10]}" if commit else "by a change that is not committed yet"
