@@ -12,7 +12,8 @@ def lint(project, rule=None):
     """Lint's own diagnostics: those of one rule, or all."""
     workspace = Workspace.open(project.root)
     diagnostics = Linter().run(workspace, today=TODAY)
-    return [one for one in diagnostics if rule in (None, one.code) and one not in workspace.diagnostics]
+    from_build = workspace.diagnostics if workspace.has_content else ()
+    return [finding for finding in diagnostics if rule in (None, finding.code) and finding not in from_build]
 
 
 def marked(project, rule):

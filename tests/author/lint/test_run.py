@@ -69,7 +69,7 @@ def test_settings_turn_rules_off_or_raise_them(untidy, table, expected):
     [
         ('unsued = "off"', 'did you mean "unused"?'),
         ("stale_day = 3", 'did you mean "stale-days"?'),
-        ('unknown-reference = "off"', "what `build` reports cannot be turned off"),
+        ('over-budget = "off"', "what `build` reports cannot be turned off"),
         ('unused = "loud"', 'write "off", "warning" or "error"'),
         ("stale = 90", "the age is set by stale_days"),
         ('stale_days = "90"', "a whole number of days"),

@@ -67,7 +67,13 @@ class History:
     def files(self) -> set[str]:
         """Those that git tracks or would track, even where a sparse checkout leaves them out."""
         listed = set(self._git.files("--cached", "--others", "--exclude-standard"))
-        return {normalize("NFC", path) for path in listed if self.paths.get(path) != UNCOMMITTED}
+        return {normalize("NFC", path) for path in listed.difference(self._git.files("--deleted"))}
+
+    def is_named_later(self, source: str, name: str, commit: str) -> bool:
+        """Whether a committed file did not hold this name yet when that commit was made."""
+        if commit == UNCOMMITTED or name not in self._git.lookup("cat-file", "blob", f"HEAD:./{source}"):
+            return False
+        return name not in self._git.lookup("cat-file", "blob", f"{commit}^:./{source}")
 
     def new_name(self, path: str) -> str | None:
         """Where the commit that removed a file or a folder moved it, if git can tell."""

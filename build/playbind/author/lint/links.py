@@ -143,6 +143,8 @@ class _Targets:
         """A tool's own file is not rewritten for the agent, which looks from the folder that it works in."""
         if self._tree.spelling(link.path):
             return False
+        if link.typed.startswith("/"):  # more often a page of the project's web site than a file
+            return True
         folders = (*with_folders(posixpath.dirname(source)), "")
         paths = (posixpath.normpath(posixpath.join(folder, link.typed)) for folder in folders)
         return any(map(self._tree.spelling, paths)) or is_ignored(self._project.settings.root, link.path)

@@ -19,7 +19,6 @@ _SENTENCE_END = lazy_pattern(
     r"(?<!e\.g)(?<!i\.e)[.!?][*_]*\s|\||\n(?=[ \t>]*+(?:[-+*#<\n]|\d+[.)]|[A-Z_]+:))"
 )
 _LONGEST_SENTENCE = 300
-_BAD_EXAMPLE = lazy_pattern(r"(?:```|~~~)[^`\n]*?\bbad\b[^`\n]*\n", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -73,18 +72,10 @@ class Page:
         return lower_case(self.document.text)
 
     @cached_property
-    def bad_examples(self) -> list[tuple[int, int]]:
-        """The fenced blocks that show what the document's checks forbid."""
-        if "enforce" not in self.document.front_matter.values:
-            return []
-        return [span for span in self._code if _BAD_EXAMPLE.match(self.document.text, *span)]
-
-    @cached_property
     def uncommented(self) -> str:
-        """The text with spaces in place of its front matter, comments and bad examples."""
+        """The text with spaces in place of its front matter and comments."""
         comments = [(mark.start, mark.end) for mark in self.document.marks if mark.kind == "comment"]
-        front_matter = (0, len(self.document.front_matter.text))
-        return _blanked(self.document.text, sorted([front_matter, *comments, *self.bad_examples]))
+        return _blanked(self.document.text, [(0, len(self.document.front_matter.text)), *comments])
 
     @cached_property
     def prose(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cache, partial
 
+from playbind.adopt.export.catalog import moment_line
 from playbind.author.lint.duplicates import words
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
@@ -17,6 +18,7 @@ from playbind.compile.graph import path_globs
 from playbind.compile.order import Inclusion, plan_bundle
 from playbind.compile.unsent import looks_sent
 from playbind.deliver.select import Context
+from playbind.deliver.tokens import estimate_tokens
 from playbind.format.info import DocumentInfo
 
 
@@ -86,6 +88,21 @@ def stale(project: Project) -> Iterator[Diagnostic]:
             elif age < -1:  # it is already tomorrow in some time zones
                 message = "this date is in the future, which puts off the next review"
                 yield warning("stale", place, message, "write the day of the last review, as year-month-day")
+
+
+def needless_trigger(project: Project) -> Iterator[Diagnostic]:
+    """Agents without hooks are told in one line where each triggered rule is, and pay for that line."""
+    for document in project.documents:
+        if document.send_when and not project.graph.requires[document.id]:
+            line = estimate_tokens(moment_line(document.source, document.send_when, document.applies_to))
+            rule = project.tokens(Inclusion(document.id))
+            if line >= rule:
+                place = document.front_matter.key_place("send_when")
+                message = f"this rule is about {rule} tokens, and the exported line that points to it {line}"
+                remedy = (
+                    "write `always: true` in place of `send_when`, or join it with others for that moment"
+                )
+                yield warning("needless-trigger", place, message, remedy)
 
 
 # Below this the prefix costs too little to matter, however short the activities are.

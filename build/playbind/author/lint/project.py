@@ -39,7 +39,8 @@ class Record(NamedTuple):
     digest: str
     is_readable: bool
     diagnostics: list[Diagnostic]
-    silenced: list[str]
+    silenced: list[str]  # the rules that say nothing of it
+    example_lines: list[int]  # those that show what its checks forbid, of which no rule speaks
     facts: dict[str, Any]
 
 
@@ -132,11 +133,7 @@ class Project:
     @cached_property
     def reached(self) -> dict[str, set[str | None]]:
         """All that any call can get: one may name every path, and come from a tool that gets everything."""
-        roots = [
-            document.id
-            for document in self.documents
-            if document.is_entry or document.always or "enforce" in document.front_matter.values
-        ]
+        roots = [info.id for info in self.documents if info.is_entry or info.always or info.has_checks]
         # Most edits change no requirement.
         inputs, wanted = self.cache.unsaved.get("reached", (None, {}))
         if inputs != (roots, self.graph.requires):

@@ -38,23 +38,12 @@ _COMMAND = lazy_pattern(rf"(?<![\w./-])({'|'.join(_RUNNERS)})(?=((?: ++[^\s`;&|#
 _COMMAND_START = lazy_pattern(r"(?:[`\n;&|($:]|\w=\S*+)[ \t>]*+\Z")
 _VALUED_OPTIONS = ("-C", "-f", "-F", "--filter", "--prefix", "--cwd", "--dir", "--workspace", "workspace")
 # These run the package manager's own command, whatever the scripts are called.
-_BUILT_IN = (
-    "add",
-    "audit",
-    "create",
-    "deploy",
-    "exec",
-    "init",
-    "install",
-    "link",
-    "pack",
-    "publish",
-    "setup",
-)
-# The sentence knows that the thing is gone, or is about making it.
+_BUILT_IN = ("add", "audit", "create", "exec", "init", "install", "link", "pack", "publish", "setup")
+# The sentence knows that the thing is gone.
 _KNOWS = lazy_pattern(
-    r"\b(?:removed|deleted|renamed|replaced|moved|retired|dropped|formerly|previously|legacy|obsolete"
-    r"|deprecated|no longer|used to|there is no|(?:not|n['’]t|never) (?:re-?)?(?:create|add|introduce|exist))\b"
+    r"(?<![\w/:-])(?:removed|deleted|renamed|replaced|moved|formerly|previously|historical|no longer"
+    r"|used to (?:be|live)|there is no"
+    r"|(?:not|never|don['’]t) (?:re-?)?(?:create|add|introduce|exist))(?![\w/-])"
 )
 
 
@@ -95,7 +84,7 @@ def stale_reference(project: Project) -> Iterator[Diagnostic]:
                 yield warning("stale-reference", Place(""), message, remedy)
                 return
             if kind == PATH:
-                problem = judge.path_problem(name, folders)
+                problem = judge.path_problem(name, folders, place[0])
             else:
                 problem = judge.command_problem(kind, name, ("",) if is_anywhere else folders)
             if problem:
@@ -165,6 +154,7 @@ class _Judge:
 
     def __init__(self, project: Project) -> None:
         self.history, self._tree, self._files = project.history, project.tree, project.workspace.files
+        self._tool_files = project.unknown_files
         self.clues = {*map(posixpath.basename, self.history.paths), *map(command_kind, self.history.commands)}
         self.path_problem = cache(self._path_problem)
         self.command_problem = cache(self._command_problem)
@@ -180,24 +170,29 @@ class _Judge:
             if real is not None:
                 yield from ((folder, path), (folder, real or "."))
 
-    def _path_problem(self, typed: str, folders: Sequence[str]) -> _Problem | None:
+    def _path_problem(self, typed: str, folders: Sequence[str], source: str) -> _Problem | None:
         if posixpath.basename(typed.rstrip("/")) not in self.clues or self.is_present(typed, folders):
             return None
         meanings = self._meanings(typed, folders)
         folder, path = next((meaning for meaning in meanings if meaning[1] in self.history.paths), ("", ""))
         if not path or self._is_known(path) or Ignored(self._files.root).among([path, f"{path}/"]):
             return None
-        new = self._current_name(path)
-        # A writer who means packages/web/src/ often says only src/.
-        if f"/{typed.strip('/')}\0" in self._all_paths and not (new and "/" in typed.strip("/")):
+        name, commit = typed.removeprefix("./").strip("/"), self.history.paths[path]
+        # A bare name that was written after the deletion is more likely about something else.
+        if (
+            "/" not in name
+            and source in self._tool_files
+            and self.history.is_named_later(source, name, commit)
+        ):
             return None
-        when = _when(self.history.paths[path])
+        new, when = self._current_name(path), _when(commit)
+        # A writer who means packages/web/src/ often says only src/.
+        if f"/{name}\0" in self._all_paths and not (new and "/" in name):
+            return None
         if not new:
             return f'"{path}" was deleted {when}', "name what took its place, or remove this", None
-        meant = relative_path(new, f"{folder}/", dot=typed.startswith("./")) if folder else new
-        if not folder:
-            meant = typed[: typed.startswith("/") + 2 * typed.startswith("./")] + meant
-        meant += "/" * typed.endswith("/")
+        meant = relative_path(new, posixpath.join(folder, "file"), dot=typed.startswith("./"))
+        meant = "/" * typed.startswith("/") + meant + "/" * typed.endswith("/")
         return f'"{path}" was moved {when}', f'it is now "{meant}"', None if " " in meant else meant
 
     def _is_known(self, path: str) -> bool:

@@ -30,6 +30,7 @@ RULES = {
     "inner-project": Rule(check_project=files.inner_project),
     "logic-in-prose": Rule(prose.logic_in_prose),
     "long-step": Rule(check_project=tasks.long_step),
+    "needless-trigger": Rule(check_project=playbook.needless_trigger),
     "no-checks": Rule(tasks.no_checks),
     "no-escalation": Rule(tasks.no_escalation),
     "no-writable": Rule(tasks.no_writable),

@@ -35,6 +35,7 @@ from playbind.compile.packages import as_foreign
 from playbind.compile.scan import Source, write_entry
 from playbind.compile.workers import map_sources
 from playbind.compile.workspace import Workspace, settings_among
+from playbind.format.checks import code_examples
 from playbind.format.document import Parsed
 from playbind.format.parse import parse_document
 
@@ -170,18 +171,13 @@ class Linter:
         options = read_options(settings)
         project = self._survey(workspace, settings, options, today or date.today(), same_paths)
         diagnostics = list(workspace.diagnostics) if self.has_playbook else []
-        records = project.cache.records
         ids = [*project.sources, *(f"/{path}" for path in project.unknown_files)]
-        silenced = {}
-        for record in (records[id] for id in ids if id in records):
-            diagnostics += record.diagnostics
-            silenced[record.source] = record.silenced
+        records = {record.source: record for record in map(project.cache.records.get, ids) if record}
+        diagnostics += (diagnostic for record in records.values() for diagnostic in record.diagnostics)
         for name in options.severities:
             rule = RULES[name]
             if rule.check_project and (self.has_playbook or rule.for_tool_files):
-                findings = rule.check_project(project)
-                kept = (finding for finding in findings if name not in silenced.get(finding.path, ()))
-                diagnostics += _with_severity(kept, options)
+                diagnostics += _kept(rule.check_project(project), records, options)
         project.cache.results = project.results
         by_order = {_ORDER(diagnostic): diagnostic for diagnostic in _without_repeats(diagnostics)}
         return [by_order[key] for key in sorted(by_order)]
@@ -250,37 +246,48 @@ def _read(source: Source, job: tuple[Settings, Options]) -> tuple[bytes, Record]
     """The record, and the index's line, which saves the workspace a second parse."""
     (settings, options), (document, problems) = job, source.parsed
     index_line, is_tool_file = write_entry(document, problems), isinstance(source, _ToolFile)
-    # No build reads a tool's own file, so lint has to say what is wrong with it.
-    diagnostics = [replace(problem, severity="warning") for problem in problems if is_tool_file]
+    record = Record(source.file.source, "", document is not None, [], [], [], {})
+    if is_tool_file:  # no build reads it, so lint has to say what is wrong with it
+        record.diagnostics.extend(replace(problem, severity="warning") for problem in problems)
     if document is None:
-        return index_line, Record(source.file.source, "", False, diagnostics, [], {})
+        return index_line, record
     page = Page(document, settings)
-    if document.package:  # its own comments have no say
-        silenced, examples = {name for name, rule in RULES.items() if not rule.for_packages}, []
+    if document.package:  # its own comments and examples have no say
+        record.silenced.extend(name for name, rule in RULES.items() if not rule.for_packages)
     else:
         silenced, mistakes = silenced_rules(page)
-        diagnostics += mistakes
-        examples = [range(page.place(start).line, page.place(end).line) for start, end in page.bad_examples]
-    facts: dict[str, object] = {}
+        record.silenced.extend(sorted(silenced))
+        record.diagnostics.extend(mistakes)
+        record.example_lines.extend(_bad_example_lines(page))
     for name in options.severities:
         rule = RULES[name]
         if is_tool_file and not rule.for_tool_files:
             continue
-        if rule.check_page and name not in silenced:
-            findings = rule.check_page(page)
-            kept = (finding for finding in findings if all(finding.line not in lines for lines in examples))
-            diagnostics += _with_severity(kept, options)
+        if rule.check_page:
+            record.diagnostics.extend(_kept(rule.check_page(page), {record.source: record}, options))
         if rule.fact:
-            facts[fact_name(rule.fact)] = rule.fact(page)
+            record.facts[fact_name(rule.fact)] = rule.fact(page)
     if document.package:
-        diagnostics = [as_foreign(diagnostic, document.package) for diagnostic in diagnostics]
-    return index_line, Record(source.file.source, "", True, diagnostics, sorted(silenced), facts)
+        record.diagnostics[:] = [as_foreign(finding, document.package) for finding in record.diagnostics]
+    return index_line, record
 
 
-def _with_severity(diagnostics: Iterable[Diagnostic], options: Options) -> Iterator[Diagnostic]:
-    for diagnostic in diagnostics:
-        severity = options.severities[diagnostic.code]
-        yield diagnostic if severity == diagnostic.severity else replace(diagnostic, severity=severity)
+def _bad_example_lines(page: Page) -> Iterator[int]:
+    if page.document.has_checks:
+        for example in code_examples(page.document):
+            if example.is_bad:
+                first = example.place.line + 1
+                yield from range(first, first + example.code.count("\n"))
+
+
+def _kept(
+    findings: Iterable[Diagnostic], records: Mapping[str, Record], options: Options
+) -> Iterator[Diagnostic]:
+    """Those that their files do not silence, with the severity that the settings give them."""
+    for finding in findings:
+        record, severity = records.get(finding.path), options.severities[finding.code]
+        if not record or not (finding.code in record.silenced or finding.line in record.example_lines):
+            yield finding if severity == finding.severity else replace(finding, severity=severity)
 
 
 def _without_repeats(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:

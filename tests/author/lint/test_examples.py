@@ -1,8 +1,9 @@
-"""docs/lint.md says what the rules really do."""
+"""Each rule finds its example in examples.md, and has its row in docs/lint.md."""
 
 import json
 import re
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,8 @@ from support.lint import lint
 from support.project import CHECKOUT, activity
 
 PAGE = (CHECKOUT / "docs/lint.md").read_text(encoding="utf-8")
-SECTIONS = dict(re.findall(r"^### `([\w-]+)`\n(.*?)(?=^### `|\Z)", PAGE, re.MULTILINE | re.DOTALL))
+EXAMPLES = Path(__file__).with_name("examples.md").read_text(encoding="utf-8")
+SECTIONS = dict(re.findall(r"^### `([\w-]+)`\n(.*?)(?=^### `|\Z)", EXAMPLES, re.MULTILINE | re.DOTALL))
 
 
 def spelt_out(text):
@@ -35,11 +37,12 @@ def reported(project):
     return {one["code"] for one in found}
 
 
-def test_every_rule_has_a_section():
-    assert sorted(SECTIONS) == sorted(RULES)
+def test_every_rule_has_a_row_and_an_example():
+    assert sorted(re.findall(r"^\| `([\w-]+)` \|", PAGE, re.MULTILINE)) == sorted(RULES)
+    assert sorted([*SECTIONS, "stale-reference"]) == sorted(RULES)  # that one needs a history
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", SECTIONS)
 def test_the_bad_example_is_found_and_the_good_one_mends_it(project, rule):
     assert rule in reported(project.write(example(rule, "Bad")))
     assert rule not in reported(project.write(example(rule, "Good")))
