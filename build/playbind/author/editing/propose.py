@@ -29,6 +29,7 @@ _SHELLS = ("", "sh", "bash", "zsh", "shell", "console")
 # A section that names files more rarely than this gives them as examples, and is not about them alone.
 _TOKENS_PER_MENTION = 30
 _PROSE = (".md", ".mdx", ".rst", ".txt")
+_MOST_TITLE_WORDS = 4  # a longer title names a command only in passing
 _MOST_PATHS_SHOWN = 12
 _ITEM_LENGTH_SHOWN = 80
 # Sections that are for all work, whatever they name: a test command matters most to one who edits no test.
@@ -155,6 +156,8 @@ def _by_command(document: Document, title: str, text: str) -> Suggestion | None:
     if document.applies_to or document.is_entry or _NEEDED_EARLIER.search(title):
         return None
     in_title = _stems(re.sub(r"\bPRs\b", "pr", title))
+    if len(in_title) > _MOST_TITLE_WORDS:
+        return None
     patterns = []
     for words in _commands_in(text):
         for count, word in enumerate(words, 1):
