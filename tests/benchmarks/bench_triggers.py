@@ -174,7 +174,7 @@ class MovedText(NamedTuple):
 
 
 def late_lines(original, moved, actions, seen_at) -> Iterator[str]:
-    """A line that was not moved governs the whole conversation if it is in the root, or else each edit below."""
+    """A line that was not moved governs every action if it is in the root, and else each edit below it."""
     all_moved = frozenset().union(*(text.lines for text in moved))
     for action, seen in zip(actions, seen_at, strict=True):
         chain = original.loads(action.target if action.verb == "edit" else NO_FILE)
