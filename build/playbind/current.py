@@ -38,6 +38,8 @@ _SENDING_KEY = (
     rb"""(?mi)^[ {"']*(?:always|applies.to|enforce|send.when|kind["']?: *["']?(?:activity|task|workflow))\b"""
 )
 _FRONT_MATTER_BYTES = 4096
+# By root and name, the builds that could not be written, as in a read-only checkout. A server asks often.
+_unsaved: dict[tuple[Path, str], _Packed] = {}
 
 
 class Current:
@@ -106,7 +108,7 @@ def current_build(root: Path, *, personal: bool = True) -> Current | None:
     name = "current" if personal else "current-shared"
     own_rules = personal_folder() if personal else None
     owner = f"{__version__} {root} {own_rules}"
-    saved = _open(root, name)
+    saved = _unsaved.get((root, name)) or _open(root, name)
     if saved and saved.head["owner"] == owner and saved.is_current():
         return saved.current(root)
 
@@ -127,8 +129,11 @@ def current_build(root: Path, *, personal: bool = True) -> Current | None:
     if not build:
         return None
     data = _pack(build, owner, started)
-    with suppress(OSError, PlaybindError):
+    try:
         _save(root, name, data)
+        _unsaved.pop((root, name), None)
+    except (OSError, PlaybindError):
+        _unsaved[root, name] = _Packed(data)
     return _Packed(data).current(root)
 
 

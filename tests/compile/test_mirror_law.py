@@ -1,6 +1,7 @@
 """The JSON is the Markdown, and depends on nothing else."""
 
 import hashlib
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -69,8 +70,9 @@ def test_any_text_that_parses_is_mirrored_whole_and_in_every_excerpt(text):
     assert_mirrors(whole, source)
     assert whole["hash"] == hashlib.sha256(source.encode()).hexdigest()
     for slugs in (None, *((slug,) for slug in parsed.headings)):
-        entry = from_json(Document, to_json(bundler.document(Inclusion("a", slugs))))
-        assert first_difference(entry, source) is None
+        data = to_json(bundler.document(Inclusion("a", slugs)))
+        assert from_json(Document, data).excerpt is (slugs is not None)
+        assert first_difference(json.loads(data), source) is None
 
 
 @st.composite

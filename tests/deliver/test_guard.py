@@ -367,7 +367,7 @@ def test_the_cli_and_python_share_one_guard_and_its_pages(project):
 def test_get_alone_is_unpaged_and_touches_no_store(project):
     shutil.rmtree(built(project, "reply_limit = 2000\n").root / ".playbind")
     assert "".join(LONG_RULES) in project.run("get", "study").stdout
-    assert not (project.root / ".playbind").exists()
+    assert not list(project.root.glob(".playbind/*.sqlite*"))
 
 
 def test_get_survives_a_damaged_store(project):

@@ -89,11 +89,11 @@ def _ignored_source_errors(workspace: Workspace, edits: Edits) -> Iterator[Diagn
 
 def _as_last_time(workspace: Workspace, strict: bool) -> Report | None:
     """The report, if a build would change nothing."""
-    found, last = workspace.scan, workspace.cache.last_build
-    if found.key != last.inputs or len(workspace.intact) < len(last.outputs):
+    if not workspace.is_built or workspace.scan.uncommitted:
         return None
+    last = workspace.cache.last_build
     exports = still_hold(workspace.files, last.exports)
-    if exports is None or left_over_bundles(workspace.files, found.settings.dist, last.outputs):
+    if exports is None or left_over_bundles(workspace.files, workspace.settings.dist, last.outputs):
         return None
     workspace.cache = replace(
         workspace.cache, last_build=replace(last, outputs=workspace.intact, exports=exports)

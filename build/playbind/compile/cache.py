@@ -32,8 +32,18 @@ if TYPE_CHECKING:
 _NAME = "cache"
 _FEW = 3
 # Folders of the package that nothing cached depends on. Looking at their files too would slow every build.
-_NO_SAY = {"__pycache__", "cli", "editing", "editor", "hooks", "importer", "llm", "packages", "preview"}
-_NO_SAY |= {"routing", "runtime", "server", "store", "tasks"}
+_NO_SAY = {
+    "__pycache__",
+    "cli",
+    "editing",
+    "editor",
+    "importer",
+    "packages",
+    "preview",
+    "run",
+    "serve",
+    "store",
+}
 # The libraries that have a say in a bundle's bytes, or in a diagnostic.
 _LIBRARIES = (
     "ast_grep_py",

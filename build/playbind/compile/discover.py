@@ -22,20 +22,17 @@ from playbind.format.front_matter.keys import KEYS
 
 def in_scope(document: Document, scope: str) -> Document:
     """Its keys are rewritten to count from the root, so that no later stage or reader need know of scopes."""
-    front_matter = document.front_matter
-    values = dict(front_matter.values)
+    values = dict(document.front_matter.values)
     if document.kind in KEYS["applies_to"].kinds:
         values["applies_to"] = list(within(scope, values.get("applies_to", ())))
     if not document.is_entry:
         values.setdefault("always", not document.required_by)
-    return replace(document, scope=scope, front_matter=replace(front_matter, values=values))
+    return replace(document.with_values(values), scope=scope)
 
 
 def as_personal(document: Document) -> Document:
-    front_matter = document.front_matter
-    return replace(
-        document, front_matter=replace(front_matter, values=front_matter.values | {"layer": "user"})
-    )
+    """It has no domain, since it must not break what a team's activity allows."""
+    return document.with_values({"layer": "user", "domain": None} if document.domain else {"layer": "user"})
 
 
 # Control characters would break the line that names a document; surrogates are bytes that are not UTF-8.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from playbind.base.diagnostics import Diagnostic, error, nearest, warning
 from playbind.base.globs import BadGlob, id_matcher, parse, unsupported, with_slashes
 from playbind.base.settings import Settings
+from playbind.base.vocabulary import PERSONAL
 from playbind.compile.references import NO_PACKAGES, Packages, Pointer, Requirement, Resolver, without_suffix
 from playbind.format.front_matter.data import as_list
 from playbind.format.front_matter.keys import canonical
@@ -252,8 +253,8 @@ def _required_by(
                 place = document.front_matter.place("required_by", index)
                 message = f'no activity is called "{typed}"'
                 fix = document.front_matter.respell(place, typed, near) if near else None
-                # A package cannot know which activities a project has.
-                report = warning if document.package else error
+                # A package, or a person's playbook, cannot know which activities a project has.
+                report = warning if document.package or document.id.startswith(f"{PERSONAL}:") else error
                 diagnostics.append(report("unknown-activity", place, message, remedy, fix))
         for id in ids:
             added.setdefault(id, []).append(Requirement(document.id, None, REQUIRED_BY))

@@ -49,7 +49,7 @@ class _Version(NamedTuple):
 
     file: SourceFile
     data: bytes
-    requires: Sequence[str]
+    requires: Sequence[tuple[str, str | None]]  # each id, with the slug of a section
 
 
 _Versions = Mapping[str, _Version]  # by id
@@ -112,7 +112,7 @@ class History:
         with suppress(PlaybindError, KeyError):
             source = self._committed.scan.sources[id]
             requires = self._committed.graph.requires[id]
-            return _Version(source.file, source.data, [requirement.id for requirement in requires])
+            return _Version(source.file, source.data, [(own.id, own.slug) for own in requires])
         return None
 
     def _was_committed_since(self, path: str) -> bool:
@@ -133,10 +133,9 @@ class History:
         return None
 
 
-def repair(workspace: Workspace, scan: Scan, history: History) -> list[Diagnostic]:
-    """Leave the workspace with all of `scan` that can be delivered, and return the errors that it had."""
-    problems = []
-    workspace.use(scan)
+def repair(workspace: Workspace, history: History) -> list[Diagnostic]:
+    """Leave the workspace with all that can be delivered, and return the errors that it had."""
+    scan, problems = workspace.scan, []
     try:
         errors = _errors(workspace)
     except PlaybindError as problem:
@@ -147,40 +146,27 @@ def repair(workspace: Workspace, scan: Scan, history: History) -> list[Diagnosti
         workspace.use(scan)
         errors = _errors(workspace)
     problems += errors
-    files = {file.source: file for file in (*scan.unreadable, *(own.file for own in scan.sources.values()))}
-    sources, dropped = dict(scan.sources), {file.id: file for file in scan.unreadable}
+    files = {file.id: file for file in scan.unreadable} | {id: own.file for id, own in scan.sources.items()}
+    sources = dict(scan.sources)
     choices: dict[str, Iterator[Mapping[str, Source]]] = {}
     while True:
-        codes = defaultdict(set)
-        for diagnostic in errors:
-            if diagnostic.path in files:
-                codes[files[diagnostic.path]].add(diagnostic.code)
-        changed = False
-        for file, own_codes in codes.items():
-            is_usable = own_codes <= _USABLE_DESPITE and not _runs_code(workspace, file.id)
-            if file.id not in choices:
-                choices[file.id] = _choices(file, scan, workspace, history, is_usable)
-            choice = next(choices[file.id], None)
-            if choice:
-                sources |= choice
-                files |= {source.file.source: source.file for source in choice.values()}
-                dropped.pop(file.id, None)
-                changed = True
-            elif not is_usable and file.id in sources:
-                del sources[file.id]
-                dropped[file.id] = file
-                changed = True
-        if not changed:
+        before = dict(sources)
+        for id, is_usable in _broken(errors, files, workspace, history).items():
+            if id not in choices:
+                choices[id] = _choices(files[id], scan, workspace, history, is_usable)
+            choice = next(choices[id], {})
+            sources |= choice
+            files |= {own.file.id: own.file for own in choice.values()}
+            if not (choice or is_usable):
+                sources.pop(id, None)
+        if sources.keys() == before.keys() and all(sources[id] is before[id] for id in sources):
             return problems
-        restored = {sources[id].file.source for id in sources}
-        workspace.use(
-            replace(
-                scan,
-                sources=dict(sorted(sources.items())),
-                unreadable=tuple(dropped.values()),
-                diagnostics=tuple(own for own in scan.diagnostics if own.path not in restored),
-            )
-        )
+        # A reference to what is unreadable is no error, so leaving a document out does not spread.
+        left_out = tuple(file for id, file in files.items() if id not in sources)
+        present = {source.file.source for source in sources.values()}
+        diagnostics = tuple(own for own in scan.diagnostics if own.path not in present)
+        in_order = dict(sorted(sources.items()))
+        workspace.use(replace(scan, sources=in_order, unreadable=left_out, diagnostics=diagnostics))
         errors = _errors(workspace)
 
 
@@ -188,10 +174,25 @@ def _errors(workspace: Workspace) -> list[Diagnostic]:
     return [diagnostic for diagnostic in workspace.diagnostics if diagnostic.severity == "error"]
 
 
-def _runs_code(workspace: Workspace, id: str) -> bool:
-    """A task or a workflow is whole, or it is not offered."""
-    document = workspace.graph.index.get(id)
-    return document is not None and document.kind in ("task", "workflow")
+def _broken(
+    errors: list[Diagnostic], files: Mapping[str, SourceFile], workspace: Workspace, history: History
+) -> dict[str, bool]:
+    """By id, whether the document is still of use as it is. A task or a workflow never is."""
+    ids, graph = {file.source: id for id, file in files.items()}, workspace.graph
+    usable: dict[str, bool] = {}
+    for diagnostic in errors:
+        id = ids.get(diagnostic.path)
+        if id is None:
+            continue
+        document = graph.index.get(id)
+        if document and diagnostic.code == "duplicate-name" and not files[id].personal:
+            # The error is at the later id, but a draft must not take the name from what had it.
+            newest, _ = next(history.versions(files[id], workspace), (None, None))
+            if newest and digest(newest.data) == document.hash:
+                id = graph.entries[document.kind, document.name].id
+        runs_code = document is not None and document.kind in ("task", "workflow")
+        usable[id] = usable.get(id, True) and diagnostic.code in _USABLE_DESPITE and not runs_code
+    return usable
 
 
 def _choices(
@@ -202,14 +203,17 @@ def _choices(
         choice = {file.id: _source(file, version.data, workspace.files)}
         pending = list(version.requires)
         while pending:
-            id = pending.pop()
-            required = None if id in scan.sources or id in choice else lookup(id)
+            id, slug = pending.pop()
+            document = workspace.graph.index.get(id)
+            is_gone = id not in scan.sources or (document and slug and slug not in document.sections)
+            required = lookup(id) if is_gone and id not in choice else None
             if required:
-                choice[id] = _source(required.file, required.data, workspace.files)
+                own = scan.sources[id].file if id in scan.sources else required.file
+                choice[id] = _source(own, required.data, workspace.files)
                 pending += required.requires
         yield choice
     if is_usable and file.id in scan.sources:
-        yield {file.id: scan.sources[file.id]}
+        yield {file.id: _source(file, scan.sources[file.id].data, workspace.files)}
 
 
 def _source(file: SourceFile, data: bytes, files: Files) -> Source:
@@ -245,9 +249,14 @@ def _read_back(bundles: Mapping[str, bytes]) -> _Versions:
                 for line, text in text_runs(document):
                     runs[id][int(line)] = max(runs[id].get(line, ""), text, key=len)
                 files[id] = SourceFile(id, source, source, scope, package, id.startswith(f"{PERSONAL}:"))
-                requires[id] = [name.partition("#")[0] for name in bundle["requires"].get(id, ())]
-    return {
-        id: _Version(file, "".join(text for _, text in sorted(runs[id].items())).encode(), requires[id])
-        for id, file in files.items()
-        if id in requires
-    }
+                requires[id] = list(map(str, bundle["requires"].get(id, ())))
+
+    def split(name: str) -> tuple[str, str | None]:
+        id, _, slug = name.rpartition("#")
+        return (name, None) if name in files else (id, slug)  # an id may itself hold "#"
+
+    versions = {}
+    for id, names in requires.items():
+        text = "".join(text for _, text in sorted(runs[id].items()))
+        versions[id] = _Version(files[id], text.encode(errors="replace"), list(map(split, names)))
+    return versions

@@ -58,7 +58,7 @@ def build_privately(
     own_rules: Path | None,
 ) -> PrivateBuild | None:
     """None if there is no playbook. `name` is its cache's. `personal` adds what git ignores."""
-    builder = _Builder(root, f"{name}-cache", earlier, has_markdown)
+    builder = _Builder(root, f"{name}/.cache", earlier, has_markdown)
     try:
         return builder.build(personal, own_rules)
     except Outdated:
@@ -92,9 +92,14 @@ class _Builder:
 
         workspace = Workspace(self._with_earlier_bundles(settings), settings=settings)
         workspace.cache = cache
-        problems += repair(workspace, whole, self._history)
+        workspace.use(whole)
+        if not workspace.is_built:
+            errors = repair(workspace, self._history)
+            last_build = LastBuild("" if errors else whole.key, workspace.built.outputs)
+            problems += errors
+        else:
+            last_build = cache.last_build
         bundles = dict(workspace.bundles)
-        last_build = LastBuild(outputs=workspace.built.outputs)
         save_cache(settings, replace(workspace.cache, last_build=last_build), self._cache_name)
         if only_bundles:
             bundles = _merged(settings, bundles)

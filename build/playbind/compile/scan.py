@@ -174,7 +174,7 @@ class Scan:
     def key(self) -> str:
         """Under the same settings and compiler, equal keys mean equal results."""
         inputs = (*self.sources.values(), *self.locked.values())
-        versions = [f"{source.file.source}\0{source.digest}" for source in inputs]
+        versions = [f"{source.file.source}\0{source.digest}{source.file.personal}" for source in inputs]
         scopes = sorted({source.file.scope for source in self.sources.values()})
         rest = ascii((self.diagnostics, self.team_schema, self.settings.lines, scopes, self.uncommitted))
         return digest("\0".join([rest, *versions]).encode(errors="replace"))

@@ -183,15 +183,21 @@ class Workspace:
         for plan in limited:
             assert plan.entry
             sizes = {Inclusion(spec.id, spec.slugs): tokens[key] for key, spec in plan.specs.items()}
-            found += budget_diagnostics(
-                plan.entry, budgeted(self.graph, plan.entry, sizes, self.bundler.tokens)
-            )
+            counted = budgeted(self.graph, plan.entry, sizes, self.bundler.tokens)
+            shared = {id: count for id, count in counted.items() if not self.scan.sources[id].file.personal}
+            found += budget_diagnostics(plan.entry, shared)
         return tuple(sorted(set(found)))
 
     @cached_property
     def intact(self) -> Mapping[str, Built]:
         """The files of the last build that are still in the dist folder as it left them."""
         return intact_outputs(self.files, self.settings.dist, self.cache.last_build.outputs)
+
+    @property
+    def is_built(self) -> bool:
+        """Whether the last build was from these very sources, and all of its files are intact."""
+        last = self.cache.last_build
+        return self.scan.key == last.inputs and len(self.intact) == len(last.outputs)
 
     @cached_property
     def built(self) -> "Bundles":
@@ -207,7 +213,7 @@ class Workspace:
     @property
     def bundles(self) -> Mapping[str, bytes]:
         """Each file that a build puts in the dist folder, by its path from there. It is read on demand."""
-        outputs, fresh = self.built
+        outputs, fresh = (self.intact, {}) if self.is_built else self.built
         read = partial(read_built, self.files, self.settings.dist)
         return OnDemand(outputs, lambda path: fresh.get(path) or read(path, outputs[path]))
 

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 from playbind.base.vocabulary import DEFAULT_KIND, DEFAULT_LAYER, ENTRY_FOLDERS, Kind, Layer
 from playbind.format.front_matter.data import FrontMatter
@@ -101,6 +102,11 @@ class DocumentInfo(ABC):
     def headings(self) -> dict[str, int]:
         """Each slug, with the index of its heading among the blocks."""
         return {slug: span.start for slug, span in self.sections.items()}
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """As if its front matter had these keys too."""
+        front_matter = replace(self.front_matter, values={**self.front_matter.values, **values})
+        return replace(self, front_matter=front_matter)
 
     def section(self, slug: str) -> range:
         return self.sections[slug]

@@ -5,12 +5,8 @@ from collections.abc import Iterator
 from typing import Any, AnyStr
 
 
-def first_difference(document: Any, source: str) -> int | None:
-    """The line of the source's normal form at which a document's JSON stops mirroring it, if it does.
-
-    It takes the model or its plain JSON. `check` gives the second, which takes a third of the time.
-    """
-    document = dict(document)
+def first_difference(document: dict[str, Any], source: str) -> int | None:
+    """The line of the source's normal form at which a document's JSON stops mirroring it, if it does."""
     # Each run of text must stand at its line; in a whole document they must also join up.
     excerpt = document["excerpt"]
     offset, line = 0, 1
@@ -31,14 +27,10 @@ def text_runs(document: dict[str, Any]) -> Iterator[tuple[int, str]]:
 
 
 def _runs(section: dict[str, Any]) -> Iterator[tuple[int, str]]:
-    leaves = [
-        dict(leaf)["text"]
-        for block in map(dict, section["blocks"])
-        for leaf in block.get("items") or (block,)
-    ]
+    leaves = [leaf["text"] for block in section["blocks"] for leaf in block.get("items") or (block,)]
     yield section["line"], section["text"] + "".join(leaves)
     for inner in section["sections"]:
-        yield from _runs(dict(inner))
+        yield from _runs(inner)
 
 
 def equal_lines(text: AnyStr, other: AnyStr) -> int:

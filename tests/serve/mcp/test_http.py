@@ -122,14 +122,14 @@ def test_get_on_the_mcp_path_says_that_there_is_no_stream(web):
     assert web.get("/mcp", headers=BEARER | {"Accept": "text/event-stream"}).status_code == 405
 
 
-def test_health_needs_no_token_and_shows_broken_bundles(web, shop):
+def test_health_needs_no_token_and_shows_a_broken_playbook(web, shop):
     def health():
         return web.get("/health", headers={"Host": "probe.test"}).raise_for_status().json()
 
     eventually(lambda: health() == {"status": "ok", "bundles": "ok", "store": "ok"})
-    shop.write({"dist/playbook.json": "{"})
+    shop.content({"draft.md": "---\nrequires: [\n---\n"})
     eventually(lambda: health() == {"status": "degraded", "bundles": "failing", "store": "ok"})
-    shop.build()
+    shop.content({"draft.md": None})
 
 
 @pytest.mark.parametrize("token", [None, " "])

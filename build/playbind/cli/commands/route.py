@@ -104,7 +104,7 @@ def _check_usage(options: dict[str, Any]) -> None:
 
 
 def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...], top: int | None) -> None:
-    playbook = current_playbook()
+    playbook = current_playbook(personal=False)
     paths = read_paths(playbook.root, also_from_here(playbook.root, typed_paths), on_demand=True)
     index, limit = ActivityIndex(playbook.activities), top or 10
     if requests:

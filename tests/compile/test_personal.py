@@ -1,0 +1,132 @@
+"""A person's own rules: those in their configuration folder, and those that git ignores."""
+
+import shutil
+import time
+
+import pytest
+
+import playbind
+from playbind.current import current_build, find_project
+from support.project import Project, activity, document
+
+
+def rule(text, *requires, **keys):
+    return document(*requires, body=f"{text}\n", always=True, **keys)
+
+
+def layers(project, *activities, **options):
+    selection = current_build(project.root, **options).playbook().select(activities)
+    return {passage.id: passage.layer for passage in selection.passages}
+
+
+def problems(project):
+    return [(problem.severity, problem.code) for problem in current_build(project.root).problems]
+
+
+@pytest.fixture
+def me(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    return Project(tmp_path / "config/playbind").content({"style.md": rule("MY-STYLE", layer="system")})
+
+
+@pytest.fixture
+def team(project):
+    return project.content({"base.md": rule("BASE"), "go.md": activity(budget=40)})
+
+
+def test_they_join_the_teams_rules_in_the_user_layer_and_stay_out_of_all_that_is_shared(team, me):
+    team.write({"playbind.toml": 'exports = ["codex"]\n'}).build()
+    assert layers(team) == {"base": "repo", "me:style": "user"}
+    assert layers(team, personal=False) == {"base": "repo"}
+    assert playbind.check(team.root).ok
+    assert not any("MY-STYLE" in team.read(name) for name in team.commit().git("ls-files").split())
+
+
+def test_they_hold_in_a_repository_with_no_playbook(project, me):
+    project.write({"src/a.py": "", "dist/app.json": "{}", "content/page.md": "---\ntitle: [\n---\n"}).commit()
+    assert find_project(project.root / "src") == project.root
+    assert (layers(project), problems(project)) == ({"me:style": "user"}, [])
+    assert not project.git("status", "--porcelain")
+    assert "base" in layers(project.content({"base.md": rule("BASE")}))
+
+
+def test_they_join_a_playbook_that_has_only_bundles(team, me):
+    team.build()
+    shutil.rmtree(team.root / "content")
+    me.content({"mine.md": activity(), "go.md": activity(body="MY-GO\n")})
+    assert list(layers(team)) == ["base", "me:style"]
+    assert list(layers(team, "go", "mine")) == ["base", "me:style", "go", "me:mine"]
+
+
+def test_an_edit_to_them_is_noticed(team, me):
+    time.sleep(0.06)
+    layers(team)
+    me.content({"style.md": None, "deep/new.md": rule("NEW")})
+    assert list(layers(team)) == ["base", "me:deep/new"]
+
+
+def test_they_may_require_each_other_and_join_the_teams_activities(team, me):
+    files = {"a/top.md": document("./near", "far", required_by=["go", "elsewhere"]), "a/near.md": "Near.\n"}
+    me.content(files | {"far.md": "Far. " * 100})
+    assert {"me:a/top", "me:a/near", "me:far"} < layers(team, "go").keys()
+    assert problems(team) == []  # nor do they count in its budget
+
+
+def test_they_may_be_links_into_a_folder_of_dotfiles(team, me, tmp_path):
+    (tmp_path / "linked.md").write_text(rule("LINKED"))
+    (me.root / "content/linked.md").symlink_to(tmp_path / "linked.md")
+    assert "me:linked" in layers(team)
+
+
+def test_a_mistake_in_them_is_only_a_warning(team, me):
+    layers(team)
+    me.content({"style.md": "---\nrequires: [\n---\n", "go.md": activity(), "bad.md": rule("BAD", "nothing")})
+    assert list(layers(team, "go")) == ["base", "me:bad", "me:style", "go"]
+    assert {severity for severity, _ in problems(team)} == {"warning"}
+    assert not team.build(strict=True).diagnostics
+
+
+@pytest.mark.parametrize("rules", [".gitignore", "content/.gitignore", ".git/info/exclude"])
+def test_a_document_becomes_personal_when_git_starts_to_ignore_it(team, rules):
+    team.commit().content({"mine.md": rule("PRIVATE")})
+    time.sleep(0.06)
+    team.build()
+    assert layers(team)["mine"] == layers(team, personal=False)["mine"] == "repo"
+    team.write({rules: "mine.md\n"}).build()
+    assert "PRIVATE" not in team.read("dist/always.json")
+    assert (layers(team)["mine"], "mine" in layers(team, personal=False)) == ("user", False)
+    assert playbind.check(team.root).ok
+    team.git("add", "--force", "content/mine.md")
+    team.build()
+    assert "PRIVATE" in team.read("dist/always.json")
+
+
+def test_no_fault_of_an_ignored_file_reaches_the_teams_build(team):
+    team.write({".gitignore": "*.local.*\nbase.markdown\n"}).commit()
+    team.content({"a.local.md": "---\n[\n---\n", "b.local.mdx": "", "base.markdown": rule("PRIVATE")})
+    assert not team.build(strict=True).diagnostics
+    assert "BASE" in team.read("dist/always.json")
+    assert {severity for severity, _ in problems(team)} == {"warning"}
+
+
+def test_a_link_to_an_ignored_file_is_personal(team):
+    team.write({".gitignore": "notes/\n", "notes/mine.md": rule("PRIVATE")}).commit()
+    (team.root / "content/mine.md").symlink_to("../notes/mine.md")
+    team.build()
+    assert "PRIVATE" not in team.read("dist/always.json")
+
+
+def test_a_repository_inside_the_content_folder_has_its_own_ignore_rules(team):
+    inner = Project(team.commit().root / "content/shared").write({".gitignore": "mine.md\n"}).commit()
+    inner.write({"mine.md": rule("PRIVATE")})
+    team.build()
+    assert "PRIVATE" not in team.read("dist/always.json")
+
+
+def test_ignoring_every_source_is_an_error_unless_the_products_are_ignored_too(team):
+    team.write({".gitignore": "content/\n"}).commit()
+    assert [error.code for error in team.errors()] == ["ignored-source"]
+    assert not (team.root / "dist").exists()
+    team.write({".gitignore": "content/\ndist/\n"}).build()
+    assert "base" in layers(team)
+    assert [error.code for error in team.write({".gitignore": "content/\n"}).errors()] == ["ignored-source"]
