@@ -77,6 +77,8 @@ def test_a_deletion_is_found_before_and_after_its_commit(project, name):
         "`lib/b.py` was removed. Do not create `lib/b.py`.",
         "https://example.com/lib/b.py, `~/lib/b.py`, `$HOME/lib/b.py`, `<name>/lib/b.py`, `*/lib/b.py`",
         "Text. <!-- lib/b.py -->",
+        "Use the new module, not `lib/b.py`. Run `npm i -g lib/b.py`.",
+        "- Load it:\n  ```python\n  open('lib/b.py')\n  ```",
         "`kept/c.py` came back.",
     ],
 )
@@ -85,6 +87,12 @@ def test_paths_that_are_left_alone(project, text):
     project.write({"AGENTS.md": text, **{path: path for path in old}}).commit()
     project.write({**dict.fromkeys(old), "web/src/a.py": "", ".gitignore": "gen/*.py\nout/\n"}).commit()
     assert lint(project.write({"kept/c.py": ""}).commit()) == []
+
+
+def test_a_layout_that_several_packages_share_is_not_stale(project):
+    project.write({"AGENTS.md": "Put tests in `tests/unit/`.", "tests/unit/a.py": CODE}).commit()
+    assert marked(move(project, "tests", "libs/a/tests"), RULE) == ["tests/unit/"]
+    assert lint(project.write({"libs/b/tests/unit/b.py": ""})) == []
 
 
 def test_a_bare_name_that_is_written_after_the_deletion_is_about_something_else(project):

@@ -55,8 +55,12 @@ class Page:
         return _SENTENCE_END.split(before)[-1].lower(), _SENTENCE_END.split(after, 1)[0].lower()
 
     def in_code(self, offset: int) -> bool:
+        return self.code_start(offset) is not None
+
+    def code_start(self, offset: int) -> int | None:
+        """Where the code span or code block that holds `offset` starts."""
         index = bisect_right(self._code, (offset, len(self.document.text)))
-        return index > 0 and offset < self._code[index - 1][1]
+        return self._code[index - 1][0] if index and offset < self._code[index - 1][1] else None
 
     def _around(self, clues: Iterable[str]) -> Iterator[tuple[int, int]]:
         text = self.lower

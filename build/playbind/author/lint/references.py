@@ -45,6 +45,9 @@ _KNOWS = lazy_pattern(
     r"|used to (?:be|live)|there is no"
     r"|(?:not|never|don['’]t) (?:re-?)?(?:create|add|introduce|exist))(?![\w/-])"
 )
+_NOT_OURS = lazy_pattern(r"(?:\bnot|\binstead of|\brather than|\b(?:install|npm i)(?: -g)?)\s[`*]*\Z")
+_LANGUAGE = lazy_pattern(r"[`~]{3,}+ *(\w*)")
+_SHELL_OR_TEXT = lazy_pattern(r"(?i:|\w*sh|\w*shell|console|terminal|cmd|te?xt|plain\w*|md|markdown|tree)")
 
 
 class _Reference(NamedTuple):
@@ -104,16 +107,30 @@ def _references(page: Page) -> tuple[list[str], list[_Reference]]:
     folders = {folder for home in homes if home for folder in with_folders(home)} | {""}
     references = []
     for match in (*_PATH.finditer(text), *_SPACED_PATH.finditer(text)):
-        if not _KNOWS.search(" ".join(page.sentence(*match.span()))):
+        if _is_meant(page, match) and not _is_in_a_program(page, match.start()):
             references.append(_Reference(page.place(match.start(), len(match[0])), PATH, _normal(match[0])))
     for match in _COMMAND.finditer(text):
-        if _is_command(page, match) and not _KNOWS.search(" ".join(page.sentence(*match.span()))):
+        if _is_command(page, match) and _is_meant(page, match):
             references += _named_commands(page, match)
     return sorted(folders, key=lambda folder: (-len(folder), folder)), references
 
 
 def _normal(path: str) -> str:
     return normalize("NFC", unquote(path).replace("\\", "/"))
+
+
+def _is_meant(page: Page, match: re.Match[str]) -> bool:
+    """Whether the writer takes it for something that this repository has."""
+    start = match.start()
+    is_other = _NOT_OURS.search(page.uncommented, max(start - 40, 0), start)
+    return not (is_other or _KNOWS.search(" ".join(page.sentence(*match.span()))))
+
+
+def _is_in_a_program(page: Page, offset: int) -> bool:
+    """A path in a sample of source code is that program's data."""
+    start = page.code_start(offset)
+    fence = None if start is None else _LANGUAGE.match(page.document.text, start)
+    return fence is not None and not _SHELL_OR_TEXT.fullmatch(fence[1])
 
 
 def _is_command(page: Page, match: re.Match[str]) -> bool:
@@ -187,7 +204,8 @@ class _Judge:
             return None
         new, when = self._current_name(path), _when(commit)
         # A writer who means packages/web/src/ often says only src/.
-        if f"/{name}\0" in self._all_paths and not (new and "/" in name):
+        namesakes = self._all_paths.count(f"/{name}\0")
+        if namesakes > 1 or (namesakes and not (new and "/" in name)):
             return None
         if not new:
             return f'"{path}" was deleted {when}', "name what took its place, or remove this", None
