@@ -98,10 +98,10 @@ def last_commits(root: Path, count: int) -> Iterator[tuple[str, Change]]:
             yield commit, between_commits(root, parent, commit)
 
 
-def staged(root: Path) -> Change:
-    """The index against HEAD."""
+def staged(root: Path, commit: str | None = None) -> Change:
+    """The index against a commit, which by default is HEAD."""
     repository = Repository(root)
-    return _change(_diff(repository, repository.commit(), None))
+    return _change(_diff(repository, repository.commit() if commit is None else commit, None))
 
 
 def since_commit(root: Path, commit: str) -> Change:

@@ -34,6 +34,7 @@ class Package(NamedTuple):
     path: str = ""
     take: tuple[str, ...] | None = None  # by default, all but tasks and workflows
     skip: tuple[str, ...] = ()
+    allow_commands: bool = False  # whether `verify` may run those of its `require_pass` checks
 
 
 @dataclass(frozen=True)
@@ -299,6 +300,7 @@ _PACKAGE_READERS: dict[str, Callable[[object], Any]] = {
     "path": _folder,
     "take": _ids,
     "skip": _ids,
+    "allow_commands": _boolean,
 }
 # What other tools call them.
 _SYNONYMS = {

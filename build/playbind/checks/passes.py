@@ -4,6 +4,7 @@ A pass is recorded with the commit of that moment, and the fingerprints of the f
 So it holds for exactly those contents, whatever is committed later.
 """
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from playbind.checks.records import read_note, with_lifts, write_note
 from playbind.checks.rules import Check, Violation, verdict_of
 
 COMMAND_SECONDS = 1800
+_DUE_SECONDS = 3600  # the change may be given up, and a hook renews the note while it stands
 _VERIFY = CommandPattern.parse("playbind verify")
 
 
@@ -37,11 +39,15 @@ def due(
             or has_passed(check, root)
         ):
             continue
-        write_note(root, f"due {_name(check)}", True)
+        write_note(root, f"due {_name(check)}", time.time() + _DUE_SECONDS)
         if _is_its_moment(check, command):
-            what = f"`{'` and `'.join(check.values)}` must pass on the files as they are now"
-            violations.append(Violation(check, what, check.place))
+            violations.append(pending(check))
     return verdict_of(with_lifts(violations, root)).violations
+
+
+def pending(check: Check) -> Violation:
+    what = f"`{'` and `'.join(check.values)}` must pass on the files as they are now"
+    return Violation(check, what, check.place)
 
 
 def _is_its_moment(check: Check, command: str | None) -> bool:
@@ -68,8 +74,8 @@ def has_passed(check: Check, root: Path) -> bool:
 
 
 def is_noted(check: Check, root: Path) -> bool:
-    """Whether a hook has found it due since it last passed."""
-    return bool(read_note(root, f"due {_name(check)}"))
+    """Whether a hook has lately found it due, and it has not passed since."""
+    return bool(time.time() < (read_note(root, f"due {_name(check)}") or 0))
 
 
 def run_required(check: Check, root: Path, on_start: Callable[[str], object]) -> list[Violation]:
@@ -85,7 +91,7 @@ def run_required(check: Check, root: Path, on_start: Callable[[str], object]) ->
         write_note(
             root, f"pass {_name(check)}", {"commit": commit, "files": _files_since(commit, check, root)}
         )
-        write_note(root, f"due {_name(check)}", False)
+        write_note(root, f"due {_name(check)}", None)
     return violations
 
 

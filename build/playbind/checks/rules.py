@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 _MOST_PLACES = 5  # of one rule, in a refusal
 _MOST_RULES = 5
 _LONGEST_REASON = 1200
+_STEPS = {
+    "forbid_command": "Do it as the rule says",
+    "forbid_text": "Write it as the rule says",
+    "forbid_code": "Write it as the rule says",
+    "protect": "Leave the file as it was, and restore it if you have changed it",
+    "require_change": "Make that change too",
+    "require_pass": "Run `playbind verify`, and fix what it reports",
+}
 
 
 class Check(NamedTuple):
@@ -150,21 +158,26 @@ def _paragraph(violations: Sequence[Violation]) -> str:
     if len(lines) > _MOST_PLACES:
         lines[_MOST_PLACES:] = [f"and {len(lines) - _MOST_PLACES} more, which `playbind verify` lists"]
     lines.append(f'The rule "{check.rule}" says: {check.reason}')
-    lines += dict.fromkeys(next_step(violation.check) for violation in violations)
+    lines += dict.fromkeys(_next_step(violation.check) for violation in violations)
     return "\n".join(lines)
 
 
-def next_step(check: Check) -> str:
-    ask = f"ask the user to run `playbind allow {check.rule} --because REASON`"
-    comment = f"put the comment `playbind: allow {check.rule} because REASON` on that line or above it"
-    step, exception = {
-        "forbid_command": ("Do it as the rule says", ask),
-        "forbid_text": ("Write it as the rule says", comment),
-        "forbid_code": ("Write it as the rule says", comment),
-        "protect": ("Leave the file as it was, and restore it if you have changed it", ask),
-        "require_change": ("Make that change too", ask),
-        "require_pass": ("Run `playbind verify`, and fix what it reports", ask),
-    }[check.kind]
+def _next_step(check: Check) -> str:
+    step = _STEPS[check.kind]
     if check.is_system or check.severity == "warning":
         return f"{step}."
+    exception = f"ask the user to run `playbind allow {check.rule} --because REASON`"
+    if check.kind in ("forbid_text", "forbid_code"):
+        exception = lasting_exception(check)
     return f"{step}. If the rule does not fit here, {exception}."
+
+
+def lasting_exception(check: Check) -> str:
+    """How to make one that CI honours too. Empty if there is no such way."""
+    if check.is_system:
+        return ""
+    if check.kind in ("forbid_text", "forbid_code"):
+        return f"put the comment `playbind: allow {check.rule} because REASON` on that line or above it"
+    if check.kind in ("protect", "require_change"):
+        return f"give a commit of this branch the trailer `Playbind-Allow: {check.rule} REASON`"
+    return ""

@@ -38,6 +38,8 @@ COMMANDS = {
         "stats": "Show what agents chose, and how rules reached them.",
     },
     "Check, here or in CI": {
+        "verify": "Judge your changes by the rules' checks.",
+        "allow": "Lift the checks of one rule for a while.",
         "check": "Fail if a generated file is out of date.",
         "lint": "Find instructions that are stale, repeated or unclear.",
         "route": "Test that requests lead to the right activities.",

@@ -3,7 +3,7 @@
 None of this runs in a build with nothing to do, since the scan's key covers the lock and every copied file.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from playbind.format.document import Document
 
 # The remedy of each of these already says what a package's user can do.
-_FOR_USERS = ("duplicate-name", "edited-package", "missing-package", "not-taken", "unknown-section")
+_FOR_USERS = ("package-command", "duplicate-name", "edited-package", "missing-package", "not-taken", "unknown-section")
 
 
 def link_with_packages(
@@ -62,6 +62,7 @@ def link_with_packages(
     silent = {scan.sources[id].file.source for id in unused if id in scan.sources}
     problems += (diagnostic for diagnostic in (*diagnostics, *linking) if diagnostic.path not in silent)
     problems += _name_clashes(scan, packages)
+    problems += _unallowed_commands(used.values(), settings)
     return graph, [*mismatches, *(_for_user(diagnostic, settings) for diagnostic in problems)]
 
 
@@ -96,6 +97,17 @@ def _name_clashes(scan: Scan, packages: Packages) -> Iterator[Diagnostic]:
         yield error(
             "duplicate-id", scan.settings.package_place(name), message, "give the package another name"
         )
+
+
+def _unallowed_commands(documents: Iterable[DocumentInfo], settings: Settings) -> Iterator[Diagnostic]:
+    for document in documents:
+        name = document.package
+        for index, check in enumerate(document.front_matter.values.get("enforce", ()) if name else ()):
+            if "require_pass" in check and not settings.packages[name].allow_commands:
+                message = f'the package "{name}" would have `playbind verify` run this command'
+                remedy = "if you trust it, set `allow_commands = true` for it (or --allow-commands); or skip this"
+                place = document.front_matter.place("enforce", index, "require_pass")
+                yield error("package-command", place, message, remedy)
 
 
 def _mismatches(scan: Scan, index: Mapping[str, DocumentInfo], lock: Lock) -> Iterator[Diagnostic]:

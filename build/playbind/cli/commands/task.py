@@ -6,11 +6,15 @@ import click
 
 from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.base.git_tree import GitTree
+from playbind.base.vocabulary import ALWAYS_FILE
+from playbind.checks.rules import Check, checks_in
+from playbind.format.bundle import AlwaysBundle
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import Command, complete_names, current_settings, json_option, output_format
 from playbind.cli.printing import print_json, print_json_line, print_text, printable
 from playbind.compile.revision import find_commit
 from playbind.compile.workspace import Workspace
+from playbind.current import current_build
 from playbind.format.models import Contract, TaskBundle, from_json
 from playbind.run.tasks import pack, text, verbs
 from playbind.run.tasks.baseline import find_repository
@@ -19,8 +23,8 @@ from playbind.run.tasks.text import base_text, log_text, status_fields, status_t
 from playbind.run.tasks.verbs import not_started, verify_since
 
 
-def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract]:
-    """The commit, and the task's contract there. It comes from the Markdown, since dist/ may be absent."""
+def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract, list[Check]]:
+    """The commit, and the task's contract and the checks there. They come from the Markdown, since dist/ may be absent."""
     commit = find_commit(root, revision)
     workspace = Workspace(GitTree(root, commit)) if commit else None
     tasks = []
@@ -31,7 +35,9 @@ def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract]:
             raise PlaybindError("old-errors", message, "fix it on that branch, or give another base")
         bundle = workspace.bundles.get(f"tasks/{name}.json")
         if bundle:
-            return commit, from_json(TaskBundle, bundle).contract
+            always = workspace.bundles.get(ALWAYS_FILE)
+            checks = checks_in(from_json(AlwaysBundle, always).documents) if always else []
+            return commit, from_json(TaskBundle, bundle).contract, checks
         tasks = [Path(path).stem for path in workspace.bundles if path.startswith("tasks/")]
     near = nearest(name, tasks)
     remedy = f'did you mean "{near}"?' if near else "commit the task before the work, and give that commit"
@@ -81,7 +87,7 @@ def verify(name: str, base: str | None) -> None:
         _verify_since(name, base)
         return
     root, _ = _started(name)
-    status, verified = verbs.verify(root, name, _announce)
+    status, verified = verbs.verify(root, name, _announce, _checks(root))
     _print(status, text.verification_text(status, verified), verification=verified and verified.model_dump())
     if status.step != "done":
         raise click.exceptions.Exit(1)
@@ -147,14 +153,20 @@ def log(name: str) -> None:
 def _verify_since(name: str, revision: str) -> None:
 
     root = current_settings().root
-    commit, contract = contract_at(root, revision, name)
-    verified = verify_since(root, name, contract, commit, _announce)
+    commit, contract, checks = contract_at(root, revision, name)
+    verified = verify_since(root, name, contract, commit, _announce, checks)
     if output_format() == "json":
         print_json({"task_id": name, "base": commit, "verification": verified.model_dump()})
     else:
         print_text(base_text(name, commit, verified))
     if not verified.passed:
         raise click.exceptions.Exit(1)
+
+
+def _checks(root: Path) -> list[Check]:
+    """A started task needs no playbook."""
+    current = current_build(root)
+    return checks_in(current.playbook().always().documents) if current else []
 
 
 def _announce(check: str) -> None:

@@ -7,7 +7,8 @@ import click
 
 from playbind.base.change import Change, between_commits, last_commits, since_commit, staged
 from playbind.base.diagnostics import Diagnostic, has_errors
-from playbind.base.repository import Repository, find_commit
+from playbind.base.files import Disk
+from playbind.base.repository import Repository
 from playbind.base.settings import Settings
 from playbind.base.vocabulary import ALWAYS_FILE, MARKDOWN_SUFFIXES
 from playbind.checks.branch import CommitRange, CurrentBranch
@@ -19,6 +20,10 @@ from playbind.cli.bundles import require_build
 from playbind.cli.options import format_option, output_format
 from playbind.cli.printing import counted, print_diagnostics, print_json, printable
 from playbind.cli.violations import print_verdict
+from playbind.compile.revision import at_revision, find_commit
+from playbind.compile.workspace import Workspace
+from playbind.deliver.dist import validate
+from playbind.format.bundle import AlwaysBundle
 
 _MOST_PLACES = 3  # of one rule in one commit
 
@@ -43,7 +48,7 @@ def command(is_staged: bool, base: str | None, text: str | None, history: int | 
         raise click.UsageError("Give only one of --staged, --base, --command and --history.")
     if history and output_format() in ("github", "sarif"):
         raise click.UsageError("--history prints text or JSON.")
-    current = require_build(quiet=not history)
+    current = require_build()
     settings, root = current.settings, current.root
     checks = checks_in(current.playbook().always().documents)
     if history:
@@ -56,9 +61,10 @@ def command(is_staged: bool, base: str | None, text: str | None, history: int | 
         verdict = _since_base(checks, settings, base)
     else:
         verdict = _uncommitted(checks, settings, is_staged)
-    verdict = verdict._replace(problems=[*current.problems, *verdict.problems])
+    if output_format() != "text":  # as text, `require_build` has printed them
+        verdict = verdict._replace(problems=[*current.problems, *verdict.problems])
     print_verdict(verdict, root)
-    if verdict.errors or has_errors(verdict.problems):
+    if verdict.errors or has_errors((*current.problems, *verdict.problems)):
         raise click.exceptions.Exit(1)
     if output_format() in ("text", "github"):
         click.echo(f"Passed: {counted(len(checks), 'check')}.")
@@ -111,12 +117,6 @@ def _may_hold_rules(change: Change, settings: Settings) -> bool:
 
 
 def _checks_at(settings: Settings, revision: str) -> tuple[list[Check], Settings, list[Diagnostic]]:
-    from playbind.base.files import Disk
-    from playbind.compile.revision import at_revision  # slow to load
-    from playbind.compile.workspace import Workspace
-    from playbind.deliver.dist import validate
-    from playbind.format.bundle import AlwaysBundle
-
     then, warnings = at_revision(Workspace(Disk(settings.root), settings=settings), revision)
     if then:
         settings, data = then.settings, then.bundles.get(ALWAYS_FILE)

@@ -68,6 +68,7 @@ class Verified(_Event):
     changes: tuple[ChangedFile, ...]
     checks: tuple[CheckResult, ...]
     by_products: tuple[str, ...]  # untracked files out of scope, as the checks wrote them
+    violations: tuple[str, ...] = ()  # of the rules' own checks, as lines for the agent
 
     @property
     def breaches(self) -> list[ChangedFile]:

@@ -107,6 +107,9 @@ def _report(verified: Verified, most: int = _MOST_LISTED) -> Iterator[str]:
         if check.failure:
             yield from (f"  | {line}".rstrip() for line in check.tail)
             yield f"  full output: {check.output}"
+    if verified.violations:
+        yield "The change breaks these rules:"
+        yield from (f"  | {line}".rstrip() for line in verified.violations)
 
 
 def _next_step(status: TaskStatus, verified: Verified) -> str:
@@ -160,6 +163,8 @@ def _verdict(verified: Verified) -> str:
     if breaches:
         others = f" and {len(breaches) - 1} more" * (len(breaches) > 1)
         causes.insert(0, f"{_quoted(breaches[0].path)}{others} out of scope")
+    if verified.violations:
+        causes.append("a rule is broken")
     return "passed" if verified.passed else f"failed: {'; '.join(causes)}"
 
 

@@ -1,7 +1,13 @@
 """Start, verify and stop a task, and ask and answer its questions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from playbind.base.change import since_commit
+from playbind.base.settings_file import load_settings
+from playbind.checks.branch import CurrentBranch
+from playbind.checks.rules import Check, refusal
+from playbind.checks.verify import verify_change
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.paths import STATE_FOLDER
 from playbind.base.state import untrusted_databases
@@ -59,9 +65,9 @@ def start(root: Path, bundle: TaskBundle, *, again: bool = False) -> tuple[TaskS
 
 
 def verify(
-    root: Path, name: str, on_check: OnCheck = lambda command: None
+    root: Path, name: str, on_check: OnCheck = lambda command: None, checks: Sequence[Check] = ()
 ) -> tuple[TaskStatus, Verified | None]:
-    """Hold the tree to the recorded contract. A blocked or stopped task gives no verification."""
+    """Hold the tree to the recorded contract, and to the rules' checks. A blocked or stopped task gives no verification."""
     repository, folder = find_repository(root)
     with tree_lock(root):
         with open_journal(root, name) as journal:
@@ -72,6 +78,7 @@ def verify(
         attempt = 1 + sum(isinstance(event, Verified) for event in status.events)
         verifier = Verifier(repository, folder, status.start.contract, baseline)
         verified, by_products = verifier.verify(root, f"tasks/{name}/{attempt}", on_check)
+        verified = _with_rules(verified, root, status.start.commit, checks, on_check)
         with open_journal(root, name) as journal:
             if journal.status() is None:
                 message = f"{STATE_FOLDER} was deleted during the checks, and the task's state with it"
@@ -81,7 +88,7 @@ def verify(
             return journal.append(verified), verified
 
 
-def verify_since(root: Path, name: str, contract: Contract, commit: str, on_check: OnCheck) -> Verified:
+def verify_since(root: Path, name: str, contract: Contract, commit: str, on_check: OnCheck, checks: Sequence[Check]) -> Verified:
     """Verify against the point where HEAD left `commit`, which needs no start."""
     repository, folder = find_repository(root)
     # What the base branch gained after this one left it is not this one's doing.
@@ -93,7 +100,30 @@ def verify_since(root: Path, name: str, contract: Contract, commit: str, on_chec
     with tree_lock(root):
         baseline = Baseline(snapshot_of_commit(repository, TaskScope.of(contract, folder), fork), {})
         verifier = Verifier(repository, folder, contract, baseline)
-        return verifier.verify(root, f"tasks/{name}/base", on_check)[0]
+        verified = verifier.verify(root, f"tasks/{name}/base", on_check)[0]
+        return _with_rules(verified, root, fork, checks, on_check, is_final=True)
+
+
+def _with_rules(
+    verified: Verified,
+    root: Path,
+    commit: str,
+    checks: Sequence[Check],
+    on_check: OnCheck,
+    *,
+    is_final: bool = False,
+) -> Verified:
+    """Add what `playbind verify` would say of the files that the task has changed since `commit`."""
+    if not checks:
+        return verified
+    change, own = since_commit(root, commit), {changed.path for changed in verified.changes}
+    change.paths = {path: how for path, how in change.paths.items() if path in own}
+    branch = CurrentBranch(root, commit)
+    verdict = verify_change(checks, change, load_settings(root), branch, on_check, is_final=is_final)
+    lines = refusal(verdict.errors).splitlines()
+    lines += [problem.message for problem in verdict.problems if problem.severity == "error"]
+    violations = tuple(map(encodable, lines))
+    return verified.model_copy(update={"violations": violations, "passed": verified.passed and not lines})
 
 
 def verify_at_stop(root: Path, name: str) -> tuple[TaskStatus, Verified] | None:

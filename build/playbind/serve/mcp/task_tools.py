@@ -3,6 +3,7 @@
 from functools import partial
 
 from playbind.base.diagnostics import PlaybindError
+from playbind.checks.rules import checks_in
 from playbind.deliver.playbook import Playbook
 from playbind.run.tasks import text, verbs
 from playbind.run.tasks.pack import select_pack, task_bundle
@@ -74,4 +75,5 @@ def _ask(call: McpCall) -> str:
 
 
 def _verify(call: McpCall) -> str:
-    return text.verification_text(*verbs.verify(call.playbook.root, call.arguments["task"]))
+    checks = checks_in(call.playbook.always().documents)
+    return text.verification_text(*verbs.verify(call.playbook.root, call.arguments["task"], checks=checks))
