@@ -217,7 +217,7 @@ def read_package(name: str, table: Mapping[str, object], place: Callable[..., Pl
         raise PlaybindError("bad-settings", "this cannot be the name of a package", remedy, place())
     values = {}
     for typed, value in table.items():
-        key = typed.lower()
+        key = typed.lower().replace("-", "_")
         if key not in _PACKAGE_READERS:
             near = _SYNONYMS.get(key) or nearest(key, _PACKAGE_READERS)
             remedy = f'did you mean "{near}"?' if near else f"its keys are {', '.join(_PACKAGE_READERS)}"

@@ -178,6 +178,7 @@ def command() -> None:
 @click.option("--path", metavar="FOLDER", help="The folder in the repository that holds the rules.")
 @click.option("--take", multiple=True, metavar="ID", help="Take only this id or glob. May be repeated.")
 @click.option("--skip", multiple=True, metavar="ID", help="Leave out this id or glob. May be repeated.")
+@click.option("--allow-commands", is_flag=True, help="Let `verify` run the commands that its rules require.")
 @_dry_run
 @_format
 def add(
@@ -187,6 +188,7 @@ def add(
     path: str | None,
     take: tuple[str, ...],
     skip: tuple[str, ...],
+    allow_commands: bool,
     dry_run: bool,
 ) -> None:
     """Copy the rules at URL into this project, as the package NAME.
@@ -196,7 +198,7 @@ def add(
     identity = f"package add {name} {public_url(url)} {ref} {path} {take} {skip}"
     if not dry_run and finish_interrupted(identity):
         return
-    given = {"ref": ref, "path": path, "take": list(take), "skip": list(skip)}
+    given = {"ref": ref, "path": path, "take": list(take), "skip": list(skip), "allow_commands": allow_commands}
     plan = commands.add(
         current_workspace(), name, {"git": url} | {key: value for key, value in given.items() if value}
     )

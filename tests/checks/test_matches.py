@@ -1,0 +1,79 @@
+"""Only what is new counts."""
+
+import pytest
+
+from playbind.base.languages import grammar_of_file
+from playbind.checks.matches import FileText, new_matches
+from playbind.checks.rules import Check
+
+TEXT = Check("r", "forbid_text", [r"\bprint\("])
+CODE = Check("r", "forbid_code", ["print($$$)"])
+
+
+def judged(check, before, after, path="a.py"):
+    return new_matches(check, *(FileText(path, text, grammar_of_file(path)) for text in (before, after)))
+
+
+def lines(check, before, after, path="a.py"):
+    return [violation.line for violation in judged(check, before, after, path) if not violation.excuse]
+
+
+@pytest.mark.parametrize("check", [TEXT, CODE])
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("", "a\nprint(1)\n", [2]),
+        ("print(1)\na\n", "a\nb\nprint(1)\n", []),
+        ("print(1)\n", "if a:\n\tprint( 1 )", []),
+        ("print('a')\n", 'print("a")\n', []),
+        ("print(1)\n", "print(2)\n", [1]),
+        ("a\nprint(1)\nb\n", "print(1)\nc\na\nprint(1)\nb\n", [1]),
+        ("a\nprint(1)\nb\n", "a\nprint(1)\nb\nprint(1)\n", [4]),
+        ("print(1)\nprint(2)\n", "print(2)\n", []),
+        ("", "é = '\u2028\f'\nprint(1)\n", [2]),
+        ("", "print(1)  # playbind: allow r because it is the CLI\nprint(2)\n", [2]),
+        ("", "# playbind: allow r because print() is right here\nprint(1)\nprint(2)\n", [3]),
+        ("", "# playbind: allow r because of this\n\nprint(1)\n", [3]),
+        ("", "print(1)  # playbind: allow r\n", [1]),
+        ("", "print(1)  # playbind: allow r because \n", [1]),
+        ("", "print(1)  # playbind: allow other because of this\n", [1]),
+        ("print(1)  # playbind: allow r because x\n", "print(1)  # playbind: allow r because x\nprint(2)\n", [2]),
+    ],
+)
+def test_text_and_code(check, before, after, expected):
+    assert lines(check, before, after) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("", "a = 'print(1)'  # print(2)\n", []),
+        ("print(1, 2)\n", "print(\n    1,\n    2,\n)\n", []),
+        ("a = print(1)\n", "b = print(1)  # renamed\n", []),
+        ("", "print(\n  1\n)  # playbind: allow r because it was wrapped\n", []),
+        ("", "print(1); print(2)  # playbind: allow r because of one\n", [1]),
+        ("# print(1)\n", "print(1)\n", [1]),
+        ("a = '''\nprint(1)\n", "a = ''\nprint(1)\n", []),
+    ],
+)
+def test_code(before, after, expected):
+    assert lines(CODE, before, after) == expected
+
+
+def test_an_edit_inside_a_long_match_is_not_a_new_match():
+    check = Check("r", "forbid_code", [{"kind": "class_definition"}])
+    assert lines(check, "class A:\n  a = 1\n", "class B:\n  a = 1\nclass A:\n  a = 2\n") == [1]
+
+
+def test_a_call_is_found_in_go():
+    check = Check("r", "forbid_code", ["fmt.Println($$$)"])
+    assert lines(check, "", "package a\nfunc f() {\n\tfmt.Println(1)\n\tfmt.Println(1, 2)\n}\n", "a.go") == [3, 4]
+
+
+def test_a_reason_ends_with_its_comment():
+    text = "print(1) <!-- playbind: allow r because it is shown -->\nprint(2) /* playbind: allow r because */ a\n"
+    assert [violation.excuse for violation in judged(TEXT, "", text)] == ["it is shown", ""]
+
+
+def test_a_system_rule_takes_no_exception():
+    assert lines(TEXT._replace(is_system=True), "", "print(1)  # playbind: allow r because of this\n") == [1]
