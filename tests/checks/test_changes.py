@@ -85,7 +85,12 @@ def is_due(project):
 def test_a_command_is_due_only_at_its_moment(is_due):
     waiting = ["git push", "playbind verify; git push", "playbind verify --history 1 && git push"]
     waiting += ["playbind verify || git push", "git push && playbind verify"]
-    free = [None, "git commit", "playbind verify && git push", "uv run playbind verify && git add . && git push"]
+    free = [
+        None,
+        "git commit",
+        "playbind verify && git push",
+        "uv run playbind verify && git add . && git push",
+    ]
     assert [text for text in (*waiting, *free) if is_due(text)] == waiting
 
 

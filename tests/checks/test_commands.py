@@ -40,7 +40,12 @@ def test_the_branch_is_the_one_that_the_command_would_run_on(project, branch, te
 
 @pytest.mark.parametrize(
     ("folder", "text", "is_refused"),
-    [("web/src", "npm i", True), ("", "cd web && npm i", True), ("", "npm i", False), ("web", "cd ..; npm i", False)],
+    [
+        ("web/src", "npm i", True),
+        ("", "cd web && npm i", True),
+        ("", "npm i", False),
+        ("web", "cd ..; npm i", False),
+    ],
 )
 def test_a_scope_forbids_a_command_in_its_folder(project, folder, text, is_refused):
     check = Check("web:r", "forbid_command", ["npm i"], scope="web")

@@ -72,7 +72,9 @@ def test_a_check_that_could_never_fire_is_an_error_at_its_line(project, yaml, li
     ],
 )
 def test_a_check_must_get_its_examples_right(project, enforce, body, globs, words):
-    said = [f"{error.message} {error.help}" for error in errors(project, rule(enforce, body, applies_to=globs))]
+    said = [
+        f"{error.message} {error.help}" for error in errors(project, rule(enforce, body, applies_to=globs))
+    ]
     assert any(words in text for text in said), said
 
 
@@ -88,7 +90,11 @@ def test_a_check_must_get_its_examples_right(project, enforce, body, globs, word
         ({"forbid_code": "var_dump($$$)"}, example("bad", "var_dump($a);", "php"), ["*.php"]),
         ({"forbid_code": "$A.unwrap()"}, example("bad", "let a = b.unwrap();", "rust"), ["*.rs"]),
         ({"forbid_code": {"kind": "named_expression"}}, example("bad", "(a := 1)"), []),
-        ({"forbid_code": {"rule": {"pattern": "$F()"}, "constraints": {"F": {"regex": "^x"}}}}, example("bad", "xy()"), []),
+        (
+            {"forbid_code": {"rule": {"pattern": "$F()"}, "constraints": {"F": {"regex": "^x"}}}},
+            example("bad", "xy()"),
+            [],
+        ),
         ({"forbid_text": r"^import [^\n]+, "}, "> ~~~ py bad\n> import a, b\n> ~~~\n", []),
         ({"forbid_text": "TODO"}, "````md\n```py bad\nfine\n```\n````\n", []),
         ({"forbid_command": "git commit", "on_branch": "main"}, example("bad", "git commit", ""), []),

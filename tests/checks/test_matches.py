@@ -37,7 +37,11 @@ def lines(check, before, after, path="a.py"):
         ("", "print(1)  # playbind: allow r\n", [1]),
         ("", "print(1)  # playbind: allow r because \n", [1]),
         ("", "print(1)  # playbind: allow other because of this\n", [1]),
-        ("print(1)  # playbind: allow r because x\n", "print(1)  # playbind: allow r because x\nprint(2)\n", [2]),
+        (
+            "print(1)  # playbind: allow r because x\n",
+            "print(1)  # playbind: allow r because x\nprint(2)\n",
+            [2],
+        ),
     ],
 )
 def test_text_and_code(check, before, after, expected):
@@ -67,7 +71,10 @@ def test_an_edit_inside_a_long_match_is_not_a_new_match():
 
 def test_a_call_is_found_in_go():
     check = Check("r", "forbid_code", ["fmt.Println($$$)"])
-    assert lines(check, "", "package a\nfunc f() {\n\tfmt.Println(1)\n\tfmt.Println(1, 2)\n}\n", "a.go") == [3, 4]
+    assert lines(check, "", "package a\nfunc f() {\n\tfmt.Println(1)\n\tfmt.Println(1, 2)\n}\n", "a.go") == [
+        3,
+        4,
+    ]
 
 
 def test_a_reason_ends_with_its_comment():

@@ -86,8 +86,16 @@ def test_what_playbind_writes_is_not_judged(project):
 
 
 def test_the_globs_and_commands_of_a_scope_count_from_its_folder(project):
-    enforce = [{"protect": "gen/*"}, {"forbid_text": "TODO"}, {"require_pass": "git grep -q --untracked top"}]
-    start(project, {"a": "Top.\n"}, {"playbind.toml": 'scopes = ["web"]\n', "web/.instructions/r.md": rule(enforce)})
+    enforce = [
+        {"protect": "gen/*"},
+        {"forbid_text": "TODO"},
+        {"require_pass": "git grep -q --untracked top gen"},
+    ]
+    start(
+        project,
+        {"a": "Top.\n"},
+        {"playbind.toml": 'scopes = ["web"]\n', "web/.instructions/r.md": rule(enforce)},
+    )
     project.write({"gen/a": "TODO top", "web/gen/a": "TODO"})
     assert sorted(violations(project)) == ["web:r web/.instructions/r.md:2", *["web:r web/gen/a:1"] * 2]
 
@@ -130,7 +138,9 @@ def test_a_base_that_is_a_branch_does_not_lend_its_changesets(project):
 def test_a_trailer_excuses_its_rule_on_that_branch_alone(project):
     rules = {"db": MIGRATIONS, "news": CHANGESET, "system": rule({"protect": "key"}, layer="system")}
     on_branch(start(project, rules, {"db/1": "a"})).write({"db/1": "b", "src/a": "", "key": ""})
-    project.commit("Fix\n\nPlaybind-Allow: db It never ran.\nPlaybind-Allow: news\nPlaybind-Allow: system Do.")
+    project.commit(
+        "Fix\n\nPlaybind-Allow: db It never ran.\nPlaybind-Allow: news\nPlaybind-Allow: system Do."
+    )
     assert violations(project, "--base", "main") == ["system key:1", "news src/a:1"]
     exception = {"rule": "db", "path": "db/1", "line": 1, "reason": "It never ran."}
     assert verify(project, "--base", "main")["exceptions"] == [exception]
@@ -178,7 +188,11 @@ def test_a_lift_holds_here_for_half_an_hour(project, monkeypatch):
 
 @pytest.mark.parametrize(
     ("id", "reason", "words"),
-    [("todoo", "a", 'did you mean "todo"'), ("system", "a", "no exceptions"), ("todo", " ", "needs a reason")],
+    [
+        ("todoo", "a", 'did you mean "todo"'),
+        ("system", "a", "no exceptions"),
+        ("todo", " ", "needs a reason"),
+    ],
 )
 def test_allow_refuses(project, id, reason, words):
     start(project, {"todo": TODO, "system": rule({"protect": "a"}, layer="system")})
@@ -201,7 +215,9 @@ def test_a_package_runs_no_command_until_it_is_allowed_to(project, tmp_path):
     assert (refused.exit_code, "allow_commands = true" in refused.stderr) == (1, True)
     assert project.run(*add, "--allow-commands").exit_code == 0
     assert violations(project) == ["kit:r content/.packages/kit/r.md:2"]
-    project.write({"playbind.toml": project.read("playbind.toml").replace("commands = true", "commands = false")})
+    project.write(
+        {"playbind.toml": project.read("playbind.toml").replace("commands = true", "commands = false")}
+    )
     assert [entry["code"] for entry in verify(project)["diagnostics"]] == ["package-command"]
 
 
@@ -218,7 +234,10 @@ def test_history_runs_nothing_and_fails_for_no_violation(project):
     project.content({"r.md": TODO, "db.md": MIGRATIONS, "run.md": rule({"require_pass": "echo > ran"})})
     rules = [{"id": "db", "commits": []}, {"id": "r", "commits": [commits[3], commits[0]]}]
     assert verify(project, "--history", "9") == {"code": 0, "commits": 5, "rules": rules}
-    assert f"r: broken in 1 of 2 commits\n  {commits[3][:12]}  a:1\n" in project.run("verify", "--history", 2).stdout
+    assert (
+        f"r: broken in 1 of 2 commits\n  {commits[3][:12]}  a:1\n"
+        in project.run("verify", "--history", 2).stdout
+    )
     assert not (project.root / "ran").exists()
 
 
@@ -236,11 +255,14 @@ def test_sarif_counts_paths_from_the_top_of_the_repository(project):
         "region": {"startLine": 1, "startColumn": 3, "endLine": 1, "endColumn": 7},
     }
     assert excused["suppressions"] == [{"kind": "inSource", "justification": "so"}]
-    assert "c is not fully checked" in run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"]
+    assert (
+        "c is not fully checked" in run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"]
+    )
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--staged", "--base", "main"], ["--history", "1", "--format", "sarif"], ["--base", "nowhere"]]
+    "arguments",
+    [["--staged", "--base", "main"], ["--history", "1", "--format", "sarif"], ["--base", "nowhere"]],
 )
 def test_wrong_usage(project, arguments):
     assert start(project, {"r": TODO}).run("verify", *arguments).exit_code == 2
@@ -259,7 +281,7 @@ def test_a_new_rule_has_a_check_that_works_once_it_is_uncommented(project):
     start(project, {"a": "Text.\n"})
     assert project.run("new", "rule", "logs").exit_code == 0
     assert violations(project.write({"src/a.py": "print(1)\n"})) == []
-    text = re.sub(r"(?m)^# (?=applies_to|enforce|  )", "", project.read("content/rules/logs.md"))
+    text = re.sub(r"(?m)^# (?=enforce|  )", "", project.read("content/rules/logs.md"))
     assert violations(project.content({"rules/logs.md": text})) == ["rules/logs src/a.py:1"]
 
 

@@ -30,7 +30,7 @@ _SKILL_FILE_LIST = ".playbind-files"
 
 
 def judge_edit(checks: Iterable[Check], change: Change, settings: "Settings") -> Verdict:
-    """An edit that is not made yet. It may always put back what the last commit had."""
+    """An edit that is not made yet. It may always put back what git has."""
     checks = list(checks)
     branch = CurrentBranch(settings.root)
     matches, problems = _judge_texts(checks, change, settings)
@@ -41,9 +41,9 @@ def judge_edit(checks: Iterable[Check], change: Change, settings: "Settings") ->
     for violation in _protected(checks, change):
         path, check = violation.path, violation.check
         if not branch.in_git or _is_ignored(branch, path):
-            violations.append(violation)
-            continue
-        at_start = branch.text_at(branch.start, path)
+            at_start = None if change.paths[path] == "added" else change.before(path)
+        else:
+            at_start = branch.text_at(branch.start, path)
         if change.after(path) != at_start and not (check.allow_new and at_start is None):
             violations.append(_with_trailer(violation, branch))
     return verdict_of(with_lifts(violations, settings.root), problems)
@@ -89,7 +89,7 @@ def _protected(checks: Sequence[Check], change: Change) -> Iterator[Violation]:
         if check.kind != "protect":
             continue
         for path, how in change.paths.items():
-            if check.covers(path) and not (check.allow_new and how == "added"):
+            if check.covers(path):
                 yield Violation(check, f"this file is protected, and may not be {how}", Place(path, width=0))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from playbind.base.command_line import UNKNOWN, CommandPattern, read_command_line
+from playbind.base.command_line import UNKNOWN, CommandPattern, Words, read_command_line
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.paths import locate_work_tree, resolved
 from playbind.base.shell import ShellCommand, may_name, shell_commands
@@ -80,17 +80,22 @@ def _branch_after(earlier: Sequence[ShellCommand], start: Path, folder: Path, ro
         return ""
     branch = repository.lookup("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
     for command in earlier:
-        line = read_command_line(command.words)
-        if line.program != "git" or line.arguments[:1] not in (("switch",), ("checkout",)):
+        line = read_command_line(command.words, 0)
+        if line.program != "git" or line.rest[:1] not in (("switch",), ("checkout",)):
             continue
         there = _folder_of(command, start)
-        if there and (locate_work_tree(there) or (there,))[0] != work_tree[0]:
-            continue
-        options, names = dict(line.options), line.arguments[1:]
-        if line.arguments[0] == "checkout" and options.keys().isdisjoint({"-b", "-B", "--orphan"}):
-            restores_files = "--" in options or len(names) != 1 or os.path.lexists(folder / names[0])
-            if restores_files:
-                continue
-        # In `git switch -c NAME` this reading takes NAME for the value of git's own -c.
-        branch = options.get("-c") or options.get("-C") or "".join(names[:1])
+        if not there or (locate_work_tree(there) or (there,))[0] == work_tree[0]:
+            branch = _switched_to(line.rest, there or folder, branch)
     return branch
+
+
+def _switched_to(words: Words, folder: Path, branch: str) -> str:
+    """The branch after `git switch` or `git checkout`, whose words start with the subcommand."""
+    names = [word for word in words[1:] if word == "-" or not word.startswith("-")]
+    if "--detach" in words or "-d" in words:
+        return ""
+    if words[0] == "checkout" and {"-b", "-B", "--orphan"}.isdisjoint(words):
+        restores_files = "--" in words or len(names) != 1 or os.path.lexists(folder / names[0])
+        if restores_files:
+            return branch
+    return "".join(names[:1])

@@ -36,7 +36,12 @@ def print_verdict(verdict: Verdict, root: Path) -> None:
     if format == "text":
         diagnostics = list(map(_without_output, diagnostics))
     exceptions = [
-        {"rule": excused.check.rule, "path": excused.path, "line": excused.line, "reason": redacted(excused.excuse)}
+        {
+            "rule": excused.check.rule,
+            "path": excused.path,
+            "line": excused.line,
+            "reason": redacted(excused.excuse),
+        }
         for excused in verdict.excused
     ]
     print_diagnostics(diagnostics, root, format, exceptions=exceptions)

@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from playbind.format.document import Document
 
 # The remedy of each of these already says what a package's user can do.
-_FOR_USERS = ("package-command", "duplicate-name", "edited-package", "missing-package", "not-taken", "unknown-section")
+_FOR_USERS = (
+    "package-command",
+    "duplicate-name",
+    "edited-package",
+    "missing-package",
+    "not-taken",
+    "unknown-section",
+)
 
 
 def link_with_packages(
@@ -105,7 +112,9 @@ def _unallowed_commands(documents: Iterable[DocumentInfo], settings: Settings) -
         for index, check in enumerate(document.front_matter.values.get("enforce", ()) if name else ()):
             if "require_pass" in check and not settings.packages[name].allow_commands:
                 message = f'the package "{name}" would have `playbind verify` run this command'
-                remedy = "if you trust it, set `allow_commands = true` for it (or --allow-commands); or skip this"
+                remedy = (
+                    "if you trust it, set `allow_commands = true` for it (or --allow-commands); or skip this"
+                )
                 place = document.front_matter.place("enforce", index, "require_pass")
                 yield error("package-command", place, message, remedy)
 

@@ -198,7 +198,13 @@ def add(
     identity = f"package add {name} {public_url(url)} {ref} {path} {take} {skip}"
     if not dry_run and finish_interrupted(identity):
         return
-    given = {"ref": ref, "path": path, "take": list(take), "skip": list(skip), "allow_commands": allow_commands}
+    given = {
+        "ref": ref,
+        "path": path,
+        "take": list(take),
+        "skip": list(skip),
+        "allow_commands": allow_commands,
+    }
     plan = commands.add(
         current_workspace(), name, {"git": url} | {key: value for key, value in given.items() if value}
     )

@@ -8,13 +8,13 @@ from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.base.git_tree import GitTree
 from playbind.base.vocabulary import ALWAYS_FILE
 from playbind.checks.rules import Check, checks_in
-from playbind.format.bundle import AlwaysBundle
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import Command, complete_names, current_settings, json_option, output_format
 from playbind.cli.printing import print_json, print_json_line, print_text, printable
 from playbind.compile.revision import find_commit
 from playbind.compile.workspace import Workspace
 from playbind.current import current_build
+from playbind.format.bundle import AlwaysBundle
 from playbind.format.models import Contract, TaskBundle, from_json
 from playbind.run.tasks import pack, text, verbs
 from playbind.run.tasks.baseline import find_repository

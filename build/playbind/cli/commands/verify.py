@@ -38,7 +38,9 @@ _MOST_PLACES = 3  # of one rule in one commit
     type=click.IntRange(min=1),
     help="Show which of the last N commits today's rules would have stopped.",
 )
-@format_option("github", "sarif", help="github gives workflow annotations, and sarif a file for code scanning.")
+@format_option(
+    "github", "sarif", help="github gives workflow annotations, and sarif a file for code scanning."
+)
 def command(is_staged: bool, base: str | None, text: str | None, history: int | None) -> None:
     """Judge your changes by the rules' checks, and run the commands that they require.
 
@@ -94,7 +96,9 @@ def _since_base(checks: Sequence[Check], settings: Settings, revision: str) -> V
     if Repository(root).lookup("rev-parse", "--symbolic-full-name", tip and revision).startswith("refs/"):
         branch = CommitRange(root, fork, "HEAD", change)
     verdict = verify_change(checks, change, settings, branch, _announce, is_final=True)
-    if not tip or not any(_may_hold_rules(other, settings) for other in (change, between_commits(root, fork, tip))):
+    if not tip or not any(
+        _may_hold_rules(other, settings) for other in (change, between_commits(root, fork, tip))
+    ):
         return verdict
 
     old_checks, old_settings, warnings = _checks_at(settings, revision)
@@ -145,14 +149,18 @@ def _print_history(checks: Sequence[Check], settings: Settings, count: int) -> N
     for commit, change in last_commits(root, count) if find_commit(root, "HEAD") else ():
         total += 1
         parent = Repository(root).commit(f"{commit}^")
-        violations, unchecked = find_violations(checks, change, settings, CommitRange(root, parent, commit, change))
+        violations, unchecked = find_violations(
+            checks, change, settings, CommitRange(root, parent, commit, change)
+        )
         problems += unchecked
         for violation in violations:
             if not violation.excuse:
                 hits[violation.check.rule].setdefault(commit, []).append(violation)
     print_diagnostics(list(dict.fromkeys(problems)), root)
     if output_format() == "json":
-        print_json({"commits": total, "rules": [{"id": id, "commits": list(own)} for id, own in hits.items()]})
+        print_json(
+            {"commits": total, "rules": [{"id": id, "commits": list(own)} for id, own in hits.items()]}
+        )
         return
     for rule, commits in hits.items():
         click.echo(f"{printable(rule)}: broken in {len(commits)} of {counted(total, 'commit')}")

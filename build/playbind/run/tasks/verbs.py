@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from playbind.base.change import since_commit
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.paths import STATE_FOLDER
 from playbind.base.settings_file import load_settings
+from playbind.base.state import untrusted_databases
+from playbind.base.text import encodable, json_line
 from playbind.checks.branch import CurrentBranch
 from playbind.checks.rules import Check, refusal
 from playbind.checks.verify import verify_change
-from playbind.base.diagnostics import PlaybindError
-from playbind.base.paths import STATE_FOLDER
-from playbind.base.state import untrusted_databases
-from playbind.base.text import encodable, json_line
 from playbind.format.models import Contract, TaskBundle
 from playbind.run.tasks.baseline import Baseline, find_repository, snapshot_of_commit, take_full_snapshot
 from playbind.run.tasks.journal import (
@@ -88,7 +88,9 @@ def verify(
             return journal.append(verified), verified
 
 
-def verify_since(root: Path, name: str, contract: Contract, commit: str, on_check: OnCheck, checks: Sequence[Check]) -> Verified:
+def verify_since(
+    root: Path, name: str, contract: Contract, commit: str, on_check: OnCheck, checks: Sequence[Check]
+) -> Verified:
     """Verify against the point where HEAD left `commit`, which needs no start."""
     repository, folder = find_repository(root)
     # What the base branch gained after this one left it is not this one's doing.
