@@ -78,7 +78,8 @@ def test_a_call_is_found_in_go():
 
 
 def test_a_reason_ends_with_its_comment():
-    text = "print(1) <!-- playbind: allow r because it is shown -->\nprint(2) /* playbind: allow r because */ a\n"
+    text = "print(1) <!-- playbind: allow r because it is shown -->\n"
+    text += "print(2) /* playbind: allow r because */ a\n"
     assert [violation.excuse for violation in judged(TEXT, "", text)] == ["it is shown", ""]
 
 

@@ -21,8 +21,11 @@ _TRIED_ON_EXAMPLES = ("forbid_command", "forbid_text", "forbid_code")
 
 def check_diagnostics(document: Document) -> list[Diagnostic]:
     """They depend on the document alone, so they are cached with it."""
-    common = {"rule": document.id, "applies_to": document.applies_to, "is_system": document.layer == "system"}
-    checks = [Check(**(common | fields)) for fields in compiled_checks(document)]
+    is_system = document.layer == "system"
+    checks = [
+        Check(document.id, applies_to=document.applies_to, is_system=is_system, **fields)
+        for fields in compiled_checks(document)
+    ]
     examples = code_examples(document)
     diagnostics: list[Diagnostic] = []
     for index, check in enumerate(checks):

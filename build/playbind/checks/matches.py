@@ -56,7 +56,7 @@ class FileText:
                 place = Place(self.path, index + 1, match.start() + 1, len(match[0]) or 1)
                 hits.append(self._hit(place, f"this line matches `{match.re.pattern}`", self.lines[index]))
             return hits
-        descriptions = {}
+        descriptions: dict[tuple[int, int], str] = {}
         for pattern in check.values:
             what = f"this code matches `{pattern}`" if isinstance(pattern, str) else "this code is forbidden"
             # The build has seen each pattern work in one of the check's languages, which may be another.

@@ -24,7 +24,7 @@ from playbind.run.tasks.verbs import not_started, verify_since
 
 
 def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract, list[Check]]:
-    """The commit, and the task's contract and the checks there. They come from the Markdown, since dist/ may be absent."""
+    """The commit, the task's contract there, and the checks. It reads the Markdown: dist/ may be absent."""
     commit = find_commit(root, revision)
     workspace = Workspace(GitTree(root, commit)) if commit else None
     tasks = []

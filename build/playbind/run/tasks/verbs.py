@@ -67,7 +67,7 @@ def start(root: Path, bundle: TaskBundle, *, again: bool = False) -> tuple[TaskS
 def verify(
     root: Path, name: str, on_check: OnCheck = lambda command: None, checks: Sequence[Check] = ()
 ) -> tuple[TaskStatus, Verified | None]:
-    """Hold the tree to the recorded contract, and to the rules' checks. A blocked or stopped task gives no verification."""
+    """Hold the tree to the recorded contract and to `checks`. A blocked or stopped task is not verified."""
     repository, folder = find_repository(root)
     with tree_lock(root):
         with open_journal(root, name) as journal:
