@@ -57,7 +57,7 @@ class CurrentBranch:
 
     def excuse(self, rule: str) -> str:
         """The reason in a `Playbind-Allow` trailer for this rule."""
-        pattern = rf"(?i:Playbind-Allow)[:=][ \t]*{re.escape(rule)}[ \t]+(?:because[ \t]+)?+([^\w\n]?\w.*)"
+        pattern = rf"(?i:Playbind-Allow)[:=][ \t]*{re.escape(rule)}[ \t]+(?>(?:because[ \t]+)?)([^\w\n]?\w.*)"
         trailer = re.search(pattern, f"{self._trailers}\n{self._message}")
         return trailer[1].strip() if trailer else ""
 
