@@ -191,7 +191,8 @@ def test_a_git_tree_is_converted_without_a_checkout(project):
     project.git("update-index", "--chmod=+x", "kit/skills/tidy/run.sh")
     project.git("commit", "--quiet", "--message", "Run")
     project.git("rm", "-rqf", ".")
-    edits, _, diagnostics = convert(GitTree(project.root, "HEAD"), "kit")
+    draft = convert(GitTree(project.root, "HEAD"), "kit")
+    edits, diagnostics = draft.edits, draft.diagnostics
     assert list(edits.files) == ["activities/.tidy/run.sh", "rules/shared.md", "activities/tidy.md"]
     assert edits.executable == {"activities/.tidy/run.sh": True}
     assert sorted(one.code for one in diagnostics) == ["not-imported", "unresolved-import"]

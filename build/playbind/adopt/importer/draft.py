@@ -1,203 +1,266 @@
-"""The files that an import would write, in memory."""
+"""Write the new documents, in memory."""
 
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import yaml
 
-from playbind.adopt.importer.arrange import Destination, Names, Planned, arrange
-from playbind.adopt.importer.find import Finder, Named, is_text, is_within
-from playbind.adopt.importer.gather import Gathered, gather
-from playbind.adopt.importer.original import ALWAYS_KEYS, GLOB_KEYS, Original, Pointer, covers, keys_like
+from playbind.adopt.importer.arrange import PERSONAL_FOLDER, Destination, NewDocument, arrange, skill_folder
+from playbind.adopt.importer.find import Finder, NamedPath, is_text, is_within
+from playbind.adopt.importer.original import (
+    ALWAYS_KEYS,
+    GLOB_KEYS,
+    MANUAL_KEY,
+    Gathered,
+    Original,
+    gather,
+    is_on,
+    keys_like,
+    policy_allows_model,
+    value_of,
+)
+from playbind.adopt.importer.pointers import Relinker, covers
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
 from playbind.base.files import Edits, Files
 from playbind.base.globs import within
 from playbind.base.paths import relative_path
-from playbind.base.vocabulary import ENTRY_FOLDERS, SCOPE_FOLDER
-from playbind.format.front_matter.data import as_list
+from playbind.base.vocabulary import ENTRY_FOLDERS
+from playbind.compile.references import without_suffix
+from playbind.format.front_matter.data import as_list, named_folder
 from playbind.format.front_matter.keys import canonical, key_name, one_slip_apart
 from playbind.format.front_matter.read import read_front_matter
 from playbind.format.markdown.outline import outline
-from playbind.format.markdown.rewrite import Edit, apply_edits
 from playbind.tools import all_tools, load_tool
 
-_BULLET = re.compile(r"[ \t]*+(?:[-*+][ \t]++)?")
-_URL_UNSAFE = re.compile(r"""[\s%#?()<>"'\\|`&]""")
-
-
-def converted_body(
-    original: Original, pointers: Sequence[Pointer], delivered: Collection[str], homes: Mapping[str, str]
-) -> str:
-    """`delivered` are the targets whose text now arrives with this file's."""
-    text, start = original.document.text, len(original.document.front_matter.text)
-    home = homes[original.path]
-    edits = list(_dropped_lines(text, [one for one in pointers if one.kind == "import"], delivered))
-    for pointer in pointers:
-        if pointer.kind != "key" and not _works_as_typed(original, pointer, delivered, homes):
-            edits += _as_link(text, pointer, home, homes)
-    kept: list[Edit] = []
-    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
-        if not kept or edit.start >= kept[-1].end:
-            kept.append(edit)
-    edited = apply_edits(text, start, len(text), kept)
-    body = text[start:] if edited is None else edited.strip("\n") + "\n"
-    if (own := original.found.skill_folder) is not None and (folder := homes.get(own or ".")):
-        # Commands in its code name scripts from the skill's folder, which the tool used to tell the agent.
-        # Every such skill gets this line, so it is too short for lint to take it for repeated text.
-        body += f"\nFiles of this skill: [its folder]({_url(folder, home)}/).\n"
-    return body.lstrip("\n")
-
-
-def _works_as_typed(
-    original: Original, pointer: Pointer, delivered: Collection[str], homes: Mapping[str, str]
-) -> bool:
-    """Paths outside links count from the root, or from a skill's own folder."""
-    if pointer.kind == "link" or pointer.target in delivered:
-        return False
-    typed = posixpath.normpath(
-        original.document.text[pointer.start : pointer.end].strip("`").removeprefix("@")
-    )
-    if pointer.kind == "import":  # the tool that a command was written for fills the file in
-        return original.use == "activity" and typed == pointer.target and typed not in homes
-    if (folder := original.found.skill_folder) is not None and is_within(pointer.target, folder):
-        return posixpath.join(folder, typed) == pointer.target or typed.startswith("$")
-    return typed == pointer.target and typed not in homes
-
-
-def _dropped_lines(text: str, imports: Sequence[Pointer], delivered: Collection[str]) -> Iterator[Edit]:
-    lines: dict[int, list[Pointer]] = {}
-    for pointer in imports:
-        lines.setdefault(text.rfind("\n", 0, pointer.start) + 1, []).append(pointer)
-    run = None  # of lines that have gone
-    for start, pointers in lines.items():
-        end = text.index("\n", start) + 1
-        cuts = [Edit(one.start, one.end, "") for one in pointers if one.target in delivered]
-        rest = (apply_edits(text, start, end, cuts) or text[start:end]).rstrip(" \t\n,")
-        first = run.start if run and run.end == start else start
-        above = text[text.rfind("\n", 0, max(first - 1, 0)) + 1 : first]
-        below = text[end : text.find("\n", end) + 1]
-        # Under "Read these:" it ends a sentence, and over an indented line it heads that line.
-        is_needed = above.rstrip().endswith((":", "：")) or (
-            below.strip() and _indent(below) > _indent(text[start:end])
-        )
-        if cuts and _BULLET.fullmatch(rest + " ") and not is_needed:
-            run = Edit(first, end + (below == "\n" and not above.strip()), "")
-            yield run
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" \t"))
-
-
-def _as_link(text: str, pointer: Pointer, home: str, homes: Mapping[str, str]) -> Iterator[Edit]:
-    target = homes.get(pointer.target, pointer.target)
-    moved = target != pointer.target
-    url, name = _url(target, home), posixpath.basename(target)
-    # Every scope has a rules.md, so the id says more.
-    if moved and is_text(name) and posixpath.basename(folder := posixpath.dirname(target)) == SCOPE_FOLDER:
-        name = f"{posixpath.dirname(folder)}:{posixpath.splitext(name)[0]}"
-    typed = text[pointer.start : pointer.end]
-    if pointer.kind == "import":
-        # The compiler leaves only the label where the text arrives too, so that must not look like a path.
-        label = posixpath.splitext(name)[0] if moved and is_text(name) else pointer.target
-        yield Edit(pointer.start, pointer.end, f"[{_escaped(label)}]({url})")
-    elif pointer.kind == "link":
-        slash = "/" * typed.removesuffix(pointer.tail).endswith("/")
-        yield Edit(pointer.start, pointer.end, url + slash + pointer.tail)
-        start, end = pointer.label
-        if moved and "/" in typed and start < end < pointer.start and text[end + 1] == "(":
-            yield from [Edit(start, end, _escaped(name))] if text[start:end].strip("`") == typed else []
-    elif moved or is_text(target):
-        names_old_place = moved and "/" in pointer.target and typed.strip("`").endswith(pointer.target)
-        yield Edit(pointer.start, pointer.end, f"[{f'`{name}`' if names_old_place else typed}]({url})")
-
-
-def _url(target: str, home: str) -> str:
-    return _URL_UNSAFE.sub(lambda found: quote(found[0], safe=""), relative_path(target, home))
-
-
-def _escaped(label: str) -> str:
-    return re.sub(r"[\[\]]", r"\\\g<0>", label)
-
-
-# Keys that change what an agent tool does, and that no MCP server can pass on.
+# Keys that change what an agent tool does.
 _STEERING_KEYS = ("agent", "allowed_tools", "context", "excludeagent", "hooks", "mode", "model", "tools")
-# Kept as typed, these would change who gets the document.
+# Kept as typed, these would change who gets the document, or when.
 _RESERVED_KEYS = (
     *("requires", "required_by", "replaces", "always", "applies_to", "budget", "domains"),
-    *("imported_from", "skill_files", "written_for"),
+    *("enforce", "send_when", "imported_from", "skill_files", "written_for"),
 )
 _LONGEST_SUMMARY = 200
 _MARKUP = re.compile(r"<!--.*?-->|\]\([^)]*\)|[\[*`]", re.DOTALL)
 
 
-def front_matter_text(planned: Planned, body: str) -> tuple[str, list[Diagnostic]]:
-    """`body` is the converted text, even for a front."""
-    original = planned.originals[0]
-    values: dict[str, Any] = {}
-    diagnostics = []
+class Conversion(NamedTuple):
+    source: str
+    document: str
+    role: str  # "always", "activity", "rule", or "companion" for a skill's own file
+    name: str = ""
+    applies_to: tuple[str, ...] = ()
+    agent_tools: tuple[str, ...] = ()
+    on_request: bool = False
+
+
+class OptionalLink(NamedTuple):
+    """A link that could be a requirement."""
+
+    path: str
+    line: int
+    target: str
+
+
+@dataclass
+class ImportDraft:
+    edits: Edits = field(default_factory=Edits)
+    scopes: set[str] = field(default_factory=set)
+    new_paths: dict[str, str] = field(default_factory=dict)  # of each original, and each file of a skill
+    skill_folders: dict[str, str] = field(default_factory=dict)  # by original, where its own files go
+    bodies: dict[str, str] = field(default_factory=dict)  # the new text of each original
+    conversions: list[Conversion] = field(default_factory=list)
+    links: list[OptionalLink] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+
+def convert(files: Files, folder: str = "") -> ImportDraft:
+    """All the skills, commands and rules in a folder of `files`, such as the `GitTree` of a repository.
+
+    The new paths count from a content folder. Nothing outside `folder` is read.
+    """
+    real = files.resolve(folder)
+    if real is None or files.kind(real) != "folder":
+        raise PlaybindError("missing-file", f'there is no folder "{folder}"', "fix the path")
+    finder = Finder(files)
+    draft = write_draft(gather(finder, finder.at([NamedPath(real, real)])), Destination())
+    draft.diagnostics[:0] = finder.diagnostics
+    return draft
+
+
+def write_draft(gathered: Gathered, destination: Destination) -> ImportDraft:
+    draft = ImportDraft(diagnostics=list(gathered.diagnostics))
+    documents = arrange(gathered, destination, draft.diagnostics)
+    _record_new_paths(draft, documents, gathered)
+    draft.bodies = {path: _body(original, gathered, draft) for path, original in gathered.originals.items()}
+    draft.scopes = {document.scope for document in documents} - {""}
+    files, executable, texts = dict[str, bytes](), dict[str, bool](), {}
+    if any(document.original.location.is_personal for document in documents):
+        files[posixpath.join(destination.content, PERSONAL_FOLDER, ".gitignore")] = b"*\n"
+    for document in documents:
+        body = draft.bodies[document.original.path]
+        values = _own_keys(document, body, draft)
+        texts[document.id] = document.path, _text(document, values, body, draft.diagnostics)
+        draft.conversions += [_conversion(document, it, "on_request" in values) for it in document.originals]
+        if document.is_wrapper:
+            continue
+        draft.links += _optional_links(document.original)
+        for original in document.originals:
+            for name, file in original.files.items():
+                copy = f"{draft.skill_folders[original.path]}/{name}"
+                files[copy], executable[copy] = file.data, file.is_executable
+                draft.conversions.append(Conversion(file.path, copy, "companion"))
+    # A document follows all that it needs, so that a run which is cut short leaves a project that builds.
+    order = TopologicalSorter({document.id: document.requires for document in documents}).static_order()
+    files |= {texts[id][0]: texts[id][1].encode() for id in order if id in texts}
+    origins = {conversion.document: conversion.source for conversion in draft.conversions}
+    draft.edits = Edits(files, (), executable, origins)
+    return draft
+
+
+def _record_new_paths(draft: ImportDraft, documents: Sequence[NewDocument], gathered: Gathered) -> None:
+    for path, present in gathered.present.items():
+        folder = named_folder(present.source, present.front_matter.values)
+        draft.new_paths[path] = present.source
+        draft.skill_folders[path] = folder or without_suffix(present.source)
+    for document in documents:
+        for original in document.originals:
+            if document.role == "activity":
+                draft.skill_folders[original.path] = skill_folder(document.path)
+            if not document.is_wrapper:
+                draft.new_paths[original.path] = document.path
+    for path, original in gathered.originals.items():
+        old = original.location.skill_folder or ""
+        for name, file in original.files.items():
+            for inside in (name, *map(str, PurePosixPath(name).parents)):
+                new = posixpath.normpath(posixpath.join(draft.skill_folders[path], inside))
+                draft.new_paths.setdefault(posixpath.normpath(posixpath.join(old, inside)), new)
+            if is_within(file.path, old):
+                draft.new_paths.setdefault(file.path, f"{draft.skill_folders[path]}/{name}")
+
+
+def _body(original: Original, gathered: Gathered, draft: ImportDraft) -> str:
+    present = gathered.present
+    imported = [target for target in original.requires if target in draft.new_paths]
+    delivered = [target for target in imported if target not in present or not present[target].is_entry]
+    is_activity = original.use == "activity"
+    relinker = Relinker(original.document, original.location, is_activity, delivered, draft.new_paths)
+    body = relinker.body(original.pointers)
+    if original.has_managed_block:  # blank lines have stood in for it
+        return re.sub(r"\n{4,}", "\n\n", body).rstrip("\n") + "\n"
+    return body
+
+
+def _conversion(document: NewDocument, original: Original, on_request: bool) -> Conversion:
+    if document.role == "always":
+        return Conversion(original.path, document.path, "always", "", original.globs, document.agent_tools)
+    return Conversion(original.path, document.path, document.role, document.name, on_request=on_request)
+
+
+def _optional_links(original: Original) -> list[OptionalLink]:
+    """Each Markdown file that is only linked to, once. A skill's own files are meant to be read on demand."""
+    settled = {original.path, *original.requires, *(file.path for file in original.files.values())}
+    links: dict[str, OptionalLink] = {}
+    for pointer in original.pointers:
+        if pointer.kind in ("link", "code") and is_text(pointer.target) and pointer.target not in settled:
+            links.setdefault(pointer.target, OptionalLink(original.path, pointer.place.line, pointer.target))
+    return list(links.values())
+
+
+def _text(document: NewDocument, values: dict[str, Any], body: str, diagnostics: list[Diagnostic]) -> str:
+    if document.is_wrapper:
+        return f"---\n{_as_yaml(values)}---\n"
+    kept = "".join(_kept_keys(document, values, diagnostics))
+    origins = {"imported_from": {original.path: original.document.hash for original in document.originals}}
+    return f"---\n{_as_yaml(values)}{kept}{_as_yaml(origins)}---\n\n{body}"
+
+
+def _as_yaml(values: Mapping[str, Any]) -> str:
+    """One line for each key."""
+    lines = []
+    for key, value in values.items():
+        style = None if isinstance(value, dict | list) else False
+        lines.append(yaml.safe_dump({key: value}, default_flow_style=style, allow_unicode=True, width=2**30))
+    return "".join(lines)
+
+
+def _own_keys(document: NewDocument, body: str, draft: ImportDraft) -> dict[str, Any]:
+    """playbind's keys, but for those whose default is right."""
+    original, location = document.original, document.original.location
     description = _whole_description(original)
-    if planned.role == "activity":
+    values: dict[str, Any] = {}
+    if document.role == "activity":
         if not description:
-            description = _summary(body) or planned.name.replace("-", " ").capitalize()
-            message = f'this has no description, so "{planned.name}" got one from its text: {description}'
+            description = _summary(body) or document.name.replace("-", " ").capitalize()
+            message = f'this has no description, so "{document.name}" got one from its text: {description}'
             remedy = "agents choose by it, so make it say when to use the activity"
-            diagnostics.append(warning("made-description", original.document.place(0, 0), message, remedy))
-        values = {"kind": "activity", "name": planned.name, "on_request": planned.on_request}
-        if original.found.scope and not planned.scope:
-            values["applies_to"] = list(within(original.found.scope, ()))
-        diagnostics += _placeholder_diagnostics(original)
-    elif planned.role == "always":
+            draft.diagnostics.append(
+                warning("made-description", original.document.place(0, 0), message, remedy)
+            )
+        manual = [_is_manual(copy, draft.diagnostics) for copy in document.originals]
+        values = {"kind": "activity", "on_request": any(manual)}
+        if location.scope and not document.scope:
+            values["applies_to"] = list(within(location.scope, ()))
+        if any(copy.files for copy in document.originals):
+            values["skill_files"] = relative_path(draft.skill_folders[original.path], document.path)
+        draft.diagnostics += _placeholder_warnings(original)
+    elif document.role == "always":
         # In a scope, a document is `always` unless it says otherwise.
-        globs = original.own_globs if planned.scope else original.globs
-        values = {"always": not planned.scope, "applies_to": [*globs], "agent_tools": [*planned.agent_tools]}
-    values |= {"description": description, "requires": planned.requires}
+        values["always"] = not document.scope
+        values["applies_to"] = list(original.own_globs if document.scope else original.globs)
+        values["agent_tools"] = list(document.agent_tools)
+    values |= {"description": description, "requires": document.requires}
     if original.use == "activity":
-        values["written_for"] = sorted({tool for one in planned.originals for tool in one.found.tools})
-    if planned.skill_files:
-        values["skill_files"] = relative_path(planned.skill_files, planned.path)
-    values = {key: value for key, value in values.items() if value}
-    text = dump(values)
-    if not planned.front:
-        text += "".join(_kept_keys(planned, values, diagnostics))
-        text += dump({"imported_from": {one.path: one.document.hash for one in planned.originals}})
-    return f"---\n{text}---\n\n", diagnostics
+        values["written_for"] = sorted({tool for copy in document.originals for tool in copy.location.tools})
+    return {key: value for key, value in values.items() if value}
 
 
-def dump(values: dict[str, Any]) -> str:
-    return yaml.safe_dump(values, allow_unicode=True, sort_keys=False, width=2**30) if values else ""
+def _is_manual(original: Original, diagnostics: list[Diagnostic]) -> bool:
+    """Whether its author, in any tool's spelling, left it to a person to start."""
+    if original.use == "chosen":
+        return original.location.loading == "by-keys" and not value_of(original.front_matter, "description")
+    manual = original.location.manual or is_on(value_of(original.front_matter, MANUAL_KEY))
+    for tool in all_tools():
+        file, allows_model = original.files.get(tool.policy_file), policy_allows_model(tool, original.files)
+        manual = manual or allows_model is False
+        # A slip there leaves the skill automatic, in its own tool too, which its author cannot have meant.
+        if file and allows_model is None and tool.policy_key.encode() in file.data:
+            message = (
+                f"policy.{tool.policy_key} cannot be read as true or false, so a model may start this skill"
+            )
+            remedy = "fix the YAML; if only a person should start it, add `on_request: true` to the activity"
+            diagnostics.append(warning("invalid-value", Place(file.path, width=0), message, remedy))
+    return manual
 
 
-def _placeholder_diagnostics(original: Original) -> Iterator[Diagnostic]:
+def _placeholder_warnings(original: Original) -> Iterator[Diagnostic]:
     document = original.document
-    is_code = covers([(block.start, block.end) for block in document.blocks if block.type == "code"])
-    readers = [load_tool(name) for name in original.found.tools] or all_tools()
-    pattern = "|".join(tool.placeholders for tool in readers if tool.placeholders)
-    matches = re.finditer(pattern, document.text) if pattern else ()
-    if found := next((one for one in matches if not is_code(one.start())), None):
-        place = document.place(found.start(), len(found[0]))
-        if original.path.endswith(".toml"):  # its lines are not those of the Markdown made from it
-            place = Place(original.path, width=0)
-        message = f"only the tool that this was written for fills in {found[0]}; elsewhere it is text"
-        remedy = "export to that tool, or say in words what the agent should use or run"
-        yield warning("placeholder", place, message, remedy)
+    is_code = covers((block.start, block.end) for block in document.blocks if block.type == "code")
+    tools = [load_tool(name) for name in sorted(original.location.tools)] or all_tools()
+    pattern = "|".join(tool.placeholders for tool in tools if tool.placeholders)
+    for match in re.finditer(pattern, document.text) if pattern else ():
+        if not is_code(match.start()):
+            place = document.place(match.start(), len(match[0]))
+            if original.path.endswith(".toml"):  # its lines are not those of the Markdown made from it
+                place = Place(original.path, width=0)
+            message = f"only the tool that this was written for fills in {match[0]}; elsewhere it is text"
+            yield warning("placeholder", place, message, "say in words what the agent should use or run")
+            return
 
 
 def _whole_description(original: Original) -> str:
     """YAML ends `description: Fix issue #12` at the #, which its writer never meant."""
-    front_matter = original.document.front_matter
-    for key in keys_like(front_matter, "description"):
-        value, place = front_matter.values[key], front_matter.place(key)
-        if value is None or isinstance(value, dict | list):
-            break
-        typed = front_matter.text.split("\n")[place.line - 1][place.column - 1 :].strip()
-        return typed if re.match(rf"{re.escape(str(value))}[ \t]+#", typed) else str(value).strip()
-    return ""
+    front_matter = original.front_matter
+    value = value_of(front_matter, "description")
+    if value is None or isinstance(value, dict | list):
+        return ""
+    place = front_matter.place(keys_like(front_matter, "description")[0])
+    typed = front_matter.text.split("\n")[place.line - 1][place.column - 1 :].strip()
+    return typed if re.match(rf"{re.escape(str(value))}[ \t]+#", typed) else str(value).strip()
 
 
 def _summary(body: str) -> str:
@@ -212,190 +275,76 @@ def _summary(body: str) -> str:
             sentence = re.split(r"(?<=[^\d\s][.!?]) |(?<=[。！？])", words, maxsplit=1)[0]
             if sentence:
                 break
-    if not title or not sentence or sentence.lower().startswith(title.lower()):
-        summary = sentence or title
-    else:
+    summary = sentence or title
+    if title and sentence and not sentence.lower().startswith(title.lower()):
         summary = f"{title.rstrip(':.')}: {sentence}"
-    return summary if len(summary) <= _LONGEST_SUMMARY else summary[:_LONGEST_SUMMARY].rsplit(" ", 1)[0] + "…"
+    if len(summary) > _LONGEST_SUMMARY:
+        return summary[:_LONGEST_SUMMARY].rsplit(" ", 1)[0] + "…"
+    return summary
 
 
-def _kept_keys(planned: Planned, written: Collection[str], diagnostics: list[Diagnostic]) -> Iterator[str]:
-    original = planned.originals[0]
-    front_matter = original.document.front_matter
-    kind = "activity" if planned.role == "activity" else "rule"
+def _kept_keys(
+    document: NewDocument, written: Collection[str], diagnostics: list[Diagnostic]
+) -> Iterator[str]:
+    """The lines of the original's keys that playbind's own do not replace."""
+    original, is_activity = document.original, document.role == "activity"
+    front_matter = original.front_matter
     lines = front_matter.text.rstrip().split("\n")[:-1]
     places = [front_matter.key_place(key) for key in front_matter.values]
+    ends = [*(place.line - 1 for place in places[1:]), len(lines)]
     # A key can be copied with its comments where it has lines of its own, and no alias ties it to another.
     can_copy = all(place.column == 1 for place in places) and not re.search(r"[:-] +&\w", front_matter.text)
-    bounds = [place.line - 1 for place in places] + [len(lines)]
-    for (key, value), place, start, end in zip(
-        front_matter.values.items(), places, bounds, bounds[1:], strict=False
-    ):
+    for (key, value), place, end in zip(front_matter.values.items(), places, ends, strict=False):
         name = canonical(key)
         if name in _STEERING_KEYS and value and original.use != "part":
-            where = "only in the skill that is exported to its tool" if kind == "activity" else "nowhere"
+            where = "only in the skill that is exported to its tool" if is_activity else "nowhere"
             message = f'"{key}" is kept, but it steered the agent tool, and now has an effect {where}'
             diagnostics.append(
                 warning("key-without-effect", place, message, "if it matters, say it in the text")
             )
-        if _is_carried_over(name, value, planned):
+        if _is_replaced(name, value, document):
             continue
-        if name in written or _would_mislead(name, value, kind):
-            yield dump({f"original_{key}": value})
-            message = f'"{key}" means something else to playbind, so it is kept as "original_{key}"'
-            if name != "name":  # a new name has its own report
+        if name in written or _would_mislead(name, value, is_activity):
+            yield _as_yaml({f"original_{key}": value})
+            if name != "name":  # a new name has its own warning
+                message = f'"{key}" means something else to playbind, so it is kept as "original_{key}"'
                 diagnostics.append(
                     warning("key-renamed", place, message, "check that nothing depended on it")
                 )
-        elif can_copy and original.mended_lines.isdisjoint(range(start + 1, end + 1)):
-            yield "\n".join(lines[start:end]) + "\n"
+        elif can_copy and original.mended_lines.isdisjoint(range(place.line, end + 1)):
+            yield "\n".join(lines[place.line - 1 : end]) + "\n"
         else:
-            yield dump({key: value})
+            yield _as_yaml({key: value})
 
 
-def _is_carried_over(name: str, value: object, planned: Planned) -> bool:
-    """Whether playbind's own keys now say what this one said."""
-    original = planned.originals[0]
+def _is_replaced(name: str, value: object, document: NewDocument) -> bool:
+    """Whether the new document says in its own way what this key said."""
+    original = document.original
     if name == "description":
         return not isinstance(value, dict | list)
     if name == "name":
-        return planned.role == "activity" and value in (planned.name, None)
+        return document.role == "activity" and value in (document.name, None)
     if name == "kind":
         return value == "activity" and original.use == "activity"
     if name == "requires":
-        return len(as_list(value)) == planned.required_by_key and not isinstance(value, dict)
-    if original.use in ("part", "activity") or name not in original.found.keys:
+        resolved = sum(pointer.kind == "key" for pointer in original.pointers)
+        return len(as_list(value)) == resolved and not isinstance(value, dict)
+    if original.use in ("part", "activity") or name not in original.location.keys:
         return False
     return name in ALWAYS_KEYS or (name in GLOB_KEYS and (bool(original.globs) or not value))
 
 
-def _would_mislead(name: str, value: object, kind: str) -> bool:
-    if name in _RESERVED_KEYS or one_slip_apart(name, "requires"):
+def _would_mislead(name: str, value: object, is_activity: bool) -> bool:
+    if (
+        name in _RESERVED_KEYS
+        or one_slip_apart(name, "requires")
+        or (is_activity and name in ("kind", "name"))
+    ):
         return True
-    if kind == "activity" and name in ("kind", "name"):
-        return True
-    lead = "kind: activity\ndescription: x\n" if kind == "activity" else ""
-    read, diagnostics = read_front_matter(f"---\n{lead}{dump({name: value})}---\n", "")
+    lead = "kind: activity\ndescription: x\n" if is_activity else ""
+    front_matter, diagnostics = read_front_matter(f"---\n{lead}{_as_yaml({name: value})}---\n", "")
     if key_name(name) is None:
         return has_errors(diagnostics)
-    return bool(diagnostics) or read is None or (name == "kind" and read.values.get(name) in ENTRY_FOLDERS)
-
-
-class Conversion(NamedTuple):
-    source: str
-    document: str
-    role: str  # "always", "activity", "rule", or "companion" for a skill's own file
-    name: str = ""
-    applies_to: tuple[str, ...] = ()
-    agent_tools: tuple[str, ...] = ()
-    on_request: bool = False
-
-
-class Candidate(NamedTuple):
-    """A link that could be a requirement."""
-
-    path: str
-    line: int
-    target: str
-
-
-@dataclass(frozen=True)
-class Draft:
-    edits: Edits
-    scopes: list[str]
-    homes: dict[str, str]  # the new path of each original, and of each file of a skill
-    skill_folders: dict[str, str]  # by original, the new place of its own files
-    bodies: dict[str, str]  # the new text of each original
-    changes: list[Conversion]
-    candidates: list[Candidate]
-    diagnostics: list[Diagnostic]
-
-
-def write_draft(gathered: Gathered, destination: Destination) -> Draft:
-    planned, homes, folders, diagnostics = arrange(gathered, destination)
-    bodies = {path: _body(original, gathered, homes) for path, original in gathered.originals.items()}
-    files, executable, texts = dict[str, bytes](), dict[str, bool](), {}
-    changes, candidates = list[Conversion](), list[Candidate]()
-    for one in planned:
-        first = one.originals[0]
-        front_matter, found = front_matter_text(one, bodies[first.path])
-        texts[one.id] = (
-            one.path,
-            front_matter.rstrip() + "\n" if one.front else front_matter + bodies[first.path],
-        )
-        diagnostics += found
-        changes += [_change(one, original) for original in one.originals]
-        if one.front:
-            continue
-        candidates += _candidates(first, gathered)
-        for file in (file for original in one.originals for file in gathered.skill_files[original.path]):
-            copy = f"{one.skill_files}/{file.name}"
-            files[copy], executable[copy] = file.data, file.is_executable
-            changes.append(Conversion(file.path, copy, "companion"))
-    # A document follows all that it needs, so that a run which is cut short leaves a project that builds.
-    for id in TopologicalSorter({one.id: one.requires for one in planned}).static_order():
-        if id in texts:
-            files[texts[id][0]] = texts[id][1].encode()
-    scopes = sorted({one.scope for one in planned} - {""})
-    origins = {change.document: change.source for change in changes}
-    return Draft(
-        Edits(files, (), executable, origins),
-        scopes,
-        homes,
-        folders,
-        bodies,
-        changes,
-        candidates,
-        diagnostics,
-    )
-
-
-def _body(original: Original, gathered: Gathered, homes: dict[str, str]) -> str:
-    delivered = [
-        target
-        for target in gathered.requires[original.path]
-        if target in homes and not (target in gathered.present and gathered.present[target].is_entry)
-    ]
-    return converted_body(original, gathered.pointers[original.path], delivered, homes)
-
-
-def _change(planned: Planned, original: Original) -> Conversion:
-    change = Conversion(
-        original.path, planned.path, planned.role, planned.name, on_request=planned.on_request
-    )
-    if planned.role != "always":
-        return change
-    return change._replace(applies_to=original.globs, agent_tools=planned.agent_tools)
-
-
-def _candidates(original: Original, gathered: Gathered) -> list[Candidate]:
-    """Each Markdown file that is only linked to, once. A skill's own files are meant to be read on demand."""
-    path, lines = original.path, dict[str, int]()
-    for pointer in gathered.pointers[path]:
-        if pointer.kind in ("link", "code") and is_text(pointer.target):
-            lines.setdefault(pointer.target, pointer.place.line)
-    settled = {path, *gathered.requires[path], *(file.path for file in gathered.skill_files[path])}
-    return [Candidate(path, line, target) for target, line in lines.items() if target not in settled]
-
-
-class Converted(NamedTuple):
-    edits: Edits  # the documents, and their skills' own files with their run bits
-    changes: tuple[Conversion, ...]  # what became what
-    diagnostics: tuple[Diagnostic, ...]  # at the originals; one with an error is left out
-
-
-def convert(files: Files, folder: str = "", *, follow_links: bool = False) -> Converted:
-    """All the skills, commands and rules in a folder of `files`, such as the `GitTree` of a repository.
-
-    The paths in the result count from a content folder, as in `activities/tidy.md` and `rules/style.md`.
-    Nothing outside `folder` is read. No document is limited to some tools, or lies in a scope.
-    """
-    real = files.resolve(folder)
-    if real is None or files.kind(real) != "folder":
-        raise PlaybindError("missing-file", f'there is no folder "{folder}"', "fix the path")
-    finder = Finder(files)
-    gathered = gather(finder, finder.find([Named(real, real)]), (), follow_links=follow_links)
-    draft = write_draft(gathered, Destination(Names(None, "", ()), lambda _: False, ()))
-    return Converted(
-        draft.edits, tuple(draft.changes), (*finder.diagnostics, *gathered.diagnostics, *draft.diagnostics)
-    )
+    if diagnostics or front_matter is None:
+        return True
+    return name == "kind" and front_matter.values.get(name) in ENTRY_FOLDERS

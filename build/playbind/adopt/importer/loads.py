@@ -1,40 +1,31 @@
-"""What each agent tool loads from a project's files, and whether a move changes that."""
+"""What each agent tool loads from a project's files, and how that differs between two states of them."""
 
 import posixpath
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from playbind.adopt.connect import server_entry
-from playbind.adopt.discovery import Placed, files_below, own_text, read_settings_file
-from playbind.adopt.importer.arrange import policy_is_manual, wanted_name
-from playbind.adopt.importer.find import Found, from_places
-from playbind.adopt.importer.original import MANUAL_KEY, applies, as_markdown, is_on, read_bytes, value_of
+from playbind.adopt.discovery import Placed, files_below, own_text
+from playbind.adopt.importer import original
+from playbind.adopt.importer.arrange import activity_name
+from playbind.adopt.importer.find import Location, from_places, is_within
+from playbind.adopt.importer.original import MANUAL_KEY, SkillFile, is_on, read_bytes, value_of
 from playbind.adopt.tool_files import first_lost_line, has_words
-from playbind.base.files import Files
+from playbind.base.files import Files, with_folders
 from playbind.base.globs import alternatives, from_root, path_matches
 from playbind.base.text import normal_form
-from playbind.base.vocabulary import PLAYBOOK_FILE
-from playbind.compile.references import without_suffix
-from playbind.deliver.select import Context, select_text
-from playbind.deliver.text import body
 from playbind.deliver.tokens import estimate_tokens
-from playbind.format.bundle import ActivityBundle, AlwaysBundle, Bundle, Manifest
-from playbind.format.front_matter.data import FrontMatter, named_folder
+from playbind.format.front_matter.data import FrontMatter
 from playbind.format.front_matter.keys import canonical
 from playbind.format.front_matter.mapping import read_mapping
-from playbind.format.models import from_json
-from playbind.tools import load_tool
-from playbind.tools.adapter import Tool
-from playbind.tools.settings import SERVER_NAME
 
+PAST_THE_LIMIT = "falls past its size limit"
 # These describe a skill and change nothing, or are compared on their own.
 _INERT_KEYS = ("name", "description", MANUAL_KEY, "license", "compatibility", "metadata", "version", "author")
 _QUOTED = re.compile(r"^ *(```|~~~).*?^ *\1|`[^`\n]*+`|<!--.*?-->", re.DOTALL | re.MULTILINE)
 _IMPORT = re.compile(r"(?<!\S)@((?>(?:\\ |[^\s#])+))")
+_WILDCARD = re.compile(r"\\(.)|\[[!^][^\]]+\]|\[(.)[^\]]*\]|[*?]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +41,7 @@ class Load:
     manual: bool = False
     keys: Mapping[str, Any] = field(default_factory=dict)  # those that steer the tool
     placeholders: frozenset[str] = frozenset()  # that the tool fills in
-    files: Mapping[str, tuple[bytes, bool]] = field(default_factory=dict)  # a skill's, with their run bits
-    uses: frozenset[str] = frozenset()  # the real paths of all the files behind it
+    files: Mapping[str, SkillFile] = field(default_factory=dict)
     cut: str = ""  # the end of its text, which lies past the tool's limit
     above: frozenset[str] = frozenset()  # the files before it that count towards that limit
     is_borrowed: bool = False  # from another tool's place
@@ -62,291 +52,215 @@ def loads(
     files: Files, places: Sequence[Placed], ignored: Container[str], *, originals_only: bool = False
 ) -> dict[str, list[Load]]:
     """By tool, from the files that git will commit. `originals_only` leaves out what playbind wrote."""
-    found: dict[str, list[Load]] = {}
-    chains: dict[tuple[str, str], tuple[str, int]] = {}  # by tool and folder, its entry file and the bytes
-    for placed in places:
-        path, tool = placed.file.real, placed.tool
-        if not (path and placed.is_read) or any(one in ignored for one in (path, *placed.file.links)):
+    by_tool: dict[str, list[Load]] = {}
+    entry_files: dict[tuple[str, str], tuple[str, int]] = {}  # by tool and folder, the path and its bytes
+    places = [it for it in places if it.is_read and it.file.real and it.file.real not in ignored]
+    skills = {posixpath.dirname(place.file.real or "") for place in places if place.source.is_skill}
+    for place in places:
+        tool = place.tool
+        load = _load(files, place, ignored, skills, originals_only)
+        if load is None or any(link in ignored for link in place.file.links):
             continue
-        if not (load := _load(files, placed, ignored, originals_only)):
-            continue
-        # Settings that git ignores are one person's.
-        limit = (load_tool(tool.name) if tool.settings_file in ignored else tool).chain_limit
-        if limit is not None and placed.source.is_entry_file:
-            keys = ((tool.name, "/".join(one.parts)) for one in PurePosixPath(placed.scope).parents)
-            above = dict(chains[key] for key in keys if key in chains)
-            data = load.texts[path].encode()
-            chains[tool.name, placed.scope] = path, len(data)
-            read = data[: max(limit - sum(above.values()), 0)].decode(errors="ignore")
-            load = replace(
-                load, texts={path: read}, cut=load.texts[path][len(read) :], above=frozenset(above)
-            )
-        found.setdefault(tool.name, []).append(replace(load, is_borrowed=placed.source.borrowed))
-    return found
+        if tool.chain_limit is not None and place.source.is_entry_file:
+            keys = [(tool.name, folder) for folder in (*with_folders(place.scope), "")][1:]
+            above = dict(entry_files[key] for key in keys if key in entry_files)
+            text = load.texts[load.path]
+            entry_files[tool.name, place.scope] = load.path, len(text.encode())
+            read = text.encode()[: max(tool.chain_limit - sum(above.values()), 0)].decode(errors="ignore")
+            load = replace(load, texts={load.path: read}, cut=text[len(read) :], above=frozenset(above))
+        by_tool.setdefault(tool.name, []).append(load)
+    return by_tool
 
 
-def skill_files(files: Files, folder: str, ignored: Container[str]) -> Iterator[tuple[str, str, bytes, bool]]:
-    """Each file's name in the folder, its real path, its bytes, and whether it may be run."""
-    for seen, real, _ in files_below(files, folder):
-        if real and real not in ignored and isinstance(data := read_bytes(files, real), bytes):
-            yield seen.removeprefix(f"{folder}/"), real, data, files.is_executable(real)
-
-
-def _load(files: Files, placed: Placed, ignored: Container[str], originals_only: bool) -> Load | None:
-    found, tool = from_places([placed], ""), placed.tool
-    whole, own = _read(files, found.path)
-    if not (own if originals_only and not found.is_entry_file else whole):
+def _load(
+    files: Files, place: Placed, ignored: Container[str], skills: Collection[str], originals_only: bool
+) -> Load | None:
+    location, tool = from_places([place], ""), place.tool
+    path = location.path
+    whole, own = _read(files, path), _read(files, path, own_only=True)
+    # An entry file that only playbind wrote may still import an original.
+    if not (own if originals_only and not location.is_entry_file else whole):
         return None
-    front_matter, body = _split(own if originals_only else whole, found.path)
-    texts = {found.path: body}
-    if placed.source.loading in tool.imports_in:
-        for path in _imports(files, found, whole, tool.import_depth):
-            imported, imported_own = _read(files, path)
-            texts |= (
-                {} if path in ignored else {path: _split(imported_own if originals_only else imported, "")[1]}
-            )
-    use, _, globs = applies(found, _split(whole, found.path)[0], [])
-    load = Load(
-        found.path, texts, uses=frozenset(texts), is_original=bool(_split(own, found.path)[1].strip())
-    )
+    front_matter, body = _split(whole, path)
+    own_body = _split(own, path)[1]
+    texts = {path: own_body if originals_only else body}
+    if place.source.loading in tool.imports_in:
+        for imported in _imports(files, location, tool.import_depth):
+            if imported not in ignored:
+                texts[imported] = _split(_read(files, imported, own_only=originals_only), "")[1]
+    load = Load(path, texts, is_borrowed=place.source.borrowed, is_original=bool(own_body.strip()))
+    use, globs = original.applies(location, front_matter, [])
     if use == "always":
-        keys = {name: value for name in tool.rule_keys if (value := value_of(front_matter, name))}
-        return replace(load, globs=globs, keys=keys)
+        keys = {key: value_of(front_matter, key) for key in tool.rule_keys if value_of(front_matter, key)}
+        return replace(load, globs=original.globs_from_root(location, globs), keys=keys)
     description = " ".join(str(value_of(front_matter, "description") or "").split())
-    load = replace(load, is_rule=False, description=description, globs=(found.scope,) * bool(found.scope))
+    load = replace(load, is_rule=False, description=description, globs=(place.scope,) if place.scope else ())
     if use == "chosen":
         return replace(load, manual=not description)
-    return _as_command(files, load, found, tool, front_matter, ignored)
-
-
-def _as_command(
-    files: Files, load: Load, found: Found, tool: Tool, front_matter: FrontMatter, ignored: Container[str]
-) -> Load:
-    """A skill is a command with files of its own."""
-    own = list(skill_files(files, found.skill_folder, ignored)) if found.skill_folder else []
-    own = [one for one in own if one[1] != found.path]
+    own_files = dict(_skill_files(files, location, ignored, skills))
+    values = front_matter.values if tool.obeys_keys else {}
     by_key = tool.obeys_keys and is_on(value_of(front_matter, MANUAL_KEY))
-    values = front_matter.values.items() if tool.obeys_keys else ()
-    filled = re.findall(tool.placeholders, load.texts[found.path]) if tool.placeholders else ()
     return replace(
         load,
-        name=wanted_name(found, front_matter),
-        manual=found.manual or by_key or policy_is_manual(tool, {name: data for name, _, data, _ in own}),
-        keys={key: value for key, value in values if value is not None and canonical(key) not in _INERT_KEYS},
-        placeholders=frozenset(filled),
-        files={name: (data, is_executable) for name, _, data, is_executable in own},
-        uses=load.uses | {real for _, real, _, _ in own},
+        name=activity_name(location, front_matter),
+        manual=location.manual or by_key or original.policy_allows_model(tool, own_files) is False,
+        keys={key: it for key, it in values.items() if it is not None and canonical(key) not in _INERT_KEYS},
+        placeholders=frozenset(re.findall(tool.placeholders, texts[path]) if tool.placeholders else ()),
+        files=own_files,
     )
 
 
-def _read(files: Files, path: str) -> tuple[str, str]:
-    """The text, and the part of it that playbind did not write. Both are empty if it cannot be read."""
-    if not isinstance(data := read_bytes(files, path), bytes):
-        return "", ""
-    whole, own = normal_form(data, path), own_text(data, path)
-    whole = whole if isinstance(whole, str) else ""
-    return whole, own if isinstance(own, str) else whole
+def _skill_files(
+    files: Files, skill: Location, ignored: Container[str], skills: Collection[str]
+) -> Iterator[tuple[str, SkillFile]]:
+    """`skills` are the folders of all skills. One inside this skill's folder is compared on its own."""
+    if not skill.skill_folder:
+        return
+    inner = [folder for folder in skills if folder.startswith(f"{skill.skill_folder}/")]
+    for seen, real, links in files_below(files, skill.skill_folder):
+        if not real or real == skill.path or real in ignored or any(is_within(real, it) for it in inner):
+            continue
+        data = read_bytes(files, real)
+        if isinstance(data, bytes):
+            name = seen.removeprefix(f"{skill.skill_folder}/")
+            yield name, SkillFile(real, links, data, files.is_executable(real))
+
+
+def _read(files: Files, path: str, *, own_only: bool = False) -> str:
+    """Empty if it cannot be read. `own_only` leaves out what playbind wrote."""
+    data = read_bytes(files, path)
+    if not isinstance(data, bytes):
+        return ""
+    text = own_text(data, path) if own_only else None
+    if not isinstance(text, str):
+        text = normal_form(data, path)
+    return text if isinstance(text, str) else ""
 
 
 def _split(text: str, path: str) -> tuple[FrontMatter, str]:
-    markdown = as_markdown(text, path)
+    markdown = original.as_markdown(text, path)
     text = markdown if isinstance(markdown, str) else ""
     front_matter = read_mapping(text, path)[0] or FrontMatter()
     # Blank lines stand for the front matter, so that a message can name a line of the file.
     return front_matter, "\n" * front_matter.text.count("\n") + text[len(front_matter.text) :]
 
 
-def _imports(files: Files, found: Found, text: str, depth: int) -> list[str]:
+def _imports(files: Files, location: Location, depth: int) -> list[str]:
     """The real paths of the files that `@path` brings in. In a command, it may also count from the root."""
-    reached, level = {found.path: None}, {found.path: text}
-    for _ in range(depth):
-        candidates = (
-            posixpath.normpath(posixpath.join(start, spelling))
-            for path, importer in level.items()
-            for typed in _IMPORT.findall(_QUOTED.sub("", importer))
-            for start in dict.fromkeys((posixpath.dirname(path), *[""] * (found.loading != "always")))
-            for spelling in {typed.replace("\\ ", " "), typed.rstrip(".,;:!?)")}
-        )
-        reals = (files.resolve(one) for one in candidates if not one.startswith(("/", "../", "~")))
-        new = [real for real in reals if real and real not in reached and files.kind(real) == "file"]
-        reached |= dict.fromkeys(new)
-        level = {path: _read(files, path)[0] for path in new}
-    return list(reached)[1:]
+    depths = {location.path: 0}
+    queue = [location.path]
+    for importer in queue:
+        if depths[importer] == depth:
+            break
+        starts = [posixpath.dirname(importer)] + ([] if location.loading == "always" else [""])
+        for typed in _IMPORT.findall(_QUOTED.sub("", _read(files, importer))):
+            spellings = (typed.replace("\\ ", " "), typed.rstrip(".,;:!?)"))
+            for path in (
+                posixpath.normpath(posixpath.join(start, it)) for start in starts for it in spellings
+            ):
+                real = None if path.startswith(("/", "../", "~")) else files.resolve(path)
+                if real and real not in depths and files.kind(real) == "file":
+                    depths[real] = depths[importer] + 1
+                    queue.append(real)
+    return queue[1:]
 
 
-def is_connected(
-    files: Files, tool: str, loaded: Sequence[Load], ignored: Container[str], *, has_bundles: bool = True
-) -> bool:
-    """Whether the whole team's settings name the server, and something tells the model to call it.
-
-    Without `has_bundles`, a server that starts in a teammate's checkout has nothing to serve.
-    """
-    adapter = load_tool(tool)
-    path = adapter.configs[0].path
-    servers = read_settings_file(files, path).get(adapter.servers_key)
-    texts = (text for load in loaded if load.is_rule and not load.globs for text in load.texts.values())
-    is_listed = isinstance(servers, dict) and SERVER_NAME in servers and files.resolve(path) not in ignored
-    if is_listed and not has_bundles and "command" in server_entry(files, adapter):
-        return False
-    return is_listed and any("getInstructions" in text for text in texts)
-
-
-class Server:
-    def __init__(self, files: Files, dist_files: Mapping[str, bytes], ignored: Container[str]) -> None:
-        """`dist_files` is keyed by path from the dist folder, and is empty if nothing builds."""
-        self._files, self._dist_files, self._ignored = files, dist_files, ignored
-        self._loads: dict[str, list[Load]] = {}
-
-    def loads(self, tool: str) -> list[Load]:
-        if tool not in self._loads:
-            self._loads[tool] = [*self._rules(tool), *self._activities(tool)] if self._dist_files else []
-        return self._loads[tool]
-
-    @cached_property
-    def _manifest(self) -> Manifest:
-        return from_json(Manifest, self._dist_files[PLAYBOOK_FILE])
-
-    def _rules(self, tool: str) -> Iterator[Load]:
-        if path := self._manifest.always:
-            bundle = from_json(AlwaysBundle, self._dist_files[path])
-            for document in bundle.documents:
-                if document.always and (texts := _served_texts(bundle, document.id, tool)):
-                    yield Load(document.source, texts, globs=document.applies_to)
-
-    def _activities(self, tool: str) -> Iterator[Load]:
-        """The server passes on no key, fills in nothing, and offers an activity in every folder."""
-        for route in self._manifest.activities:
-            bundle = from_json(ActivityBundle, self._dist_files[route.path])
-            entry = bundle.documents[-1]
-            folder = named_folder(entry.source, entry.front_matter) or without_suffix(entry.source)
-            yield Load(
-                entry.source,
-                _served_texts(bundle, entry.id, tool),
-                is_rule=False,
-                name=route.name,
-                description=" ".join(route.description.split()),
-                manual=route.on_request,
-                files={
-                    name: (data, bit)
-                    for name, _, data, bit in skill_files(self._files, folder, self._ignored)
-                },
-            )
-
-
-def _served_texts(bundle: Bundle | AlwaysBundle, id: str, tool: str) -> dict[str, str]:
-    """A document and what it requires."""
-    selection = select_text([bundle], Context([id], tool=tool, required_only=True))
-    return {passage.source: "".join(body(passage)) for passage in selection.passages}
-
-
-PAST_THE_LIMIT = "falls past its size limit"
-
-
-class Difference(NamedTuple):
+class LoadChange(NamedTuple):
     path: str
     what: str  # it completes "The tool would …", or for a gain, "The tool gains …"
     blamed: frozenset[str] = frozenset()  # the files that must stay to prevent it
 
 
-class Tokens(NamedTuple):
+class TokenCount(NamedTuple):
     at_start: int  # the rules for all work, and the list of what the model may start
     in_all: int
 
 
-def differences(before: Sequence[Load], after: Sequence[Load], hidden: Mapping[str, str]) -> list[Difference]:
-    """For one tool. `hidden` has the files that it passed over, each with the one that it read instead."""
-    found = []
-    # Whether a tool reads another's files is each user's setting, so they alone replace none of its own.
-    own = [one for one in after if not one.is_borrowed]
-    is_served = not all(one.is_original for one in own)
-    for load in before:
-        others = after if is_served or load.is_borrowed else own
-        if not (
-            what := _rule_difference(load, others) if load.is_rule else _command_difference(load, others)
-        ):
-            continue
-        if load.is_rule and not _rule_difference(load, list(map(_uncut, others))):
-            found.append(Difference(load.path, f"{what}, which {PAST_THE_LIMIT}", load.uses | load.above))
-        else:
-            found.append(Difference(load.path, what, load.uses))
-    known = _texts(map(_uncut, before))
-    for load in after:
-        is_new = load.path in hidden and all(one.path != load.path for one in before)
-        if is_new and load.is_original and first_lost_line(load.texts[load.path], known):
-            hider = hidden[load.path]
-            found.append(Difference(hider, f"read {load.path} in its place", frozenset([hider])))
-    return found
-
-
-def gains(before: Sequence[Load], after: Sequence[Load], rules: Mapping[str, str]) -> Iterator[Difference]:
-    """What a tool gets that it did not. `rules` has the text of each original that is no skill or command."""
-    had, has = _texts(map(_uncut, before)), _texts(after)
-    had_at_start, has_at_start = _texts(map(_uncut, _at_start(before))), _texts(_at_start(after))
-    for path, text in rules.items():
-        if has_words(text) and first_lost_line(text, has) is None:
-            if first_lost_line(text, had):
-                yield Difference(path, "text")
-            elif first_lost_line(text, had_at_start) and first_lost_line(text, has_at_start) is None:
-                yield Difference(path, "text in all work")
-        if has_words(text) and _copies(text, after) > max(_copies(text, before), 1):
-            yield Difference(path, "a second copy of text")
-    offered = {(load.name, load.manual, load.globs) for load in before}
-    for name, manual, globs in dict.fromkeys((one.name, one.manual, one.globs) for one in after if one.name):
-        if (name, manual, globs) not in offered:
-            yield Difference(name, f"a skill that {'a person starts' if manual else 'the model may start'}")
-
-
-def tokens(loaded: Sequence[Load]) -> Tokens:
+def tokens(loaded: Sequence[Load]) -> TokenCount:
     def count(some: Iterable[Load]) -> int:
         texts = {path: text for load in some for path, text in load.texts.items()}
         return sum(estimate_tokens(text.strip()) for text in texts.values())
 
-    offered = {
-        f"{one.name}: {one.description}" for one in loaded if not (one.is_rule or one.manual or one.globs)
-    }
+    offered = {f"{it.name}: {it.description}" for it in loaded if not (it.is_rule or it.manual or it.globs)}
     listing = sum(map(estimate_tokens, offered))
-    return Tokens(count(_at_start(loaded)) + listing, count(loaded) + listing)
+    return TokenCount(count(_at_start(loaded)) + listing, count(loaded) + listing)
 
 
-def _rule_difference(load: Load, after: Sequence[Load]) -> str | None:
-    """Wherever it applied, rules that apply there must hold its text."""
-    rules = [one for one in after if one.is_rule]
+def losses(before: Sequence[Load], after: Sequence[Load], hidden: Mapping[str, str]) -> Iterator[LoadChange]:
+    """For one tool. `hidden` has the files that it passed over, each with the one that it read instead."""
+    # Whether a tool reads another's files is each user's setting, so they alone replace none of its own.
+    own = [load for load in after if not load.is_borrowed]
+    is_exported = not all(load.is_original for load in own)
+    for load in before:
+        others = after if is_exported or load.is_borrowed else own
+        what = _rule_loss(load, others) if load.is_rule else _command_loss(load, others)
+        if not what:
+            continue
+        blamed = frozenset([*load.texts, *(file.path for file in load.files.values())])
+        if load.is_rule and not _rule_loss(load, _uncut(others)):
+            yield LoadChange(load.path, f"{what}, which {PAST_THE_LIMIT}", blamed | load.above)
+        else:
+            yield LoadChange(load.path, what, blamed)
+    known, paths = _texts(_uncut(before)), {load.path for load in before}
+    for load in after:
+        is_uncovered = load.path in hidden and load.path not in paths and load.is_original
+        if is_uncovered and first_lost_line(load.texts[load.path], known):
+            yield LoadChange(
+                hidden[load.path], f"read {load.path} in its place", frozenset([hidden[load.path]])
+            )
+
+
+def gains(before: Sequence[Load], after: Sequence[Load], rules: Mapping[str, str]) -> Iterator[LoadChange]:
+    """What a tool gets that it did not. `rules` has the text of each original that is no skill or command."""
+
+    def holds(loaded: Iterable[Load], text: str) -> bool:
+        return first_lost_line(text, _texts(loaded)) is None
+
+    for path, text in rules.items():
+        if not has_words(text) or not holds(after, text):
+            continue
+        if not holds(_uncut(before), text):
+            yield LoadChange(path, "text")
+        elif holds(_at_start(after), text) and not holds(_uncut(_at_start(before)), text):
+            yield LoadChange(path, "text in all work")
+        if _copies(text, after) > max(_copies(text, before), 1):
+            yield LoadChange(path, "a second copy of text")
+    offered = {(load.name, load.manual, load.globs) for load in before}
+    for name, manual, globs in dict.fromkeys((load.name, load.manual, load.globs) for load in after):
+        if name and (name, manual, globs) not in offered:
+            yield LoadChange(name, f"a skill that {'a person starts' if manual else 'the model may start'}")
+
+
+def _rule_loss(load: Load, after: Sequence[Load]) -> str | None:
+    """Wherever it applied, the rules that apply there must hold its text."""
+    rules = [other for other in after if other.is_rule]
     # Matching globs is slow, and one rule nearly always holds all of the text.
-    holders = [one for one in rules if not one.globs or not _text_difference(load, [one])]
-    return _uncovered(load, holders, holders) and _uncovered(load, rules, after)
+    holders = [rule for rule in rules if not rule.globs or not _text_loss(load, [rule])]
+    return _loss_on_some_path(load, holders, holders) and _loss_on_some_path(load, rules, after)
 
 
-def _uncovered(load: Load, rules: Sequence[Load], after: Sequence[Load]) -> str | None:
-    covers = {tuple(one for one in rules if not one.globs or one.globs == load.globs): None}
-    if samples := list(_sample_paths(load.globs)):
-        covers = {
-            tuple(one for one in rules if not one.globs or path_matches(one.globs, path)): None
-            for path in samples
-        }
-    for cover in covers:
-        if what := _text_difference(load, cover):
-            is_elsewhere = _text_difference(load, after) is None
-            return "no longer get it wherever it applied" if is_elsewhere else what
-        if load.keys and not any(
-            one.keys == load.keys and not _text_difference(load, [one]) for one in cover
-        ):
+def _loss_on_some_path(load: Load, rules: Sequence[Load], after: Sequence[Load]) -> str | None:
+    groups = [tuple(rule for rule in rules if _applies(rule.globs, path)) for path in _samples(load.globs)]
+    for group in dict.fromkeys(groups or [tuple(rule for rule in rules if rule.globs in ((), load.globs))]):
+        what = _text_loss(load, group)
+        if what:
+            return what if _text_loss(load, after) else "no longer get it wherever it applied"
+        if load.keys and not any(rule.keys == load.keys and not _text_loss(load, [rule]) for rule in group):
             return f"lose its {_listed('key', load.keys)}"
     return None
 
 
-def _command_difference(load: Load, after: Sequence[Load]) -> str | None:
+def _command_loss(load: Load, after: Sequence[Load]) -> str | None:
     """Something must be started in the same way, and then do the same."""
     # Nobody calls a rule by name that the model chooses by its description.
-    namesakes = [one for one in after if not one.is_rule and load.name in ("", one.name)]
-    found = [list(_changes(load, one, _at_start(after))) for one in namesakes]
-    if not found:
-        return "lose it"
-    fewest = min(found, key=len)
-    return fewest[0] if fewest else None
+    namesakes = [other for other in after if not other.is_rule and load.name in ("", other.name)]
+    changes = [list(_command_changes(load, other, _at_start(after))) for other in namesakes]
+    return next(iter(min(changes, key=len, default=["lose it"])), None)
 
 
-def _changes(old: Load, new: Load, at_start: Sequence[Load]) -> Iterator[str]:
-    if what := _text_difference(old, [new, *at_start]):
+def _command_changes(old: Load, new: Load, at_start: Sequence[Load]) -> Iterator[str]:
+    what = _text_loss(old, [new, *at_start])
+    if what:
         yield what
     if old.manual != new.manual:
         yield "let the model start it" if old.manual else "no longer let the model start it"
@@ -355,59 +269,63 @@ def _changes(old: Load, new: Load, at_start: Sequence[Load]) -> Iterator[str]:
     # An import restores what YAML takes for a comment at the end of a description.
     if not new.description.startswith(old.description):
         yield "get another description"
-    if keys := [key for key in {**old.keys, **new.keys} if old.keys.get(key) != new.keys.get(key)]:
-        yield (
-            f"lose its {_listed('key', keys)}" if keys[0] in old.keys else f"obey the {_listed('key', keys)}"
-        )
-    if lost := old.placeholders - new.placeholders:
-        yield f"no longer fill in {min(lost)}"
-    if names := [name for name, file in old.files.items() if new.files.get(name) != file]:
-        yield f"lose its {_listed('file', names)}"
+    keys = [key for key in {**old.keys, **new.keys} if old.keys.get(key) != new.keys.get(key)]
+    if keys:
+        yield f"{'lose its' if keys[0] in old.keys else 'obey the'} {_listed('key', keys)}"
+    if old.placeholders - new.placeholders:
+        yield f"no longer fill in {min(old.placeholders - new.placeholders)}"
+    kept = {(name, file.data, file.is_executable) for name, file in new.files.items()}
+    lost = [name for name, file in old.files.items() if (name, file.data, file.is_executable) not in kept]
+    if lost:
+        yield f"lose its {_listed('file', lost)}"
 
 
-def _text_difference(load: Load, others: Iterable[Load]) -> str | None:
+def _text_loss(load: Load, others: Iterable[Load]) -> str | None:
     texts = _texts(others)
     for path, text in load.texts.items():
-        if text not in texts and (line := first_lost_line(text, texts)):
-            if path != load.path:
-                return f"lose {path}, which it imports"
-            is_whole = not has_words("\n".join(text.split("\n")[: line - 1]))
-            return "lose it" if is_whole else f"lose text from line {line}"
+        line = text not in texts and first_lost_line(text, texts)
+        if line and path != load.path:
+            return f"lose {path}, which it imports"
+        if line:
+            kept = "\n".join(text.split("\n")[: line - 1])
+            return f"lose text from line {line}" if has_words(kept) else "lose it"
     return None
 
 
-def _sample_paths(globs: Sequence[str]) -> Iterator[str]:
+def _samples(globs: Sequence[str]) -> list[str]:
     """For each alternative of each glob, a shallow and a deep path that it matches."""
-    wanted = [glob for glob in globs if not glob.startswith("!")] or ["**"] * bool(globs)
-    for glob in (from_root(one, anchored=False) for typed in wanted for one in alternatives(typed)):
-        for folders in ("", "0/0/"):
-            path = re.sub(r"(?<![^/])\*\*$", "**/*", glob).replace("**/", folders)
-            path = re.sub(
-                r"\\(.)|\[[!^][^\]]+\]|\[(.)[^\]]*\]|[*?]", lambda found: found[1] or found[2] or "0", path
-            )
-            yield from [path] if path_matches(globs, path) else ()
+    if not globs:
+        return []
+    paths = []
+    for glob in [glob for glob in globs if not glob.startswith("!")] or ["**"]:
+        for alternative in alternatives(glob):
+            pattern = re.sub(r"(?<![^/])\*\*$", "**/*", from_root(alternative, anchored=False))
+            for folders in ("", "0/0/"):
+                paths.append(_WILDCARD.sub(lambda it: it[1] or it[2] or "0", pattern.replace("**/", folders)))
+    return [path for path in paths if path_matches(globs, path)]
 
 
 def _copies(text: str, loaded: Iterable[Load]) -> int:
     """The most rules with this text that come for one file."""
-    holders = {
-        path: load.globs
-        for load in loaded
-        for path, other in load.texts.items()
-        if load.is_rule and first_lost_line(text, [other]) is None
-    }
-    if len(holders) < 2:
-        return len(holders)
-    samples = [path for globs in holders.values() for path in _sample_paths(globs)] or ["0"]
-    return max(sum(not one or path_matches(one, path) for one in holders.values()) for path in samples)
+    holders = {}
+    for load in loaded:
+        for path, other in load.texts.items():
+            if load.is_rule and first_lost_line(text, [other]) is None:
+                holders[path] = load.globs
+    paths = [path for globs in holders.values() for path in _samples(globs)] or ["0"]
+    return max(sum(_applies(globs, path) for globs in holders.values()) for path in paths)
 
 
-def _uncut(load: Load) -> Load:
-    return replace(load, texts={load.path: load.texts[load.path] + load.cut}) if load.cut else load
+def _applies(globs: Sequence[str], path: str) -> bool:
+    return not globs or path_matches(globs, path)
+
+
+def _uncut(loaded: Iterable[Load]) -> list[Load]:
+    return [replace(it, texts={it.path: it.texts[it.path] + it.cut}) if it.cut else it for it in loaded]
 
 
 def _at_start(loaded: Iterable[Load]) -> list[Load]:
-    return [one for one in loaded if one.is_rule and not one.globs]
+    return [load for load in loaded if load.is_rule and not load.globs]
 
 
 def _texts(loaded: Iterable[Load]) -> list[str]:
@@ -415,4 +333,6 @@ def _texts(loaded: Iterable[Load]) -> list[str]:
 
 
 def _listed(noun: str, names: Collection[str]) -> str:
-    return f"{noun}{'s' * (len(names) > 1)} {', '.join(list(names)[:3])}{', …' * (len(names) > 3)}"
+    if len(names) > 1:
+        noun += "s"
+    return f"{noun} {', '.join(list(names)[:3])}{', …' if len(names) > 3 else ''}"

@@ -1,7 +1,7 @@
 """Run an import: plan it, prove that the result builds, plan the move, and write both."""
 
 import codecs
-from collections.abc import Collection, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Collection, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,15 +11,14 @@ import tomlkit
 from tomlkit.items import Array
 
 from playbind.adopt.discovery import origins
-from playbind.adopt.export.run import activity_bundles, plan_exports
-from playbind.adopt.importer.arrange import Destination, Names
-from playbind.adopt.importer.draft import Candidate, Conversion, Draft, write_draft
-from playbind.adopt.importer.find import Finder, Found, Named, is_shared, is_within, open_named
-from playbind.adopt.importer.gather import Gathered, gather
-from playbind.adopt.importer.loads import Server, is_connected, loads
-from playbind.adopt.importer.move import Comparison, Move, Project, plan_move
+from playbind.adopt.export.run import plan_exports
+from playbind.adopt.importer.arrange import Destination
+from playbind.adopt.importer.draft import ImportDraft, write_draft
+from playbind.adopt.importer.find import Finder, Location, NamedPath, WiderDisk, is_shared, is_within
+from playbind.adopt.importer.move import Mover, Removal
+from playbind.adopt.importer.original import Gathered, gather
 from playbind.adopt.new_project import set_up
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.base.files import Disk, Edits, Files, read_text, real_path
 from playbind.base.overlay import Overlay
 from playbind.base.publish import build_lock, publish, publish_resumably, resume
@@ -31,127 +30,28 @@ from playbind.compile.build import build, plan_build
 from playbind.compile.discover import find_scopes
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
-from playbind.deliver.paths import without_paths
-from playbind.deliver.select import Context, select_text
-from playbind.deliver.text import render
-from playbind.deliver.tokens import estimate_tokens
 from playbind.format.info import DocumentInfo
 
+_MOVE = "import --move"
 _MOST_ON_ONE_LINE = 3
 
 
-def add_scopes(files: Files, settings: Settings, folders: Sequence[str]) -> Edits:
-    """A folder that a pattern there matches already is not added."""
-    if not (new := sorted(set(folders) - set(find_scopes(files, settings)[0]))):
-        return Edits()
-    path = real_path(files, settings.file)
-    document = tomlkit.parse(read_text(files, path))
-    table: MutableMapping[str, Any] = document.get("tool", {}).get("playbind", document)
-    key = next((key for key in table if key.lower() == "scopes"), "scopes")
-    if isinstance(scopes := table.get(key), Array):
-        scopes.extend(new)
-    else:
-        scopes = tomlkit.array()
-        scopes.extend([*settings.scopes, *new])
-        table[key] = scopes.multiline(len(scopes) > _MOST_ON_ONE_LINE)
-    old, text = files.read(path), tomlkit.dumps(document)
-    text = text.replace("\n", "\r\n") if b"\r\n" in old else text
-    return Edits({path: codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + text.encode()})
-
-
-class Plan(NamedTuple):
-    gathered: Gathered
-    draft: Draft
-    edits: Edits  # the documents and the settings
-    workspace: Workspace  # after those edits
-    diagnostics: list[Diagnostic]
-    builds: bool
-
-
-def plan_import(
-    workspace: Workspace,
-    setup: Edits,
-    settings: Settings,
-    finder: Finder,
-    found: Sequence[Found],
-    ignored: Ignored,
-    *,
-    follow_links: bool,
-) -> Plan:
-    """`setup` makes the folder a project with these settings. A file that will not compile is left out."""
-    files, documents = workspace.files, documents_of(workspace)
-    folders = {f"{one.scope}/{SCOPE_FOLDER}/rules.md" for one in found if one.scope and not one.base}
-    uncommitted = ignored.among([path for path in folders if files.resolve(path) == path])
-    shared_files = [one.file.path for one in finder.places if is_shared(one) and one.file.path not in ignored]
-
-    def can_be_scope(one: Found) -> bool:
-        """A template would carry the documents into whatever is made from it."""
-        path = f"{one.scope}/{SCOPE_FOLDER}/rules.md"
-        is_usable = path not in uncommitted and files.resolve(path) == path
-        return bool(one.scope) and not (one.base or one.is_data) and is_usable
-
-    refusals: dict[str, Diagnostic] = {}
-    while True:
-        gathered = gather(finder, found, documents, refusals, follow_links=follow_links)
-        names = Names(files, settings.content, documents)
-        draft = write_draft(gathered, Destination(names, can_be_scope, shared_files))
-        edits = Edits()
-        if draft.edits.files:
-            edits = setup | add_scopes(Overlay(files, setup), settings, draft.scopes) | draft.edits
-        planned = workspace.over(Overlay(files, edits), settings=None if edits.files else settings)
-        errors = (
-            [one for one in planned.diagnostics if one.severity == "error"] if planned.has_content else []
-        )
-        blamed = dict(_blame(draft, errors))
-        if blamed.keys() <= refusals.keys():
-            own = [*gathered.diagnostics, *draft.diagnostics, *refusals.values()]
-            return Plan(gathered, draft, edits, planned, [*finder.diagnostics, *(errors or own)], not errors)
-        refusals |= blamed
-
-
-def documents_of(workspace: Workspace) -> list[DocumentInfo]:
-    return list(workspace.graph.index.values()) if workspace.has_content else []
-
-
-def existing_errors(workspace: Workspace) -> Sequence[Diagnostic]:
-    """An empty content folder is no error here, since the import is about to fill it."""
-    found = workspace.graph_diagnostics if workspace.has_content else []
-    is_empty = found and not (
-        workspace.scan.sources or workspace.scan.unreadable or workspace.scan.diagnostics
-    )
-    return found if has_errors(found) and not is_empty else ()
-
-
-def _blame(draft: Draft, errors: Sequence[Diagnostic]) -> Iterator[tuple[str, Diagnostic]]:
-    """Each error in a new document, at the original that it came from."""
-    for found in errors:
-        for change in draft.changes:
-            if normalize("NFC", change.document) == found.path:
-                place = Place(change.source, width=0)
-                yield change.source, error(found.code, place, found.message, found.help)
-
-
-_MOVE = "import --move"
-
-
-class Size(NamedTuple):
-    name: str
-    estimated_tokens: int
-    bytes: int
-
-
 @dataclass(frozen=True)
-class Imported:
+class ImportResult:
     settings: Settings
     report: Report
-    changes: Sequence[Conversion] = ()
-    activities: Sequence[Size] = ()
-    candidates: Sequence[Candidate] = ()
-    emptied: Sequence[str] = ()  # entry files of which only playbind's block is left
-    kept: Mapping[str, str] = field(default_factory=dict)  # each original that stays; with --move, why
-    comparisons: Sequence[Comparison] = ()
-    assumed_exports: Sequence[str] = ()  # a dry run without --move compares as if these had been made
+    draft: ImportDraft = field(default_factory=ImportDraft)
+    move: Removal = field(default_factory=Removal)
+    assumed_tools: Sequence[str] = ()  # a dry run without --move compares as if these were connected
     has_documents: bool = False
+
+
+class _ImportPlan(NamedTuple):
+    gathered: Gathered
+    draft: ImportDraft
+    edits: Edits  # the documents and the settings
+    workspace: Workspace  # after those edits
+    errors: list[Diagnostic]  # of that workspace
 
 
 def import_files(
@@ -162,97 +62,155 @@ def import_files(
     move: bool = False,
     dry_run: bool = False,
     unused_tools: Collection[str] = (),
-) -> Imported:
+) -> ImportResult:
     """A broken original is left out, and the rest go on. If the project is broken, nothing is written."""
     root = settings.root
     earlier = resume(root, _MOVE) if move and not dry_run else None
     resumed = earlier.edits if earlier and not earlier.conflict else Edits()
-    settings, setup = set_up(load_settings(root) if resumed.files else settings)
+    settings, setup = set_up(load_settings(root) if resumed.files else settings, auto_build=True)
     workspace = Workspace(Disk(root), settings=settings)
-    if errors := existing_errors(workspace):
-        return Imported(settings, Report(tuple(errors)))
-    documents, ignored = documents_of(workspace), Ignored(root)
-    files, named = open_named(workspace.files, paths)
-    finder = Finder(files, ignored, (settings.content, settings.dist))
-    named = [one for one in named if _is_there(files, one, documents)]
-    found = finder.find(named) if named or not paths else []
-    plan = plan_import(workspace, setup, settings, finder, found, ignored, follow_links=follow_links)
-    if not plan.builds:
-        return Imported(settings, Report(tuple(plan.diagnostics)))
+    errors = _errors(workspace.graph_diagnostics) if _has_sources(workspace) else []
+    if errors:
+        return ImportResult(settings, Report(tuple(errors)))
+    documents, disk = _documents(workspace), WiderDisk(root)
+    finder = Finder(disk, Ignored(root), (settings.content, settings.dist))
+    named = [path for path in map(disk.add, paths) if _is_there(disk, path, documents)]
+    locations = finder.at(named) if paths else finder.in_project()
+    locations = _without_personal(locations, finder) if move else locations
+    plan = _plan(workspace, setup, settings, finder, locations, follow_links)
+    if plan.errors:
+        return ImportResult(settings, Report((*finder.diagnostics, *plan.errors)))
+    diagnostics = [*finder.diagnostics, *plan.draft.diagnostics]
 
     bundles = plan.workspace.bundles if plan.workspace.has_content else {}
-    moved = Move(
-        Edits(), Edits(), {path: "" for path, one in plan.gathered.originals.items() if not one.found.base}
-    )
-    assumed: Sequence[str] = ()
+    stay = [path for path, original in plan.gathered.originals.items() if not original.location.base]
+    removal = Removal(kept=dict.fromkeys(stay, ""))
+    assumed = _tools_to_connect(finder, settings) if dry_run and not move else []
     if move or dry_run:
-        planned = plan.workspace.files
-        project = Project(planned, settings, bundles, finder, ignored, Server(planned, bundles, ignored))
-        assumed = () if move else _tools_to_export(project)
-        project = replace(project, settings=replace(settings, exports=(*settings.exports, *assumed)))
-        # The files that were not named may import those that were.
-        others = gather(finder, finder.find(()), documents).requires if paths else {}
-        imports = others | plan.gathered.requires
-        compared = plan_move(
-            project, plan.gathered, plan.draft, imports, unused_tools=unused_tools, as_if_committed=not move
-        )
-        moved = compared if move else moved._replace(comparisons=compared.comparisons)
-    errors = [] if dry_run else _write(root, plan, moved, is_stale=bool(resumed.files))
-    emptied, removed = tuple(moved.removal.files), (*resumed.removed, *moved.removal.removed)
-    diagnostics = (*plan.diagnostics, *moved.diagnostics, *errors)
-    return Imported(
-        settings,
-        Report(diagnostics, written=(*plan.edits.files, *emptied), removed=removed),
-        plan.draft.changes,
-        list(_sizes(settings, bundles)),
-        plan.draft.candidates,
-        emptied,
-        moved.kept,
-        moved.comparisons,
-        assumed,
-        bool(bundles),
-    )
+        exporting = replace(settings, exports=(*settings.exports, *assumed))
+        others = gather(finder, finder.in_project(), documents) if paths else Gathered()
+        mover = Mover(plan.workspace.files, exporting, bundles, finder, plan.gathered)
+        planned = mover.plan(plan.draft, others, unused_tools, only_compare=not move)
+        removal = planned if move else removal._replace(comparisons=planned.comparisons)
+    diagnostics += removal.diagnostics
+    if not dry_run and (_write(plan, removal) or resumed.files):
+        diagnostics += _errors(build(Workspace.open(root), plan_exports).diagnostics)
+    written = (*plan.edits.files, *removal.removal.files)
+    report = Report(tuple(diagnostics), written=written, removed=(*resumed.removed, *removal.removal.removed))
+    return ImportResult(settings, report, plan.draft, removal, assumed, bool(bundles))
 
 
-def _is_there(files: Files, named: Named, documents: Sequence[DocumentInfo]) -> bool:
+def _has_sources(workspace: Workspace) -> bool:
+    """An empty content folder is no error here, since the import is about to fill it."""
+    if not workspace.has_content:
+        return False
+    return bool(workspace.scan.sources or workspace.scan.unreadable or workspace.scan.diagnostics)
+
+
+def _documents(workspace: Workspace) -> list[DocumentInfo]:
+    return list(workspace.graph.index.values()) if workspace.has_content else []
+
+
+def _errors(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    return [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
+
+
+def _is_there(files: Files, named: NamedPath, documents: Sequence[DocumentInfo]) -> bool:
     """False for what an earlier run has moved, so that the same command can be run again."""
     if files.kind(named.path):
         return True
-    if any(is_within(origin, named.path) for one in documents for origin in origins(one.front_matter.values)):
+    if any(is_within(path, named.path) for it in documents for path in origins(it.front_matter.values)):
         return False
     raise PlaybindError("missing-file", f"there is no file or folder {named.path}", "fix the path")
 
 
-def _tools_to_export(project: Project) -> list[str]:
-    """Those that have files of their own here, and do not get the playbook yet."""
-    files, places, ignored = project.files, project.finder.places, project.ignored
-    loaded = loads(files, places, ignored)
-    own = {one.tool.name for one in places if one.is_read and not (one.source.borrowed or one.source.guest)}
-    return [
-        tool
-        for tool in sorted(own - set(project.settings.exports))
-        if not is_connected(files, tool, loaded.get(tool, ()), ignored)
+def _without_personal(locations: Sequence[Location], finder: Finder) -> list[Location]:
+    """A move plans its exports before anything is written, when git cannot yet say what is personal."""
+    for location in locations:
+        if location.is_personal:
+            message, remedy = "a personal file is never moved", "import it without --move"
+            finder.diagnostics.append(warning("not-imported", Place(location.path, width=0), message, remedy))
+    return [location for location in locations if not location.is_personal]
+
+
+def _plan(
+    workspace: Workspace,
+    setup: Edits,
+    settings: Settings,
+    finder: Finder,
+    locations: Sequence[Location],
+    follow_links: bool,
+) -> _ImportPlan:
+    """`setup` makes the folder a project with these settings. A file that will not compile is left out."""
+    files, documents = workspace.files, _documents(workspace)
+    shared_files = [
+        it.file.path for it in finder.places if is_shared(it) and it.file.path not in finder.ignored
     ]
+    destination = Destination(files, settings.content, _usable_scopes(files, locations), shared_files)
+    refused: dict[str, Diagnostic] = {}
+    while True:
+        gathered = gather(finder, locations, documents, refused, follow_links=follow_links)
+        draft = write_draft(gathered, destination)
+        draft.diagnostics += refused.values()
+        edits = Edits()
+        if draft.edits.files:
+            edits = setup | _add_scopes(Overlay(files, setup), settings, draft.scopes) | draft.edits
+        after = workspace.over(Overlay(files, edits), settings=None if edits.files else settings)
+        errors = _errors(after.diagnostics) if _has_sources(after) else []
+        count = len(refused)
+        for problem in errors:
+            for source, document, *_ in draft.conversions:
+                if normalize("NFC", document) == problem.path:
+                    refused[source] = error(
+                        problem.code, Place(source, width=0), problem.message, problem.help
+                    )
+        if len(refused) == count:
+            return _ImportPlan(gathered, draft, edits, after, errors)
 
 
-def _write(root: Path, plan: Plan, move: Move, *, is_stale: bool) -> list[Diagnostic]:
-    """Returns the errors of the build that follows."""
-    if move.edits.files or move.edits.removed:
-        # The bundles come first, since a server must have them before an original goes.
-        edits = plan.edits | plan_build(plan.workspace, None).edits | move.edits
-        sources = [document.source for document in documents_of(plan.workspace)]
+def _usable_scopes(files: Files, locations: Sequence[Location]) -> set[str]:
+    """Not a template, which would carry the documents into whatever is made from it."""
+    scopes = {it.scope for it in locations if it.scope and not it.base and not it.is_data}
+    samples = {f"{scope}/{SCOPE_FOLDER}/rules.md": scope for scope in scopes}
+    real = {path for path in samples if files.resolve(path) == path}
+    return {samples[path] for path in real - Ignored(files.root).among(real)}
+
+
+def _add_scopes(files: Files, settings: Settings, folders: set[str]) -> Edits:
+    """A folder that a pattern there matches already is not added."""
+    new = sorted(folders.difference(find_scopes(files, settings)[0]))
+    if not new:
+        return Edits()
+    path = real_path(files, settings.file)
+    document = tomlkit.parse(read_text(files, path))
+    table: MutableMapping[str, Any] = document.get("tool", {}).get("playbind", document)
+    key = next((key for key in table if key.lower() == "scopes"), "scopes")
+    if isinstance(table.get(key), Array):
+        table[key].extend(new)
+    else:
+        scopes = tomlkit.array()
+        scopes.extend([*settings.scopes, *new])
+        table[key] = scopes.multiline(len(scopes) > _MOST_ON_ONE_LINE)
+    old, text = files.read(path), tomlkit.dumps(document)
+    if b"\r\n" in old:
+        text = text.replace("\n", "\r\n")
+    return Edits({path: text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")})
+
+
+def _tools_to_connect(finder: Finder, settings: Settings) -> list[str]:
+    """Those that have files of their own here, and get no export yet."""
+    places = [it for it in finder.places if it.is_read and not (it.source.borrowed or it.source.guest)]
+    return sorted({place.tool.name for place in places}.difference(settings.exports))
+
+
+def _write(plan: _ImportPlan, removal: Removal) -> bool:
+    """Whether there was anything to write."""
+    root = plan.workspace.files.root
+    if removal.edits.files or removal.edits.removed:
+        edits = plan.edits | plan_build(plan.workspace, None).edits | removal.edits
+        sources = [document.source for document in _documents(plan.workspace)]
         with build_lock(root):
             publish_resumably(root, edits, _MOVE, [*sources, plan.workspace.settings.file])
-    elif plan.edits.files:
-        publish(root, plan.edits)
-    elif not is_stale:
-        return []
-    return [one for one in build(Workspace.open(root), plan_exports).diagnostics if one.severity == "error"]
-
-
-def _sizes(settings: Settings, bundles: Mapping[str, bytes]) -> Iterator[Size]:
-    for bundle in activity_bundles(bundles) if bundles else ():
-        text = render(
-            select_text([bundle], Context(paths=without_paths(settings.scoped_rules))), settings.precedence
-        )
-        yield Size(bundle.name, estimate_tokens(text), len(text.encode()))
+        return True
+    publish(root, plan.edits)
+    return bool(plan.edits.files)

@@ -160,7 +160,8 @@ def _for_agent_tools(tree: PackageFolder) -> Iterator[str]:
 
 def _imported(name: str, tree: PackageFolder) -> Offer:
     """An original that cannot be imported is left out with a warning, since it has no id to be skipped by."""
-    edits, changes, diagnostics = convert(tree.files)
+    draft = convert(tree.files)
+    edits, changes, diagnostics = draft.edits, draft.conversions, draft.diagnostics
     homes = {change.source: change.document for change in changes}
     warnings = []
     for diagnostic in diagnostics:
