@@ -13,7 +13,6 @@ from fnmatch import fnmatch
 
 import yaml
 
-import playbind
 from support.importing import skill
 from support.project import Project
 
@@ -26,12 +25,6 @@ SKILLS = {
     "codex": [".agents"],
     "gemini": [".agents", ".gemini"],
     "cursor": [".cursor"],
-}
-SERVERS = {
-    "claude": ".mcp.json",
-    "codex": ".codex/config.toml",
-    "gemini": ".gemini/settings.json",
-    "cursor": ".cursor/mcp.json",
 }
 IGNORED = (
     ".claude/skills/",
@@ -102,8 +95,8 @@ def migrate(project, seed, *arguments):
     first, marks = facts(project), _marks_by_hand(project)
     project.run("import")
     for tool in TOOLS:
-        if verb := chance.choice(["export", "export", "connect", None]):
-            project.run(verb, tool)
+        if chance.choice([True, True, True, False]):
+            project.run("export", tool)
     before = facts(project)
     done = project.run("import", "--move", *arguments)
     assert done.exit_code in (0, 1), done.output
@@ -122,12 +115,6 @@ def facts(project):
     for tool in TOOLS:
         rules = {probe: _rules(clone, tool, probe) for probe in PROBES}
         commands = list(_commands(clone, tool))
-        if "playbind" in _read(clone / SERVERS[tool]) and "getInstructions" in rules["a.py"]:
-            playbook = playbind.Playbook.load(clone / "dist")
-            rules = {
-                probe: text + playbook.instructions([], [probe], tool=tool) for probe, text in rules.items()
-            }
-            commands += _served(clone, playbook, tool)
         found |= {(tool, probe, mark) for probe, text in rules.items() for mark in MARK.findall(text)}
         found |= {(tool, one, mark) for ways, text in commands for one in ways for mark in MARK.findall(text)}
     return found
@@ -167,13 +154,6 @@ def _commands(root, tool):
         name = "-".join(file.relative_to(top).with_suffix("").parts)
         text = tomllib.loads(_read(file))["prompt"] if tool == "gemini" else _read(file)
         yield _ways(tool, name, tool != "claude", _keys(file), file), text
-
-
-def _served(root, playbook, tool):
-    for route in playbook.activities:
-        text = playbook.instructions([route.name], tool=tool)
-        folder = root / "".join(re.findall(r"\[its folder\]\((.*?)\)", text)[:1] or ["none"])
-        yield _ways(tool, route.name, route.on_request, {}, folder), text
 
 
 def _ways(tool, name, manual, keys, folder):

@@ -71,7 +71,15 @@ def test_globs_with_only_a_space_between_them_are_separated(project):
 
 
 @pytest.mark.parametrize(
-    "line", ["checks: daily", "agent_tools: [ruff]", "choose_for: {a: b}", "allways: true", "input: text"]
+    "line",
+    [
+        "checks: daily",
+        "enforce: strictly",
+        "agent_tools: [ruff]",
+        "choose_for: {a: b}",
+        "allways: true",
+        "input: text",
+    ],
 )
 @pytest.mark.parametrize("path", [".claude/rules/a.md", ".claude/commands/a.md"])
 def test_a_key_that_would_fail_the_build_is_kept_under_another_name(project, path, line):
@@ -216,11 +224,10 @@ def test_a_file_saved_on_windows_gives_the_same_document(project, encode):
 
 
 def test_a_dry_run_gives_the_report_and_writes_nothing(project):
-    files = {"AGENTS.md": "A rule.\n\n" * 5000, ".claude/commands/go.md": skill("go")}
+    files = {"AGENTS.md": "A rule.\n", ".claude/commands/go.md": skill("go")}
     before = project.write(files).files(".")
     text = project.run("import", "--dry-run").stdout
     assert "AGENTS.md -> content/rules/project-agents.md (always)" in text
-    assert "too large for one reply" in text
     dry = run_import(project, "--dry-run")
     assert project.files(".") == before
     assert run_import(project) == dry | {"dry_run": False, "tools": []}
@@ -257,7 +264,65 @@ def test_what_git_ignores_is_imported_only_by_name(project):
     assert codes(run_import(project)) == ["unresolved-import", "not-imported"]
     assert "PERSONAL" not in received(project)
     run_import(project, "CLAUDE.md")
-    assert "PERSONAL" in received(project)
+    assert "PERSONAL" in project.run("get").stdout
+
+
+def tracked_text(project):
+    project.commit()
+    return "".join(map(project.read, project.git("ls-files").splitlines()))
+
+
+@pytest.mark.parametrize(
+    "team", [{}, {"AGENTS.md": "TEAM\n", "playbind.toml": 'exports = ["codex", "claude"]\n'}]
+)
+@pytest.mark.parametrize("named", ["CLAUDE.local.md", "web/CLAUDE.local.md", ".claude/skills/mine"])
+def test_a_personal_file_that_is_named_reaches_its_owner_and_no_tracked_file(project, named, team):
+    project.write(team | {".gitignore": "*.local.md\n.claude/skills/mine/\n"}).commit().run("import")
+    project.write({"CLAUDE.local.md": "@notes.local.md\n", "notes.local.md": "PRIVATE\n"})
+    project.write({"web/CLAUDE.local.md": "PRIVATE\n", ".claude/skills/mine/a.sh": "echo PRIVATE\n"})
+    project.write({".claude/skills/mine/SKILL.md": skill("mine", "PRIVATE\n")})
+    assert "not-imported" in codes(run_import(project, named, "--move"))
+    result = project.run("import", named)
+    assert (result.exit_code, "which git ignores" in result.stdout) == (0, True), result.output
+    assert run_import(project, named)["written"] == []
+    assert "PRIVATE" in project.run("get", *["mine"] * named.endswith("mine")).stdout
+    assert "PRIVATE" not in tracked_text(project)
+
+
+def test_a_file_from_the_users_own_settings_is_personal(project, monkeypatch):
+    home = project.root.parent / "home"
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    project.write({"../home/.claude/CLAUDE.md": "PRIVATE\n", "../home/kit/AGENTS.md": "TEAM\n"}).commit()
+    run_import(project, home / ".claude/CLAUDE.md", home / "kit")
+    assert [word for word in ("PRIVATE", "TEAM") if word in tracked_text(project)] == ["TEAM"]
+
+
+def test_a_new_project_commits_no_bundles_and_no_needless_keys(project):
+    files = {"AGENTS.md": "RULE\n", "CLAUDE.md": "@AGENTS.md\n", ".claude/skills/go/SKILL.md": skill("go")}
+    run_import(project.write(files | {".gitignore": "*.pyc"}).commit())
+    project.commit()
+    added = project.git("diff", "--name-only", "HEAD~").split()
+    assert added == [
+        ".gitignore",
+        "content/activities/go.md",
+        "content/rules/project-agents.md",
+        "playbind.toml",
+    ]
+    assert project.read(".gitignore") == "*.pyc\n/dist/\n"
+    assert list(keys(project, "rules/project-agents")["imported_from"]) == ["AGENTS.md", "CLAUDE.md"]
+    lines = project.read("content/activities/go.md").split("---\n")[1].splitlines()
+    assert [line.partition(":")[0] for line in lines] == [
+        "kind",
+        "description",
+        "written_for",
+        "imported_from",
+    ]
+
+
+def test_a_project_that_has_settings_goes_on_committing_its_bundles(project):
+    run_import(project.write({"playbind.toml": "", "AGENTS.md": "RULE\n"}).commit())
+    assert "dist/playbook.json" in project.commit().git("ls-files")
 
 
 def test_an_ignored_file_in_an_untracked_folder_is_told_from_its_neighbours(project):

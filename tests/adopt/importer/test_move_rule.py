@@ -36,6 +36,11 @@ def link(project, path, target):
     (project.root / path).symlink_to(target)
 
 
+def edit(project, path, old, new):
+    assert old in project.read(path)
+    project.write({path: project.read(path).replace(old, new)})
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
@@ -44,9 +49,11 @@ def link(project, path, target):
         (skill("go", "Read @package.json first.\n"), "claude would lose package.json, which it imports"),
     ],
 )
-def test_what_a_server_cannot_do_keeps_a_command_until_it_is_exported(project, text, reason):
-    project.write({".claude/commands/go.md": text, "package.json": '{"name": "app"}\n'})
-    assert kept(moved(project, "connect claude")) == {".claude/commands/go.md": reason}
+def test_a_command_stays_until_its_export_does_all_that_it_did(project, text, reason):
+    run_import(project.write({".claude/commands/go.md": text, "package.json": '{"name": "app"}\n'}))
+    edit(project, "content/activities/go.md", "[claude]", "[cursor]")
+    assert kept(moved(project, "export claude")) == {".claude/commands/go.md": reason}
+    edit(project, "content/activities/go.md", "[cursor]", "[claude]")
     assert moved(project, "export claude")["removed"] == [".claude/commands/go.md"]
 
 
@@ -65,11 +72,9 @@ def test_a_rule_that_was_narrowed_since_the_import_keeps_its_original(project):
     ]
 
 
-@pytest.mark.parametrize(
-    ("ignored", "step"), [(".claude/skills/", "export claude"), (".mcp.json", "connect claude")]
-)
-def test_what_git_ignores_takes_no_originals_place(project, ignored, step):
-    project.write({".gitignore": ignored, ".claude/commands/go.md": skill("go")})
+@pytest.mark.parametrize("step", ["export claude", "connect claude --no-check"])
+def test_neither_a_server_nor_what_git_ignores_takes_an_originals_place(project, step):
+    project.write({".gitignore": ".claude/skills/", ".claude/commands/go.md": skill("go")})
     assert kept(moved(project, step)) == {".claude/commands/go.md": "claude would lose it"}
 
 
@@ -93,7 +98,7 @@ def test_a_skill_goes_or_stays_with_a_file_that_it_imports(project, is_committed
         ".claude/skills/go/more.md": "MORE\n",
     }
     project.write(files).commit().write({} if is_committed else {".claude/skills/go/more.md": "EDITED\n"})
-    project.run("connect", "claude")
+    project.write({"playbind.toml": 'exports = ["claude"]\n'})
     report = run_import(project, "--move")
     assert sorted(report["removed"] if is_committed else kept(report)) == sorted(files)
 
@@ -163,7 +168,8 @@ def test_a_rule_for_all_work_moves_beside_a_shared_entry_file(project):
 
 def test_a_skill_of_one_folder_does_not_become_everybodys(project):
     project.write({"web/.claude/skills/ship/SKILL.md": skill("ship")})
-    assert list(kept(moved(project, "connect claude")).values()) == ["claude would offer it outside web/"]
+    project.write({".gitignore": "web/.instructions/\n"})
+    assert list(kept(moved(project, "export claude")).values()) == ["claude would offer it outside web/"]
 
 
 def test_a_tool_that_reads_agents_md_too_is_served_by_its_export(project):
@@ -184,7 +190,7 @@ def test_a_rule_that_a_tool_would_get_twice_is_reported():
 
 def test_a_file_stays_if_the_tool_would_read_another_in_its_place(project):
     project.write({"web/AGENTS.override.md": "SPACES\n", "web/AGENTS.md": "TABS\n"})
-    assert kept(moved(project, "connect codex")) == {
+    assert kept(moved(project, "export codex")) == {
         "web/AGENTS.md": "claude would lose it",
         "web/AGENTS.override.md": "codex would read web/AGENTS.md in its place",
     }
@@ -207,7 +213,7 @@ def test_a_dry_run_compares_each_tool_as_if_the_migration_were_finished(project)
     files = {"AGENTS.md": "Be brief.\n" * 50, ".claude/commands/go.md": skill("go"), "GEMINI.md": "Hi.\n"}
     before = project.write(files).files(".")
     text = project.run("import", "--dry-run").stdout
-    assert "after `playbind export claude codex gemini` and `playbind import --move`" in text
+    assert "after `playbind connect claude codex gemini` and `playbind import --move`" in text
     assert "gains text: AGENTS.md" in text.partition("  gemini: ")[2]
     tools = {one["tool"]: one for one in run_import(project, "--dry-run")["tools"]}
     assert project.files(".") == before
@@ -247,27 +253,10 @@ def test_a_killed_move_is_not_finished_over_an_edit(ready):
     assert ready.read("docs/a.md") == "EDITED\n"
 
 
-@pytest.mark.parametrize("auto_build", [False, True])
-def test_a_server_takes_no_originals_place_if_a_clone_has_no_bundles(project, auto_build):
-    settings = f"auto_build = {str(auto_build).lower()}\n"
-    project.write({".gitignore": "dist/\n", "playbind.toml": settings, "CLAUDE.md": "Be kind.\n"})
-    report = moved(project, "connect claude --no-check")
-    assert list(kept(report)) == ([] if auto_build else ["CLAUDE.md"])
-    assert ("ignored-by-git" in project.run("connect", "claude", "--no-check").stderr) is not auto_build
-
-
-def test_connect_warns_of_the_files_that_a_new_entry_file_hides(project):
-    project.write({"AGENTS.md": "Root.\n", "web/AGENTS.md": "Web.\n"}).commit()
-    warnings = project.run("connect", "claude", "--dry-run").stderr
-    assert (warnings.count("lost-to-tool"), "web/AGENTS.md" in warnings) == (1, True)
-    project.run("import")
-    assert "lost-to-tool" not in project.run("connect", "claude", "--dry-run").stderr
-
-
 def test_a_moves_last_lines_say_what_became_of_the_originals(project):
     project.write({"CLAUDE.md": "Be kind.\n"}).commit()
     first = project.run("import", "--move").stdout
     assert ("Kept 1 original" in first, "loses nothing" in first) == (True, False)
-    project.run("connect", "claude", "--no-check")
+    project.run("export", "claude")
     assert "Removed 1 original" in project.commit().run("import", "--move").stdout
     assert project.run("import", "--move").stdout == "No originals are left to remove.\n"

@@ -72,8 +72,8 @@ def arrange(gathered: Gathered, destination: Destination, diagnostics: list[Diag
         documents[key], edges[key] = wrapper, [wrapper.original.path]
     _give_names(documents.values(), gathered, destination, diagnostics)
 
-    always = [key for key, it in documents.items() if it.role == "always" and it.is_unconditional]
-    starts = [key for key, it in documents.items() if it.role != "rule" and key not in always]
+    always = [key for key, new in documents.items() if new.role == "always" and new.is_unconditional]
+    starts = [key for key, new in documents.items() if new.role != "rule" and key not in always]
     edges, dropped = break_cycles(edges, always, starts)
     for key, document in documents.items():
         document.requires = [(documents.get(target) or gathered.present[target]).id for target in edges[key]]
@@ -292,7 +292,11 @@ def _give_names(
             document.scope = location.scope
         if document.role == "activity":
             wanted = activity_name(location, document.original.front_matter)
-            names = (it for it in _choices(wanted, location.scope) if name_from(it) and it not in activities)
+            names = (
+                name
+                for name in _choices(wanted, location.scope)
+                if name_from(name) and name not in activities
+            )
         else:
             names = _choices(_rule_name(location, document.scope), posixpath.dirname(location.path))
         for name in names:

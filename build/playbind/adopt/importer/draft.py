@@ -105,7 +105,9 @@ def write_draft(gathered: Gathered, destination: Destination) -> ImportDraft:
         body = draft.bodies[document.original.path]
         values = _own_keys(document, body, draft)
         texts[document.id] = document.path, _text(document, values, body, draft.diagnostics)
-        draft.conversions += [_conversion(document, it, "on_request" in values) for it in document.originals]
+        draft.conversions += [
+            _conversion(document, copy, "on_request" in values) for copy in document.originals
+        ]
         if document.is_wrapper:
             continue
         draft.links += _optional_links(document.original)

@@ -233,7 +233,9 @@ class Finder:
         """What lies in a skill's folder comes with the skill, unless a tool offers it as a skill too."""
         skills = {skill.path: skill.skill_folder or "" for skill in locations if self._has_folder(skill)}
         unique: dict[str, Location] = {}
-        for location in sorted(locations, key=lambda it: (it.loading == "imported", it.loading == "named")):
+        for location in sorted(
+            locations, key=lambda file: (file.loading == "imported", file.loading == "named")
+        ):
             path = location.path
             is_inside = any(is_within(path, folder) for skill, folder in skills.items() if skill != path)
             if not is_inside or (location.places and path in skills):
@@ -319,7 +321,9 @@ class Finder:
         folders = project_folders(self.files, ignored, self._own_folders, real)
         near = self._places_near(real, base, folders)
         linked = {place.file.real for place in near if is_within(place.file.path, folder)}
-        places = [it for it in near if it.file.real in linked or is_within(it.file.real or "..", real)]
+        places = [
+            place for place in near if place.file.real in linked or is_within(place.file.real or "..", real)
+        ]
         locations = self._from_places(places, base)
         taken = {location.path for location in locations}
         # Beside a tool's own files, other Markdown is more likely a manual or a template.

@@ -54,7 +54,9 @@ def loads(
     """By tool, from the files that git will commit. `originals_only` leaves out what playbind wrote."""
     by_tool: dict[str, list[Load]] = {}
     entry_files: dict[tuple[str, str], tuple[str, int]] = {}  # by tool and folder, the path and its bytes
-    places = [it for it in places if it.is_read and it.file.real and it.file.real not in ignored]
+    places = [
+        place for place in places if place.is_read and place.file.real and place.file.real not in ignored
+    ]
     skills = {posixpath.dirname(place.file.real or "") for place in places if place.source.is_skill}
     for place in places:
         tool = place.tool
@@ -104,7 +106,11 @@ def _load(
         load,
         name=activity_name(location, front_matter),
         manual=location.manual or by_key or original.policy_allows_model(tool, own_files) is False,
-        keys={key: it for key, it in values.items() if it is not None and canonical(key) not in _INERT_KEYS},
+        keys={
+            key: value
+            for key, value in values.items()
+            if value is not None and canonical(key) not in _INERT_KEYS
+        },
         placeholders=frozenset(re.findall(tool.placeholders, texts[path]) if tool.placeholders else ()),
         files=own_files,
     )
@@ -118,7 +124,12 @@ def _skill_files(
         return
     inner = [folder for folder in skills if folder.startswith(f"{skill.skill_folder}/")]
     for seen, real, links in files_below(files, skill.skill_folder):
-        if not real or real == skill.path or real in ignored or any(is_within(real, it) for it in inner):
+        if (
+            not real
+            or real == skill.path
+            or real in ignored
+            or any(is_within(real, folder) for folder in inner)
+        ):
             continue
         data = read_bytes(files, real)
         if isinstance(data, bytes):
@@ -156,7 +167,9 @@ def _imports(files: Files, location: Location, depth: int) -> list[str]:
         for typed in _IMPORT.findall(_QUOTED.sub("", _read(files, importer))):
             spellings = (typed.replace("\\ ", " "), typed.rstrip(".,;:!?)"))
             for path in (
-                posixpath.normpath(posixpath.join(start, it)) for start in starts for it in spellings
+                posixpath.normpath(posixpath.join(start, spelling))
+                for start in starts
+                for spelling in spellings
             ):
                 real = None if path.startswith(("/", "../", "~")) else files.resolve(path)
                 if real and real not in depths and files.kind(real) == "file":
@@ -181,7 +194,11 @@ def tokens(loaded: Sequence[Load]) -> TokenCount:
         texts = {path: text for load in some for path, text in load.texts.items()}
         return sum(estimate_tokens(text.strip()) for text in texts.values())
 
-    offered = {f"{it.name}: {it.description}" for it in loaded if not (it.is_rule or it.manual or it.globs)}
+    offered = {
+        f"{load.name}: {load.description}"
+        for load in loaded
+        if not (load.is_rule or load.manual or load.globs)
+    }
     listing = sum(map(estimate_tokens, offered))
     return TokenCount(count(_at_start(loaded)) + listing, count(loaded) + listing)
 
@@ -301,7 +318,9 @@ def _samples(globs: Sequence[str]) -> list[str]:
         for alternative in alternatives(glob):
             pattern = re.sub(r"(?<![^/])\*\*$", "**/*", from_root(alternative, anchored=False))
             for folders in ("", "0/0/"):
-                paths.append(_WILDCARD.sub(lambda it: it[1] or it[2] or "0", pattern.replace("**/", folders)))
+                paths.append(
+                    _WILDCARD.sub(lambda part: part[1] or part[2] or "0", pattern.replace("**/", folders))
+                )
     return [path for path in paths if path_matches(globs, path)]
 
 
@@ -321,7 +340,10 @@ def _applies(globs: Sequence[str], path: str) -> bool:
 
 
 def _uncut(loaded: Iterable[Load]) -> list[Load]:
-    return [replace(it, texts={it.path: it.texts[it.path] + it.cut}) if it.cut else it for it in loaded]
+    return [
+        replace(load, texts={load.path: load.texts[load.path] + load.cut}) if load.cut else load
+        for load in loaded
+    ]
 
 
 def _at_start(loaded: Iterable[Load]) -> list[Load]:

@@ -172,7 +172,9 @@ class Mover:
                 yield path, self._finder.other_owner(location)
             elif original.has_managed_block and not location.is_entry_file:
                 yield path, "another program keeps a marked block in it"
-            elif path in gathered.changed or any(read_regular(files, it) != copies[it] for it in copies):
+            elif path in gathered.changed or any(
+                read_regular(files, copy) != copies[copy] for copy in copies
+            ):
                 yield path, "it differs from what was imported"
             elif ignored_copies:
                 yield path, f"git ignores {min(ignored_copies)}"
@@ -224,7 +226,9 @@ class Mover:
             real = finder.files.resolve(link)
             if real and not is_within(link, real):
                 yield from (
-                    Need("", it, f"{link} links to it", False) for it in originals if is_within(it, real)
+                    Need("", path, f"{link} links to it", False)
+                    for path in originals
+                    if is_within(path, real)
                 )
 
     def _tool_links(self) -> set[str]:
@@ -317,7 +321,9 @@ class Mover:
 
     def _comparisons(self, after: Rehearsal) -> Iterator[ToolComparison]:
         originals = self._gathered.originals
-        rules = {path: it.body for path, it in originals.items() if it.use not in ("activity", "chosen")}
+        rules = {
+            path: file.body for path, file in originals.items() if file.use not in ("activity", "chosen")
+        }
         for tool in (tool.name for tool in all_tools()):
             old, new = self._before.get(tool, []), after.loads.get(tool, [])
             if old or any(load.is_rule for load in new):

@@ -148,7 +148,7 @@ def gather(
             if gathered.originals[target].use == "part":
                 gathered.originals[target].use = "plain"
     cause = "no agent tool loads this file, and none imports it"
-    gathered.diagnostics += [not_imported(it.path, cause) for it in locations if it.path not in seen]
+    gathered.diagnostics += [not_imported(file.path, cause) for file in locations if file.path not in seen]
     return gathered
 
 
@@ -214,24 +214,26 @@ def text_digest(text: str) -> str:
 
 def managed_blocks(text: str) -> list[tuple[int, int]]:
     """The lines that another program keeps between its markers, such as `<!-- BEGIN:kit -->`."""
-    blocks = []
-    name, start = None, 0
+    blocks: list[tuple[int, int]] = []
+    opened: dict[str, int] = {}  # by the first word of the program's name
     for match in _MARKER.finditer(text):
         words = re.findall(r"(?<![^<\s-])/|\w+", (match["marker"] or "").lower())
         is_end = "end" in words or words[:1] == ["/"]
-        first = next((word for word in words if word not in ("begin", "start", "end", "/")), "")
-        if name is None:
-            starts_line = match.start() == 0 or text[match.start() - 1] == "\n"
-            if (
-                starts_line
-                and not is_end
-                and first not in _FORMATTERS
-                and any(map(_OPENING_WORD.fullmatch, words))
-            ):
-                name, start = first, match.start()
-        elif is_end and first in (name, ""):
+        name = next((word for word in words if word not in ("begin", "start", "end", "/")), "")
+        starts_line = match.start() == 0 or text[match.start() - 1] == "\n"
+        if is_end and opened and (name in opened or not name):
+            start = opened.get(name, max(opened.values()))
+            while blocks and blocks[-1][0] > start:  # this block holds them
+                blocks.pop()
             blocks.append((start, text.find("\n", match.end()) + 1 or len(text)))
-            name = None
+            opened = {other: offset for other, offset in opened.items() if offset < start}
+        elif (
+            starts_line
+            and not is_end
+            and name not in _FORMATTERS
+            and any(map(_OPENING_WORD.fullmatch, words))
+        ):
+            opened.setdefault(name, match.start())
     return blocks
 
 

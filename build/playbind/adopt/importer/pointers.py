@@ -77,7 +77,9 @@ class PointerFinder:
         links = list(_INLINE_LINK.finditer(text, len(front_matter.text)))
         comments = [(mark.start, mark.end) for mark in document.marks if mark.kind == "comment"]
         is_quoted = covers(code + comments)
-        is_linked = covers([(mark.start, mark.end) for mark in document.marks] + [it.span() for it in links])
+        is_linked = covers(
+            [(mark.start, mark.end) for mark in document.marks] + [link.span() for link in links]
+        )
         imports = list(_IMPORT.finditer(text, len(front_matter.text)))
         imports = [match for match in imports if not (is_quoted(match.start()) or is_linked(match.start()))]
         spans = [_CODE_PATH.fullmatch(text, start, end) for start, end in code if not is_linked(start)]

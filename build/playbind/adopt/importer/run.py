@@ -72,7 +72,7 @@ def import_files(
     errors = _errors(workspace.graph_diagnostics) if _has_sources(workspace) else []
     if errors:
         return ImportResult(settings, Report(tuple(errors)))
-    documents, disk = _documents(workspace), WiderDisk(root)
+    documents, disk = _documents(workspace, settings), WiderDisk(root)
     finder = Finder(disk, Ignored(root), (settings.content, settings.dist))
     named = [path for path in map(disk.add, paths) if _is_there(disk, path, documents)]
     locations = finder.at(named) if paths else finder.in_project()
@@ -107,8 +107,10 @@ def _has_sources(workspace: Workspace) -> bool:
     return bool(workspace.scan.sources or workspace.scan.unreadable or workspace.scan.diagnostics)
 
 
-def _documents(workspace: Workspace) -> list[DocumentInfo]:
-    return list(workspace.graph.index.values()) if workspace.has_content else []
+def _documents(workspace: Workspace, settings: Settings) -> list[DocumentInfo]:
+    """The personal ones too."""
+    whole = workspace.over(workspace.files, settings=settings, committed=True)
+    return list(whole.graph.index.values()) if whole.has_content else []
 
 
 def _errors(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
@@ -119,7 +121,11 @@ def _is_there(files: Files, named: NamedPath, documents: Sequence[DocumentInfo])
     """False for what an earlier run has moved, so that the same command can be run again."""
     if files.kind(named.path):
         return True
-    if any(is_within(path, named.path) for it in documents for path in origins(it.front_matter.values)):
+    if any(
+        is_within(path, named.path)
+        for document in documents
+        for path in origins(document.front_matter.values)
+    ):
         return False
     raise PlaybindError("missing-file", f"there is no file or folder {named.path}", "fix the path")
 
@@ -142,9 +148,11 @@ def _plan(
     follow_links: bool,
 ) -> _ImportPlan:
     """`setup` makes the folder a project with these settings. A file that will not compile is left out."""
-    files, documents = workspace.files, _documents(workspace)
+    files, documents = workspace.files, _documents(workspace, settings)
     shared_files = [
-        it.file.path for it in finder.places if is_shared(it) and it.file.path not in finder.ignored
+        place.file.path
+        for place in finder.places
+        if is_shared(place) and place.file.path not in finder.ignored
     ]
     destination = Destination(files, settings.content, _usable_scopes(files, locations), shared_files)
     refused: dict[str, Diagnostic] = {}
@@ -170,7 +178,11 @@ def _plan(
 
 def _usable_scopes(files: Files, locations: Sequence[Location]) -> set[str]:
     """Not a template, which would carry the documents into whatever is made from it."""
-    scopes = {it.scope for it in locations if it.scope and not it.base and not it.is_data}
+    scopes = {
+        location.scope
+        for location in locations
+        if location.scope and not location.base and not location.is_data
+    }
     samples = {f"{scope}/{SCOPE_FOLDER}/rules.md": scope for scope in scopes}
     real = {path for path in samples if files.resolve(path) == path}
     return {samples[path] for path in real - Ignored(files.root).among(real)}
@@ -199,7 +211,11 @@ def _add_scopes(files: Files, settings: Settings, folders: set[str]) -> Edits:
 
 def _tools_to_connect(finder: Finder, settings: Settings) -> list[str]:
     """Those that have files of their own here, and get no export yet."""
-    places = [it for it in finder.places if it.is_read and not (it.source.borrowed or it.source.guest)]
+    places = [
+        place
+        for place in finder.places
+        if place.is_read and not (place.source.borrowed or place.source.guest)
+    ]
     return sorted({place.tool.name for place in places}.difference(settings.exports))
 
 
@@ -208,7 +224,7 @@ def _write(plan: _ImportPlan, removal: Removal) -> bool:
     root = plan.workspace.files.root
     if removal.edits.files or removal.edits.removed:
         edits = plan.edits | plan_build(plan.workspace, None).edits | removal.edits
-        sources = [document.source for document in _documents(plan.workspace)]
+        sources = [document.source for document in plan.workspace.graph.index.values()]
         with build_lock(root):
             publish_resumably(root, edits, _MOVE, [*sources, plan.workspace.settings.file])
         return True

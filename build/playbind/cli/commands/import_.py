@@ -168,7 +168,7 @@ def _closing(result: ImportResult, move: bool, dry_run: bool) -> Iterator[str]:
     count = len({conversion.source for conversion in conversions})
     gone = len(result.report.removed) + len(result.move.removal.files)
     if count:
-        roles = {it.document: "scoped" if it.applies_to else it.role for it in conversions}
+        roles = {new.document: "scoped" if new.applies_to else new.role for new in conversions}
         counts = Counter(roles.values())
         made = ", ".join(counted(counts[role], *words) for role, words in _ROLES.items() if counts[role])
         verb = "Would import" if dry_run else "Imported"
