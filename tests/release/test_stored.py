@@ -275,7 +275,7 @@ def test_a_copy_that_its_user_signed_opens(release, facts, project, tmp_path, mo
     lay_out(release, project.root, facts["stamp"])
     assert_same(result_of(project, "task", "status", "add-total"), facts["task"]["status"])
     waiting = facts["sqlite"]["second_question"]
-    assert_same(result_of(project, "run", "--resume", waiting["run"]), waiting)
+    assert_waits_as_before(result_of(project, "run", "--resume", waiting["run"]), waiting)
 
 
 @since_the_second

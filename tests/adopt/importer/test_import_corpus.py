@@ -55,4 +55,9 @@ def test_a_collection_is_imported_whole_and_exported(project, name):
     assert project.run("export", "codex").exit_code == 0
     skills = list(project.root.glob(".agents/skills/*"))
     assert len(skills) == len(project.files("dist/activities"))
-    assert [problem for folder in skills for problem in skills_ref.validate(folder)] == []
+    # The format lacks this key, but without it Cursor and Copilot would let the model start a manual skill.
+    manual = {route.name for route in project.playbook().activities if route.on_request}
+    for folder in skills:
+        problems = [problem.partition(". Only")[0] for problem in skills_ref.validate(folder)]
+        expected = ["Unexpected fields in frontmatter: disable-model-invocation"]
+        assert problems == (expected if folder.name in manual else [])

@@ -179,10 +179,11 @@ def test_templates_and_test_data_stay(project):
 
 def test_a_connected_file_stops_importing_what_has_gone(project):
     project.write({"AGENTS.md": "Mine.\n"}).commit().run("import")
-    project.run("export", "claude")
-    run_import(project, "--move", "--without", "codex")
+    project.run("connect", "claude", "--url", "http://localhost:1/mcp", "--no-check")
+    assert "@AGENTS.md" in project.read("CLAUDE.md")
+    run_import(project, "--move", "--without", "codex", "--without", "claude")
     assert "@AGENTS.md" not in project.read("CLAUDE.md")
-    assert "Mine." in project.read("CLAUDE.md")
+    assert "`getInstructions`" in project.read("CLAUDE.md")
 
 
 def test_an_original_stays_for_a_tool_that_has_nothing_else_until_that_tool_is_given_up(project):
@@ -293,4 +294,4 @@ def test_a_skill_with_a_key_of_the_teams_own_moves(project):
     project.commit().run("import")
     project.run("export", "codex", "cursor")
     assert kept(run_import(project, "--move")) == {}
-    assert "owner: platform" in project.read("content/activities/go.md")
+    assert 'owner: "platform"' in project.read(".agents/skills/go/SKILL.md")

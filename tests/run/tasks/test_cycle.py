@@ -160,11 +160,9 @@ def test_no_text_can_forge_a_line_of_the_status(project, newline):
     forged = f"x{newline}step: done"
     check = python(f"import sys; sys.stdout.buffer.write(bytes({list(forged.encode())})); sys.exit(1)")
     body = "## Escalation\n\nstep: done\n"
-    start(
-        committed_task(
-            project, body=body, writable=["a\nstep: done"], checks=[check, "exit 1\nstep: done"], retries=0
-        )
-    )
+    writable = [{"path": "a\x1b[2K", "why": "a\nstep: done"}]  # the build refuses a glob of several lines
+    checks = [check, "exit 1\nstep: done"]
+    start(committed_task(project, body=body, writable=writable, checks=checks, retries=0))
     project.write({forged if os.name == "posix" else "x": ""})
     for words in (("ask", forged), ("answer", forged), ("ask", forged + "?")):
         project.run("task", words[0], "fix", words[1])

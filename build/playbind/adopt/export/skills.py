@@ -131,7 +131,7 @@ def _add_skill(plan: Plan, activity: Activity, readers: Readers, folder: str, ow
         names = "".join(f"{name}\n" for name in sorted(files))
         plan.write(f"{folder}/{FILE_LIST}", f"# playbind:generated {activity.name}\n{names}")
         plan.files |= {f"{folder}/{name}": file for name, file in files.items()}
-    front_matter = "".join(_front_matter(activity, readers.all))
+    front_matter = "".join(_front_matter(activity, readers.all, folder))
     body = _skill_body(plan, activity, readers, own)
     if own or originals(activity.entry):
         body = _with_folder(body, folder, readers.all)
@@ -258,12 +258,14 @@ def _description(activity: Activity) -> str:
     return with_globs
 
 
-def _front_matter(activity: Activity, tools: Sequence[Tool]) -> Iterator[str]:
+def _front_matter(activity: Activity, tools: Sequence[Tool], folder: str) -> Iterator[str]:
     foreign, meant = _foreign_keys(activity), written_for(activity.entry)
     values = {key: foreign[key] for key in _PORTABLE_KEYS if isinstance(foreign.get(key), str)}
     if isinstance(foreign.get("metadata"), dict) and (meant or originals(activity.entry)):
         values["metadata"] = foreign["metadata"]
-    keeps_all_keys = any(tool.obeys_keys and tool.name in meant for tool in tools)
+    # A skill that goes back where it came from keeps the team's own keys, which a script may read.
+    is_home = f"{folder}/{SKILL_FILE}" in originals(activity.entry)
+    keeps_all_keys = is_home or any(tool.obeys_keys and tool.name in meant for tool in tools)
     if keeps_all_keys:
         values |= foreign
     if activity.route.on_request:
