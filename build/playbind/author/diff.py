@@ -9,10 +9,9 @@ import pydantic_core
 
 from playbind.base.text import table
 from playbind.compile.bundler import Bundler
-from playbind.compile.calls import budgeted
 from playbind.compile.encoding import DocumentSpec
 from playbind.compile.graph import Graph
-from playbind.compile.order import Inclusion
+from playbind.compile.order import Inclusion, budgeted
 from playbind.compile.references import Origin
 from playbind.deliver.moments import code_span
 from playbind.deliver.select import Passage, continuation, passage_of

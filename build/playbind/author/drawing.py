@@ -9,11 +9,10 @@ from unicodedata import category
 from playbind.base.diagnostics import Diagnostic
 from playbind.base.vocabulary import ENTRY_FOLDERS
 from playbind.compile.bundler import Bundler
-from playbind.compile.calls import context_of, inclusions_of, select_in
+from playbind.compile.encoding import Json
 from playbind.compile.graph import Graph
-from playbind.compile.order import Inclusion
+from playbind.compile.order import Inclusion, context_of, inclusions_of, select_in
 from playbind.compile.references import Origin
-from playbind.compile.tree import Json
 from playbind.compile.workflows import workflow_fields
 from playbind.deliver.moments import SendWhen, describe_moment
 from playbind.format.info import DocumentInfo

@@ -7,9 +7,8 @@ from unicodedata import normalize
 
 from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.compile.bundler import Bundler
-from playbind.compile.calls import chain_to, inclusions_of, select_in
 from playbind.compile.graph import REQUIRED_BY, Graph
-from playbind.compile.order import inclusion_of
+from playbind.compile.order import chain_to, inclusion_of, inclusions_of, select_in
 from playbind.compile.references import Origin, Requirement, without_suffix
 from playbind.deliver.moments import SendWhen
 from playbind.deliver.select import Choice, Context

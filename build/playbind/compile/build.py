@@ -14,8 +14,7 @@ from playbind.base.overlay import Observations, Recording, observe, still_hold
 from playbind.base.paths import STATE_FOLDER
 from playbind.base.publish import Published, build_lock, publish, remove_strays
 from playbind.base.settings import Settings
-from playbind.compile.cache import Built, LastBuild
-from playbind.compile.dist import dist_folders, left_over_bundles, refuse_foreign_files
+from playbind.compile.cache import Built, LastBuild, dist_folders, left_over_bundles, refuse_foreign_files
 from playbind.compile.report import Report
 from playbind.compile.scan import Outdated
 from playbind.compile.workspace import Workspace

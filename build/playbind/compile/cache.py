@@ -1,13 +1,14 @@
-"""What one run leaves for the next, in .playbind/. Any doubt about a cache file makes it a miss.
+"""What one build leaves for the next: the cache in .playbind/, and the files in the dist folder.
 
 The cache holds facts about content, each tied to a digest, so an old cache is as true as a new one. A file's
-first line says whose it is, and its second is the digest of the rest.
+first line says whose it is, and its second is the digest of the rest. Any doubt about it makes it a miss.
 """
 
 import json
 import os
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -15,46 +16,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import playbind
-from playbind.base.diagnostics import Diagnostic, PlaybindError, from_cache, to_cache
-from playbind.base.files import Edits, Files
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, from_cache, to_cache
+from playbind.base.files import Edits, Files, read_regular, real_path
 from playbind.base.fingerprint import digest, identity
 from playbind.base.overlay import Observations
 from playbind.base.paths import STATE_FOLDER, state_path
 from playbind.base.settings import Settings
 from playbind.base.state import local_stamp
+from playbind.base.vocabulary import ENTRY_FOLDERS, GENERATOR
 from playbind.compile.discover import SourceFile
 from playbind.compile.ignored import Ignores
-from playbind.compile.scan import Source
+from playbind.compile.scan import Outdated, Source
 
 if TYPE_CHECKING:
     from playbind.compile.bundler import Contracts
 
 _NAME = "cache"
-_FEW = 3
+_FEW = 3  # new stamps, which are not worth a save
 # Folders of the package that nothing cached depends on. Looking at their files too would slow every build.
-_NO_SAY = {
-    "__pycache__",
-    "cli",
-    "editing",
-    "editor",
-    "importer",
-    "packages",
-    "preview",
-    "run",
-    "serve",
-    "store",
-}
+_NO_SAY = {"__pycache__", "cli", "editing", "editor", "importer", "packages", "preview", "run", "serve"}
 # The libraries that have a say in a bundle's bytes, or in a diagnostic.
-_LIBRARIES = (
-    "ast_grep_py",
-    "bracex",
-    "jsonschema",
-    "mistune",
-    "orjson",
-    "pydantic",
-    "regex",
-    "yaml",
-)
+_LIBRARIES = ("ast_grep_py", "bracex", "jsonschema", "mistune", "orjson", "pydantic", "regex", "yaml")
 
 
 class Built(NamedTuple):
@@ -185,3 +167,77 @@ def _line(data: bytes) -> bytes:
 
 # Taken once, as near as can be to the moment when the code is loaded.
 _CODE = _code_version()
+
+# Matches a file that no longer parses too, such as one with conflict markers further down.
+_MARK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"generator"\s*:\s*"%s"' % GENERATOR.encode())
+
+
+def dist_folders(dist: str) -> tuple[str, ...]:
+    """Where a build writes."""
+    return (dist, *(f"{dist}/{name}" for name in ENTRY_FOLDERS.values()))
+
+
+def intact_outputs(files: Files, dist: str, outputs: Mapping[str, Built]) -> dict[str, Built]:
+    """Those that are still there, byte for byte, each with its stamp of now."""
+    folders = {folder: real_path(files, folder) for folder in dist_folders(dist)}
+    intact = {}
+    for path, built in outputs.items():
+        folder, _, name = f"{dist}/{path}".rpartition("/")
+        stamp = files.stamp(f"{folders[folder]}/{name}")
+        if stamp and stamp == built.stamp:
+            intact[path] = built
+            continue
+        with suppress(Outdated):
+            read_built(files, dist, path, built)
+            # A file too new to give a stamp may have one from its writer.
+            intact[path] = built._replace(stamp=stamp or built.stamp)
+    return intact
+
+
+def read_built(files: Files, dist: str, path: str, built: Built) -> bytes:
+    data = read_regular(files, f"{dist}/{path}")
+    if data is None or digest(data) != built.digest:
+        raise Outdated(f"{dist}/{path}")
+    return data
+
+
+def left_over_bundles(files: Files, dist: str, wanted: Collection[str] = ()) -> tuple[str, ...]:
+    """Files in the dist folder that carry our mark, and are not `wanted`, which counts from that folder."""
+    found = []
+    folded = {f"{dist}/{path}".casefold(): f"{dist}/{path}" for path in wanted}
+    for folder in dist_folders(dist):
+        real = real_path(files, folder)
+        names = files.list(real) if files.kind(real) == "folder" else {}
+        for name in names:
+            path = f"{folder}/{name}"
+            twin = folded.get(path.casefold())
+            if twin == path or name.startswith(".") or not name.endswith(".json"):
+                continue
+            # Where case is ignored, "Debug.json" is the very file that we are about to write.
+            if twin and (other := twin.rpartition("/")[2]) not in names and files.kind(f"{real}/{other}"):
+                continue
+            if _carries_mark(read_regular(files, path) or b""):
+                found.append(path)
+    return tuple(sorted(found))
+
+
+def refuse_foreign_files(files: Files, paths: Iterable[str]) -> None:
+    """Other tools write to a folder called dist too. Only what is ours, or is damaged, may be replaced."""
+    for path in paths:
+        data = read_regular(files, path)
+        if data is None or _carries_mark(data):
+            continue
+        with suppress(ValueError, RecursionError):
+            if json.loads(data):
+                message = f"the build would overwrite {path}, which playbind did not write"
+                remedy = "move or delete that file, or set `dist` to another folder"
+                raise PlaybindError("foreign-file", message, remedy, Place(path, width=0))
+
+
+def _carries_mark(data: bytes) -> bool:
+    if _MARK.match(data):
+        return True
+    try:
+        return GENERATOR.encode() in data and json.loads(data).get("generator") == GENERATOR
+    except (ValueError, AttributeError, RecursionError):
+        return False

@@ -4,36 +4,17 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.base.files import Files, Kind, locate, real_path, walk
-from playbind.base.globs import within
 from playbind.base.paths import INSTALLED_FOLDERS, read_text
 from playbind.base.settings import LOCK_FILE, PACKAGES_FOLDER, Settings
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES, MAX_NESTING, PERSONAL, SCOPE_FOLDER
 from playbind.compile.ignored import Ignores, find_ignored
-from playbind.format.document import Document
-from playbind.format.front_matter.keys import KEYS
-
-
-def in_scope(document: Document, scope: str) -> Document:
-    """Its keys are rewritten to count from the root, so that no later stage or reader need know of scopes."""
-    values = dict(document.front_matter.values)
-    if document.kind in KEYS["applies_to"].kinds:
-        values["applies_to"] = list(within(scope, values.get("applies_to", ())))
-    if not document.is_entry:
-        values.setdefault("always", not document.required_by)
-    return replace(document.with_values(values), scope=scope)
-
-
-def as_personal(document: Document) -> Document:
-    """It has no domain, since it must not break what a team's activity allows."""
-    return document.with_values({"layer": "user", "domain": None} if document.domain else {"layer": "user"})
-
 
 # Control characters would break the line that names a document; surrogates are bytes that are not UTF-8.
 _UNPRINTABLE = "[\x00-\x1f\x7f\u2028\u2029\ud800-\udfff]"
@@ -290,9 +271,6 @@ def _is_empty_submodule(files: Files, folder: str) -> bool:
             if re.search(rf'(?m)^\s*path\s*=\s*"?{name}/?"?\s*$', read_text(top, ".gitmodules")):
                 return True
     return False
-
-
-# Find the folders of code that the `scopes` setting names.
 
 
 def find_scopes(files: Files, settings: Settings) -> tuple[list[str], list[Diagnostic]]:

@@ -1,7 +1,7 @@
 """The requirement graph: every reference resolved, every entry point named, and every cycle reported."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from playbind.base.diagnostics import Diagnostic, error, nearest, warning
@@ -297,3 +297,40 @@ def _misspelt_requires(document: DocumentInfo, resolver: Resolver) -> Iterator[D
             yield warning(
                 "unknown-key", place, f'"{key}" is not a key of playbind', 'did you mean "requires"?', fix
             )
+
+
+class Linker:
+    """Links again only if something that linking reads has changed. Most edits are to a document's body."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Graph, list[Diagnostic]] | None = None
+        self._last_arguments: object = None
+
+    def link(
+        self,
+        index: Mapping[str, DocumentInfo],
+        documents: Mapping[str, "Document"],
+        unreadable: Collection[str],
+        settings: Settings,
+        packages: Packages = NO_PACKAGES,
+    ) -> tuple[Graph, list[Diagnostic]]:
+        """The same result as `link` gives. A graph that is reused has the very same `requires` object."""
+        arguments = settings, packages, set(unreadable)
+        if self._last and self._last_arguments == arguments and _differ_only_in_bodies(self._last[0], index):
+            graph, diagnostics = self._last
+            by_id = {id: index[id] for id in graph.index}
+            entries = {key: index[entry.id] for key, entry in graph.entries.items()}
+            graph = replace(graph, settings=settings, index=by_id, documents=documents, entries=entries)
+        else:
+            graph, diagnostics = link(index, documents, unreadable, settings, packages)
+        self._last, self._last_arguments = (graph, diagnostics), arguments
+        return graph, diagnostics
+
+
+def _differ_only_in_bodies(old: Graph, new: Mapping[str, DocumentInfo]) -> bool:
+    def as_linked(document: DocumentInfo) -> tuple[object, ...]:
+        return document.source, document.scope, document.name, document.front_matter, list(document.sections)
+
+    return old.index.keys() == new.keys() and all(
+        document is new[id] or as_linked(document) == as_linked(new[id]) for id, document in old.index.items()
+    )

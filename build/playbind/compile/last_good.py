@@ -20,8 +20,8 @@ from playbind.base.git_tree import GitTree
 from playbind.base.paths import locate_work_tree
 from playbind.base.repository import Repository
 from playbind.base.vocabulary import PERSONAL
+from playbind.compile.cache import dist_folders
 from playbind.compile.discover import SourceFile
-from playbind.compile.dist import dist_folders
 from playbind.compile.scan import Scan, Source
 from playbind.compile.workspace import Workspace
 from playbind.format.mirror import text_runs

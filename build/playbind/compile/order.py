@@ -1,10 +1,14 @@
-"""Which documents go into a bundle, how much of each, and in what order."""
+"""Which documents go into a bundle, in what order, and what a call gets of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-from playbind.compile.graph import Graph
+from playbind.base.diagnostics import Diagnostic, error
+from playbind.compile.graph import Graph, show_chain
 from playbind.compile.references import Requirement
+from playbind.deliver.paths import Paths, without_paths
+from playbind.deliver.select import Choice, Context, select
 from playbind.format.info import DocumentInfo
 
 
@@ -92,3 +96,95 @@ def _beyond(document: DocumentInfo, wanted: Inclusion, held: Inclusion) -> Inclu
     covered = [document.section(slug) for slug in held.slugs]
     more = [slug for slug in wanted.slugs if not any(document.headings[slug] in span for span in covered)]
     return Inclusion(document.id, tuple(more)) if more else None
+
+
+_LARGEST_SHOWN = 5
+
+
+def select_in(graph: Graph, context: Context, ids: Iterable[str] | None = None) -> Choice:
+    """`select`, on the sources. Given the `ids` of one bundle, it costs no more in a larger project."""
+    documents = graph.index
+    if ids is not None:
+        documents = {id: graph.index[id] for id in ids}
+    return select(documents, lambda id: map(str, graph.requires[id]), context)
+
+
+def context_of(graph: Graph, entry: DocumentInfo | None) -> Context:
+    """A call for this entry point, or for none, that names no paths and no tool."""
+    paths = without_paths(graph.settings.scoped_rules)
+    if entry is None:
+        return Context(paths=paths)
+    if paths and entry.kind == "task":
+        paths = Paths(globs=writable_globs(entry))
+    return Context([entry.id], paths, required_only=entry.kind == "workflow", system_rules=True)
+
+
+def writable_globs(task: DocumentInfo) -> tuple[str, ...]:
+    entries = task.front_matter.values.get("writable", ())
+    return tuple(entry if isinstance(entry, str) else entry["path"] for entry in entries)
+
+
+def inclusions_of(graph: Graph, choice: Choice) -> list[Inclusion]:
+    """As much of each document as comes."""
+    return [inclusion_of(graph.index[id], choice.slugs(id)) for id in choice.reasons]
+
+
+def chain_to(graph: Graph, context: Context, id: str) -> list[Requirement]:
+    """A shortest chain that brings `id` in: from what the context requires, or else from any document."""
+    choice = select_in(graph, context._replace(required_only=True, system_rules=False))
+    if id not in choice.reasons:
+        choice = select_in(graph, context)
+    ids = choice.chain(id)
+    chain = [Requirement(ids[0])]
+    for by, required in pairwise(ids):
+        chain.append(next(requirement for requirement in graph.requires[by] if requirement.id == required))
+    return chain
+
+
+def budgeted(
+    graph: Graph, entry: DocumentInfo, sizes: Mapping[Inclusion, int], count: Callable[[Inclusion], int]
+) -> dict[str, int]:
+    """By id, the tokens that a budget counts. What a call does not get costs it nothing.
+
+    `sizes` are of the bundle's entries. `count` is asked where a call gets other sections than one of those.
+    """
+    choice = select_in(graph, context_of(graph, entry), (inclusion.id for inclusion in sizes))
+    return {
+        inclusion.id: sizes.get(inclusion) or count(inclusion) for inclusion in inclusions_of(graph, choice)
+    }
+
+
+def budget_diagnostics(entry: DocumentInfo, tokens: Mapping[str, int]) -> Iterator[Diagnostic]:
+    """`tokens` come from `budgeted`."""
+    budget = entry.front_matter.values.get("budget")
+    total = sum(tokens.values())
+    if budget is not None and total > budget:
+        largest = sorted(tokens.items(), key=lambda pair: (-pair[1], pair[0]))[:_LARGEST_SHOWN]
+        yield error(
+            "over-budget",
+            entry.front_matter.place("budget"),
+            f'"{entry.name}" needs an estimated {total:,} tokens, and its budget is {budget:,}; '
+            f"the largest documents are {', '.join(f'{id} ({count:,})' for id, count in largest)}",
+            "shorten one, require only a #section of it, or raise the budget; nothing is cut to fit",
+        )
+
+
+def domain_diagnostics(
+    graph: Graph, entry: DocumentInfo, inclusions: Sequence[Inclusion]
+) -> Iterator[Diagnostic]:
+    domains = entry.front_matter.values.get("domains", ())
+    allowed = {domain.casefold() for domain in domains}
+    for id in dict.fromkeys(inclusion.id for inclusion in inclusions) if allowed else ():
+        domain = graph.index[id].domain
+        if domain is None or domain.casefold() in allowed:
+            continue
+        chain = chain_to(graph, Context([entry.id], any_moment=True), id)
+        from_entry = chain[0].id == entry.id
+        ids = [requirement.id for requirement in chain]
+        yield error(
+            "wrong-domain",
+            entry.front_matter.place(*(chain[1].pointer if from_entry else ("domains",))),
+            f'"{entry.name}" allows only {", ".join(domains)}, but gets "{id}" of the domain "{domain}": '
+            + show_chain(ids if from_entry else ["(always)", *ids]),
+            f'break that chain, or add "{domain}" to `domains`',
+        )

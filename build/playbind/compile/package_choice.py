@@ -5,11 +5,9 @@ needs no network, and a wider one is noticed.
 """
 
 import json
-import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, error, nearest, warning
 from playbind.base.globs import BadGlob, id_matcher
@@ -20,8 +18,6 @@ from playbind.compile.references import Packages, Resolver, without_suffix
 from playbind.format.front_matter.keys import KEYS
 from playbind.format.front_matter.values import name_from
 from playbind.format.info import DocumentInfo
-
-Info = TypeVar("Info", bound=DocumentInfo)
 
 _RUN_CODE = ("task", "workflow")
 
@@ -121,24 +117,6 @@ def _reachable(start: str, edges: Mapping[str, set[str]]) -> set[str]:
         reached |= new
         pending += new
     return reached
-
-
-def in_package(document: Info) -> Info:
-    """The files that it was imported from lie in another repository, and are not the project's."""
-    front = document.front_matter
-    originals = front.values.get("imported_from")
-    if not isinstance(originals, dict):
-        return document
-    there = {f"{document.package}:{posixpath.normpath(f'/{path}')}": hash for path, hash in originals.items()}
-    return replace(document, front_matter=replace(front, values=front.values | {"imported_from": there}))
-
-
-def inheriting(document: Info, inherited: str) -> Info:
-    """A replacement, with the keys that give it the place of its original. Those come as JSON."""
-    name, values = json.loads(inherited)
-    front = document.front_matter
-    front = replace(front, values=front.values | values)
-    return replace(document, name=name or document.name, front_matter=front)
 
 
 def _to_inherit(original: DocumentInfo, ours: DocumentInfo) -> str:

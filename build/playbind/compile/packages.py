@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 
 from playbind.base.diagnostics import Diagnostic, Place, error, warning
 from playbind.base.settings import LOCK_FILE, Settings, public_url
-from playbind.compile.graph import Graph
-from playbind.compile.linker import Linker
+from playbind.compile.graph import Graph, Linker
 from playbind.compile.lock import Lock, Locked, content_hash, read_lock
-from playbind.compile.package_choice import choose, inheriting
-from playbind.compile.references import Origin, Packages
+from playbind.compile.package_choice import choose
+from playbind.compile.references import Origin, Packages, inheriting
 from playbind.compile.scan import OnDemand, Scan, Source
 from playbind.format.info import DocumentInfo
 

@@ -1,6 +1,7 @@
 """One reading of all that a build depends on, and the index of what linking needs of each document."""
 
 import json
+import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,14 +12,14 @@ from playbind.base.files import Files, read_text
 from playbind.base.fingerprint import digest
 from playbind.base.settings import Settings
 from playbind.base.vocabulary import MAX_FILE_BYTES
-from playbind.compile.discover import Personal, SourceFile, as_personal, discover, in_scope
+from playbind.compile.discover import Personal, SourceFile, discover
 from playbind.compile.ignored import Ignores
 from playbind.format.front_matter.data import FrontMatter, Spots
 from playbind.format.info import DocumentInfo
 
 if TYPE_CHECKING:
     from playbind.compile.cache import Cache
-    from playbind.format.document import Parsed
+    from playbind.format.document import Document, Parsed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +118,7 @@ class Source:
     digest: str
     stamp: str | None
     files: Files = field(compare=False, repr=False)
-    index_line: bytes = b""  # see index.py; empty until the file has been parsed
+    index_line: bytes = b""  # from `write_entry`; empty until the file has been parsed
 
     def __getstate__(self) -> dict[str, object]:
         """A worker gets the very bytes that were hashed, and nothing that was worked out from them."""
@@ -135,24 +136,42 @@ class Source:
         from playbind.format.parse import parse_document
 
         document, diagnostics = parse_document(self.file.id, self.file.source, self.data)
-        if document and self.file.scope:
-            document = in_scope(document, self.file.scope)
-        elif document and self.file.package:
-            from playbind.compile.package_choice import in_package
-
-            document = in_package(document)
+        if document:
+            document = _in_place(document, self.file)
         if document and document.has_checks:
             from playbind.checks.examples import check_diagnostics
 
             diagnostics += check_diagnostics(document)
-        if document and self.file.personal:
-            document = as_personal(document)
         return document, diagnostics
 
     @cached_property
-    def indexed(self) -> tuple["DocumentInfo | None", list[Diagnostic]]:
-
+    def indexed(self) -> tuple[DocumentInfo | None, list[Diagnostic]]:
         return read_entry(self.file, self.index_line)
+
+
+def _in_place(document: "Document", file: SourceFile) -> "Document":
+    """With the keys that follow from where it lies, so that no later stage or reader need know of that."""
+    from playbind.base.globs import within
+    from playbind.format.front_matter.keys import KEYS
+
+    typed, values = document.front_matter.values, dict[str, Any]()
+    if file.scope and document.kind in KEYS["applies_to"].kinds:
+        values["applies_to"] = list(within(file.scope, typed.get("applies_to", ())))
+    if file.scope and not document.is_entry:
+        values["always"] = typed.get("always", not document.required_by)
+    if file.package and isinstance(typed.get("imported_from"), dict):
+        # Those files lie in another repository, and are not the project's.
+        values["imported_from"] = {
+            f"{file.package}:{posixpath.normpath(f'/{path}')}": hash
+            for path, hash in typed["imported_from"].items()
+        }
+    if file.personal:
+        values["layer"] = "user"
+        if document.domain:  # which could break what a team's activity allows
+            values["domain"] = None
+    if not (values or file.scope):
+        return document
+    return replace(document.with_values(values), scope=file.scope)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

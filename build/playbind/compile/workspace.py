@@ -15,16 +15,22 @@ from playbind.base.files import Disk, Edits, Files, real_path
 from playbind.base.settings import Settings
 from playbind.base.settings_file import load_settings, read_settings
 from playbind.base.vocabulary import MAX_FILE_BYTES
-from playbind.compile.cache import Built, Cache, LastBuild, is_worth_saving, load_cache, save_cache
-from playbind.compile.dist import intact_outputs, read_built
+from playbind.compile.cache import (
+    Built,
+    Cache,
+    LastBuild,
+    intact_outputs,
+    is_worth_saving,
+    load_cache,
+    read_built,
+    save_cache,
+)
 from playbind.compile.report import Progress, no_progress
 from playbind.compile.scan import OnDemand, Scan, rescan, scan
 
 if TYPE_CHECKING:
-    from playbind.compile.bundler import Bundler
-    from playbind.compile.bundles import Bundles, Encoded, Plan, Planned
-    from playbind.compile.graph import Graph
-    from playbind.compile.linker import Linker
+    from playbind.compile.bundler import Bundler, Bundles, Encoded, Plan, Planned
+    from playbind.compile.graph import Graph, Linker
 
 # What `refresh` forgets: the stages that depend on the sources, and those that depend on dist/ too.
 _FROM_SOURCES = ("_linked", "bundler", "_planned", "diagnostics")
@@ -171,8 +177,7 @@ class Workspace:
     @cached_property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """All that a build would report of the sources, sorted. Only a bundle with a budget is encoded."""
-        from playbind.compile.calls import budget_diagnostics, budgeted
-        from playbind.compile.order import Inclusion
+        from playbind.compile.order import Inclusion, budget_diagnostics, budgeted
 
         plans, found = self._planned if "_planned" in vars(self) else self._plan(checked_only=True)
         limited = [
@@ -202,7 +207,7 @@ class Workspace:
     @cached_property
     def built(self) -> "Bundles":
         """What the dist folder should hold, with the bytes of the files that it lacks."""
-        from playbind.compile.bundles import encode_bundles, encode_specs, index_sources
+        from playbind.compile.bundler import encode_bundles, encode_specs, index_sources
 
         sources = self.scan.sources
         self._encoded |= index_sources(sources.values(), self.progress, encode=True)
@@ -234,7 +239,7 @@ class Workspace:
 
     @cached_property
     def _linker(self) -> "Linker":
-        from playbind.compile.linker import Linker
+        from playbind.compile.graph import Linker
 
         return Linker()
 
@@ -243,7 +248,7 @@ class Workspace:
         return self._plan(checked_only=False)
 
     def _plan(self, *, checked_only: bool) -> tuple[Mapping[str, "Plan"], list[Diagnostic]]:
-        from playbind.compile.bundles import plan_bundles
+        from playbind.compile.bundler import plan_bundles
 
         plans = plan_bundles(self.bundler, self._last_planned, checked_only=checked_only)
         self._last_planned = self.graph, plans
@@ -252,7 +257,7 @@ class Workspace:
 
     def _tokens(self, plans: Collection["Plan"]) -> dict[str, int]:
         """By key, for at least the documents of these plans."""
-        from playbind.compile.bundles import encode_specs
+        from playbind.compile.bundler import encode_specs
 
         outputs = self.built.outputs if "built" in vars(self) else self.cache.last_build.outputs
         tokens = {

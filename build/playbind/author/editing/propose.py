@@ -15,8 +15,8 @@ from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import with_folders
 from playbind.base.globs import common_folder, escape, path_matches
 from playbind.base.shell import shell_commands
-from playbind.compile.calls import select_in
 from playbind.compile.graph import Graph
+from playbind.compile.order import select_in
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.document import Document

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from playbind.author.editing.references import Target
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError
 from playbind.base.files import Edits
-from playbind.compile.calls import inclusions_of, select_in
 from playbind.compile.graph import Graph
+from playbind.compile.order import inclusions_of, select_in
 from playbind.compile.workspace import Workspace
 from playbind.deliver.paths import Paths, without_paths
 from playbind.deliver.select import Choice, Context

@@ -47,8 +47,8 @@ from playbind.author.editing.split_plan import (
 from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.base.globs import BadGlob, path_matches, within
 from playbind.base.vocabulary import AGENT_TOOLS, MOMENTS
-from playbind.compile.calls import inclusions_of, select_in
 from playbind.compile.graph import REQUIRED_BY, Graph
+from playbind.compile.order import inclusions_of, select_in
 from playbind.compile.references import without_suffix
 from playbind.compile.workspace import Workspace
 from playbind.deliver.moments import describe_moment

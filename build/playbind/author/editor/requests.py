@@ -25,10 +25,9 @@ from playbind.author.editing.revision import CallTokens, Revision, parts_of
 from playbind.author.editor.completion import complete, describe_key
 from playbind.author.editor.project import OpenProject, Text
 from playbind.base.diagnostics import PlaybindError
-from playbind.compile.calls import select_in
 from playbind.compile.discover import SourceFile
 from playbind.compile.graph import REQUIRED_BY, Graph
-from playbind.compile.order import Inclusion
+from playbind.compile.order import Inclusion, select_in
 from playbind.compile.references import Resolver
 from playbind.compile.workspace import Workspace
 from playbind.deliver.select import Context

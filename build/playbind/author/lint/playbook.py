@@ -13,10 +13,9 @@ from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.globs import BadGlob, could_overlap
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import AGENT_TOOLS
-from playbind.compile.calls import select_in
 from playbind.compile.graph import path_globs
-from playbind.compile.order import Inclusion, plan_bundle
-from playbind.compile.unsent import looks_sent
+from playbind.compile.linking import looks_sent
+from playbind.compile.order import Inclusion, plan_bundle, select_in
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.info import DocumentInfo

@@ -17,11 +17,10 @@ from playbind.base.diagnostics import Diagnostic, from_cache, to_cache
 from playbind.base.fingerprint import digest
 from playbind.base.settings import Settings
 from playbind.compile.cache import read_cache_file, write_cache_file
-from playbind.compile.calls import select_in
+from playbind.compile.encoding import document_json
 from playbind.compile.graph import Graph
-from playbind.compile.order import Head, Inclusion
+from playbind.compile.order import Head, Inclusion, select_in
 from playbind.compile.scan import Source
-from playbind.compile.tree import document_json
 from playbind.compile.workers import map_sources
 from playbind.compile.workspace import Workspace
 from playbind.deliver.select import Context

@@ -15,10 +15,9 @@ from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Files
 from playbind.base.globs import BadGlob, FileIndex
 from playbind.base.repository import Ignored
-from playbind.compile.calls import context_of, select_in
-from playbind.compile.order import Inclusion, gather, inclusion_of
+from playbind.compile.encoding import Json
+from playbind.compile.order import Inclusion, context_of, gather, inclusion_of, select_in
 from playbind.compile.references import Requirement
-from playbind.compile.tree import Json
 from playbind.deliver.paths import Paths, read_paths, without_paths
 from playbind.deliver.select import Choice, Context, PassageCache, Selection, select_text
 from playbind.deliver.text import body, render

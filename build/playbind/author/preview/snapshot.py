@@ -15,9 +15,9 @@ from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.files import Files, read_text
 from playbind.base.fingerprint import digest
 from playbind.base.vocabulary import AGENT_TOOLS
+from playbind.compile.encoding import Json
 from playbind.compile.graph import Graph
 from playbind.compile.order import Inclusion
-from playbind.compile.tree import Json
 from playbind.compile.workspace import Workspace
 from playbind.deliver.paths import Paths
 from playbind.deliver.select import Passage

@@ -11,7 +11,7 @@ from playbind.base.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS
 from playbind.cli.options import complete_names, json_option, moment_options, output_format, path_option
 from playbind.cli.printing import counted, print_json, printable
 from playbind.cli.sources import sound_workspace
-from playbind.compile.calls import context_of, writable_globs
+from playbind.compile.order import context_of, writable_globs
 from playbind.deliver.moments import describe_moment
 from playbind.deliver.paths import also_from_here, read_paths, read_writable
 

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from playbind.base.diagnostics import Diagnostic, Place, error, nearest, warning
+from playbind.compile.encoding import Json
 from playbind.compile.graph import Graph, show_chain
-from playbind.compile.tree import Json
 from playbind.compile.workflows.steps import StepDraft, read_steps
 from playbind.compile.workflows.values import (
     Value,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from playbind.compile.tree import Json
+from playbind.compile.encoding import Json
 from playbind.compile.workflows.values import Value, read_schema, suggest
 from playbind.format.condition import CONSTANTS, identifier
 from playbind.format.front_matter.data import FrontMatter
