@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from playbind.tools.blocks import EntryFile
 from support.importing import codes, kept, received, run_import, skill
 
 SKILL = ".claude/skills/pdf"
@@ -178,9 +179,8 @@ def test_templates_and_test_data_stay(project):
 
 
 def test_a_connected_file_stops_importing_what_has_gone(project):
-    project.write({"AGENTS.md": "Mine.\n"}).commit().run("import")
-    project.run("connect", "claude", "--url", "http://localhost:1/mcp", "--no-check")
-    assert "@AGENTS.md" in project.read("CLAUDE.md")
+    connected = EntryFile("", {"fallback": "@AGENTS.md", "connect": "Call `getInstructions`."})
+    project.write({"AGENTS.md": "Mine.\n", "CLAUDE.md": str(connected)}).commit()
     run_import(project, "--move", "--without", "codex", "--without", "claude")
     assert "@AGENTS.md" not in project.read("CLAUDE.md")
     assert "`getInstructions`" in project.read("CLAUDE.md")
