@@ -476,13 +476,11 @@ def test_no_line_is_lost_or_doubled(empty, blocks, data):
 
 
 def test_the_manuals_example_prints_what_it_shows(tmp_path):
-    page = (CHECKOUT / "docs/small-context.md").read_text(encoding="utf-8").partition("## Split a long")[2]
+    page = (CHECKOUT / "docs/delivery.md").read_text(encoding="utf-8").partition("## Split a long")[2]
     text, shown, added, session = re.findall(r"```\w+\n(.*?)```", page, re.S)[:4]
-    shop = Project(tmp_path.resolve()).content(
-        {"project.md": text, "release.md": activity(body="Ship it.\n")}
-    )
+    shop = Project(tmp_path.resolve()).content({"project.md": text})
     shop.write(dict.fromkeys(["Makefile", "api/prices.py", "api/tax.py", "web/app.css"], ""))
     plan = shop.write({"playbind.toml": 'scoped_rules = "on-demand"'}).run("split", "project").stdout
     assert plan.endswith(shown)
-    shop.write({"plan.toml": plan.replace("[section.colours]\n", f"[section.colours]\n{added}")})
+    shop.write({"plan.toml": plan.replace(".item.1]\n", f".item.1]\n{added}")})
     assert shop.run("split", "project", "--plan", "plan.toml").stdout == session.partition("\n")[2]
