@@ -236,9 +236,9 @@ def measure(name, root):
             late.update(late_lines(original, moved, actions, seen_at))
         row = [name, tool]
         for field in range(4):
-            pairs = [(old[field], new[field]) for old, new in zip(before, after, strict=True)]
-            old, new = (median(column) for column in zip(*pairs, strict=True))
-            row.append(f"{old:,.0f} -> {new:,.0f} ({median(new / old for old, new in pairs):.2f})")
+            old, new = (mean(figures[field] for figures in column) for column in (before, after))
+            row.append(f"{old:,.0f} -> {new:,.0f} ({new / old:.2f})")
+        row.append(f"{median(new.summed / old.summed for old, new in zip(before, after, strict=True)):.2f}")
         yield [*row, f"{mean(figures.held_calls for figures in after):.1f}", str(len(late))]
 
 
@@ -247,12 +247,22 @@ def main(names):
         print("skipped: the repositories in ../shared/repos are absent")
         return 0
     rows = [
-        ["Repository", "Tool", "Start", "End", "Summed", "With a search first", "Held calls", "Late lines"]
+        [
+            "Repository",
+            "Tool",
+            "Start",
+            "End",
+            "Summed",
+            "With a search",
+            "Summed, median",
+            "Held calls",
+            "Late lines",
+        ]
     ]
     for name in names or sorted(plan.stem for plan in PLANS.glob("*.toml")):
         with tempfile.TemporaryDirectory() as folder:
             rows += measure(name, Path(folder).resolve())
-    print("\n".join(table(rows, "<<>>>>>>", indent="")))
+    print("\n".join(table(rows, "<<>>>>>>>", indent="")))
     return int(any(row[-1] != "0" for row in rows[1:]))
 
 
