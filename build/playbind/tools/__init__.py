@@ -30,10 +30,10 @@ def all_tools() -> tuple[Tool, ...]:
 
 def calling_tool(name: str, given: Json) -> Tool:
     """The tool that sent an event. Some tools also run the hooks that they find in the settings of others."""
-    named = load_tool(name)
-    if not named.is_caller or named.is_caller(given):
-        return named
-    return next((tool for tool in all_tools() if tool.is_caller and tool.is_caller(given)), named)
+    tool = load_tool(name)
+    if tool.other_caller:
+        return load_tool(tool.other_caller(given) or name)
+    return tool
 
 
 def shared_tool() -> Tool:

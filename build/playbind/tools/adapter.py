@@ -1,10 +1,11 @@
 """What an adapter says about its agent tool."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from playbind.tools.events import Answer, Event, Json
-from playbind.tools.settings import Config
+from playbind.tools.settings import Config, Switch
 from playbind.tools.syntax import Escape
 
 SKILL_FILE = "SKILL.md"
@@ -67,6 +68,8 @@ class Tool(NamedTuple):
     entry_file: str  # the one that it loads in every conversation
     skills_folder: str
     configs: tuple[Config, ...]  # the server is in the first, and the hooks are in the last
+    user_config: Config  # holds a user's own hooks, in `user_folder`
+    home: str  # the folder of a user's own settings
     read_event: Callable[[Json], Event | None]  # None for an event that needs no answer
     write_answer: Callable[[Json, Event, Answer], Json]
     next_step: str  # what a user must do after `connect`
@@ -104,14 +107,25 @@ class Tool(NamedTuple):
     servers_key: str = "mcpServers"
     tool_meta: Mapping[str, Any] = {}  # for the `_meta` of each of our tools
     conversation_meta: str = ""  # the key in a call's `_meta` that names its conversation
+    home_variable: str = ""  # names another folder for `home`
+    home_below_variable: str = ""  # where that variable names the folder above
     root_variable: str = ""  # names the project root in a hook's environment
     notice_key: str = "systemMessage"  # where an answer holds a message for the user
     next_step_for_hooks: str = ""
     usual_answer: Mapping[str, Json] = {}  # by event, for a tool that takes silence for a refusal
-    is_caller: Callable[[Json], bool] | None = None  # for tools that run each other's hooks
+    other_caller: Callable[[Json], str] | None = None  # names another tool that is running this one's hook
+    hook_switches: tuple[Switch, ...] = ()
+    user_switches: tuple[Switch, ...] = ()  # in `user_folder`
+    works_in_subfolder: bool = True  # it runs the project's hooks even if it is started below the root
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    def user_folder(self) -> str:
+        folder = os.environ.get(self.home_variable)
+        if not folder:
+            return os.path.expanduser(self.home)  # noqa: PTH111 (pathlib is slow to import)
+        return os.path.join(folder, self.home_below_variable)  # noqa: PTH118
 
     def reply(self, given: Json, event: Event | None, answer: Answer) -> Json:
         """What a hook prints, unless it is empty. This is also for an event that could not be read."""

@@ -1,16 +1,17 @@
-"""Claude Code. Its calls do not name their conversation, so even without --enforce a hook adds a key."""
+"""Claude Code."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from playbind.tools import edits, events, settings
+from playbind.tools import events, settings
 from playbind.tools.adapter import SHARED_FILE, RuleFormat, Source, Tool, skill_sources
-from playbind.tools.events import KEY_ARGUMENT, Answer, Event, Json, field
-from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection
+from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
+from playbind.tools.hook_settings import MISSING_NOTICE, HookCall, Hooks
+from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, Switch
 from playbind.tools.syntax import FILE_MENTION, Escape, portable_globs, quoted
 
-_ENTRY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
-_SERVERS_FILE = ".mcp.json"
+_ENTRY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _SETTINGS_FILE = ".claude/settings.json"
 _ROOT_VARIABLE = "CLAUDE_PROJECT_DIR"
 # Without it, Claude Code goes on without a server that starts slowly.
@@ -29,23 +30,23 @@ _SKILL_ESCAPES = (
 )
 
 _CALLS = tuple(f"mcp__{SERVER_NAME}__{name}" for name in KEYED_TOOLS)
-_EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-_READS = ("Read", "Bash")
+_TOOLS: dict[str, Action] = {
+    **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), "edit"),
+    "Read": "read",
+    "Bash": "command",
+    **dict.fromkeys(_CALLS, "call"),
+}
 _STOPS = ("Stop", "SubagentStop")
 _AGENTS_WITHOUT_ENTRY_FILE = ("Explore", "Plan")
 # A little under the sizes at which it cuts added text, and the reason for a refusal.
 _TEXT_LIMIT, _REASON_LIMIT = 9_800, 45_000
 _SENT_BACK = "See the text that this hook added, and act on it before you stop."
-
-# Each event with the tools that it is for. Either of SessionStart and PreCompact would do to end a key;
-# with both, one that fails does not leave a stale key.
-_KEY_EVENTS = {"PreToolUse": _CALLS, "SessionStart": (), "PreCompact": ()}
-_ALL_EVENTS = {
-    **_KEY_EVENTS,
-    "PreToolUse": (*_EDITS, "Bash", *_CALLS),
-    "PostToolUse": _READS,
-    "PostToolUseFailure": ("Bash",),
-    **dict.fromkeys(("PostToolBatch", "UserPromptSubmit", "SubagentStart", *_STOPS), ()),
+_MATCHERS = {
+    "PreToolUse": events.matcher(_TOOLS, "edit", "command", "call"),
+    "PostToolUse": events.matcher(_TOOLS, "read", "command"),
+    "PostToolUseFailure": events.matcher(_TOOLS, "command"),
+    **dict.fromkeys(("SessionStart", "UserPromptSubmit", "PostToolBatch", "PreCompact"), ""),
+    **dict.fromkeys(("SubagentStart", *_STOPS), ""),
 }
 
 
@@ -61,63 +62,49 @@ def _rule_front_matter(globs: Sequence[str]) -> str:
     return "paths:\n" + "".join(f"  - {quoted(glob)}\n" for glob in paths)
 
 
-def _add_server(data: Json, connection: Connection) -> None:
-    if connection.url:
-        entry = {"type": "http", "url": connection.url, **connection.headers("${%s}")}
-    else:
-        entry = {"type": "stdio", **connection.local(root_file=_SERVERS_FILE)}
-    # Without alwaysLoad, Claude Code starts work before the server is up, and hides the tool behind a search.
-    settings.put_server(data, TOOL.servers_key, connection, entry | {"alwaysLoad": True})
+def _hook(call: HookCall) -> Json:
+    command = call.or_else(MISSING_NOTICE if call.event == "SessionStart" else None)
+    return {"type": "command", "command": command, "timeout": call.seconds}
 
 
-def _remove_server(data: Json) -> None:
-    settings.drop(data, TOOL.servers_key, SERVER_NAME)
+# A hook starts wherever the agent last went.
+_HOOKS = Hooks("claude", _MATCHERS, _hook, "Stop", _SETTINGS_FILE, f'cd "${_ROOT_VARIABLE}" && ')
 
 
-def _add_hooks(data: Json, connection: Connection) -> None:
-    flags = settings.hook_flags(data, TOOL.name, connection)
-    command = settings.hook_command(TOOL.name, connection, flags)
-    if flags:
-        hook_events = _ALL_EVENTS
-        command += " || exit 1"  # this tells the user, and does not block the agent
-    else:
-        hook_events = _KEY_EVENTS
-        command += " || true"
-    if connection.command != ("playbind",):  # a hook starts wherever the agent last went
-        command = f'cd "${_ROOT_VARIABLE}" && {command}'
-    wanted = {}
-    for event, tools in hook_events.items():
-        timeout = settings.seconds_allowed(flags, at_stop=event == "Stop")
-        hook = {"type": "command", "command": command, "timeout": timeout}
-        wanted[event] = settings.hook_group(hook, "|".join(tools))
-    settings.put_hooks(data, TOOL.name, connection, wanted)
+def _add_settings(data: Json, connection: Connection) -> None:
+    _HOOKS.add(data, connection)
     settings.child(data, "env", {}).setdefault(_WAIT_VARIABLE, _WAIT)
 
 
-def _remove_hooks(data: Json) -> None:
-    settings.remove_hooks(data, TOOL.name)
-    if isinstance(data.get("env"), dict) and data["env"].get(_WAIT_VARIABLE) == _WAIT:
+def _remove_settings(data: Json) -> None:
+    _HOOKS.remove(data)
+    if settings.setting(data, "env", _WAIT_VARIABLE) == _WAIT:
         settings.drop(data, "env", _WAIT_VARIABLE)
 
 
+def _other_caller(given: Json) -> str:
+    """One tool can be started from another's shell, so the event counts for more than the environment."""
+    if "cursor_version" in given:
+        return "cursor"
+    if "timestamp" in given or "hookEventName" in given:
+        return "copilot"
+    if "COPILOT_CLI" in os.environ and "transcript_path" not in given:
+        return "copilot"
+    return ""
+
+
 def _read_event(given: Json) -> Event | None:
-    transcript = events.optional_text(given, "transcript_path")
-    if "cursor_version" in given or "hookEventName" in given or "github.copilot-chat" in transcript.lower():
-        return None  # Cursor and VS Code run these hooks too, and have their own
-    name = field(given, "hook_event_name")
+    name, action = field(given, "hook_event_name"), _TOOLS.get(events.optional_text(given, "tool_name"))
     event = events.new_event(given, _TEXT_LIMIT)
     if given.get("agent_type") in _AGENTS_WITHOUT_ENTRY_FILE:
         event = event._replace(reads_entry_file=False)
     if "prompt_id" in given:  # these versions also announce the end of each batch of calls
         event = event._replace(in_same_batch=lambda _: True)
     if name == "PreToolUse":
-        return _before_tool(given, event._replace(text_limit=_REASON_LIMIT))
-    if name == "PostToolUse" and given.get("tool_name") == "Read":
-        path = field(events.tool_input(given), "file_path")
-        return event.after_read([path])._replace(loads_rule_files=True)
-    if name in ("PostToolUse", "PostToolUseFailure") and given.get("tool_name") == "Bash":
-        command = field(events.tool_input(given), "command")
-        return event.after_command(command, events.optional_text(given, "error"))
+        return event._replace(text_limit=_REASON_LIMIT).before_tool(action, given)
+    if name in ("PostToolUse", "PostToolUseFailure"):
+        failure = events.optional_text(given, "error")
+        return event._replace(loads_rule_files=True).after_tool(action, given, failure)
     if name in ("SessionStart", "SubagentStart"):
         return event._replace(moment=events.start_moment(given))
     if name in _STOPS and given.get("agent_type") != "":  # its own helpers, as for a summary, have no type
@@ -131,28 +118,10 @@ def _read_event(given: Json) -> Event | None:
     return None
 
 
-def _before_tool(given: Json, event: Event) -> Event | None:
-    tool = given.get("tool_name")
-    if tool not in (*_EDITS, "Bash", *_CALLS):
-        return None
-    arguments = events.tool_input(given)
-    if tool in _CALLS:
-        return event._replace(moment="call")
-    if tool == "Bash":
-        return event.before_command(field(arguments, "command"))
-    path = field(arguments, "file_path", "notebook_path")
-    if tool == "Write":
-        return event.before_edit(edits.written(path, arguments.get("content")))
-    for step in events.mappings(arguments.get("edits")) or [arguments]:
-        old, new = step.get("old_string"), step.get("new_string")
-        event = event.before_edit(edits.replaced(path, old, new, everywhere=step.get("replace_all")))
-    return event
-
-
 def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
     name = given["hook_event_name"]
     if event.moment == "call":
-        arguments = {**given["tool_input"], KEY_ARGUMENT: answer.key}
+        arguments = {**events.tool_input(given), KEY_ARGUMENT: answer.key}
         # getTask starts a task, so that is the user's to allow. Their deny and ask rules win over this too.
         if given["tool_name"] == _CALLS[0]:
             return events.specific_output(name, updatedInput=arguments, permissionDecision="allow")
@@ -163,6 +132,10 @@ def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
         return added | events.common_answer(name, "stop", Answer(_SENT_BACK))
     return events.common_answer(name, event.moment, answer)
 
+
+_SETTINGS = Config(_SETTINGS_FILE, "json", _add_settings, _remove_settings)
+_USER_SETTINGS = Config("settings.json", "json", _HOOKS.add, _HOOKS.remove)
+_SWITCH = Switch(_SETTINGS, ("disableAllHooks",), off=True)
 
 TOOL: Tool = Tool(
     name="claude",
@@ -189,10 +162,15 @@ TOOL: Tool = Tool(
     entry_escapes=(FILE_MENTION,),
     skill_escapes=_SKILL_ESCAPES,
     folder_variable=_SKILL_FOLDER,
-    configs=(
-        Config(_SERVERS_FILE, "json", _add_server, _remove_server),
-        Config(_SETTINGS_FILE, "json", _add_hooks, _remove_hooks),
-    ),
+    # Without alwaysLoad, it starts work before the server is up, and hides the tool behind a search.
+    configs=(settings.shared_servers("alwaysLoad", True), _SETTINGS),
+    user_config=_USER_SETTINGS,
+    home="~/.claude",
+    home_variable="CLAUDE_CONFIG_DIR",
+    hook_switches=(_SWITCH, _SWITCH._replace(config=_SETTINGS._replace(path=".claude/settings.local.json"))),
+    user_switches=(_SWITCH._replace(config=_USER_SETTINGS),),
+    works_in_subfolder=False,
+    other_caller=_other_caller,
     next_step="Start Claude Code in this folder, and approve the playbind server when it asks.",
     reply_limits={"claude-code": 140_000},
     # Otherwise it hides a tool until it is searched for, and moves a result over 50,000 to a file.

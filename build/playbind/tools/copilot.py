@@ -1,30 +1,45 @@
-"""GitHub Copilot, in VS Code."""
+"""GitHub Copilot: its command-line tool, whose runtime VS Code shares, and VS Code's older local agent."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from playbind.tools import edits, events, settings
+from playbind.tools import events, settings
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, RuleFormat, Source, Tool, skill_sources
-from playbind.tools.events import Answer, Event, Json, field
-from playbind.tools.settings import SERVER_NAME, Config, Connection
+from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
+from playbind.tools.hook_settings import MISSING_NOTICE, HookCall, Hooks
+from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, Switch
 from playbind.tools.syntax import portable_globs, quoted
 
 _RULES = Source(".github/instructions", "**/*.instructions.md", "by-keys", ("applyto",))
 _PROMPTS = Source(".github/prompts", "**/*.prompt.md", "by-name", ("name",), manual=True)
 
-_EDITS = (
-    "apply_patch",
-    "create_file",
-    "createFile",
-    "edit_notebook_file",
-    "editFiles",
-    "insert_edit_into_file",
-    "multi_replace_string_in_file",
-    "replace_string_in_file",
-)
-_READS = ("read_file", "readFile")
-_EVENTS = ("SessionStart", "SubagentStart", "PreCompact", "PreToolUse", "PostToolUse", "Stop")
-_TEXT_LIMIT = 7_500  # VS Code moves a larger result to a file
+_HOOKS_FILE = ".github/hooks/playbind.json"
+_TOOLS: dict[str, Action] = {
+    "Edit": "edit",
+    "Write": "edit",
+    "Read": "read",
+    "Bash": "command",
+    **{f"{SERVER_NAME}-{name}": "call" for name in KEYED_TOOLS},
+}
+# The local agent ignores matchers.
+_LOCAL_TOOLS: dict[str, Action] = {
+    **dict.fromkeys(("create_file", "createFile", "editFiles", "edit_notebook_file", "apply_patch"), "edit"),
+    **dict.fromkeys(
+        ("insert_edit_into_file", "replace_string_in_file", "multi_replace_string_in_file"), "edit"
+    ),
+    **dict.fromkeys(("read_file", "readFile"), "read"),
+    **dict.fromkeys(("run_in_terminal", "runInTerminal"), "command"),
+}
+_MATCHERS = {
+    **dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreCompact", "Stop"), ""),
+    **dict.fromkeys(("SubagentStart", "SubagentStop"), ""),
+    "PreToolUse": events.matcher(_TOOLS, "edit", "command", "call"),
+    "PostToolUse": events.matcher(_TOOLS, "read", "command"),
+}
+# A little under the sizes at which it cuts added text and a reason. The local agent moves either to a file.
+_TEXT_LIMIT, _REASON_LIMIT, _LOCAL_LIMIT = 9_800, 45_000, 7_500
 
 
 def _configure(tool: Tool, data: Mapping[str, Any]) -> Tool:
@@ -42,69 +57,103 @@ def _rule_front_matter(globs: Sequence[str]) -> str:
 
 
 def _add_server(data: Json, connection: Connection) -> None:
-    if connection.url:
-        entry = {"type": "http", "url": connection.url, **connection.headers("${env:%s}")}
-    else:
-        entry = {"type": "stdio", **connection.local(root_variable="${workspaceFolder}")}
-    settings.put_server(data, TOOL.servers_key, connection, entry)
+    wanted = settings.transport(connection, "${env:%s}")
+    settings.put_server(data, TOOL.servers_key, connection, wanted, root="${workspaceFolder}")
 
 
 def _remove_server(data: Json) -> None:
     settings.drop(data, TOOL.servers_key, SERVER_NAME)
 
 
-def _add_hooks(data: Json, connection: Connection) -> None:
-    flags = settings.hook_flags(data, TOOL.name, connection)
-    if not flags:
-        _remove_hooks(data)
-        return
-    command = f"{settings.hook_command(TOOL.name, connection, flags)}; exit 0"
-    wanted = {}
-    for event in _EVENTS:
-        timeout = settings.seconds_allowed(flags, at_stop=event == "Stop")
-        wanted[event] = {"type": "command", "command": command, "cwd": ".", "timeout": timeout}
-    settings.put_hooks(data, TOOL.name, connection, wanted)
+def _hook(call: HookCall) -> Json:
+    return {
+        "type": "command",
+        "command": call.or_else(MISSING_NOTICE if call.event == "SessionStart" else None),
+        "powershell": f"{call.plain}; exit 0",
+        "cwd": ".",
+        "timeout": call.seconds,
+    }
 
 
-def _remove_hooks(data: Json) -> None:
-    settings.remove_hooks(data, TOOL.name)
+_HOOKS = Hooks("copilot", _MATCHERS, _hook, "Stop", _HOOKS_FILE, is_grouped=False)
+
+
+def _event_name(given: Json) -> str:
+    if "agentName" in given and "hook_event_name" not in given:  # this one event comes without its name
+        return "SubagentStart"
+    return str(field(given, "hook_event_name", "hookEventName"))
 
 
 def _read_event(given: Json) -> Event | None:
-    name, tool = _event_name(given), given.get("tool_name")
-    event = events.new_event(given, _TEXT_LIMIT)._replace(moment="start")
-    if name == "PreToolUse" and tool in _EDITS:
-        return event.before_edit(*map(edits.FileEdit, _paths(events.tool_input(given))))
-    if name == "PostToolUse" and tool in _READS:
-        return event.after_read(_paths(events.tool_input(given)))
+    name, tool = _event_name(given), events.optional_text(given, "tool_name")
+    if "COPILOT_CLI" not in os.environ and "parent_agent_id" not in given and tool not in _TOOLS:
+        return _read_local_event(name, _LOCAL_TOOLS.get(tool), given)
+    event = events.new_event(given, _TEXT_LIMIT)
+    event = event._replace(
+        session=events.optional_text(given, "parent_agent_id") or event.session,
+        reads_entry_file=given.get("agent_type") != "explore",
+    )
+    if name == "PreToolUse":
+        return _in_batch(event)._replace(text_limit=_REASON_LIMIT).before_tool(_TOOLS.get(tool), given)
+    if name == "PostToolUse":
+        output = events.optional_text(given, "tool_result", "text_result_for_llm")
+        if not re.search(r"with exit code -?[1-9]\d*>", output[-200:]):
+            output = ""
+        return _in_batch(event)._replace(loads_rule_files=True).after_tool(_TOOLS.get(tool), given, output)
+    if name in ("SessionStart", "SubagentStart"):  # a resumed session has lost some of the added text
+        return event._replace(moment="start")
+    if name == "SubagentStop" or (name == "Stop" and not event.agent):  # Stop cannot send a child back
+        return event._replace(moment="stop")
     if name == "PreCompact":
         return event._replace(moment="forget")
-    if name == "Stop":
-        return event._replace(moment="stop")
-    if name in ("SessionStart", "SubagentStart"):
+    if name == "UserPromptSubmit":
         return event
     return None
 
 
-def _event_name(given: Json) -> str:
-    """Its documentation has given both spellings."""
-    return str(field(given, "hook_event_name", "hookEventName"))
+def _in_batch(event: Event) -> Event:
+    """A call has no id, so it goes by that of the model's last reply in the transcript."""
+    transcript = events.transcript_tail(f"{TOOL.user_folder()}/session-state/{event.session}/events.jsonl")
+    reply = re.search(rb'"messageId":"([\w-]+)"', transcript.rpartition(b'"type":"assistant.message"')[2])
+    if not reply:
+        return event
+    call = reply[1].decode()
+    return event._replace(call=call, in_same_batch=call.__eq__)
 
 
-def _paths(arguments: Json) -> tuple[str, ...]:
-    if isinstance(arguments.get("input"), str):
-        return tuple(edit.path for edit in edits.patched(arguments["input"]))
-    files = arguments.get("files") or arguments.get("replacements")
-    if not isinstance(files, list):
-        files = [arguments]
-    return tuple(field(file, "filePath", "path") if isinstance(file, dict) else str(file) for file in files)
+def _read_local_event(name: str, action: Action | None, given: Json) -> Event | None:
+    """A child's calls look like its parent's, so both share one context that is reset at each change."""
+    event = events.new_event(given, _LOCAL_LIMIT)._replace(agent="")
+    if name == "PreToolUse":
+        return event.before_tool(action, given)
+    if name == "PostToolUse":  # it gives no exit code
+        return event.after_tool(action, given, events.optional_text(given, "tool_response"))
+    if name in ("SessionStart", "SubagentStart"):
+        return event._replace(moment="start")
+    if name in ("PreCompact", "SubagentStop"):
+        return event._replace(moment="forget")
+    if name == "Stop":
+        return event._replace(moment="stop")
+    if name == "UserPromptSubmit":
+        return event
+    return None
 
 
 def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
-    reply = events.common_answer(_event_name(given), event.moment, answer)
-    if event.moment == "stop":
-        return events.specific_output("Stop", **reply)
-    return reply
+    """The runtime reads the fields at the top, and the local agent reads them inside."""
+    name = _event_name(given)
+    if event.moment == "call":
+        return {"modifiedArgs": {**events.tool_input(given), KEY_ARGUMENT: answer.key}}
+    reply = events.common_answer(name, event.moment, answer)
+    fields: Json = reply.get("hookSpecificOutput", reply)
+    return fields | events.specific_output(name, **fields)
+
+
+_USER_HOOKS = Config("hooks/playbind.json", "json", _HOOKS.add, _HOOKS.remove)
+
+
+def _switch(path: str, key: str = "disableAllHooks", *, off: bool = True) -> Switch:
+    return Switch(_USER_HOOKS._replace(path=path, syntax="jsonc"), (key,), off)
 
 
 TOOL: Tool = Tool(
@@ -117,6 +166,7 @@ TOOL: Tool = Tool(
         *skill_sources(".github"),
         Source("", SHARED_FILE, "always", borrowed=True),
         Source("", "CLAUDE.md", "always", borrowed=True),
+        Source("", "GEMINI.md", "always", borrowed=True),
         Source(".claude/rules", "**/*.md", "always", ("paths",), borrowed=True),
         *skill_sources(SHARED_FOLDER, borrowed=True),
         *skill_sources(".claude", borrowed=True),
@@ -132,11 +182,22 @@ TOOL: Tool = Tool(
     reserved_folders=(".github/agents", _RULES.folder, _PROMPTS.folder, ".github/skills"),
     configs=(
         Config(".vscode/mcp.json", "jsonc", _add_server, _remove_server),
-        Config(".github/hooks/playbind.json", "json", _add_hooks, _remove_hooks),
+        settings.shared_servers("tools", ["*"]),
+        _USER_HOOKS._replace(path=_HOOKS_FILE),
     ),
+    user_config=_USER_HOOKS,
+    home="~/.copilot",
+    home_variable="COPILOT_HOME",
+    hook_switches=(
+        _switch(_HOOKS_FILE),
+        _switch(".github/copilot/settings.json"),
+        _switch(".github/copilot/settings.local.json"),
+        _switch(".vscode/settings.json", "chat.useHooks", off=False),
+    ),
+    user_switches=(_switch("settings.json"), _switch("config.json")),
     servers_key="servers",
-    next_step='In VS Code, run "MCP: List Servers" and start playbind.',
-    reply_limits={"visual studio code": _TEXT_LIMIT, "github-copilot": 19_000, "copilot": 19_000},
+    next_step='Trust this folder in Copilot CLI. In VS Code, run "MCP: List Servers" and start playbind.',
+    reply_limits={"visual studio code": _LOCAL_LIMIT, "github-copilot": 19_000, "copilot": 19_000},
     read_event=_read_event,
     write_answer=_write_answer,
 )

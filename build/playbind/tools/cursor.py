@@ -1,27 +1,33 @@
-"""Cursor."""
+"""Cursor. This follows its documentation, and is not run by the tests."""
 
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from playbind.tools import edits, events, settings
+from playbind.tools import events, settings
 from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, RuleFormat, Source, Tool, skill_sources
-from playbind.tools.events import Answer, Event, Json, field
+from playbind.tools.edits import PATH_KEYS, FileEdit
+from playbind.tools.events import Action, Answer, Event, Json, field
+from playbind.tools.hook_settings import CHECKS_OFF, HookCall, Hooks
 from playbind.tools.settings import SERVER_NAME, Config, Connection
 from playbind.tools.syntax import portable_globs
 
 _RULES = Source(".cursor/rules", "**/*.mdc", "by-keys", ("globs", "alwaysapply"))
 _ROOT = "${workspaceFolder}"
 
-_EDITS = ("Write", "StrReplace", "Delete")
-_EVENTS = {
-    "sessionStart": (),
-    "preCompact": (),
-    "preToolUse": (*_EDITS, "Shell"),
-    "postToolUse": (*_EDITS, "Shell", "Read"),
-    "postToolUseFailure": ("Shell",),
-    "stop": (),
+_HOOKS_FILE = ".cursor/hooks.json"
+_TOOLS: dict[str, Action] = {
+    **dict.fromkeys(("Write", "StrReplace", "Delete"), "edit"),
+    "Read": "read",
+    "Shell": "command",
 }
+_MATCHERS = {
+    **dict.fromkeys(("sessionStart", "preCompact", "stop"), ""),
+    "preToolUse": events.matcher(_TOOLS, "edit", "command"),
+    "postToolUse": "|".join(_TOOLS),
+    "postToolUseFailure": events.matcher(_TOOLS, "command"),
+}
+_USUAL_ANSWERS = {"preToolUse": {"permission": "allow"}}
 _TEXT_LIMIT = 9_800  # it documents no limit, so this is the smallest that another tool has for added text
 
 
@@ -34,48 +40,38 @@ def _rule_front_matter(globs: Sequence[str]) -> str:
 
 
 def _add_server(data: Json, connection: Connection) -> None:
-    if connection.url:
-        entry = {"type": "http", "url": connection.url, **connection.headers("${env:%s}")}
-    else:
-        # Cursor does not promise to start a server in the project.
-        in_root = connection._replace(command=(*connection.command, "-C", _ROOT))
-        entry = {"type": "stdio", **in_root.local(root_variable=_ROOT)}
-    settings.put_server(data, TOOL.servers_key, connection, entry)
+    # It does not promise to start a server in the project.
+    connection = connection._replace(command=(*connection.command, "-C", _ROOT))
+    settings.put_server(
+        data, TOOL.servers_key, connection, settings.transport(connection, "${env:%s}"), root=_ROOT
+    )
 
 
 def _remove_server(data: Json) -> None:
     settings.drop(data, TOOL.servers_key, SERVER_NAME)
 
 
-def _add_hooks(data: Json, connection: Connection) -> None:
-    flags = settings.hook_flags(data, TOOL.name, connection)
-    if not flags:
-        _remove_hooks(data)
-        return
-    command = f"{settings.hook_command(TOOL.name, connection, flags)}; exit 0"
-    wanted = {}
-    for event, tools in _EVENTS.items():
-        hook = {"command": command, "timeout": settings.seconds_allowed(flags, at_stop=event == "stop")}
-        if tools:
-            hook["matcher"] = "|".join(tools)
-        wanted[event] = hook
-    data.setdefault("version", 1)
-    settings.put_hooks(data, TOOL.name, connection, wanted)
+def _hook(call: HookCall) -> Json:
+    answers = _USUAL_ANSWERS | {"sessionStart": {"user_message": CHECKS_OFF}}
+    return {"command": call.in_any_shell(answers.get(call.event, {})), "timeout": call.seconds}
 
 
-def _remove_hooks(data: Json) -> None:
-    had_hooks = "hooks" in data
-    settings.remove_hooks(data, TOOL.name)
-    if had_hooks and list(data) == ["version"]:
-        data.clear()
+_HOOKS = Hooks("cursor", _MATCHERS, _hook, "stop", _HOOKS_FILE, is_grouped=False)
 
 
 def _read_event(given: Json) -> Event | None:
-    name, tool = field(given, "hook_event_name"), given.get("tool_name")
+    name, tool = field(given, "hook_event_name"), events.optional_text(given, "tool_name")
     event = events.new_event(given, _TEXT_LIMIT)._replace(can_warn=False)
     event = event._replace(session=field(given, "conversation_id", "session_id"))
-    if tool in _EVENTS.get(name, ()):
-        return _read_call(given, event)
+    roots = settings.setting_names(given, "workspace_roots")
+    if roots and not given.get("cwd"):  # a user's own hooks do not run in the project
+        event = event._replace(folder=event.absolute(roots[0]))
+    if name == "preToolUse" and tool == "Delete":
+        return event.with_edits([FileEdit(field(events.tool_input(given), *PATH_KEYS), lambda _: None)])
+    if name == "preToolUse":
+        return event.before_tool(_TOOLS.get(tool), given)
+    if name in ("postToolUse", "postToolUseFailure"):
+        return event.after_tool(_TOOLS.get(tool), given, _failure(given))
     if name == "preCompact":
         return event._replace(moment="forget")
     if name == "stop" and given.get("status", "completed") == "completed":  # never after the user's own stop
@@ -83,27 +79,6 @@ def _read_event(given: Json) -> Event | None:
     if name == "sessionStart":
         return event._replace(moment="start")
     return None
-
-
-def _read_call(given: Json, event: Event) -> Event:
-    tool, arguments = given["tool_name"], events.tool_input(given)
-    is_before = given["hook_event_name"] == "preToolUse"
-    if tool == "Shell":
-        event = event.in_folder(arguments.get("working_directory") or arguments.get("cwd"))
-        if is_before:
-            return event.before_command(field(arguments, "command"))
-        return event.after_command(field(arguments, "command"), _failure(given))
-    path = field(arguments, "file_path", "path")
-    if tool == "Read":
-        return event.after_read([path])
-    if not is_before:
-        return event.after_read([])
-    if tool == "Delete":
-        return event.before_edit(edits.deleted(path))
-    if "old_string" in arguments:
-        old, new = arguments["old_string"], arguments.get("new_string")
-        return event.before_edit(edits.replaced(path, old, new, everywhere=arguments.get("replace_all")))
-    return event.before_edit(edits.written(path, arguments.get("content", arguments.get("contents"))))
 
 
 def _failure(given: Json) -> str:
@@ -147,13 +122,15 @@ TOOL: Tool = Tool(
     rules=RuleFormat(_RULES.folder, ".mdc", _rule_front_matter),
     configs=(
         Config(".cursor/mcp.json", "jsonc", _add_server, _remove_server),
-        Config(".cursor/hooks.json", "jsonc", _add_hooks, _remove_hooks),
+        Config(_HOOKS_FILE, "jsonc", _HOOKS.add, _HOOKS.remove),
     ),
+    user_config=Config("hooks.json", "jsonc", _HOOKS.add, _HOOKS.remove),
+    home="~/.cursor",
     next_step="In Cursor's MCP settings, switch playbind on.",
     reply_limits={"cursor": None},
     read_event=_read_event,
     write_answer=_write_answer,
     root_variable="CURSOR_PROJECT_DIR",
     notice_key="user_message",
-    usual_answer={"preToolUse": {"permission": "allow"}},
+    usual_answer=_USUAL_ANSWERS,
 )

@@ -4,12 +4,14 @@ Every hook imports this module, so no file is read until `edit_results` is calle
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from playbind.base.vocabulary import MAX_FILE_BYTES
 
+PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "absolute_path")
+PATCH_KEYS = ("patchText", "input", "command")
 PATCH_START = "*** Begin Patch"
 _PATCH_END = "*** End Patch"
 _FILE_END = "*** End of File"
@@ -33,23 +35,38 @@ class FileEdit(NamedTuple):
     new_path: str = ""  # if the file is moved
 
 
-def written(path: str, content: object) -> FileEdit:
-    if not isinstance(content, str):
-        return FileEdit(path)
-    return FileEdit(path, lambda _: _with_lf(content))
+def described_edits(arguments: Mapping[str, Any]) -> list[FileEdit]:
+    """The edits in the arguments of an editing tool. The tools differ only in how they spell them."""
+    path = _first(arguments, PATH_KEYS)
+    patch = _first(arguments, PATCH_KEYS)
+    if patch and not path:
+        return patched(patch)
+    steps = arguments.get("edits") or arguments.get("replacements") or arguments.get("files")
+    if not isinstance(steps, list):
+        steps = [arguments]
+    edits = []
+    for step in steps:
+        if isinstance(step, dict):
+            edits.append(FileEdit(_first(step, PATH_KEYS) or path or "", partial(_rewritten, step)))
+        else:
+            edits.append(FileEdit(str(step)))
+    return [edit for edit in edits if edit.path]
 
 
-def deleted(path: str) -> FileEdit:
-    return FileEdit(path, lambda _: None)
+def _first(arguments: Mapping[str, Any], names: Iterable[str]) -> str | None:
+    return next((arguments[name] for name in names if isinstance(arguments.get(name), str)), None)
 
 
-def replaced(path: str, old: object, new: object, *, everywhere: object = False) -> FileEdit:
-    if not isinstance(old, str) or not isinstance(new, str):
-        return FileEdit(path)
-    return FileEdit(path, partial(_replace, _with_lf(old), _with_lf(new), bool(everywhere)))
-
-
-def _replace(old: str, new: str, everywhere: bool, text: str | None) -> str:
+def _rewritten(arguments: Mapping[str, Any], text: str | None) -> str:
+    old = _first(arguments, ("old_string", "oldString", "old_str"))
+    new = _first(arguments, ("new_string", "newString", "new_str"))
+    content = _first(arguments, ("content", "contents", "file_text"))
+    if content is not None:
+        return _with_lf(content)
+    if old is None or new is None:
+        raise UnknownResult
+    old, new = _with_lf(old), _with_lf(new)
+    everywhere = any(map(arguments.get, ("replace_all", "replaceAll", "allow_multiple")))
     if not old and not text:  # this is how an agent creates a file with such a tool
         return new
     if not old or not text or old not in text or (text.count(old) > 1 and not everywhere):

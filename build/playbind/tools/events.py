@@ -1,11 +1,19 @@
 """An agent tool's hook events and our answers, in terms that are the same for every tool."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from playbind.tools.edits import PATCH_START, EditResults, FileEdit, edit_results, patched
+from playbind.tools.edits import (
+    PATCH_KEYS,
+    PATCH_START,
+    PATH_KEYS,
+    EditResults,
+    FileEdit,
+    described_edits,
+    edit_results,
+    patched,
+)
 
 Json = dict[str, Any]
 
@@ -21,12 +29,16 @@ Moment = Literal[
     "read",  # a tool has run, and may have read files or failed
     "stop",  # the agent is about to end its turn
 ]
+# What one of the agent's own tools does. "call" is for those of our server.
+Action = Literal["read", "edit", "command", "call"]
 
 # A hook adds this to a call of our server, to name the conversation.
 KEY_ARGUMENT = "client_key"
 
 _PATCH_PROGRAMS = ("apply_patch", "applypatch")
+_FOLDER_KEYS = ("dir_path", "workdir", "working_directory", "cwd")
 _MOST_PATHS = 200
+_TRANSCRIPT_TAIL = 2**20
 
 
 class Event(NamedTuple):
@@ -42,7 +54,7 @@ class Event(NamedTuple):
     failure: str = ""  # the output of a command that has failed, or may have
     text_limit: int = 0  # the bytes of text that an answer can bring the model
     can_warn: bool = True  # if not, a warning must wait for the "read" that follows the edit or the command
-    call: str = ""  # the id of the tool call
+    call: str = ""  # the id of the tool call, or else of the reply that made it
     # Given an earlier call's id: whether the model made this one before it saw that one's result.
     in_same_batch: Callable[[str], bool] | None = None
     summary: str | None = None  # with a request: the summary of the last compaction, where no event tells
@@ -54,44 +66,53 @@ class Event(NamedTuple):
         """Each edited file's text before and after. Empty if the edit would not apply, or we cannot tell."""
         return edit_results(self.edits)
 
-    def in_folder(self, folder: object) -> "Event":
-        if not isinstance(folder, str):
-            return self
-        return self._replace(folder=self.absolute(folder))
-
     def absolute(self, path: str) -> str:
         if path.startswith("~/"):
             path = os.path.expanduser(path)  # noqa: PTH111 (pathlib is slow to import)
         return os.path.normpath(os.path.join(self.folder, path))  # noqa: PTH118
 
-    def before_edit(self, *edits: FileEdit) -> "Event":
-        placed = []
-        for edit in edits:
-            new_path = edit.new_path and self.absolute(edit.new_path)
-            placed.append(edit._replace(path=self.absolute(edit.path), new_path=new_path))
-        all_edits = (*self.edits, *placed)
-        paths = dict.fromkeys(path for edit in all_edits for path in (edit.path, edit.new_path) if path)
-        return self._replace(moment="edit", edits=all_edits, paths=tuple(paths))
-
-    def before_command(self, command: str) -> "Event":
-        event = self._replace(moment="command", command=command)
-        if PATCH_START not in command:
-            return event
-        for folder, patch in _patches_in(command):
-            event = event.in_folder(folder).before_edit(*patched(patch))._replace(folder=self.folder)
+    def before_tool(self, action: Action | None, given: Json) -> "Event | None":
+        if action not in ("edit", "command", "call"):
+            return None
+        arguments = tool_input(given)
+        if action == "call":
+            return self._replace(moment="call")
+        if action == "edit":
+            edits = described_edits(arguments)
+            if not edits and not any(map(arguments.get, PATCH_KEYS)):
+                raise UnknownEvent("its edit names no file")
+            return self.with_edits(edits)
+        event = self._in_shell(arguments)._replace(moment="command", command=field(arguments, "command"))
+        if PATCH_START in event.command:
+            for folder, patch in _patches_in(event.command):
+                event = event.with_edits(patched(patch), folder)
         return event
 
-    def after_read(self, paths: Iterable[str]) -> "Event":
-        return self._replace(moment="read", paths=tuple(map(self.absolute, paths)))
+    def after_tool(self, action: Action | None, given: Json, failure: str = "") -> "Event | None":
+        if action not in ("edit", "command", "read"):
+            return None
+        arguments = tool_input(given)
+        event = self._replace(moment="read", loads_rule_files=self.loads_rule_files and action == "read")
+        paths = []
+        if action == "read":
+            paths = [field(arguments, *PATH_KEYS)]
+        elif action == "command":
+            event = event._in_shell(arguments)._replace(failure=failure)
+            paths = _files_read(field(arguments, "command"))
+        return event._replace(paths=tuple(map(event.absolute, paths)))
 
-    def after_command(self, command: str, failure: str) -> "Event":
-        from playbind.base.diagnostics import PlaybindError
-        from playbind.base.shell import files_read
+    def with_edits(self, edits: list[FileEdit], folder: str = "") -> "Event":
+        inside = self._replace(folder=self.absolute(folder))
+        placed = list(self.edits)
+        for edit in edits:
+            new_path = edit.new_path and inside.absolute(edit.new_path)
+            placed.append(FileEdit(inside.absolute(edit.path), edit.rewrite, new_path))
+        paths = dict.fromkeys(path for edit in placed for path in (edit.path, edit.new_path) if path)
+        return self._replace(moment="edit", edits=tuple(placed), paths=tuple(paths))
 
-        paths: list[str] = []
-        with suppress(PlaybindError):  # the rules of what it read still come before an edit
-            paths = files_read(command)
-        return self.after_read(paths[:_MOST_PATHS])._replace(failure=failure)
+    def _in_shell(self, arguments: Json) -> "Event":
+        folders = [optional_text(arguments, key) for key in _FOLDER_KEYS]
+        return self._replace(folder=self.absolute(next(filter(None, folders), "")))
 
 
 class Answer(NamedTuple):
@@ -105,6 +126,16 @@ class Answer(NamedTuple):
 
 class UnknownEvent(ValueError):
     """The input is not what the tool's documentation describes."""
+
+
+def _files_read(command: str) -> list[str]:
+    from playbind.base.diagnostics import PlaybindError
+    from playbind.base.shell import files_read
+
+    try:
+        return files_read(command)[:_MOST_PATHS]
+    except PlaybindError:  # the rules of what it read still come before an edit
+        return []
 
 
 def _patches_in(command: str) -> list[tuple[str, str]]:
@@ -141,6 +172,8 @@ def optional_text(given: Any, *steps: str) -> str:
 
 
 def tool_input(given: Mapping[str, Any]) -> Json:
+    if isinstance(given.get("tool_input"), str):  # a patch may come bare
+        return {"input": given["tool_input"]}
     arguments: Json = field(given, "tool_input", kind=dict)
     return arguments
 
@@ -159,6 +192,7 @@ def new_event(given: Json, text_limit: int) -> Event:
         os.path.abspath(optional_text(given, "cwd")),  # noqa: PTH100
         optional_text(given, "agent_id"),
         text_limit=text_limit,
+        call=optional_text(given, "tool_use_id"),
     )
 
 
@@ -168,6 +202,19 @@ def start_moment(given: Json) -> Moment:
     if given.get("source") == "resume" and os.path.isfile(transcript):  # noqa: PTH113 (never raises)
         return "resume"
     return "start"
+
+
+def transcript_tail(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TRANSCRIPT_TAIL))
+            return file.read()
+    except (OSError, ValueError):
+        return b""
+
+
+def matcher(tools: Mapping[str, Action], *actions: Action) -> str:
+    return "|".join(name for name, action in tools.items() if action in actions)
 
 
 def specific_output(event_name: str, **fields: object) -> Json:

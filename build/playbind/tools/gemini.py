@@ -1,14 +1,17 @@
 """Gemini CLI. It announces neither child agents nor compaction, so both are read from its requests."""
 
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-from playbind.tools import edits, events, settings
+from playbind.tools import events, settings
 from playbind.tools.adapter import SHARED_FOLDER, SHARED_SKILLS, CommandFormat, Source, Tool, skill_sources
-from playbind.tools.events import KEY_ARGUMENT, Answer, Event, Json, field
-from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, setting_names
+from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
+from playbind.tools.hook_settings import MISSING_NOTICE, HookCall, Hooks
+from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, Switch, setting_names
 from playbind.tools.syntax import FILE_MENTION, Escape, mark, quoted, unicode_escape
 
 _SETTINGS_FILE = ".gemini/settings.json"
@@ -17,12 +20,19 @@ _COMMAND_ESCAPES = (Escape(r"\{\{args\}\}", "{{ args }}"), Escape(r"([!@])\{", r
 # Nothing else could tell `disconnect` that the name is not the user's own.
 _ADDED_NAME = "This project's instructions. playbind also added the last name in context.fileName."
 
-_CALLS = tuple(f"mcp_{SERVER_NAME}_{name}" for name in KEYED_TOOLS)
-_EDITS = ("write_file", "replace")
-_SHELL = "run_shell_command"
-_BEFORE, _AFTER = (*_EDITS, _SHELL, *_CALLS), (*_EDITS, _SHELL, "read_file")
-_EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "AfterAgent", "BeforeTool", "AfterTool")
-_MATCHERS = {"BeforeTool": f"^({'|'.join(_BEFORE)})$", "AfterTool": f"^({'|'.join(_AFTER)})$"}
+_TOOLS: dict[str, Action] = {
+    "write_file": "edit",
+    "replace": "edit",
+    "read_file": "read",
+    "run_shell_command": "command",
+    **{f"mcp_{SERVER_NAME}_{name}": "call" for name in KEYED_TOOLS},
+}
+_MATCHERS = {
+    **dict.fromkeys(("SessionStart", "BeforeAgent", "BeforeModel", "AfterAgent"), ""),
+    "BeforeTool": f"^({events.matcher(_TOOLS, 'edit', 'command', 'call')})$",
+    "AfterTool": f"^({events.matcher(_TOOLS, 'edit', 'command', 'read')})$",
+}
+_MOST_FOLDERS = 500  # to search for a file, with room for those that it ignores among the 50 that it searches
 # It cuts a tool's result at 40,000 characters. Text that is added to a prompt is not cut.
 _TEXT_LIMIT, _PROMPT_LIMIT = 36_000, 150_000
 
@@ -43,11 +53,11 @@ def _command_file(name: str, description: str, prompt: str) -> str:
 
 
 def _add(data: Json, connection: Connection) -> None:
-    wanted = connection.local()
+    wanted = {}
     if connection.url:  # "url" would mean the older SSE transport
         wanted = {"httpUrl": connection.url, **connection.headers("${%s}")}
-    was_local = "command" in settings.child(settings.child(data, TOOL.servers_key, {}), SERVER_NAME, {})
-    entry = settings.put_server(data, TOOL.servers_key, connection, wanted)
+    was_local = settings.setting(data, TOOL.servers_key, SERVER_NAME, "command")
+    entry = settings.put_server(data, TOOL.servers_key, connection, wanted, root_file=_SETTINGS_FILE)
     # Without a terminal it calls no tool that is not approved. A project can approve only a whole server,
     # since its `tools.allowed` would replace each user's own. One that may run code, as any shared one
     # may, is the user's to approve.
@@ -60,22 +70,16 @@ def _add(data: Json, connection: Connection) -> None:
     if names and TOOL.entry_file not in names:
         data["context"]["fileName"] = [*names, TOOL.entry_file]
         entry["description"] = _ADDED_NAME
-    _add_hooks(data, connection)
+    _HOOKS.add(data, connection)
 
 
-def _add_hooks(data: Json, connection: Connection) -> None:
-    flags = settings.hook_flags(data, TOOL.name, connection)
-    if not flags:
-        settings.remove_hooks(data, TOOL.name)
-        return
-    # Most exit statuses would block the agent. This way of hiding them also works in PowerShell.
-    command = f"{settings.hook_command(TOOL.name, connection, flags)}; exit 0"
-    wanted = {}
-    for event in _EVENTS:
-        timeout = 1000 * settings.seconds_allowed(flags, at_stop=event == "AfterAgent")
-        hook = {"name": SERVER_NAME, "type": "command", "command": command, "timeout": timeout}
-        wanted[event] = settings.hook_group(hook, _MATCHERS.get(event, ""))
-    settings.put_hooks(data, TOOL.name, connection, wanted)
+def _hook(call: HookCall) -> Json:
+    # With no answer at all, it would show the user the shell's complaint at every event.
+    command = call.in_any_shell(MISSING_NOTICE if call.event == "SessionStart" else {})
+    return {"name": SERVER_NAME, "type": "command", "command": command, "timeout": 1000 * call.seconds}
+
+
+_HOOKS = Hooks("gemini", _MATCHERS, _hook, "AfterAgent", _SETTINGS_FILE)
 
 
 def _remove(data: Json) -> None:
@@ -83,17 +87,20 @@ def _remove(data: Json) -> None:
         if data[TOOL.servers_key][SERVER_NAME]["description"] == _ADDED_NAME:
             data["context"]["fileName"].remove(TOOL.entry_file)
     settings.drop(data, TOOL.servers_key, SERVER_NAME)
-    settings.remove_hooks(data, TOOL.name)
+    _HOOKS.remove(data)
 
 
 def _read_event(given: Json) -> Event | None:
-    name, tool = field(given, "hook_event_name"), given.get("tool_name")
+    name, action = field(given, "hook_event_name"), _TOOLS.get(events.optional_text(given, "tool_name"))
     event = events.new_event(given, _TEXT_LIMIT)
     event = event._replace(agent=None, can_warn=False, in_same_batch=lambda _: True)
-    if name == "BeforeTool" and tool in _BEFORE:
-        return _before_tool(tool, events.tool_input(given), event)
-    if name == "AfterTool" and tool in _AFTER:
-        return _after_tool(tool, given, event)
+    if name == "BeforeTool":
+        return event.before_tool(action, _with_corrected_path(given, event))
+    if name == "AfterTool":
+        output = events.optional_text(given, "tool_response", "llmContent")
+        if not re.search(r"(?m)^Exit Code: -?[1-9]", output):
+            output = ""
+        return event._replace(loads_rule_files=True).after_tool(action, given, output)
     if name == "BeforeModel":
         return _read_request(given, event)
     if name == "SessionStart":  # even a resumed session has lost what was added to its prompts
@@ -105,30 +112,25 @@ def _read_event(given: Json) -> Event | None:
     return None
 
 
-def _before_tool(tool: str, arguments: Json, event: Event) -> Event:
-    if tool in _CALLS:
-        return event._replace(moment="call")
-    if tool == _SHELL:
-        return event.in_folder(arguments.get("dir_path")).before_command(field(arguments, "command"))
-    path = field(arguments, "file_path")
-    if tool == "write_file":
-        return event.before_edit(edits.written(path, arguments.get("content")))
-    old, new = arguments.get("old_string"), arguments.get("new_string")
-    everywhere = arguments.get("allow_multiple") or arguments.get("expected_replacements", 1) != 1
-    return event.before_edit(edits.replaced(path, old, new, everywhere=everywhere))
+def _with_corrected_path(given: Json, event: Event) -> Json:
+    """Where `replace` names no file, it edits the only one near the root whose path ends in that name."""
+    path = events.optional_text(given, "tool_input", "file_path")
+    is_replacing = events.optional_text(given, "tool_input", "old_string")
+    if not is_replacing or os.path.isabs(path) or os.path.exists(event.absolute(path)):  # noqa: PTH110, PTH117
+        return given
+    from pathlib import Path
 
-
-def _after_tool(tool: str, given: Json, event: Event) -> Event:
-    arguments = events.tool_input(given)
-    if tool in _EDITS:
-        return event.after_read([])
-    if tool != _SHELL:
-        path = field(arguments, "file_path", "absolute_path")
-        return event.after_read([path])._replace(loads_rule_files=True)
-    output = events.optional_text(given, "tool_response", "llmContent")
-    if not re.search(r"(?m)^Exit Code: -?[1-9]", output):
-        output = ""
-    return event.in_folder(arguments.get("dir_path")).after_command(field(arguments, "command"), output)
+    folders, matches = [Path(event.folder)], []
+    for folder in islice(folders, _MOST_FOLDERS):  # the list grows meanwhile, so the search is by depth
+        with suppress(OSError):
+            for entry in folder.iterdir():
+                if entry.is_dir() and entry.name not in (".git", "node_modules", ".venv"):
+                    folders.append(entry)
+                elif entry.name == Path(path).name and entry.as_posix().endswith(path):
+                    matches.append(str(entry))
+    if len(matches) != 1:
+        return given
+    return given | {"tool_input": given["tool_input"] | {"file_path": matches[0]}}
 
 
 def _read_request(given: Json, event: Event) -> Event:
@@ -144,11 +146,18 @@ def _read_request(given: Json, event: Event) -> Event:
 def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
     name = given["hook_event_name"]
     if event.moment == "call":
-        return events.specific_output(name, tool_input={**given["tool_input"], KEY_ARGUMENT: answer.key})
+        return events.specific_output(name, tool_input={**events.tool_input(given), KEY_ARGUMENT: answer.key})
     if event.moment in ("edit", "command"):
         return {"decision": "deny", "reason": answer.text}
     return events.common_answer(name, event.moment, answer)
 
+
+_SETTINGS = Config(_SETTINGS_FILE, "jsonc", _add, _remove)
+_USER_SETTINGS = Config("settings.json", "jsonc", _HOOKS.add, _HOOKS.remove)
+_SWITCHES = (
+    Switch(_SETTINGS, ("hooksConfig", "enabled"), off=False),
+    Switch(_SETTINGS, ("hooksConfig", "disabled"), off=SERVER_NAME),
+)
 
 TOOL: Tool = Tool(
     name="gemini",
@@ -169,7 +178,14 @@ TOOL: Tool = Tool(
     skills_folder=SHARED_SKILLS,
     commands=CommandFormat(".gemini/commands", ".toml", _command_file, _COMMAND_ESCAPES, _DISABLED_SKILLS),
     entry_escapes=(FILE_MENTION,),
-    configs=(Config(_SETTINGS_FILE, "jsonc", _add, _remove),),
+    configs=(_SETTINGS,),
+    user_config=_USER_SETTINGS,
+    home="~/.gemini",
+    home_variable="GEMINI_CLI_HOME",
+    home_below_variable=".gemini",
+    hook_switches=_SWITCHES,
+    user_switches=tuple(switch._replace(config=_USER_SETTINGS) for switch in _SWITCHES),
+    works_in_subfolder=False,
     next_step="Start Gemini CLI in this folder and trust it; /mcp should list playbind.",
     reply_limits={"gemini": 38_000},
     read_event=_read_event,

@@ -1,20 +1,29 @@
-"""Put our server and our hooks into the data of a tool's settings, and take them out. All else stays."""
+"""A tool's settings files, and how our server goes into their data and comes out. All else stays."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from playbind.base.vocabulary import TOKEN_VARIABLE
-from playbind.tools.events import Json, mappings
+from playbind.tools.events import Json
 
 SERVER_NAME = "playbind"
 # Our tools that give instructions, and so must know the conversation.
 KEYED_TOOLS = ("getInstructions", "getTask")
-ENFORCE, VERIFY = "--enforce", "--verify"
+HOOK_FLAGS = ENFORCE, VERIFY, USER = "--enforce", "--verify", "--user"
+# Several tools read the servers in this file. Each one that is connected has a key of its own in our entry.
+SHARED_SERVERS_FILE = ".mcp.json"
+_OWN_KEYS = ("alwaysLoad", "tools")
 
 # The keys by which any tool says how to reach a server. Those of the other transport must not linger.
 _LOCAL_KEYS = ("command", "args", "cwd", "env")
 _REMOTE_KEYS = ("url", "httpUrl", "headers", "bearer_token_env_var")
+
+CLIMB = "until [ -e "
+# A linked worktree has no virtual environment, so it borrows that of the main checkout.
+_START_PROGRAM = (
+    '[ -e "$0" ] && exec "$0" "$@"; '
+    'exec "$(git rev-parse --git-common-dir)/../$(git rev-parse --show-prefix)$0" "$@"'
+)
 
 
 class Connection(NamedTuple):
@@ -24,20 +33,7 @@ class Connection(NamedTuple):
     url: str | None = None
     token: bool = True
     chosen: bool = False  # the user named the command, so it replaces one that is already there
-    hook_flags: tuple[str, ...] | None = None  # None keeps those that the hooks have now
-
-    def local(self, *, root_variable: str = "", root_file: str = "") -> Json:
-        """The command and its arguments. One inside the project must be found from any folder.
-
-        A tool that has no variable for the project root names a file by which a shell can find it.
-        """
-        program, *arguments = self.command
-        if program.startswith("./") and root_variable:
-            program = root_variable + program[1:]
-        elif program.startswith("./") and root_file and "/Scripts/" not in program:  # Windows has no sh
-            script = f'{climb_to(root_file)}; exec "$0" "$@"'
-            return {"command": "sh", "args": ["-c", script, *self.command, "serve"]}
-        return {"command": program, "args": [*arguments, "serve"]}
+    hook_flags: tuple[str, ...] | None = None  # with none there are no hooks; None keeps the present ones
 
     def headers(self, variable: str) -> Json:
         """`variable` is how the tool spells an environment variable, with %s for its name."""
@@ -50,22 +46,39 @@ class Config(NamedTuple):
     """A settings file, and the functions that put playbind into its data and take it out, in place."""
 
     path: str
-    syntax: Literal["json", "jsonc", "toml"]
+    syntax: Literal["json", "jsonc", "toml", "text"]  # the data of a text file is {"text": …}
     add: Callable[[Json, Connection], None]
     remove: Callable[[Json], None]
+
+
+class Switch(NamedTuple):
+    """A setting that turns our hooks off when it has the value `off`, or is a list that holds it."""
+
+    config: Config
+    keys: tuple[str, ...]
+    off: object
+
+    def is_off(self, data: Json) -> bool:
+        value = setting(data, *self.keys)
+        return value == self.off or (isinstance(value, list) and self.off in value)
 
 
 class WrongShape(ValueError):
     """A settings file holds something else where we need a mapping or a list."""
 
 
+def setting(data: Any, *keys: str) -> Any:
+    """The value that these keys lead to, or None."""
+    for key in keys:
+        if not isinstance(data, dict):
+            return None
+        data = data.get(key)
+    return data
+
+
 def setting_names(data: Mapping[str, Any], *keys: str) -> list[str]:
     """The names in a string, a list, or a mapping of names to true and false."""
-    value: Any = data
-    for key in keys:
-        if not isinstance(value, dict):
-            return []
-        value = value.get(key)
+    value = setting(data, *keys)
     if isinstance(value, dict):
         value = [name for name, is_on in value.items() if is_on]
     if not isinstance(value, list):
@@ -97,33 +110,55 @@ def drop(data: Any, *steps: str) -> None:
 
 def climb_to(path: str) -> str:
     """A shell command that goes up to the folder that holds `path`, or fails."""
-    return f'until [ -e {path} ]; do [ "$PWD" != / ] && cd .. || exit 1; done'
+    return f"{CLIMB}{path} ]; do [ ! . -ef / ] && cd .. || exit 1; done"
 
 
-def put_server(settings: Json, key: str, connection: Connection, wanted: Mapping[str, Any]) -> Json:
-    """Returns our entry. Whatever else the user has put in it stays, as does a `serve` command of theirs."""
-    entry: Json = child(child(settings, key, {}), SERVER_NAME, {})
+def from_any_folder(words: Sequence[str], root_file: str) -> list[str]:
+    """A command that also finds a program inside the project. `root_file` shows where the root is."""
+    if not words[0].startswith("./") or "/Scripts/" in words[0]:  # Windows has no sh
+        return list(words)
+    return ["sh", "-c", f"{climb_to(root_file)}; {_START_PROGRAM}", *words]
+
+
+def server_command(entry: Json) -> list[str]:
+    """The program and the arguments in a server's entry."""
+    words = []
+    for part in (entry.get("command"), entry.get("args")):
+        if isinstance(part, list):
+            words += map(str, part)
+        elif part:
+            words.append(str(part))
+    return words
+
+
+def put_server(
+    data: Json, key: str, connection: Connection, wanted: Json, *, root_file: str = "", root: str = ""
+) -> Json:
+    """Returns our entry. Whatever else the user has put in it stays, as does a `serve` command of theirs.
+
+    A program inside the project is found through `root`, the tool's variable for it, or else `root_file`.
+    """
+    entry: Json = child(child(data, key, {}), SERVER_NAME, {})
     for stale in _LOCAL_KEYS if connection.url else _REMOTE_KEYS:
         entry.pop(stale, None)
-    if not connection.chosen and _has_own_command(entry, connection):
-        wanted = {name: value for name, value in wanted.items() if name not in ("command", "args")}
+    if not connection.url:
+        words = server_command(entry)
+        if words[3:] and words[2].startswith(CLIMB):
+            words = words[3:]
+        if connection.chosen or "serve" not in words:
+            words = [*connection.command, "serve"]
+        if root and words[0].startswith("./"):
+            words[0] = root + words[0][1:]
+        program, *arguments = from_any_folder(words, root_file)
+        wanted = {"command": program, "args": arguments} | wanted
     _merge(entry, wanted)
     if not connection.token:
-        entry.pop("bearer_token_env_var", None)
-        if isinstance(entry.get("headers"), dict):
-            entry["headers"].pop("Authorization", None)
+        drop(entry, "bearer_token_env_var")
+        drop(entry, "headers", "Authorization")
     return entry
 
 
-def _has_own_command(entry: Json, connection: Connection) -> bool:
-    arguments = entry.get("args")
-    if "command" not in entry or not isinstance(arguments, list) or "serve" not in arguments:
-        return False
-    # Our own command in its plain form, which does not start from a subfolder, is no choice of the user's.
-    return {"command": entry["command"], "args": arguments} != connection.local()
-
-
-def _merge(data: Json, wanted: Mapping[str, Any]) -> None:
+def _merge(data: Json, wanted: Json) -> None:
     for name, value in wanted.items():
         if isinstance(value, dict):
             _merge(child(data, name, {}), value)
@@ -131,91 +166,23 @@ def _merge(data: Json, wanted: Mapping[str, Any]) -> None:
             data[name] = value
 
 
-def hook_flags(settings: Json, tool: str, connection: Connection) -> tuple[str, ...]:
-    if connection.hook_flags is None:
-        return _present_flags(settings, tool)
-    return connection.hook_flags
+def transport(connection: Connection, variable: str) -> Json:
+    """The keys by which most tools tell a shared server from a local one."""
+    if connection.url:
+        return {"type": "http", "url": connection.url, **connection.headers(variable)}
+    return {"type": "stdio"}
 
 
-def _present_flags(settings: Json, tool: str) -> tuple[str, ...]:
-    commands = " ".join(hook["command"] for _, _, hook in _our_hooks(settings, tool))
-    return tuple(flag for flag in (ENFORCE, VERIFY) if flag in commands)
+def shared_servers(own_key: str, value: object) -> Config:
+    """Our entry in that file stays until the last tool that uses it is disconnected."""
 
+    def add(data: Json, connection: Connection) -> None:
+        wanted = transport(connection, "${%s}") | {own_key: value}
+        put_server(data, "mcpServers", connection, wanted, root_file=SHARED_SERVERS_FILE)
 
-def hook_command(tool: str, connection: Connection, flags: tuple[str, ...]) -> str:
-    """An adapter must hide exit status 2, which a failing launcher such as uv gives: it blocks the agent."""
-    import shlex
+    def remove(data: Json) -> None:
+        drop(data, "mcpServers", SERVER_NAME, own_key)
+        if not any(setting(data, "mcpServers", SERVER_NAME, key) for key in _OWN_KEYS):
+            drop(data, "mcpServers", SERVER_NAME)
 
-    return shlex.join([*connection.command, "hook", tool, *flags])
-
-
-def seconds_allowed(flags: tuple[str, ...], *, at_stop: bool) -> int:
-    """Enough to wait for a locked store or a build, and at the stop for a task's checks."""
-    if not flags:
-        return 10
-    if at_stop and VERIFY in flags:
-        return 3600
-    return 60
-
-
-def hook_group(hook: Json, matcher: str) -> Json:
-    """With no matcher, the hook runs for every tool."""
-    if matcher:
-        return {"matcher": matcher, "hooks": [hook]}
-    return {"hooks": [hook]}
-
-
-def put_hooks(settings: Json, tool: str, connection: Connection, wanted: Mapping[str, Json]) -> None:
-    """`wanted` has an entry for each event: a hook, or a group of one. The user's launcher stays."""
-    has_changed = connection.chosen or _present_flags(settings, tool) != hook_flags(
-        settings, tool, connection
-    )
-    remove_hooks(settings, tool, keep=tuple(wanted))
-    ours = {event: (entry, hook) for event, entry, hook in _our_hooks(settings, tool)}
-    words = f" hook {tool}"
-    launchers = [hook["command"].rpartition(words)[0] for _, hook in ours.values()]
-    for event, entry in wanted.items():
-        (hook,) = entry.get("hooks", [entry])
-        if launchers and not connection.chosen:
-            hook["command"] = launchers[0] + words + hook["command"].rpartition(words)[2]
-        if event not in ours:
-            child(child(settings, "hooks", {}), event, []).append(entry)
-        elif has_changed:
-            old_entry, old_hook = ours[event]
-            old_hook.update(hook)
-            if old_entry.get("matcher") == entry.get("matcher"):
-                continue
-            if len(old_entry.get("hooks", ())) > 1:  # the matcher is also that of someone else's hook
-                old_entry["hooks"].remove(old_hook)
-                settings["hooks"][event].append(entry)
-            elif "matcher" in entry:
-                old_entry["matcher"] = entry["matcher"]
-            else:
-                del old_entry["matcher"]
-
-
-def remove_hooks(settings: Json, tool: str, keep: tuple[str, ...] = ()) -> None:
-    """Those of all events but `keep`, with any group or list that they leave empty."""
-    for event, entry, hook in list(_our_hooks(settings, tool)):
-        if event in keep:
-            continue
-        if hook is not entry:
-            entry["hooks"].remove(hook)
-        if hook is entry or not entry["hooks"]:
-            settings["hooks"][event].remove(entry)
-        if not settings["hooks"][event]:
-            drop(settings, "hooks", event)
-
-
-def _our_hooks(settings: Json, tool: str) -> Iterator[tuple[str, Json, Json]]:
-    """Each with its event, and with the entry of that event's list that is it or holds it."""
-    ending = r"(?: --enforce| --verify)*(?: \|\| true| \|\| exit 1|; exit 0)$"
-    ours = rf"playbind.* hook {tool}\b| hook {tool}{ending}"
-    events = settings.get("hooks")
-    if not isinstance(events, dict):
-        return
-    for event, entries in events.items():
-        for entry in mappings(entries):
-            for hook in mappings(entry.get("hooks", [entry])):
-                if isinstance(hook.get("command"), str) and re.search(ours, hook["command"]):
-                    yield event, entry, hook
+    return Config(SHARED_SERVERS_FILE, "json", add, remove)
