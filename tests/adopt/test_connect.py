@@ -61,7 +61,7 @@ def test_each_tool_gets_its_files_the_server_and_the_hooks_once(project, tool):
 def test_the_settings_that_make_the_tool_visible(project):
     connect(project, "claude", "codex", "cursor")
     assert server(project, "claude")["alwaysLoad"] is True
-    assert server(project, "codex")["required"] is True
+    assert "required" not in server(project, "codex")
     assert server(project, "codex")["omit_tools_from"] == ["deferred", "code_mode"]
     assert project.read(".cursor/rules/playbind.mdc").startswith("---\nalwaysApply: true\n---\n")
 

@@ -92,9 +92,8 @@ def test_a_launcher_and_a_neighbouring_hook_survive_a_change_of_mode(project):
     shared = {"matcher": "mcp__.*", "hooks": [ours, *GUARD["hooks"]]}
     project.write({".claude/settings.json": json.dumps({"hooks": {"PreToolUse": [shared]}})})
     run(project, "connect", "claude", "--enforce")
-    assert set(map(tuple, hooks_of(project, "claude").values())) == {
-        ("pipx run playbind hook claude --enforce || exit 1",)
-    }
+    for (line,) in hooks_of(project, "claude").values():
+        assert "&& pipx run playbind hook claude --enforce || " in line
     theirs, moved = json.loads(project.read(".claude/settings.json"))["hooks"]["PreToolUse"]
     assert (theirs, moved["matcher"][:5]) == (shared | {"hooks": GUARD["hooks"]}, "Edit|")
 

@@ -32,11 +32,11 @@ from playbind.base.settings import SETTINGS_FILE, Settings
 from playbind.base.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
-from playbind.tools import settings as tool_settings
 from playbind.tools.adapter import Tool
 from playbind.tools.blocks import CONNECT_TEXT
 from playbind.tools.events import Json
-from playbind.tools.settings import ENFORCE, SERVER_NAME, Config, Connection, drop
+from playbind.tools.hook_settings import installed_flags
+from playbind.tools.settings import ENFORCE, Config, Connection, drop
 
 # A lock file that lists playbind, and the command that finds its environment on any machine.
 _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.lock": ("pdm", "run")}
@@ -206,7 +206,7 @@ def config_data(files: Files, config: Config) -> Json:
 
 def hook_flags(files: Files, name: str, config: Config) -> tuple[str, ...]:
     """Those of our hooks for the tool of this name. Empty if it has none."""
-    return tool_settings.hook_flags(config_data(files, config), name, Connection(()))
+    return installed_flags(config_data(files, config), name) or ()
 
 
 def is_connected(files: Files, tool: Tool) -> bool:
@@ -216,9 +216,7 @@ def is_connected(files: Files, tool: Tool) -> bool:
 
 def server_entry(files: Files, tool: Tool) -> Json:
     """What the tool's settings say of our server. Empty if they do not name it."""
-    with suppress(ValueError, LookupError, TypeError):
-        return dict(config_data(files, tool.configs[0])[tool.servers_key][SERVER_NAME])
-    return {}
+    return tool.server_entry(config_data(files, tool.configs[0]))
 
 
 def config_edit(files: Files, config: Config, server: Connection | None) -> Edits:

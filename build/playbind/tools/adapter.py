@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from playbind.tools.events import Answer, Event, Json
-from playbind.tools.settings import Config, Switch
+from playbind.tools.settings import OWN_KEYS, SERVER_NAME, Config, Switch, setting
 from playbind.tools.syntax import Escape
 
 SKILL_FILE = "SKILL.md"
@@ -83,6 +83,7 @@ class Tool(NamedTuple):
     disabled_skills: tuple[str, ...] = ()  # by its settings too
     import_depth: int = 0  # how far it follows `@path`
     imports_in: tuple[Loading, ...] = ()
+    imports_from_above: bool = True  # it follows those of a file above the folder where it started
     chain_limit: int | None = None  # the bytes that it reads of the entry files from the root to a folder
     chain_limit_key: str = ""  # the setting that changes it
     obeys_keys: bool = False  # a skill's other keys, such as MANUAL_KEY, change what it does
@@ -120,6 +121,14 @@ class Tool(NamedTuple):
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    def server_entry(self, data: Json) -> Json:
+        """What the data of its first settings file says of our server. Empty if it is not connected."""
+        entry = setting(data, self.servers_key, SERVER_NAME)
+        own_key = self.configs[0].own_key
+        if not isinstance(entry, dict) or (own_key and own_key not in entry and entry.keys() & OWN_KEYS):
+            return {}
+        return entry
 
     def user_folder(self) -> str:
         folder = os.environ.get(self.home_variable)

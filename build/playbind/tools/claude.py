@@ -152,6 +152,7 @@ TOOL: Tool = Tool(
     configure=_configure,
     import_depth=4,
     imports_in=("always", "by-name"),
+    imports_from_above=False,
     obeys_keys=True,
     placeholders=r"(?<!\\)\$(?:ARGUMENTS|\d)|\$\{CLAUDE_\w+\}|(?<!\S)!`",
     variables=r"\$\{CLAUDE_\w+\}|\$ARGUMENTS",

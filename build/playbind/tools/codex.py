@@ -118,6 +118,7 @@ def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
 
 
 _SETTINGS = Config(_SETTINGS_FILE, "toml", _add_server, _remove_server)
+_USER_SETTINGS = _SETTINGS._replace(path="config.toml")
 _SWITCHES = tuple(Switch(_SETTINGS, ("features", name), off=False) for name in ("hooks", "codex_hooks"))
 
 TOOL: Tool = Tool(
@@ -142,9 +143,7 @@ TOOL: Tool = Tool(
     home="~/.codex",
     home_variable="CODEX_HOME",
     hook_switches=_SWITCHES,
-    user_switches=tuple(
-        switch._replace(config=_SETTINGS._replace(path="config.toml")) for switch in _SWITCHES
-    ),
+    user_switches=tuple(switch._replace(config=_USER_SETTINGS) for switch in _SWITCHES),
     servers_key="mcp_servers",
     next_step="Start Codex in this folder and trust the project; until then it ignores .codex/.",
     next_step_for_hooks="In Codex, each user must also trust the hooks once, with /hooks.",

@@ -26,9 +26,8 @@ _TOOLS: dict[str, Action] = {
 # The local agent ignores matchers.
 _LOCAL_TOOLS: dict[str, Action] = {
     **dict.fromkeys(("create_file", "createFile", "editFiles", "edit_notebook_file", "apply_patch"), "edit"),
-    **dict.fromkeys(
-        ("insert_edit_into_file", "replace_string_in_file", "multi_replace_string_in_file"), "edit"
-    ),
+    **dict.fromkeys(("replace_string_in_file", "multi_replace_string_in_file"), "edit"),
+    "insert_edit_into_file": "edit",
     **dict.fromkeys(("read_file", "readFile"), "read"),
     **dict.fromkeys(("run_in_terminal", "runInTerminal"), "command"),
 }
@@ -93,6 +92,8 @@ def _read_event(given: Json) -> Event | None:
         session=events.optional_text(given, "parent_agent_id") or event.session,
         reads_entry_file=given.get("agent_type") != "explore",
     )
+    if tool == "Edit" and isinstance(given.get("tool_input"), str):  # a patch comes bare
+        given = given | {"tool_input": {"input": given["tool_input"]}}
     if name == "PreToolUse":
         return _in_batch(event)._replace(text_limit=_REASON_LIMIT).before_tool(_TOOLS.get(tool), given)
     if name == "PostToolUse":

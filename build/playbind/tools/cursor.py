@@ -42,9 +42,8 @@ def _rule_front_matter(globs: Sequence[str]) -> str:
 def _add_server(data: Json, connection: Connection) -> None:
     # It does not promise to start a server in the project.
     connection = connection._replace(command=(*connection.command, "-C", _ROOT))
-    settings.put_server(
-        data, TOOL.servers_key, connection, settings.transport(connection, "${env:%s}"), root=_ROOT
-    )
+    wanted = settings.transport(connection, "${env:%s}")
+    settings.put_server(data, TOOL.servers_key, connection, wanted, root=_ROOT)
 
 
 def _remove_server(data: Json) -> None:

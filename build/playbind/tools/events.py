@@ -172,8 +172,6 @@ def optional_text(given: Any, *steps: str) -> str:
 
 
 def tool_input(given: Mapping[str, Any]) -> Json:
-    if isinstance(given.get("tool_input"), str):  # a patch may come bare
-        return {"input": given["tool_input"]}
     arguments: Json = field(given, "tool_input", kind=dict)
     return arguments
 

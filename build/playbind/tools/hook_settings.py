@@ -20,9 +20,7 @@ from playbind.tools.settings import (
     from_any_folder,
 )
 
-CHECKS_OFF = (
-    "playbind is missing or does not start, so its checks are off. Your instruction files still apply."
-)
+CHECKS_OFF = "playbind is missing or does not start, so its checks are off. Instruction files still apply."
 MISSING_NOTICE = {"systemMessage": CHECKS_OFF}
 
 _MARK = " # playbind"  # ends a line whose program has another name
@@ -91,9 +89,8 @@ class Hooks(NamedTuple):
         kept = {old.event: old for old in installed if old.event in self.matchers}
         _remove(data, [old for old in installed if kept.get(old.event) is not old])
         for event in self.matchers:
-            hook = self.hook(
-                HookCall(event, command, plain, seconds_allowed(flags, event == self.stop_event))
-            )
+            seconds = seconds_allowed(flags, at_stop=event == self.stop_event)
+            hook = self.hook(HookCall(event, command, plain, seconds))
             if not _is_ours(hook["command"], self.tool):
                 hook["command"] += _MARK
             self._put(data, event, hook, kept.get(event))
@@ -137,7 +134,7 @@ def wanted_flags(data: Json, tool: str, connection: Connection) -> tuple[str, ..
     return connection.hook_flags
 
 
-def seconds_allowed(flags: tuple[str, ...], at_stop: bool) -> int:
+def seconds_allowed(flags: tuple[str, ...], *, at_stop: bool) -> int:
     """Enough to wait for a locked store or a build, and at the stop for a task's checks."""
     if at_stop and VERIFY in flags:
         return 3600

@@ -12,7 +12,7 @@ KEYED_TOOLS = ("getInstructions", "getTask")
 HOOK_FLAGS = ENFORCE, VERIFY, USER = "--enforce", "--verify", "--user"
 # Several tools read the servers in this file. Each one that is connected has a key of its own in our entry.
 SHARED_SERVERS_FILE = ".mcp.json"
-_OWN_KEYS = ("alwaysLoad", "tools")
+OWN_KEYS = ("alwaysLoad", "tools")
 
 # The keys by which any tool says how to reach a server. Those of the other transport must not linger.
 _LOCAL_KEYS = ("command", "args", "cwd", "env")
@@ -49,6 +49,7 @@ class Config(NamedTuple):
     syntax: Literal["json", "jsonc", "toml", "text"]  # the data of a text file is {"text": …}
     add: Callable[[Json, Connection], None]
     remove: Callable[[Json], None]
+    own_key: str = ""  # in a file that tools share, the key in our entry which shows that this one uses it
 
 
 class Switch(NamedTuple):
@@ -150,7 +151,7 @@ def put_server(
         if root and words[0].startswith("./"):
             words[0] = root + words[0][1:]
         program, *arguments = from_any_folder(words, root_file)
-        wanted = {"command": program, "args": arguments} | wanted
+        wanted = wanted | {"command": program, "args": arguments}
     _merge(entry, wanted)
     if not connection.token:
         drop(entry, "bearer_token_env_var")
@@ -182,7 +183,7 @@ def shared_servers(own_key: str, value: object) -> Config:
 
     def remove(data: Json) -> None:
         drop(data, "mcpServers", SERVER_NAME, own_key)
-        if not any(setting(data, "mcpServers", SERVER_NAME, key) for key in _OWN_KEYS):
+        if not any(setting(data, "mcpServers", SERVER_NAME, key) for key in OWN_KEYS):
             drop(data, "mcpServers", SERVER_NAME)
 
-    return Config(SHARED_SERVERS_FILE, "json", add, remove)
+    return Config(SHARED_SERVERS_FILE, "json", add, remove, own_key)

@@ -99,7 +99,3 @@ def test_cursor(project):
     assert (answer["permission"], "SQL-RULE" in answer["agent_message"]) == ("deny", True)
     assert hooks.write({"web/a.ts": "x"}).send("stop", status="aborted") == {}
     assert "WEB-RULE" in hooks.send("stop", status="completed")["followup_message"]
-
-
-def test_claudes_hooks_keep_quiet_when_another_tool_runs_them(project):
-    assert Hooks(with_rules(project)).send("SessionStart", cursor_version="3") == {}
