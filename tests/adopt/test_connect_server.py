@@ -86,7 +86,5 @@ def test_the_hooks_also_work_with_a_remote_server(project):
 
 
 def test_a_launcher_that_fails_does_not_block_the_call(project):
-    project.run(
-        "connect", "claude", "--no-enforce", "--command", shlex.join([sys.executable, "no-such-script"])
-    )
+    project.run("connect", "claude", "--command", shlex.join([sys.executable, "no-such-script"]))
     assert run_hook(project, "PreToolUse") == ""
