@@ -50,4 +50,5 @@ def ask(arguments):
 
 
 def child(prompt):
-    return "task", {"agent_type": "general-purpose", "name": "child", "description": "Child", "prompt": prompt}
+    arguments = {"name": "child", "description": "Child", "prompt": prompt}
+    return "task", arguments | {"agent_type": "general-purpose"}

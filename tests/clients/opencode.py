@@ -12,7 +12,8 @@ reply = chat.reply
 
 def prepare(home, root, url):
     model = {"limit": {"context": 200_000, "output": 8_000}}
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1"}, "models": {"m": model}}
+    options = {"baseURL": f"{url}/v1"}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": model}}
     settings = {"model": "scripted/m", "provider": {"scripted": provider}, "permission": "allow"}
     return ["opencode", "run"], {
         "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
@@ -22,7 +23,7 @@ def prepare(home, root, url):
 
 
 def parse(body):
-    return chat.parse(body, "anchored summary")
+    return chat.parse(body, "shown inside <template>")
 
 
 def read(path):
