@@ -35,6 +35,8 @@ def updated_config(config: Config, text: str, change: Callable[[Json], None]) ->
         change(wanted)
         if wanted == found:
             return mark + text
+        if config.syntax == "text":
+            return str(wanted.get("text", ""))
         edited = _dump_toml(text, wanted) if config.syntax == "toml" else dump_json(text, wanted)
         return mark + edited if edited.strip("{} \t\r\n") else ""
     except (ValueError, RecursionError) as error:
@@ -50,6 +52,8 @@ def updated_config(config: Config, text: str, change: Callable[[Json], None]) ->
 
 def load_config(config: Config, text: str) -> Any:
     text = text.removeprefix("\ufeff")
+    if config.syntax == "text":
+        return {"text": text.replace("\r\n", "\n")} if text else {}
     if config.syntax == "toml":
         import tomlkit  # slow to import, and a build seldom needs it
 

@@ -58,7 +58,7 @@ class CommandFormat(NamedTuple):
     suffix: str
     file: Callable[[str, str, str], str]  # from the name, the description and the prompt
     escapes: tuple[Escape, ...]
-    hiding_setting: tuple[str, str]  # the table and key of the list of skills that its model is not offered
+    hide_skills: Callable[[Json, list[str]], None]  # from its model, in its settings' data
 
 
 class Tool(NamedTuple):

@@ -15,7 +15,6 @@ from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection
 from playbind.tools.syntax import FILE_MENTION, Escape, mark, quoted, unicode_escape
 
 _SETTINGS_FILE = ".gemini/settings.json"
-_DISABLED_SKILLS = ("skills", "disabled")
 _COMMAND_ESCAPES = (Escape(r"\{\{args\}\}", "{{ args }}"), Escape(r"([!@])\{", r"\1\\{"))
 # Nothing else could tell `disconnect` that the name is not the user's own.
 _ADDED_NAME = "This project's instructions. playbind also added the last name in context.fileName."
@@ -38,7 +37,7 @@ _TEXT_LIMIT, _PROMPT_LIMIT = 36_000, 150_000
 
 
 def _configure(tool: Tool, data: Mapping[str, Any]) -> Tool:
-    tool = tool._replace(disabled_skills=tuple(setting_names(data, *_DISABLED_SKILLS)))
+    tool = tool._replace(disabled_skills=tuple(setting_names(data, "skills", "disabled")))
     names = setting_names(data, "context", "fileName") or setting_names(data, "contextFileName")
     if not names:
         return tool
@@ -50,6 +49,12 @@ def _configure(tool: Tool, data: Mapping[str, Any]) -> Tool:
 def _command_file(name: str, description: str, prompt: str) -> str:
     text = re.sub(r'[\x00-\x08\x0b-\x1f\x7f]|"(?="")', unicode_escape, prompt.replace("\\", "\\\\"))
     return f'# {mark(name)}\n\ndescription = {quoted(description)}\nprompt = """\n{text}"""\n'
+
+
+def _hide_skills(data: Json, names: list[str]) -> None:
+    settings.child(data, "skills", {})["disabled"] = names
+    if not names:
+        settings.drop(data, "skills", "disabled")
 
 
 def _add(data: Json, connection: Connection) -> None:
@@ -176,7 +181,7 @@ TOOL: Tool = Tool(
     variables=r"\{\{args\}\}",
     entry_file="GEMINI.md",
     skills_folder=SHARED_SKILLS,
-    commands=CommandFormat(".gemini/commands", ".toml", _command_file, _COMMAND_ESCAPES, _DISABLED_SKILLS),
+    commands=CommandFormat(".gemini/commands", ".toml", _command_file, _COMMAND_ESCAPES, _hide_skills),
     entry_escapes=(FILE_MENTION,),
     configs=(_SETTINGS,),
     user_config=_USER_SETTINGS,

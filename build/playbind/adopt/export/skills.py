@@ -21,8 +21,6 @@ from playbind.format.front_matter.data import named_folder
 from playbind.format.front_matter.keys import key_name
 from playbind.tools import shared_tool
 from playbind.tools.adapter import MANUAL_KEY, SHARED_FOLDER, SHARED_SKILLS, SKILL_FILE, CommandFormat, Tool
-from playbind.tools.events import Json
-from playbind.tools.settings import child, drop
 from playbind.tools.syntax import Escape, generated_file, quoted
 
 _MAX_DESCRIPTION = 1024
@@ -186,15 +184,8 @@ def _hide_skills(plan: Plan, tool: Tool, commands: CommandFormat, manual: Collec
     going = plan.ours - plan.files.keys()
     wanted = [name for name in hidden if f"{folder}/{name}{commands.suffix}" not in going]
     wanted += [name for name in manual if name not in hidden]
-    table, key = commands.hiding_setting
-
-    def change(data: Json) -> None:
-        child(data, table, {})[key] = wanted
-        if not wanted:
-            drop(data, table, key)
-
     if wanted != list(hidden):
-        plan.change_settings(tool, change)
+        plan.change_settings(tool, lambda data: commands.hide_skills(data, wanted))
 
 
 def _passages(catalog: Catalog, activity: Activity, tools: Sequence[Tool]) -> list[Passage]:
