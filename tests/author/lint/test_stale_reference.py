@@ -89,10 +89,27 @@ def test_paths_that_are_left_alone(project, text):
     assert lint(project.write({"kept/c.py": ""}).commit()) == []
 
 
-def test_a_layout_that_several_packages_share_is_not_stale(project):
-    project.write({"AGENTS.md": "Put tests in `tests/unit/`.", "tests/unit/a.py": CODE}).commit()
-    assert marked(move(project, "tests", "libs/a/tests"), RULE) == ["tests/unit/"]
-    assert lint(project.write({"libs/b/tests/unit/b.py": ""})) == []
+def test_a_layout_that_packages_share_is_not_stale(project):
+    project.write({"AGENTS.md": "`tests/unit/` has `tests/unit/a.py`.", "tests/unit/a.py": CODE}).commit()
+    assert marked(move(project, "tests", "libs/a/tests"), RULE) == ["tests/unit/a.py"]
+    assert lint(project.write({"libs/b/tests/unit/a.py": ""})) == []
+
+
+def test_a_folder_has_not_moved_if_only_a_few_of_its_files_have(project):
+    project.write({"AGENTS.md": "`old/`", **{f"old/{name}.py": name * 99 for name in "abc"}}).commit()
+    [finding] = lint(move(project.write({"old/b.py": None, "old/c.py": None}), "old/a.py", "new/a.py"))
+    assert (finding.message[:17], finding.fix) == ('"old" was deleted', None)
+
+
+def test_a_merge_counts_as_one_change_whatever_was_read_on_its_branch(project):
+    project.write({"AGENTS.md": "`src/a.py` and `tmp/notes.md`", "src/a.py": CODE}).commit()
+    project.git("switch", "--quiet", "--create", "work")
+    project.write({"tmp/notes.md": "Oops."}).commit().write({"tmp/notes.md": None})
+    assert "2 warnings" in move(project, "src/a.py", "src/b.py").run("lint").stdout
+    project.git("switch", "--quiet", "main")
+    project.git("merge", "--quiet", "--no-ff", "--no-edit", "work")
+    [finding] = json.loads(project.run("lint", "--json").stdout)["diagnostics"]
+    assert finding["message"] == f'"src/a.py" was moved in commit {head(project)}'
 
 
 def test_a_bare_name_that_is_written_after_the_deletion_is_about_something_else(project):

@@ -1,6 +1,7 @@
 """The paths and commands that git's history shows to have existed. It is read in one pass, and cached."""
 
 import json
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ _MANIFEST = re.compile(
 _TARGETS = re.compile(r"^([^\s:=#][^:=#\n]*+)::?(?![:=])", re.MULTILINE)
 _RECIPE = re.compile(r"^(?:alias +)?@?([\w-]++)(?:[^:\n]*+:(?!=)|(?<=alias )| *:= *[\w-]+$)", re.MULTILINE)
 _RAW = ("--raw", "--no-abbrev", "--relative", "-z")
+# What was added and removed within one merged branch was never the project's, so only first parents count.
+_LOG = ("--first-parent", "-m", "--format=%H", "--no-show-signature", "--no-renames", "--diff-filter=DM")
 _BLOBS_AT_ONCE = 500
 
 
@@ -77,12 +80,17 @@ class History:
 
     def new_name(self, path: str) -> str | None:
         """Where the commit that removed a file or a folder moved it, if git can tell."""
-        renames = self._renames(self.paths[path])
+        commit = self.paths[path]
+        renames = self._renames(commit)
         if path in renames:
             return renames[path]
-        inside = {old.removeprefix(path): new for old, new in renames.items() if old.startswith(f"{path}/")}
-        folders = Counter(new.removesuffix(rest) for rest, new in inside.items() if new.endswith(rest))
-        return next((folder for folder, count in folders.items() if 2 * count > len(inside)), None)
+        inside = {old for old, last in self.paths.items() if last == commit and old.startswith(f"{path}/")}
+        files = inside - set(map(posixpath.dirname, inside))
+        folders = Counter(renames[old].removesuffix(old.removeprefix(path)) for old in files & renames.keys())
+        # A folder has moved if most of its files went to one place.
+        return next(
+            (new for new, count in folders.items() if 2 * count > len(files) and new not in self.files), None
+        )
 
     def _read(self) -> None:
         head, saved = self._git.commit(), self._saved
@@ -91,15 +99,15 @@ class History:
         if self._git.lookup("rev-parse", "--is-shallow-repository") == "true":
             self.obstacle = "this clone is shallow"
             return
-        last = saved.get("head")
+        last = saved.get("head", "")
         if last != head:
-            if not last or self._git.lookup("merge-base", last, head) != last:
-                saved.update(head=None, paths={}, commands={}, renames={})
-            commits = f"{last}..{head}" if saved["head"] else head
-            options = ("--format=%H", "--no-show-signature", "--no-renames", "--diff-filter=DM")
-            self._learn(
-                self._git.git("log", *options, *_RAW, commits, "--"), saved["paths"], saved["commands"]
-            )
+            distance = self._git.lookup("rev-list", "--first-parent", "--count", f"{last}..{head}")
+            commits = f"{last}..{head}"
+            if not last or self._git.commit(f"{head}~{distance}") != last:
+                saved.update(paths={}, commands={}, renames={})
+                commits = head
+            log = self._git.git("log", *_LOG, *_RAW, commits, "--")
+            self._learn(log, saved["paths"], saved["commands"])
             saved["head"], self.has_news = head, True
         self.paths = dict(saved["paths"])
         self.commands = {path: dict(names) for path, names in saved["commands"].items()}
@@ -127,8 +135,10 @@ class History:
         """Finding renames means reading files, so it is done only for a commit that a finding names."""
         known: dict[str, dict[str, str]] = self._saved["renames"] if commit else {}
         if commit not in known:
-            command = ("diff-tree", "-r", "--no-commit-id") if commit else ("diff-index", "--cached")
-            reply = self._git.lookup(*command, "-M", "--diff-filter=R", *_RAW, commit or "HEAD", "--")
+            command = (
+                ("diff-tree", "-r", f"{commit}^", commit) if commit else ("diff-index", "--cached", "HEAD")
+            )
+            reply = self._git.lookup(*command, "-M", "--diff-filter=R", *_RAW, "--")
             fields = normalize("NFC", reply).split("\0")
             known[commit] = dict(zip(fields[1::3], fields[2::3], strict=False))
             self.has_news = True

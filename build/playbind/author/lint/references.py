@@ -30,9 +30,9 @@ PATH = "path"
 _PATH = lazy_pattern(
     r"(?<![\w./~$%}>\\-])(?<!\w@)(?<!\*(?=[./]))(?!//)"
     r"[\w-]*+(?:/|\.(?=[\w./])|\\(?=\w)|(?<=[Mm]akefile)|(?<=[Jj]ustfile)|(?<=Dockerfile))"
-    r"(?:[\w+/-]|\.(?=[\w./])|\\(?=\w)|%20|(?<=/)(?:@|\[[\w.]++\]))*+"
+    r"(?>[\w+/-]|\.(?=[\w./])|\\(?=\w)|%20|(?<=/)(?:@|\[[\w.]++\]))*+"
 )
-_SPACED_PATH = lazy_pattern(r"(?<=`)[\w./-]++(?: [\w./-]++)++(?<=\w)(?=`)")
+_SPACED_PATH = lazy_pattern(r"(?<=`)[\w./-]++(?> [\w./-]++)++(?<=\w)(?=`)")
 _RUNNERS = {"make": MAKE, "just": JUST, "npm": PACKAGE, "pnpm": PACKAGE, "yarn": PACKAGE, "bun": PACKAGE}
 _COMMAND = lazy_pattern(rf"(?<![\w./-])({'|'.join(_RUNNERS)})(?=((?: ++[^\s`;&|#)]++){{1,20}}))")
 _COMMAND_START = lazy_pattern(r"(?:[`\n;&|($:]|\w=\S*+)[ \t>]*+\Z")
@@ -205,7 +205,7 @@ class _Judge:
         new, when = self._current_name(path), _when(commit)
         # A writer who means packages/web/src/ often says only src/.
         namesakes = self._all_paths.count(f"/{name}\0")
-        if namesakes > 1 or (namesakes and not (new and "/" in name)):
+        if namesakes > 1 or (namesakes and not ("/" in name and new in self.history.files)):
             return None
         if not new:
             return f'"{path}" was deleted {when}', "name what took its place, or remove this", None

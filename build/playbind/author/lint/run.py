@@ -209,7 +209,8 @@ class Linter:
         delivers = any(document.always or document.is_entry for document in documents.values())
         self.has_playbook = workspace.has_content and bool(settings.file or delivers or not unknown)
         if not (self.has_playbook or unknown):
-            workspace.require_content()
+            message = f"{files.root} has no {settings.content}/ folder, and no instructions such as AGENTS.md"
+            raise PlaybindError("no-content", message, "name the project with `playbind -C DIR`")
         # A package's document that is skipped or replaced has a record, but is not in the graph.
         sources = {id: sources[id] for id in documents if self.has_playbook}
         tool_files = _tool_files(files, unknown)
