@@ -1,37 +1,48 @@
 """`hook`: read an agent tool's event, and answer it. Whatever goes wrong, the agent's work goes on."""
 
-from __future__ import annotations
-
 import json
 import os
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
-from playbind.base.paths import resolved
-from playbind.tools import load_tool
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.paths import locate_work_tree, resolved
+from playbind.current import current_build, find_project
+from playbind.run.tasks.active import active_tasks
+from playbind.serve.hooks.handlers import handle
+from playbind.serve.hooks.hook import Hook, shortened
+from playbind.serve.hooks.sessions import MAIN, context_key, end_context, note_run
+from playbind.tools import calling_tool, load_tool
 from playbind.tools.adapter import Tool
 from playbind.tools.events import Answer, Event, Json, UnknownEvent
 from playbind.tools.settings import VERIFY
 
-if TYPE_CHECKING:
-    from pathlib import Path
+_TASK_BLOCKED = (
+    'playbind: the task "{task}" failed its verification and has no retries left, so it is not done. '
+    "`playbind task status {task}` says why."
+)
+_SEE_TASK_STATUS = "\n\nThe rest does not fit here. Run `playbind task status {task}` to see it."
 
 
-def answer_hook(
-    name: str, request: bytes, root: Path | None, flags: Collection[str], build: Callable[[Path], None]
-) -> str:
-    """One line of JSON, or nothing. Under `auto_build`, `build` brings a root's bundles up to date."""
-    tool = load_tool(name)
+def answer_hook(name: str, request: bytes, home: Path | None, flags: Collection[str]) -> str:
+    """One line of JSON, or nothing. `home` is the project, if the command line names it."""
+    tool, given, event, answer = load_tool(name), {}, None, Answer()
     try:
         given = _parse(request)
+        tool = calling_tool(name, given)
         event = tool.read_event(given)
-        if not event or event.moment == "command":
-            return ""
-        answer = _answer(tool, given, event, root, flags, build)
-        reply = tool.reply(given, event, answer)
-    except Exception as error:  # even our own bug must not stop the agent
-        # Without --enforce only a key is lost, and the server then falls back on its handle.
-        reply = {tool.notice_key: _notice(error)} if flags else {}
+        if event:
+            home = home.resolve(strict=True) if home else _find_home(tool)
+            if flags:
+                hook = Hook(tool, event, given.get("tool_input"), home, _find_root(home, event))
+                answer = _enforce(hook, " ".join([name, *flags]))
+            else:
+                answer = _name_conversation(tool, event, home)
+    except Exception as error:
+        # With no flag only a key is lost, and the server then falls back on its handle.
+        answer = Answer(notice=_failure_notice(error) if flags else "")
+    reply = tool.reply(given, event, answer)
     return json.dumps(reply) + "\n" if reply else ""
 
 
@@ -45,72 +56,101 @@ def _parse(request: bytes) -> Json:
     return given
 
 
-def _answer(
-    tool: Tool,
-    given: Json,
-    event: Event,
-    root: Path | None,
-    flags: Collection[str],
-    build: Callable[[Path], None],
-) -> Answer:
-    from pathlib import Path
+def _find_home(tool: Tool) -> Path:
+    """The agent moves about, and all of its events must still meet the same project."""
+    return find_project(Path(os.environ.get(tool.root_variable) or Path.cwd()).resolve(strict=True))
 
-    from playbind.serve.hooks.sessions import conversation_key, end_epoch
 
-    folder = Path(given["cwd"]) if isinstance(given.get("cwd"), str) else Path.cwd()
-    paths = tuple(os.path.normpath(folder / _from_home(path)) for path in event.paths)
-    # An edit follows the rules of the work tree that holds the file, wherever the agent stands.
-    place = Path(paths[0]).parent if paths and event.moment == "edit" else folder
-    root = root.resolve(strict=True) if root else _find_root(tool, place)
-    if flags:  # --verify includes --enforce
-        from playbind.serve.hooks.enforce import enforce_rules
+def _find_root(home: Path, event: Event) -> Path:
+    """A file follows the rules of the work tree that holds it, and a command those of the one it runs in."""
+    place = Path(event.folder)
+    if event.paths:
+        place = Path(event.paths[0]).parent
+    with suppress(OSError, ValueError):
+        ours, theirs = locate_work_tree(home), locate_work_tree(resolved(place))
+        if ours and theirs and ours[0] != theirs[0] and _git_folder(ours[0]) == _git_folder(theirs[0]):
+            return theirs[0] / ours[1]
+    return home
 
-        arguments = ascii(given.get("tool_input"))
-        return enforce_rules(
-            root, tool.name, event._replace(paths=paths), arguments, build, verify=VERIFY in flags
-        )
+
+def _git_folder(top: Path) -> Path:
+    """The one that all work trees of a repository share."""
+    folder = top / ".git"
+    if folder.is_file():
+        folder = top / os.fsdecode(folder.read_bytes().removeprefix(b"gitdir:").strip())
+    if folder.parent.name == "worktrees":
+        folder = folder.parents[1]
+    return resolved(folder)
+
+
+def _name_conversation(tool: Tool, event: Event, home: Path) -> Answer:
+    note_run(home, tool.name)
     if event.moment in ("start", "resume", "forget"):
-        end_epoch(root, event.session)
+        end_context(home, event.session, MAIN)
     if event.moment != "call":
         return Answer()
-    return Answer(key=conversation_key(root, tool.name, event.session, event.agent or ""))
+    return Answer(key=context_key(home, tool.name, event.session, event.agent or MAIN))
 
 
-def _from_home(path: str) -> str:
-    return os.path.expanduser(path) if path.startswith("~/") else path  # noqa: PTH111 (never raises)
+def _enforce(hook: Hook, command_line: str) -> Answer:
+    """Where two hooks get one event, as a project's and a person's own do, the first one answers it."""
+    failure = None
+    try:
+        current = current_build(hook.root)
+        if not current:
+            return Answer()
+        hook.current = current
+    except Exception as error:  # a compaction and a task's scope must not be missed for that
+        failure = error
+    with hook:
+        try:
+            note_run(hook.home, hook.tool.name)
+            earlier = hook.follow(command_line)
+            if not earlier and not _is_outside_task(hook):
+                if failure:
+                    raise failure
+                handle(hook)
+            if VERIFY in command_line and not any(VERIFY in other for other in earlier):
+                _verify_task(hook)
+        except Exception as error:  # a refusal that is already decided still stands
+            hook.notices.append(_failure_notice(error))
+    return hook.answer()
 
 
-def _find_root(tool: Tool, folder: Path) -> Path:
-    """The agent moves about, and all of its events must still meet the same project."""
-    from pathlib import Path
-
-    from playbind.base.settings_file import load_settings
-
-    named = os.environ.get(tool.root_variable)
-    root = Path(named).resolve(strict=True) if named else None
-    start = resolved(folder) if root else Path.cwd().resolve()
-    for above in (start, *start.parents):
-        if above == root:
-            break
-        file = above / tool.configs[-1].path
-        connected = file.is_file() and b"playbind" in file.read_bytes() and above != Path.home()
-        # An agent may work in a git work tree of its own, with its own copy of the playbook.
-        if connected and (not root or (above / ".git").is_file()):
-            return above
-    return root or load_settings(None).root
+def _is_outside_task(hook: Hook) -> bool:
+    if hook.event.moment != "edit":
+        return False
+    for task in active_tasks(hook.root):
+        for refusal in filter(None, map(task.refusal, hook.event.paths)):
+            hook.text = f"This edit was not made. {refusal}"
+            return True
+    return False
 
 
-def _notice(error: Exception) -> str:
-    from playbind.base.diagnostics import PlaybindError
+def _verify_task(hook: Hook) -> None:
+    """At the stop, a failure goes back to the agent while it has retries. The last one goes to the user."""
+    if hook.event.moment != "stop" or hook.name != MAIN or hook.answer().text:
+        return
+    tasks = active_tasks(hook.root)
+    if not tasks:
+        return
+    from playbind.run.tasks.text import verification_text
+    from playbind.run.tasks.verbs import verify_at_stop
 
-    if isinstance(error, UnknownEvent):
-        cause = (
-            f"cannot read the agent tool's event: {error}; upgrade playbind, and run `playbind connect` again"
-        )
-    else:
-        cause = (
-            str(error) if isinstance(error, PlaybindError | OSError) else f"{type(error).__name__}: {error}"
-        )
+    name = tasks[0].name
+    failed = verify_at_stop(hook.root, name)
+    if failed and failed[0].step == "blocked":
+        hook.notices.append(_TASK_BLOCKED.format(task=name))
+    elif failed:
+        hook.text = shortened(verification_text(*failed), hook.event.text_limit, _SEE_TASK_STATUS.format(task=name))
+
+
+def _failure_notice(error: Exception) -> str:
     from playbind.base.credentials import redacted
 
-    return f"playbind's hook failed, so the agent may lack its instructions: {redacted(cause)}"
+    cause = f"{type(error).__name__}: {error}"
+    if isinstance(error, UnknownEvent):
+        cause = f"cannot read the agent tool's event: {error}; upgrade playbind, and run `playbind connect` again"
+    elif isinstance(error, PlaybindError | OSError):
+        cause = str(error)
+    return f"playbind's hook failed, so the agent may lack its instructions and checks: {redacted(cause)}"

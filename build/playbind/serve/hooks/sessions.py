@@ -1,6 +1,8 @@
 """What the hooks remember of a session from one event to the next.
 
-An epoch is random, not a count, so that lost state can never bring an old key back.
+A session has a main agent and its children. Each agent has a context, which is the text that its model
+holds and which ends at a compaction, and a turn, which is the work from a prompt to the stop.
+Paths count from the root, and times are in nanoseconds.
 """
 
 import json
@@ -8,6 +10,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from playbind.base.fingerprint import digest
@@ -18,104 +21,106 @@ from playbind.base.store.sqlite import Sqlite
 from playbind.format.record import read_record
 from playbind.tools.events import Event
 
-KEPT_SECONDS = 30 * 24 * 3600
+MAIN = ""  # the main agent's name
+PREFIX = ""  # as a reference, the documents that come in every context
 
-
-def conversation_key(root: Path, tool: str, session: str, agent: str) -> str:
-    file = _epoch_file(root, session)
-    if not os.access(file.parent, os.W_OK):
-        raise PermissionError(f"cannot write in {file.parent}, so an epoch could never be ended")
-    with suppress(FileExistsError), file.open("xb") as new:
-        new.write(os.urandom(16))
-    # It is empty while another call is still writing it.
-    epoch = (file.read_bytes() or os.urandom(16)).hex()
-    return f"{tool}-{digest(ascii((session, agent, epoch)).encode())[:32]}"
-
-
-def end_epoch(root: Path, session: str) -> None:
-    """Changes the keys of the child agents too, since some tools do not say whose context was compacted."""
-    file = _epoch_file(root, session)
-    file.unlink(missing_ok=True)
-    for other in file.parent.iterdir():
-        with suppress(FileNotFoundError):  # another session has just ended its own
-            if other.lstat().st_mtime < time.time() - KEPT_SECONDS:
-                other.unlink()
-
-
-def session_name(session: str) -> str:
-    return digest(ascii(session).encode())[:32]
-
-
-def _epoch_file(root: Path, session: str) -> Path:
-    return state_path(root, f"sessions/{session_name(session)}")
-
-
+_KEPT_SECONDS = 30 * 24 * 3600
+_RECENT_EVENTS = 50
 _TABLE = "CREATE TABLE sessions (name TEXT PRIMARY KEY, changed_at REAL NOT NULL, state TEXT NOT NULL)"
 _SESSIONS = Component("sessions", [[_TABLE]])
 
 
-class Agent:
-    """The main agent or a child. Paths count from the root, and times are in nanoseconds."""
+@dataclass
+class Need:
+    """The rules that an event calls for, beyond the prefix."""
 
-    generation: str = ""  # a random part of a child's key, new after its compaction
-    since: int = 0  # files that changed before this are not its work
-    snapshot: str = ""  # of the work tree at that time
-    idle: bool = False  # it has stopped, so until the next prompt any change is a person's
-    edited: tuple[str, ...] = ()  # through an edit tool, after their rules
-    owed: tuple[str, ...] = ()  # files that it has read, whose rules did not all fit in one answer
-    cursor: str = ""  # of a reply that is coming in pages
-    cursor_paths: tuple[str, ...] = ()
-    # The documents sent since the model last spoke, each with the call that brought it; and the edits
-    # refused in that time.
-    unseen: dict[str, str]
-    refused: tuple[str, ...] = ()
-    # Sets of rules that the guard has said are held, each with its ids; and the key and index of which that
-    # is true. With this, most events need not load the guard.
-    held: dict[str, tuple[str, ...]]
-    held_under: str = ""
-    # The context's key and the index with which it began; and the last index against which it was checked
-    # for rules to take back.
+    moment: str = "start"  # as `stats` counts it
+    references: tuple[str, ...] = ()  # ids, with `#slug` for a section
+    paths: tuple[str, ...] = ()
+
+
+@dataclass
+class AgentContext:
+    """The guard has the true record of what was sent. `held` saves most events from opening it."""
+
     key: str = ""
-    began_with: str = ""
-    checked_with: str = ""
+    began: int = 0
+    is_new: bool = True  # the files that the tool loaded at its start have not been looked at
+    build: str = ""  # the one of which `held` is true
+    held: tuple[str, ...] = ()
+    compared_with: str = ""  # the last build in which we looked for rules to withdraw
+    waiting: Need | None = None  # its rules did not all fit in one answer
+    cursors: dict[str, str] = field(default_factory=dict)  # for each document that is coming in pages
+    # Since the model last spoke: the references sent, each with the call that brought it; the calls refused.
+    unread: dict[str, str] = field(default_factory=dict)
+    refused: tuple[str, ...] = ()
 
-    def __init__(self) -> None:
-        self.unseen, self.held = {}, {}
+
+@dataclass
+class Turn:
+    began: int = 0
+    snapshot: str = ""  # of the work tree at that time
+    is_over: bool = False  # until the next prompt, any change is a person's
+    edited: tuple[str, ...] = ()  # through an edit tool, after their rules
+    broken: dict[str, str] = field(default_factory=dict)  # the rules not yet fixed, each with a refused file
+    times_sent_back: int = 0  # by checks
+    warning: str = ""  # for a tool that takes one only after the call
 
 
+@dataclass
+class AgentState:
+    context: AgentContext = field(default_factory=AgentContext)
+    turn: Turn = field(default_factory=Turn)
+    first_snapshot: str = ""
+
+
+@dataclass
 class Session:
-    agents: dict[str, Agent]
-    settled: dict[str, int]  # by path, when it was last known to have been changed under its rules
+    agents: dict[str, AgentState] = field(default_factory=dict)
+    covered: dict[str, int] = field(default_factory=dict)  # by path, when its changes last had their rules
+    recent: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by event, the hooks that got it
+    last_notice: str = ""  # a digest
     # For a tool whose events name no agent and no compaction, what its last request showed.
-    speaker: str | None = None
-    children: int = 0
+    speaker: str = MAIN
+    family: str = ""  # the same for the children that start before their parent speaks again
     summary: str = ""
 
-    def __init__(self) -> None:
-        self.agents, self.settled = {}, {}
+    def earlier_hooks(self, signature: str, command_line: str) -> tuple[str, ...]:
+        """The other hooks that have had this very event. If this one has had it, the event has come again."""
+        earlier = self.recent.pop(signature, ())
+        if command_line in earlier:
+            earlier = ()
+        self.recent[signature] = (*earlier, command_line)
+        self.recent = dict(list(self.recent.items())[-_RECENT_EVENTS:])
+        return earlier
 
     def name_agent(self, event: Event) -> str:
         if event.agent is None:
-            return self.speaker or ""
+            return self.speaker
         if event.summary is None:
             return event.agent
-        # Two children with one prompt are told apart if their parent spoke in between.
-        self.children += bool(event.agent and not self.speaker)
-        name = event.agent and f"{self.children} {digest(ascii(event.agent).encode())[:16]}"
-        if self.speaker and name != self.speaker and self.speaker in self.agents:
-            self.settle(self.agents[self.speaker])
+        name = MAIN
+        if event.agent:
+            if self.speaker == MAIN:
+                self.family = os.urandom(4).hex()
+            name = f"{self.family} {short_digest(event.agent)}"
+        if self.speaker not in (MAIN, name) and self.speaker in self.agents:
+            self.cover_edits(self.agents[self.speaker].turn)
         self.speaker = name
         return name
 
-    def is_compacted(self, summary: str) -> bool:
-        """Whether the main agent's context has a summary that it did not have before."""
-        before, self.summary = self.summary, summary and digest(ascii(summary).encode())
-        return self.summary not in ("", before)
+    def has_new_summary(self, summary: str) -> bool:
+        before, self.summary = self.summary, short_digest(summary)
+        return bool(summary) and self.summary != before
 
-    def settle(self, agent: Agent) -> None:
+    def cover_edits(self, turn: Turn) -> None:
         """Keep these edits from looking like writes from a shell, to another agent or after a compaction."""
-        self.settled |= dict.fromkeys(agent.edited, time.time_ns())
-        agent.edited = ()
+        self.covered |= dict.fromkeys(turn.edited, time.time_ns())
+        turn.edited = ()
+
+
+def short_digest(value: object) -> str:
+    return digest(ascii(value).encode())[:32]
 
 
 def open_sessions(root: Path) -> Store:
@@ -128,17 +133,60 @@ def open_sessions(root: Path) -> Store:
 
 
 @contextmanager
-def locked_session(sessions: Store, session: str) -> Iterator[Session]:
+def locked_session(sessions: Store, id: str) -> Iterator[Session]:
     """Hooks that run at once take turns here. The state is saved if the block ends well."""
-    name, now = session_name(session), time.time()
+    name, now = short_digest(id), time.time()
     with sessions.transaction(_SESSIONS) as sql:
-        rows = sql("SELECT state FROM sessions WHERE name = ?", name)
-        before = rows[0][0] if rows else ""
+        before = "".join(state for (state,) in sql("SELECT state FROM sessions WHERE name = ?", name))
         try:
-            state = read_record(Session, json.loads(before))
+            session = read_record(Session, json.loads(before))
         except ValueError:  # a new session, or one that another version of playbind wrote
-            state = Session()
-            sql("DELETE FROM sessions WHERE changed_at < ?", now - KEPT_SECONDS)
-        yield state
-        if (after := json.dumps(state, default=vars, sort_keys=True)) != before:
+            session = Session()
+            sql("DELETE FROM sessions WHERE changed_at < ?", now - _KEPT_SECONDS)
+        yield session
+        after = json.dumps(session, default=vars)
+        if after != before:
             sql("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)", name, now, after)
+
+
+def context_key(home: Path, tool: str, session: str, agent: str) -> str:
+    """It rests on random bytes and not on a count, so that lost state never brings an old key back."""
+    epoch = _epoch(_epoch_file(home, session, MAIN))
+    if agent != MAIN:
+        epoch += _epoch(_epoch_file(home, session, agent))
+    return f"{tool}-{short_digest((session, agent, epoch))}"
+
+
+def end_context(home: Path, session: str, agent: str) -> None:
+    """The main agent's takes the children's with it, since some tools do not say whose was compacted."""
+    file = _epoch_file(home, session, agent)
+    file.unlink(missing_ok=True)
+    for other in file.parent.iterdir():
+        with suppress(FileNotFoundError):  # another session has just ended its own
+            if other.lstat().st_mtime < time.time() - _KEPT_SECONDS:
+                other.unlink()
+
+
+def _epoch_file(home: Path, session: str, agent: str) -> Path:
+    return state_path(home, f"sessions/{short_digest(session + agent)}")
+
+
+def _epoch(file: Path) -> str:
+    if not os.access(file.parent, os.W_OK):
+        raise PermissionError(f"cannot write in {file.parent}, so a compaction could not be recorded")
+    with suppress(FileExistsError), file.open("xb") as new:
+        new.write(os.urandom(16))
+    # It is empty while another hook is still writing it.
+    return (file.read_bytes() or os.urandom(16)).hex()
+
+
+def note_run(root: Path, tool: str) -> None:
+    state_path(root, f"hooks/{tool}.ran").touch()
+
+
+def last_run(root: Path, tool: str) -> float | None:
+    """When a hook last ran for this tool in this project."""
+    try:
+        return (root / STATE_FOLDER / "hooks" / f"{tool}.ran").stat().st_mtime
+    except OSError:
+        return None

@@ -1,0 +1,263 @@
+"""What a hook does at each moment of an agent's work.
+
+Each handler first works out what is broken and which rules are needed, and then answers under the lock.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from playbind.base.diagnostics import PlaybindError
+from playbind.base.paths import locate_work_tree
+from playbind.base.state import untrusted_state
+from playbind.checks.rules import Violation, refusal
+from playbind.serve.hooks import judging
+from playbind.serve.hooks.hook import Hook, shortened
+from playbind.serve.hooks.sessions import MAIN, PREFIX, AgentContext, AgentState, Need, Turn, short_digest
+
+if TYPE_CHECKING:
+    from playbind.base.change import Change
+
+MOST_SEND_BACKS = 3
+_WARNING_BYTES = 4000  # well under the least that a tool takes
+
+_TURN_STARTS = ("start", "resume", "prompt")
+_UNREAD = (
+    "This {call} was not {done}. You asked for it before you had seen its instructions{paths}, which came with "
+    "another result just now. Read them, and then ask again, with changes if they call for any."
+)
+_ONLY_A_PERSON = (
+    "This command was not run. Only a person may lift a rule, so follow it, or ask the user to run "
+    "`playbind allow` themselves."
+)
+_WARNING = "This goes ahead, but it does not follow this project's rules.\n\n{}"
+
+
+def handle(hook: Hook) -> None:
+    _follow_turn(hook)
+    # An event that cannot carry text must not use up a rule.
+    if hook.event.moment in _HANDLERS and (hook.event.text_limit or hook.event.moment == "call"):
+        _tell_of_problems(hook)
+        _HANDLERS[hook.event.moment](hook)
+
+
+def _add_rules(hook: Hook) -> None:
+    """At a start or a prompt, the prefix. After a call, the rules for what it read and how it failed."""
+    need = Need("read" if hook.paths else "start", hook.index.for_paths(hook.paths), hook.paths)
+    if hook.event.failure:
+        references = hook.index.for_failure(hook.event.failure)
+        if not _is_held(hook, hook.agent.context, references):
+            need = Need("failure", need.references + references, hook.paths)
+    with hook.locked() as (_, agent):
+        context = agent.context
+        hook.text, agent.turn.warning = agent.turn.warning, ""
+        if context.waiting:
+            if not need.references:
+                need.moment = context.waiting.moment
+            need.references = tuple(dict.fromkeys(context.waiting.references + need.references))
+            need.paths = tuple(dict.fromkeys(context.waiting.paths + need.paths))
+        context.waiting = need
+        if _give(hook, context, need) or not need.references:
+            context.waiting = None
+
+
+def _before_call(hook: Hook) -> None:
+    """The server takes over. It must know what the tool has loaded, and it may be told that all is lost."""
+    with hook.locked() as (_, agent):
+        agent.context.held, agent.context.cursors = (), {}
+        if agent.context.is_new:
+            from playbind.serve.hooks.delivery import Delivery
+
+            Delivery(hook, agent.context, Need()).note_loaded_files(hook.index.selection(()))
+
+
+def _before_command(hook: Hook) -> None:
+    index = hook.index
+    if index.has_checks and judging.command_runs(hook, "playbind allow"):
+        hook.text = _ONLY_A_PERSON
+        return
+    violations = judging.check_command(hook)
+    need = Need("command", index.for_command(hook.event.command))
+    work = None
+    if index.concerns_files and judging.command_runs(hook, "git commit"):
+        work = judging.Work(hook)
+        violations += judging.check_work(hook, work)
+        references = _rules_for(hook, work.uncovered, lambda: work.change)
+        if not _is_held(hook, hook.agent.context, references):
+            need = Need("commit", need.references + references, work.uncovered)
+    violations += judging.check_passes(hook, work)
+    if hook.paths:  # it applies a patch
+        violations += judging.check_edit(hook)
+        references = _rules_for(hook, hook.paths, lambda: judging.edit_change(hook))
+        need = Need("edit", need.references + references, hook.paths + need.paths)
+    _hold_or_pass(hook, violations, need, is_all=bool(work))
+
+
+def _before_edit(hook: Hook) -> None:
+    if hook.event.command:
+        _before_command(hook)
+    elif hook.paths:
+        violations = judging.check_edit(hook)
+        references = _rules_for(hook, hook.paths, lambda: judging.edit_change(hook))
+        _hold_or_pass(hook, violations, Need("edit", references, hook.paths), is_all=False)
+
+
+def _at_stop(hook: Hook) -> None:
+    from playbind.base.snapshot import save_snapshot
+
+    if not _watches_files(hook):
+        return
+    work = judging.Work(hook)
+    violations = judging.check_work(hook, work)
+    need = Need("stop", _rules_for(hook, work.uncovered, lambda: work.change), work.uncovered)
+    snapshot = save_snapshot(hook.root, work.now)
+    with hook.locked() as (session, agent):
+        turn = agent.turn
+        session.cover_edits(turn)
+        if _errors(violations) and turn.times_sent_back < MOST_SEND_BACKS:
+            turn.times_sent_back += 1
+            hook.violations = violations
+        if need.paths and _give(hook, agent.context, need):
+            session.covered |= dict.fromkeys(need.paths, work.time)  # a parent need not hear of them again
+        if not hook.violations and not hook.text:
+            agent.turn = Turn(work.time, snapshot, is_over=True)
+            if violations and hook.name == MAIN:
+                hook.notices.append(_still_broken(violations))
+            turns = [other.turn for other in session.agents.values()]
+            oldest = min([work.time, *(other.began for other in turns if not other.is_over)])
+            session.covered = {path: at for path, at in session.covered.items() if at > oldest}
+        judging.record(hook, turn, violations, is_all=True)
+
+
+_HANDLERS: dict[str, Callable[[Hook], None]] = {
+    **dict.fromkeys((*_TURN_STARTS, "request", "read"), _add_rules),
+    "call": _before_call,
+    "command": _before_command,
+    "edit": _before_edit,
+    "stop": _at_stop,
+}
+
+
+def _follow_turn(hook: Hook) -> None:
+    """A turn begins at the first event and at a prompt after a stop."""
+    turn, moment = hook.agent.turn, hook.event.moment
+    # Of a session that we first hear of at its stop, any change may be its work.
+    is_first = not turn.began and (moment != "stop" or hook.name != MAIN)
+    if is_first or (turn.is_over and moment in _TURN_STARTS):
+        from playbind.base.snapshot import save_snapshot, take_snapshot
+
+        turn = Turn(time.time_ns())
+        with suppress(PlaybindError, OSError):  # this must not hold up the rules, and the stop will report it
+            if _watches_files(hook):
+                turn.snapshot = save_snapshot(hook.root, take_snapshot(hook.root))
+        with hook.locked() as (_, agent):
+            if agent.turn == hook.agent.turn:  # else a hook for another call has come first
+                agent.turn, agent.first_snapshot = turn, agent.first_snapshot or turn.snapshot
+            hook.agent = agent
+    elif turn.is_over and moment != "forget":  # someone else has sent the agent back
+        with hook.locked() as (_, agent):
+            agent.turn.is_over = False
+
+
+def _watches_files(hook: Hook) -> bool:
+    """Without git each file must be looked at, and a person's own hooks may run in any folder."""
+    return bool(locate_work_tree(hook.root)) or hook.index.concerns_files
+
+
+def _tell_of_problems(hook: Hook) -> None:
+    notice = hook.current.notice
+    with hook.locked() as (session, _):
+        if notice and session.last_notice != short_digest(notice):
+            hook.notices.append(notice)
+        session.last_notice = short_digest(notice)
+    if hook.event.moment in _TURN_STARTS and hook.name == MAIN:
+        problem = untrusted_state(hook.root)  # a task in such state does not hold its scope
+        if problem:
+            hook.notices.append(f"playbind: {problem.message}; {problem.help}")
+
+
+def _rules_for(hook: Hook, paths: Sequence[str], get_change: Callable[[], "Change"]) -> tuple[str, ...]:
+    """Those for the files, and those for the text that is added to them."""
+    added = {}
+    watched = list(filter(hook.index.watches_text_in, paths))
+    if watched:
+        change = get_change()
+        for path in change.paths.keys() & watched:
+            with suppress(PlaybindError):  # it is not text
+                added[path] = judging.added_text(change, path)
+    return hook.index.for_paths(paths) + hook.index.for_edit(added)
+
+
+def _hold_or_pass(hook: Hook, violations: list[Violation], need: Need, *, is_all: bool) -> None:
+    """A broken rule refuses a call every time. A rule that the model has not read refuses it once."""
+    hook.violations = _errors(violations)
+    with hook.locked() as (_, agent):
+        context = agent.context
+        if hook.signature in context.refused:  # only a model that has read the refusal asks again
+            context.unread, context.refused = {}, ()
+        if need.references or need.paths:
+            _give(hook, context, need)
+            if not hook.text and not hook.violations and _is_unread(hook, context, need):
+                hook.text = _unread_notice(hook)
+        if hook.violations or hook.text:
+            context.refused += (hook.signature,)
+            judging.record(hook, agent.turn, hook.violations, is_all=is_all and violations == hook.violations)
+        else:
+            _let_pass(hook, agent, violations)
+            judging.record(hook, agent.turn, violations, is_all=is_all)
+
+
+def _let_pass(hook: Hook, agent: AgentState, warnings: Sequence[Violation]) -> None:
+    agent.turn.edited = tuple(dict.fromkeys(agent.turn.edited + hook.paths))
+    if warnings:
+        text = "\n\n".join(filter(None, [agent.turn.warning, _WARNING.format(refusal(warnings))]))
+        hook.warning = shortened(text, _WARNING_BYTES, " …")
+        if not hook.event.can_warn:
+            agent.turn.warning = hook.warning
+
+
+def _is_unread(hook: Hook, context: AgentContext, need: Need) -> bool:
+    calls = [context.unread[reference] for reference in context.unread.keys() & {PREFIX, *need.references}]
+    return bool(hook.event.in_same_batch and any(map(hook.event.in_same_batch, calls)))
+
+
+def _unread_notice(hook: Hook) -> str:
+    if hook.paths:
+        paths = json.dumps(hook.paths[:5], ensure_ascii=False)
+        return _UNREAD.format(call="edit", done="made", paths=f" for {paths}")
+    return _UNREAD.format(call="command", done="run", paths="")
+
+
+def _give(hook: Hook, context: AgentContext, need: Need) -> bool:
+    """Add the next part of what the context lacks to the answer. True if nothing more is lacking."""
+    build, wanted = hook.current.id, (PREFIX, *need.references)
+    if context.build != build:
+        context.build, context.held = build, ()
+    if context.is_new:
+        context.compared_with = build
+    can_withdraw = hook.event.moment not in ("command", "edit", "stop")
+    if _is_held(hook, context, wanted) and not (can_withdraw and context.compared_with != build):
+        return True
+    from playbind.serve.hooks.delivery import Delivery  # most events are answered without the guard
+
+    used = len(f"{hook.answer().text}\n\n".encode(errors="replace"))
+    text = Delivery(hook, context, need).next_part(hook.event.text_limit - used)
+    hook.text = "\n\n".join(filter(None, [hook.text, text]))
+    return _is_held(hook, context, wanted)
+
+
+def _is_held(hook: Hook, context: AgentContext, references: Iterable[str]) -> bool:
+    held = context.held if context.build == hook.current.id else ()
+    return set(references).issubset(held)
+
+
+def _errors(violations: Iterable[Violation]) -> list[Violation]:
+    return [violation for violation in violations if violation.check.severity == "error"]
+
+
+def _still_broken(violations: Sequence[Violation]) -> str:
+    places = {violation.check.rule: f"{violation.path}:{violation.line}" for violation in violations[::-1]}
+    listed = ", ".join(f'"{rule}" ({places[rule]})' for rule in sorted(places))
+    return f"playbind: the agent has stopped, and these rules are not met: {listed}. Run `playbind verify`."

@@ -1,0 +1,154 @@
+"""One run of a hook: its event, what it can look up, and the answer that it is putting together."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from unicodedata import normalize
+
+from playbind.base.paths import resolved
+from playbind.base.store import Store, open_store
+from playbind.checks.rules import Violation, refusal
+from playbind.current import Current
+from playbind.serve.hooks.index import Index, open_index
+from playbind.serve.hooks.sessions import (
+    MAIN,
+    AgentContext,
+    AgentState,
+    Session,
+    context_key,
+    end_context,
+    locked_session,
+    open_sessions,
+    short_digest,
+)
+from playbind.tools.adapter import Tool
+from playbind.tools.events import Answer, Event
+
+_REFUSALS = {
+    "command": "This command was not run, because of this project's rules.",
+    "edit": "This edit was not made, because it would break this project's rules.",
+    "stop": "Before you finish, your changes must follow this project's rules.",
+}
+_SEE_VERIFY = "\n\nThe rest does not fit here. `playbind verify` lists it."
+
+
+class Hook(ExitStack):
+    """`home` is the project in which the agent was started. `root` may be another work tree of it."""
+
+    current: Current
+
+    def __init__(self, tool: Tool, event: Event, arguments: object, home: Path, root: Path) -> None:
+        super().__init__()
+        self.tool, self.event, self.home, self.root = tool, event, home, root
+        self.signature = short_digest((event.moment, event.agent, arguments))  # tells one call from another
+        self._sessions = self.enter_context(open_sessions(root))
+        # The agent as it was when the event came. To change it, use `locked`.
+        self.name, self.agent = MAIN, AgentState()
+        self.covered: dict[str, int] = {}
+
+        self.violations: list[Violation] = []  # these refuse the call, or the stop
+        self.text = ""  # so does this, at such a moment
+        self.sent_ids: set[str] = set()
+        self.warning = ""
+        self.notices: list[str] = []
+
+    def follow(self, command_line: str) -> tuple[str, ...]:
+        """Bring the agent's context up to date. Returns the other hooks that have had this event."""
+        event = self.event
+        with locked_session(self._sessions, event.session) as session:
+            earlier = session.earlier_hooks(self.signature, command_line)
+            self.name = session.name_agent(event)
+            self.agent = agent = session.agents.setdefault(self.name, AgentState())
+            self.covered = session.covered
+            is_compacted = False
+            if self.name == MAIN and event.summary is not None:
+                is_compacted = session.has_new_summary(event.summary)
+            if not earlier and (is_compacted or event.moment in ("start", "forget")):
+                end_context(self.home, event.session, self.name)
+            key = context_key(self.home, self.tool.name, event.session, self.name)
+            if key != agent.context.key:
+                session.cover_edits(agent.turn)
+                agent.context = AgentContext(key, self._loaded_at(session))
+            if event.moment not in ("read", "edit", "command", "call"):  # the model is about to read it all
+                agent.context.unread, agent.context.refused = {}, ()
+        return earlier
+
+    def _loaded_at(self, session: Session) -> int:
+        """A child may be given the files as its parent loaded them."""
+        if self.name != MAIN and MAIN in session.agents:
+            return session.agents[MAIN].context.began
+        return time.time_ns()
+
+    @contextmanager
+    def locked(self) -> Iterator[tuple[Session, AgentState]]:
+        """Other hooks wait for this, so slow work such as git's comes before it."""
+        failure = None
+        with locked_session(self._sessions, self.event.session) as session:
+            try:
+                yield session, session.agents.setdefault(self.name, self.agent)
+            except Exception as error:  # what has been noted so far, such as a send-back, still counts
+                failure = error
+        if failure:
+            raise failure
+
+    @cached_property
+    def index(self) -> Index:
+        return open_index(self.current, self.tool.name)
+
+    @cached_property
+    def store(self) -> Store:
+        return self.enter_context(open_store(self.root, os.environ.get("PLAYBIND_STORE")))
+
+    @property
+    def guard_key(self) -> str:
+        """The server files a call's `client_key` under this name, so that both use one record."""
+        key = f"hook {self.agent.context.key}"
+        if self.root == self.home:
+            return key
+        return f"{key} {short_digest(self.root)}"
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        """The event's, from the root. A word of a shell command counts only if it names a file."""
+        names = dict.fromkeys(name for path in self.event.paths for name in self.names_of(path))
+        return tuple(name for name in names if self.event.moment != "read" or self.is_file(name))
+
+    def is_file(self, path: str) -> bool:
+        return os.path.isfile(self.root / path)  # noqa: PTH113 (never raises)
+
+    def names_of(self, absolute: str) -> list[str]:
+        """A file that is reached through a link has the rules of each of its names."""
+        path, root, names = Path(absolute), self.root, []
+        with suppress(ValueError, OSError):  # a NUL, or a name that is too long
+            spellings = [path, resolved(path)]
+            if not path.is_relative_to(root):  # a tool may spell the root through a link, as macOS does /tmp
+                spellings += [root / path.relative_to(top) for top in path.parents if resolved(top) == root]
+            names = [name.relative_to(root).as_posix() for name in spellings if name.is_relative_to(root)]
+        return [normalize("NFC", name) for name in names]
+
+    def refusal(self) -> str:
+        """It leaves a third of the answer for rules. One whose text comes there is not quoted as well."""
+        if not self.violations:
+            return ""
+        violations = []
+        for violation in self.violations:
+            if violation.check.rule in self.sent_ids:
+                violation = violation._replace(check=violation.check._replace(reason="see below."))
+            violations.append(violation)
+        text = f"{_REFUSALS[self.event.moment]}\n\n{refusal(violations)}"
+        return shortened(text, self.event.text_limit * 2 // 3, _SEE_VERIFY)
+
+    def answer(self) -> Answer:
+        text = "\n\n".join(filter(None, [self.refusal(), self.text]))
+        key = self.agent.context.key if self.event.moment == "call" else ""
+        return Answer(text, key, "\n".join(dict.fromkeys(self.notices)), self.warning)
+
+
+def shortened(text: str, limit: int, ending: str) -> str:
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return text
+    return data[: limit - len(ending.encode())].decode(errors="ignore") + ending

@@ -1,0 +1,188 @@
+"""Put the checks to a command, an edit or the work of a turn, and keep the record of what they found.
+
+The engine is imported only where the index has a check that may apply. No check's command is ever run here.
+"""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from playbind.base.paths import STATE_FOLDER
+from playbind.checks.rules import Verdict, Violation
+from playbind.serve.hooks.hook import Hook
+from playbind.serve.hooks.sessions import MAIN, Turn
+
+if TYPE_CHECKING:
+    from playbind.base.change import Change
+
+_MOST_PROBLEMS = 3
+
+
+class Work:
+    """What has changed in the work tree since a turn began, however it was written."""
+
+    def __init__(self, hook: Hook) -> None:
+        from playbind.base.snapshot import load_snapshot, take_snapshot
+
+        self._hook = hook
+        self.time = time.time_ns()
+        self.start = load_snapshot(hook.root, hook.agent.turn.snapshot)
+        self.now = take_snapshot(hook.root)
+
+    @cached_property
+    def change(self) -> "Change":
+        from playbind.base.change import since_snapshot
+
+        return since_snapshot(self._hook.root, self.start, self.now)
+
+    def in_all_turns(self) -> "Change":
+        from playbind.base.change import since_snapshot
+        from playbind.base.snapshot import load_snapshot
+
+        root, first = self._hook.root, self._hook.agent.first_snapshot
+        if first == self._hook.agent.turn.snapshot:
+            return self.change
+        return since_snapshot(root, load_snapshot(root, first), self.now)
+
+    @cached_property
+    def uncovered(self) -> tuple[str, ...]:
+        """The changed paths, except those that have had their rules in another context."""
+        hook, paths = self._hook, []
+        for path in self.change.paths:
+            is_covered = path in hook.covered and _changed_at(hook.root / path) <= hook.covered[path]
+            if not is_covered and not path.startswith((f"{hook.current.settings.dist}/", f"{STATE_FOLDER}/")):
+                paths.append(path)
+        return tuple(paths)
+
+
+def _changed_at(path: Path) -> int:
+    """For a file that is gone, the time of the nearest folder that is left."""
+    for place in (path, *path.parents):
+        with suppress(OSError):
+            status = place.lstat()
+            if os.name == "nt":  # it has no change time, so only the folder shows that a file was moved
+                return max(status.st_mtime_ns, place.parent.stat().st_mtime_ns)
+            return status.st_ctime_ns
+    return 0
+
+
+def edit_change(hook: Hook) -> "Change":
+    from playbind.base.change import from_edit
+
+    results, texts = hook.event.results(), {}
+    for path in hook.event.paths:
+        for name in hook.names_of(path):
+            # Where the result cannot be known, the file is still changed, and it may be protected.
+            texts[name] = results.get(path, ("" if hook.is_file(name) else None, "\n"))
+    return from_edit(texts)
+
+
+def added_text(change: "Change", path: str) -> str:
+    before = Counter((change.before(path) or "").split("\n"))
+    added = []
+    for line in (change.after(path) or "").split("\n"):
+        before[line] -= 1
+        if before[line] < 0:
+            added.append(line)
+    return "\n".join(added)
+
+
+def command_runs(hook: Hook, pattern: str) -> bool:
+    from playbind.base.shell import words_named
+
+    words = set(pattern.split())
+    if words_named(hook.event.command, words) != words:
+        return False
+    from playbind.checks.commands import runs
+
+    return runs(hook.event.command, pattern)
+
+
+def check_command(hook: Hook) -> list[Violation]:
+    event = hook.event
+    checks = hook.index.checks_for_command(event.command)
+    if not checks:
+        return []
+    from playbind.checks.commands import judge_command
+
+    return _violations(hook, judge_command(checks, event.command, hook.root, event.folder))
+
+
+def check_edit(hook: Hook) -> list[Violation]:
+    checks = hook.index.checks_for_paths(hook.paths)
+    checks = [check for check in checks if not check.kind.startswith("require_")]
+    if not checks:
+        return []
+    from playbind.checks.changes import judge_edit
+
+    return _violations(hook, judge_edit(checks, edit_change(hook), hook.current.settings))
+
+
+def check_work(hook: Hook, work: Work) -> list[Violation]:
+    checks = hook.index.checks_for_paths(work.change.paths)
+    if hook.name != MAIN and hook.event.moment == "stop":  # a child has done only a part of the work
+        checks = [check for check in checks if not check.kind.startswith("require_")]
+    if not checks:
+        return []
+    from playbind.checks.changes import judge_change
+    from playbind.checks.passes import due
+
+    head = work.start.heads.get("", "")
+    verdict = judge_change(checks, work.change, hook.current.settings, head, hook.event.command)
+    violations = _violations(hook, verdict)
+    if hook.event.moment == "stop":
+        violations += due(checks, work.change, hook.root)
+    return violations
+
+
+def check_passes(hook: Hook, work: Work | None) -> list[Violation]:
+    """The `require_pass` checks that the command must wait for. A commit often comes in a later turn."""
+    checks = hook.index.checks_for_command(hook.event.command)
+    is_awaited = any(check.kind == "require_pass" for check in checks)
+    if not (is_awaited or (hook.index.has_checks and command_runs(hook, "playbind verify"))):
+        return []
+    from playbind.checks.passes import due
+
+    change = (work or Work(hook)).in_all_turns()
+    return list(due(hook.index.checks_for_paths(change.paths), change, hook.root, hook.event.command))
+
+
+def _violations(hook: Hook, verdict: Verdict) -> list[Violation]:
+    """A check that fails lets the work go on, and the user is told."""
+    problems = sorted(verdict.problems, key=lambda problem: problem.severity)
+    hook.notices += [f"playbind: {problem.message}; {problem.help}" for problem in problems[:_MOST_PROBLEMS]]
+    if len(problems) > _MOST_PROBLEMS:
+        hook.notices.append(f"`playbind verify` names {len(problems) - _MOST_PROBLEMS} more.")
+    return list(verdict.violations)
+
+
+def record(hook: Hook, turn: Turn, violations: Sequence[Violation], *, is_all: bool) -> None:
+    """`is_all` says that all the work of the turn was judged, so that any other rule is no longer broken."""
+    moment, outcomes = hook.event.moment, {}
+    for violation in violations:
+        check = violation.check
+        outcome = "refused" if check.severity == "error" else "warned"
+        if check.kind == "require_pass":
+            outcome = "due"
+        elif is_all and check.rule in turn.broken and check.kind != "forbid_command":
+            outcome = "still broken"
+        outcomes.setdefault(check.rule, (outcome, check.kind))
+    for rule, path in list(turn.broken.items()):
+        if rule not in outcomes and (is_all or path in hook.paths):
+            outcomes[rule] = ("fixed", "")
+            del turn.broken[rule]
+    for violation in violations:
+        outcome, kind = outcomes[violation.check.rule]
+        if outcome == "refused" and moment == "edit":
+            turn.broken[violation.check.rule] = violation.path
+        elif outcome != "due" and (outcome, kind) != ("warned", "forbid_command"):  # that one has run
+            turn.broken[violation.check.rule] = ""
+    if outcomes:
+        from playbind.deliver.guard import Guard
+
+        Guard(hook.store).note_checks(hook.guard_key, hook.event.session, hook.index.settings, moment, outcomes)
