@@ -3,10 +3,6 @@
 import gc
 import os
 import sys
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pathlib import Path
 
 
 def main() -> None:
@@ -33,14 +29,8 @@ def _answer_hook(words: list[str]) -> None:
         return
     from playbind.serve.hooks.answer import answer_hook
 
-    print(answer_hook(words[0], sys.stdin.buffer.read(), None, words[1:], _build), end="", flush=True)
+    print(answer_hook(words[0], sys.stdin.buffer.read(), None, words[1:]), end="", flush=True)
     os._exit(0)  # all is closed, and Python's own tidying up would be a tenth of the time
-
-
-def _build(root: "Path") -> None:
-    from playbind.auto_build import build_if_needed
-
-    build_if_needed(root)
 
 
 if __name__ == "__main__":

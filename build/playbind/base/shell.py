@@ -43,10 +43,15 @@ class ShellCommand(NamedTuple):
 
 def may_name(text: str, programs: Iterable[str]) -> bool:
     """A quick test, which is true whenever the text could run one of these programs."""
+    return bool(words_named(text, programs))
+
+
+def words_named(text: str, words: Iterable[str]) -> set[str]:
+    """Those of the words that a command of the text could have. Quotes may split a word."""
     if "$'" in text:
-        return True
+        return set(words)
     letters = re.sub(r"""\\\n|['"\\]""", "", text)
-    return any(program in letters for program in programs)
+    return {word for word in words if word in letters}
 
 
 def shell_commands(text: str) -> list[ShellCommand]:

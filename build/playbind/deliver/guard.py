@@ -13,9 +13,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from playbind.base.diagnostics import PlaybindError
-from playbind.base.store import Component, Sql, Store, StoreError
+from playbind.base.store import Sql, Store, StoreError
 from playbind.deliver import notices
-from playbind.deliver.memory import MAX_RESETS, RESET_MINUTES, Memory, digest
+from playbind.deliver.tables import GUARD, LogEntry, log_reply, stored_name
+from playbind.deliver.memory import MAX_RESETS, RESET_MINUTES, Memory
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT, Pager, Reply, Request, is_unguarded
 from playbind.format.bundle import RuntimeSettings
 
@@ -25,36 +26,6 @@ if TYPE_CHECKING:
 DAY = 24 * 60 * 60
 DEFAULT_CONVERSATION_DAYS = 7
 STATISTICS_DAYS = 90
-
-# A conversation is stored under a digest, so that to read the store does not reveal a handle or key.
-GUARD = Component(
-    "guard",
-    [
-        [
-            """CREATE TABLE guard_conversations (
-                project TEXT NOT NULL,
-                conversation TEXT NOT NULL,
-                used_at DOUBLE PRECISION NOT NULL,
-                memory TEXT NOT NULL,
-                PRIMARY KEY (project, conversation)
-            )""",
-            "CREATE INDEX guard_conversations_by_age ON guard_conversations (project, used_at)",
-            """CREATE TABLE guard_replies (
-                project TEXT NOT NULL,
-                conversation TEXT NOT NULL,
-                sent_at DOUBLE PRECISION NOT NULL,
-                kind TEXT NOT NULL,
-                names TEXT NOT NULL,
-                outcome TEXT NOT NULL,
-                tokens_sent BIGINT NOT NULL,
-                tokens_spared BIGINT NOT NULL
-            )""",
-            "CREATE INDEX guard_replies_by_age ON guard_replies (project, sent_at)",
-        ],
-        # The ids that a reply sent, one on each line.
-        ["ALTER TABLE guard_replies ADD COLUMN documents TEXT NOT NULL DEFAULT ''"],
-    ],
-)
 
 _SWEEP_SECONDS = 3600
 _MAX_DOUBTED = 100_000
@@ -92,7 +63,7 @@ class Guard:
     def record(self, client_key: str, settings: RuntimeSettings) -> Iterator[Memory]:
         """One conversation's record, locked, and saved at the end of the block. It may raise StoreError."""
         project, now = self.store.scope(settings.project), self._clock()
-        conversation = digest(["key", client_key])
+        conversation = stored_name("key", client_key)
         with self.store.transaction(GUARD, lock=conversation) as sql:
             memory = _recall(sql, project, conversation, _oldest(settings, now)) or Memory()
             yield memory
@@ -130,12 +101,7 @@ class Guard:
                 reply = pager.later_page() or pager.first_page()
             _save(sql, project, pager.conversation, now, memory)
             if reply.first_page and reply.text:
-                names, documents = " ".join(dict.fromkeys(request.names)), "\n".join(reply.documents)
-                sql(
-                    "INSERT INTO guard_replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    *(project, pager.conversation, now, request.kind, names, _outcome(request, reply)),
-                    *(reply.sent_tokens, reply.spared_tokens, documents),
-                )
+                log_reply(sql, project, _log_entry(pager, reply, now))
         self._doubted.discard(given)
         self.error = None
         if looping:
@@ -174,14 +140,14 @@ def _given(request: Request) -> str:
 def _in_conversation(pager: Pager, name: str) -> Pager:
     """Keys, handles and callers' own ids are kept apart, so that none can pass for another."""
     if pager.request.client_key:
-        return replace(pager, conversation=digest(["key", pager.request.client_key]))
+        return replace(pager, conversation=stored_name("key", pager.request.client_key))
     if pager.request.issue_handles:
-        return replace(pager, conversation=digest(["handle", name]), handle=name)
+        return replace(pager, conversation=stored_name("handle", name), handle=name)
     if not name:
         raise PlaybindError(
             "no-conversation", "the conversation's id is empty", "give any text that names it"
         )
-    return replace(pager, conversation=digest(["own", name]))
+    return replace(pager, conversation=stored_name("own", name))
 
 
 def _with_new_handle(pager: Pager) -> Pager:
@@ -205,7 +171,13 @@ def _save(sql: Sql, project: str, conversation: str, now: float, memory: Memory)
     )
 
 
-def _outcome(request: Request, reply: Reply) -> str:
+def _log_entry(pager: Pager, reply: Reply, now: float) -> LogEntry:
+    request, outcome = pager.request, "sent"
     if reply.skipped and not reply.documents:
-        return "repeat"
-    return "reset" if request.reset else "sent"
+        outcome = "repeat"
+    elif request.reset:
+        outcome = "reset"
+    names, documents = " ".join(dict.fromkeys(request.names)), "\n".join(reply.documents)
+    session = request.session and stored_name("session", request.session)
+    tokens = (reply.sent_tokens, reply.spared_tokens)
+    return LogEntry(pager.conversation, now, request.kind, names, outcome, documents, session, *tokens)

@@ -151,20 +151,27 @@ class Memory:
             self.plans = {key: kept for key, kept in self.plans.items() if kept.withdrawn == plan.withdrawn}
 
     def finish(self, selection: Selection, plan: Plan | None = None) -> None:
-        for id, gone in plan.withdrawn.items() if plan else ():
-            sent = self.documents.get(id)
-            if sent:
-                dropped = set(gone)
-                sent.texts = {key: text for key, text in sent.texts.items() if key not in dropped}
-                sent.held = tuple(key for key in sent.held if key not in dropped)
-                if not sent.texts:
-                    del self.documents[id]
+        if plan:
+            self.forget(plan.withdrawn)
         for passage in selection.passages:
             sent = self.documents[passage.id]
             sent.held = tuple(dict.fromkeys([*sent.held, *_summarise(passage).texts]))
             sent.outdated &= passage.excerpt
         if not (plan and plan.unasked):
             self.globs = tuple(dict.fromkeys([*self.globs, *selection.left_out]))
+
+    def forget(self, withdrawn: Mapping[str, Iterable[str]]) -> None:
+        for id in withdrawn.keys() & self.documents.keys():
+            sent, gone = self.documents[id], set(withdrawn[id])
+            sent.texts = {key: text for key, text in sent.texts.items() if key not in gone}
+            sent.held = tuple(key for key in sent.held if key not in gone)
+            if not sent.texts:
+                del self.documents[id]
+
+    def note_outdated(self, id: str, source: str) -> None:
+        """The context has an old version from elsewhere, which must be replaced or withdrawn."""
+        unknown = {"hash": "", "heading": "", "texts": {}, "held": [], "outdated": True, "source": source}
+        self.documents.setdefault(id, read_record(SentDocument, unknown))
 
     def keep(self, plan: Plan) -> int:
         """The plan's number, from 1. Numbers are not reused, so no cursor outlives a reset."""

@@ -58,6 +58,7 @@ class Request:
     offered: Offered | None = None  # what the bundles hold now; without it, nothing is withdrawn
     # A hook's call. It gets only the documents that are new, or no text; and an error if the store fails.
     unasked: bool = False
+    session: str = ""  # the agent tool's id for a hook's session
 
     @property
     def reset(self) -> bool:
@@ -172,7 +173,7 @@ class Pager:
             return replace(reply, text=text)
         number = self.memory.keep(plan) if self.memory else 0
         more = self._next_arguments(self._cursor(number, plan, whole, end))
-        return replace(reply, text=join([text, self._footer(more, offset)]), more=more)
+        return replace(reply, text=join(filter(None, [text, self._footer(more, offset)])), more=more)
 
     def _cursor(self, number: int, plan: Plan, whole: ReplyText, offset: int) -> str:
         before = f"{self.conversation} {number} {offset} {plan.selection} ".encode() + whole.data[:offset]
@@ -185,6 +186,8 @@ class Pager:
         return arguments | ({"conversation": self.handle} if self.handle else {}) | {"cursor": cursor}
 
     def _footer(self, arguments: Mapping[str, Any], offset: int) -> str:
+        if self.request.unasked:  # the hook keeps the cursor, and sends the next page itself
+            return ""
         notes = [*self._handle_line(), notices.more(arguments)]
         if self.request.cursor and not offset:
             # Unexplained, the same page again looks like a loop, and an agent may give up.

@@ -272,8 +272,6 @@ def select_text(
 
     A caller that asks often of one build keeps a `cache` for it.
     """
-    if cache is None:
-        cache = {}
     documents: dict[str, Document] = {}
     requires: dict[str, tuple[str, ...]] = {}
     required = list(context.required)
@@ -283,6 +281,16 @@ def select_text(
         if not context.required_only and bundle_key(bundle) != ALWAYS:
             required.append(bundle.documents[-1].id)
     choice = select(documents, lambda id: requires.get(id, ()), context._replace(required=required))
+    return chosen_text(bundles, choice, context, cache)
+
+
+def chosen_text(
+    bundles: Sequence[AlwaysBundle], choice: Choice, context: Context, cache: PassageCache | None = None
+) -> Selection:
+    """The text for a choice that `select` has made."""
+    if cache is None:
+        cache = {}
+    documents = {document.id: document for bundle in bundles for document in bundle.documents}
     other_files, other_moments, other_tools = [], [], set[str]()
     for id, document in documents.items():
         if choice.left_out.get(id) == "paths":

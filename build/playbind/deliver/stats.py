@@ -1,19 +1,19 @@
-"""How agents choose activities and how rules reach them, from the guard's record of its replies."""
+"""How agents choose activities, how rules reach them and which they break, from the guard's log."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
-from playbind.base.store import Store
-from playbind.deliver.guard import GUARD
+from playbind.base.diagnostics import PlaybindError
+from playbind.deliver.tables import LogEntry, stored_name
 from playbind.format.bundle import Manifest
 
 # An agent that asks for another activity this soon has probably chosen wrongly, not finished.
 QUICK_SECONDS = 120
-# How a rule can come: the model calls for it, a hook gives it at one of four moments, or the tool loads it.
-WAYS = ("call", "start", "read", "edit", "stop", "export")
+# How a rule can come: the model calls for it, a hook gives it at some moment, or the tool loads it.
+WAYS = ("call", "start", "read", "edit", "command", "commit", "failure", "stop", "export")
+_COUNTED_AS = {"refused": "broken", "warned": "broken", "fixed": "fixed"}
 
 
 @dataclass(frozen=True)
@@ -35,62 +35,74 @@ class Stats:
     resets: int
     estimated_tokens_sent: int
     estimated_tokens_spared: int
-    rules: dict[str, dict[str, int]]  # by id, the deliveries by each way; the most first
+    rules: dict[str, dict[str, int]]  # by id: the deliveries by each way, and "broken" and "fixed"
     edits_refused: int  # tried before their rules, which came as the reason
     stops_sent_back: int  # for files that had been changed without their rules
 
 
-def read_stats(store: Store, manifest: Manifest, since: float, rules: Iterable[str] = ()) -> Stats:
+def count_stats(log: Sequence[LogEntry], manifest: Manifest, rules: Iterable[str]) -> Stats:
     """The ids in `rules` are listed even if they were never delivered."""
-    project = store.scope(manifest.settings.project)
-    with store.transaction(GUARD) as sql:
-        rows = sql(
-            "SELECT conversation, sent_at, kind, names, outcome, tokens_sent, tokens_spared, documents"
-            " FROM guard_replies WHERE project = ? AND sent_at >= ? ORDER BY sent_at",
-            *(project, since),
-        )
-    replies = [row for row in rows if row[2] != "hook"]
-    hooks = Counter(way for _, _, kind, way, *_ in rows if kind == "hook")
-    sent = [tokens for _, _, kind, way, _, tokens, *_ in rows if (kind, way) != ("hook", "export")]
-    chosen: dict[str, Counter[str]] = {"activity": Counter(), "task": Counter()}
-    outcomes: Counter[str] = Counter()
-    switches: Counter[tuple[str, str]] = Counter()
-    latest: dict[str, tuple[float, list[str]]] = {}
-    for conversation, at, kind, text, outcome, *_ in replies:
-        names = text.split()
-        outcomes[outcome] += 1
-        chosen.setdefault(kind, Counter()).update(names)
-        if kind == "activity":
-            then, before = latest.get(conversation, (at, []))
-            if at - then <= QUICK_SECONDS and outcome != "reset":
-                switches.update(product(before, [name for name in names if name not in before]))
-            latest[conversation] = (at, names)
+    calls = [entry for entry in log if entry.kind not in ("hook", "check")]
+    moments = Counter(entry.names for entry in log if entry.kind == "hook")
+    outcomes = Counter(entry.outcome for entry in calls)
+    chosen: dict[str, Counter[str]] = defaultdict(Counter)
+    for entry in calls:
+        chosen[entry.kind].update(entry.names.split())
+    sent = [entry for entry in log if (entry.kind, entry.names) != ("hook", "export")]
     return Stats(
-        calls=outcomes.total(),
-        conversations=len({row[0] for row in rows}),
+        calls=len(calls),
+        conversations=len({entry.conversation for entry in log}),
         activities=dict(chosen["activity"].most_common()),
         tasks=dict(chosen["task"].most_common()),
         never_chosen=[route.name for route in manifest.activities if route.name not in chosen["activity"]],
-        quick_switches=[Switch(*pair, count) for pair, count in switches.most_common()],
+        quick_switches=_quick_switches([entry for entry in calls if entry.kind == "activity"]),
         repeats_stopped=outcomes["repeat"],
         resets=outcomes["reset"],
-        estimated_tokens_sent=sum(sent),
-        estimated_tokens_spared=sum(spared for *_, spared, _ in replies),
-        rules=_deliveries(rows, rules),
-        edits_refused=hooks["edit"],
-        stops_sent_back=hooks["stop"],
+        estimated_tokens_sent=sum(entry.tokens_sent for entry in sent),
+        estimated_tokens_spared=sum(entry.tokens_spared for entry in calls),
+        rules=_by_rule(log, rules),
+        edits_refused=moments["edit"],
+        stops_sent_back=moments["stop"],
     )
 
 
-def _deliveries(rows: Iterable[tuple[Any, ...]], rules: Iterable[str]) -> dict[str, dict[str, int]]:
+def _quick_switches(calls: Iterable[LogEntry]) -> list[Switch]:
+    switches: Counter[tuple[str, str]] = Counter()
+    latest: dict[str, LogEntry] = {}
+    for call in calls:
+        previous = latest.get(call.conversation, call)
+        if call.sent_at - previous.sent_at <= QUICK_SECONDS and call.outcome != "reset":
+            before = previous.names.split()
+            switches.update(product(before, [name for name in call.names.split() if name not in before]))
+        latest[call.conversation] = call
+    return [Switch(*pair, count) for pair, count in switches.most_common()]
+
+
+def _by_rule(log: Iterable[LogEntry], rules: Iterable[str]) -> dict[str, dict[str, int]]:
     counts = defaultdict(Counter[str], {id: Counter[str]() for id in rules})
     begun = set()
-    for conversation, _, kind, way, *_, documents in rows:
-        for id in filter(None, documents.split("\n")):
-            if kind != "hook":
+    for entry in log:
+        for id in entry.documents.splitlines():
+            if entry.kind == "check":
+                counts[id][_COUNTED_AS.get(entry.outcome, "")] += 1
+            elif entry.kind != "hook":
                 counts[id]["call"] += 1
-            elif (conversation, id) not in begun:  # a long rule comes in parts
-                begun.add((conversation, id))
-                counts[id][way] += 1
+            elif (entry.conversation, id) not in begun:  # a long rule comes in parts
+                begun.add((entry.conversation, id))
+                counts[id][entry.names] += 1
     ordered = sorted(counts, key=lambda id: (-counts[id].total(), id))
-    return {id: {way: counts[id][way] for way in WAYS} for id in ordered}
+    return {id: {name: counts[id][name] for name in (*WAYS, "broken", "fixed")} for id in ordered}
+
+
+def one_conversation(log: Sequence[LogEntry], name: str) -> list[LogEntry]:
+    """By a caller's own id, a handle, a session's id or "last". A session includes its child agents."""
+    wanted = {stored_name(kind, name) for kind in ("own", "handle", "session")}
+    if name == "last" and log:
+        wanted = {log[-1].conversation}
+    wanted |= {entry.session for entry in log if entry.session and entry.conversation in wanted}
+    wanted |= {entry.conversation for entry in log if entry.session in wanted}
+    entries = [entry for entry in log if entry.conversation in wanted]
+    if not entries:
+        remedy = 'give "last", the agent tool\'s session id, or the name that `get --conversation` was given'
+        raise PlaybindError("unknown-conversation", f'nothing is recorded for "{name}"', remedy)
+    return entries

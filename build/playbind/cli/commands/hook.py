@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from playbind.auto_build import build_if_needed
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.serve.hooks.answer import answer_hook
 from playbind.tools.settings import ENFORCE, VERIFY
@@ -27,4 +26,4 @@ def command(ctx: click.Context, tool: str, enforce: bool, verify: bool) -> None:
     """
     root = ctx.find_root().params["root"]
     flags = [ENFORCE] * enforce + [VERIFY] * verify
-    click.echo(answer_hook(tool, sys.stdin.buffer.read(), root, flags, build_if_needed), nl=False)
+    click.echo(answer_hook(tool, sys.stdin.buffer.read(), root, flags), nl=False)

@@ -1,8 +1,9 @@
 """`playbind stats`."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from datetime import datetime
 
 import click
 
@@ -13,10 +14,21 @@ from playbind.cli.options import json_option, output_format, store_option
 from playbind.cli.printing import counted, print_json, printable
 from playbind.deliver.guard import DAY, STATISTICS_DAYS
 from playbind.deliver.select import ALWAYS
-from playbind.deliver.stats import QUICK_SECONDS, WAYS, Stats, read_stats
+from playbind.deliver.stats import QUICK_SECONDS, WAYS, Stats, count_stats, one_conversation
+from playbind.deliver.tables import GUARD, LogEntry, read_log
 
 _MOST_SWITCHES = 10
 _MOST_NAMED = 20
+_MOMENTS = {
+    "start": "at the start",
+    "read": "after a read",
+    "edit": "before an edit",
+    "command": "before a command",
+    "commit": "before a commit",
+    "failure": "after a failure",
+    "stop": "at the stop",
+    "export": "by the tool's own files",
+}
 
 
 @click.command("stats")
@@ -27,24 +39,58 @@ _MOST_NAMED = 20
     show_default=True,
     help="How far back to count.",
 )
+@click.option(
+    "--conversation",
+    metavar="ID",
+    help="List what one conversation was given and refused. ID is a session's id, or `last`.",
+)
 @store_option
 @json_option
-def command(days: int, store_url: str | None) -> None:
-    """Show which activities agents choose, and how each rule reaches them.
+def command(days: int, conversation: str | None, store_url: str | None) -> None:
+    """Show which activities agents choose, how each rule reaches them, and how often it is broken.
 
     It counts what hooks deliver, the calls over MCP, and other calls that name a conversation.
     Nothing leaves the store.
     """
     playbook = current_playbook()
-    with open_store(playbook.root, store_url) as store:
-        rules = [passage.id for passage in playbook.offered(ALWAYS, None)]
-        stats = read_stats(store, playbook.manifest, time.time() - days * DAY, rules)
+    with open_store(playbook.root, store_url) as store, store.transaction(GUARD) as sql:
+        log = read_log(sql, store.scope(playbook.settings.project), time.time() - days * DAY)
+    if conversation is not None:
+        _print_conversation(one_conversation(log, conversation))
+        return
+    rules = [passage.id for passage in playbook.offered(ALWAYS, None)]
+    rules += [document.id for document in playbook.always().documents if document.checks]
+    stats = count_stats(log, playbook.manifest, rules)
     if output_format() == "json":
         print_json({"days": days, **asdict(stats)})
     elif stats.conversations:
         click.echo("\n\n".join(filter(None, _paragraphs(stats, days))))
     else:
         click.echo(f"No calls in the last {counted(days, 'day')}. `playbind connect` points an agent here.")
+
+
+def _print_conversation(log: Sequence[LogEntry]) -> None:
+    """Each child agent, and each context after a compaction, has a number of its own."""
+    contexts = list(dict.fromkeys(entry.conversation for entry in log))
+    events, rows = [], [["time", "context", "what", "why", "rules"]]
+    for entry in log:
+        when = datetime.fromtimestamp(entry.sent_at).astimezone()
+        context, rules = contexts.index(entry.conversation) + 1, entry.documents.splitlines()
+        what = entry.outcome.replace("sent", "given")
+        event = {"time": when.isoformat(timespec="seconds"), "context": context, "what": what}
+        events.append(event | {"why": _why(entry), "rules": rules})
+        rows.append([f"{when:%H:%M:%S}", str(context), what, _why(entry), printable(", ".join(rules))])
+    if output_format() == "json":
+        print_json({"events": events})
+    else:
+        click.echo("\n".join(table(rows, "<><<<", indent="")))
+
+
+def _why(entry: LogEntry) -> str:
+    if entry.kind not in ("hook", "check"):
+        return f"the model asked for {printable(entry.names) or 'the rules'}"
+    moment, *check = entry.names.split()
+    return ": ".join([_MOMENTS.get(moment, moment), *check])
 
 
 def _paragraphs(stats: Stats, days: int) -> Iterator[str]:
@@ -74,12 +120,15 @@ def _paragraphs(stats: Stats, days: int) -> Iterator[str]:
 
 
 def _rules(stats: Stats) -> Iterator[str]:
-    delivered = {printable(id): ways for id, ways in stats.rules.items() if any(ways.values())}
-    if delivered:
-        rows = [[id, *(f"{ways[way]:,}" for way in WAYS)] for id, ways in delivered.items()]
-        lines = table([["", *WAYS], *rows], "<" + ">" * len(WAYS))
-        yield "\n".join(["Deliveries of each rule, by the way it came:", *lines])
-    never = [printable(id) for id, ways in stats.rules.items() if not any(ways.values())]
+    titles = {("broken", "fixed"): "Rules that were broken:", WAYS: "Deliveries of each rule, by the way it came:"}
+    for columns, title in titles.items():
+        rows = []
+        for id, counts in stats.rules.items():
+            if any(counts[column] for column in columns):
+                rows.append([printable(id), *(f"{counts[column]:,}" for column in columns)])
+        if rows:
+            yield "\n".join([title, *table([["", *columns], *rows], "<" + ">" * len(columns))])
+    never = [printable(id) for id, counts in stats.rules.items() if not any(counts.values())]
     if never:
         rest = f", and {len(never) - _MOST_NAMED:,} more (see --json)" if len(never) > _MOST_NAMED else ""
         yield f"Never delivered: {', '.join(never[:_MOST_NAMED])}{rest}"

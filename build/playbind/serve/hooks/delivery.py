@@ -63,9 +63,11 @@ class Delivery(NamedTuple):
     def note_loaded_files(self, selection: Selection) -> None:
         hook, event = self.hook, self.hook.event
         tool_files = loaded.ToolFiles(hook.tool, hook.root, event.started_in, self.context.began)
-        if self.context.is_new and event.reads_entry_file:
-            self._count_as_sent(tool_files.at_start())
-        self.context.is_new = False
+        if self.context.is_new:
+            self.context.compared_with = hook.current.id
+            if event.reads_entry_file:
+                self._count_as_sent(tool_files.at_start())
+            self.context.is_new = False
         if event.loads_rule_files:
             globs = [passage.applies_to for passage in selection.passages if passage.applies_to]
             self._note_unread(selection, self._count_as_sent(tool_files.at_read(hook.paths, globs)))
@@ -73,8 +75,8 @@ class Delivery(NamedTuple):
     def _count_as_sent(self, files: Iterable[loaded.LoadedFile]) -> list[str]:
         """Record what the files hold, and what they hold in an older version. Returns the new ids."""
         index, ids = self.hook.index, list[str]()
+        by_source, by_first_line = index.ids_by("source"), index.ids_by("first_line")
         for file in files:
-            by_source, by_first_line = index.ids_by("source"), index.ids_by("first_line")
             sources = loaded.named_sources(file)
             candidates = [id for source in sources for id in by_source.get(source, ())]
             for key in by_first_line.keys() & map(loaded.line_key, file.text.split("\n")):
@@ -90,7 +92,8 @@ class Delivery(NamedTuple):
                     held.append(loaded.held_part(file, passage))
             if outdated:
                 with self._guard.record(self._key, index.settings) as memory:
-                    memory.note_outdated(outdated)
+                    for id, source in outdated.items():
+                        memory.note_outdated(id, source)
                 self.context.compared_with = ""
             selection = replace(selection, passages=tuple(filter(None, held)))
             if self._lacking(selection):
@@ -107,7 +110,9 @@ class Delivery(NamedTuple):
             names = plan.withdrawn_names
             sizes = accumulate(len(f"- {name}\n".encode()) for name in names)
             count = max(1, sum(size <= limit for size in sizes))
-            memory.forget(dict(list(plan.withdrawn.items())[:count]))
+            if names:
+                memory.forget(dict(list(plan.withdrawn.items())[:count]))
+                memory.plans = {}  # an unfinished reply may skip what is now forgotten
         if count >= len(names):
             self.context.compared_with = self.hook.current.id
         return notices.withdrawn(names[:count]) if names else ""
@@ -164,7 +169,8 @@ class Delivery(NamedTuple):
             names=[moment],
             limit=limit,
             client_key=self._key,
-            hook_session=self.hook.event.session,
+            unasked=True,
+            session=self.hook.event.session,
         )
         return self._guard.deliver(request, self.hook.index.settings)
 

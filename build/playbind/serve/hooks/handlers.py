@@ -235,8 +235,6 @@ def _give(hook: Hook, context: AgentContext, need: Need) -> bool:
     build, wanted = hook.current.id, (PREFIX, *need.references)
     if context.build != build:
         context.build, context.held = build, ()
-    if context.is_new:
-        context.compared_with = build
     can_withdraw = hook.event.moment not in ("command", "edit", "stop")
     if _is_held(hook, context, wanted) and not (can_withdraw and context.compared_with != build):
         return True

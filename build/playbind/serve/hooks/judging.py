@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from playbind.base.paths import STATE_FOLDER
 from playbind.checks.rules import Verdict, Violation
+from playbind.deliver.tables import GUARD, LogEntry, log_reply, stored_name
 from playbind.serve.hooks.hook import Hook
 from playbind.serve.hooks.sessions import MAIN, Turn
 
@@ -182,7 +183,10 @@ def record(hook: Hook, turn: Turn, violations: Sequence[Violation], *, is_all: b
             turn.broken[violation.check.rule] = violation.path
         elif outcome != "due" and (outcome, kind) != ("warned", "forbid_command"):  # that one has run
             turn.broken[violation.check.rule] = ""
-    if outcomes:
-        from playbind.deliver.guard import Guard
-
-        Guard(hook.store).note_checks(hook.guard_key, hook.event.session, hook.index.settings, moment, outcomes)
+    if not outcomes:
+        return
+    conversation, session = stored_name("key", hook.guard_key), stored_name("session", hook.event.session)
+    with hook.store.transaction(GUARD) as sql:
+        for rule, (outcome, kind) in outcomes.items():
+            entry = LogEntry(conversation, time.time(), "check", f"{moment} {kind}", outcome, rule, session)
+            log_reply(sql, hook.store.scope(hook.index.settings.project), entry)

@@ -115,7 +115,7 @@ def named_sources(file: LoadedFile) -> set[str]:
 
 def is_stale(file: LoadedFile, passage: Passage) -> bool:
     """Whether the file gives the whole of this document, but with other text or for other paths."""
-    if passage.excerpt:
+    if passage.excerpt or passage.continued:
         return False
     wanted = plain_text(passage)
     for notes, text, is_last in _under_headings(file, passage.source):
