@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.store import Sql, Store, StoreError
 from playbind.deliver import notices
-from playbind.deliver.tables import GUARD, LogEntry, log_reply, stored_name
 from playbind.deliver.memory import MAX_RESETS, RESET_MINUTES, Memory
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT, Pager, Reply, Request, is_unguarded
+from playbind.deliver.tables import GUARD, LogEntry, log_reply, stored_name
 from playbind.format.bundle import RuntimeSettings
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from playbind.base.settings_file import load_settings
+from playbind.current import current_build
 from playbind.serve.hooks.index import open_index
 from support.hooks import Hooks, rule, with_rules
 from support.project import Project
@@ -20,10 +20,10 @@ def test_the_index_selects_what_the_playbook_does(project):
         rule(project, f"rule-{number}", "Text.\n", glob)
     project.build()
     playbook = project.playbook()
-    with open_index(load_settings(project.root), "claude") as index:
-        for path in map("".join, product(FOLDERS, NAMES)):
-            project.write({path: ""})
-            assert index.select([path]).passages == playbook.select((), [path]).passages, path
+    index = open_index(current_build(project.root), "claude")
+    for path in map("".join, product(FOLDERS, NAMES)):
+        project.write({path: ""})
+        assert index.selection(index.for_paths([path])).passages == playbook.select((), [path]).passages, path
 
 
 def index_file(project):

@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from playbind.auto_build import build_if_needed
 from playbind.serve.hooks.answer import answer_hook
 from support.hooks import Hooks, a_moment_later, with_rules
 
@@ -61,9 +60,7 @@ def test_an_edit_gets_the_rules_of_the_work_tree_that_holds_the_file(project, mo
     for folder, path in ((".", "one/web/a.ts"), ("one", "../web/a.ts")):
         event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Write"}
         event |= {"cwd": str(project.root / folder), "tool_input": {"file_path": path}}
-        assert "WEB-RULE" in answer_hook(
-            "claude", json.dumps(event).encode(), None, ["--enforce"], build_if_needed
-        )
+        assert "WEB-RULE" in answer_hook("claude", json.dumps(event).encode(), None, ["--enforce"])
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no change time")

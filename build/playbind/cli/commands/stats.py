@@ -120,7 +120,10 @@ def _paragraphs(stats: Stats, days: int) -> Iterator[str]:
 
 
 def _rules(stats: Stats) -> Iterator[str]:
-    titles = {("broken", "fixed"): "Rules that were broken:", WAYS: "Deliveries of each rule, by the way it came:"}
+    titles = {
+        ("broken", "fixed"): "Rules that were broken:",
+        WAYS: "Deliveries of each rule, by the way it came:",
+    }
     for columns, title in titles.items():
         rows = []
         for id, counts in stats.rules.items():

@@ -142,7 +142,9 @@ def _verify_task(hook: Hook) -> None:
     if failed and failed[0].step == "blocked":
         hook.notices.append(_TASK_BLOCKED.format(task=name))
     elif failed:
-        hook.text = shortened(verification_text(*failed), hook.event.text_limit, _SEE_TASK_STATUS.format(task=name))
+        hook.text = shortened(
+            verification_text(*failed), hook.event.text_limit, _SEE_TASK_STATUS.format(task=name)
+        )
 
 
 def _failure_notice(error: Exception) -> str:
@@ -150,7 +152,7 @@ def _failure_notice(error: Exception) -> str:
 
     cause = f"{type(error).__name__}: {error}"
     if isinstance(error, UnknownEvent):
-        cause = f"cannot read the agent tool's event: {error}; upgrade playbind, and run `playbind connect` again"
+        cause = f"cannot read the event: {error}; upgrade playbind, and run `playbind connect` again"
     elif isinstance(error, PlaybindError | OSError):
         cause = str(error)
     return f"playbind's hook failed, so the agent may lack its instructions and checks: {redacted(cause)}"

@@ -23,7 +23,7 @@ _OPENINGS = {
     "read": "These are this project's instructions for {paths}, from the user. Follow them.",
     "failure": "These are this project's instructions for such a failure, from the user. Follow them.",
     "command": "This command was not run, because you had not seen the user's instructions for it.",
-    "commit": "This commit was not made, because you had not seen the user's instructions for it and {paths}.",
+    "commit": "This commit was not made, because you had not seen the user's instructions for {paths}.",
     "edit": "This edit was not made, because you had not seen the user's instructions for {paths}.",
     "stop": "There are changes to {paths}, and you have not seen the user's instructions for such files.",
 }

@@ -25,8 +25,8 @@ _WARNING_BYTES = 4000  # well under the least that a tool takes
 
 _TURN_STARTS = ("start", "resume", "prompt")
 _UNREAD = (
-    "This {call} was not {done}. You asked for it before you had seen its instructions{paths}, which came with "
-    "another result just now. Read them, and then ask again, with changes if they call for any."
+    "This {call} was not {done}. You asked for it before you had seen its instructions{paths}, which came "
+    "with another result just now. Read them, and then ask again, with changes if they call for any."
 )
 _ONLY_A_PERSON = (
     "This command was not run. Only a person may lift a rule, so follow it, or ask the user to run "

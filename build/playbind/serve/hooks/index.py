@@ -97,7 +97,9 @@ class Index:
                 choice.rest.setdefault(id, set()).add(slug)
                 rows.add(self._rows[id])
         documents = tuple(read_record(Document, self._read(row + 1)) for row in sorted(rows))
-        return chosen_text([make_bundle(prefix=len(prefix), requires={}, documents=documents)], choice, context)
+        return chosen_text(
+            [make_bundle(prefix=len(prefix), requires={}, documents=documents)], choice, context
+        )
 
     def ids_by(self, table: str) -> dict[str, list[str]]:
         """By "source", or by the "first_line" of the text."""

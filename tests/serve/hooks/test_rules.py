@@ -9,7 +9,6 @@ from contextlib import closing
 
 import pytest
 
-from playbind.auto_build import build_if_needed
 from playbind.base.store import local_file
 from playbind.serve.hooks.answer import answer_hook
 from support.hooks import Hooks, rule, with_rules
@@ -92,7 +91,7 @@ def test_hooks_and_calls_share_one_record(hooks, project):
 def test_stats_names_the_rules_that_came_late_or_never(hooks, project):
     hooks.write({"db/a.sql": "x"}).stop()
     lines = [" ".join(line.split()) for line in project.run("stats").stdout.splitlines()]
-    assert {"sql 0 0 0 0 1 0", "Never delivered: web", "sent back at the stop 1"} <= set(lines)
+    assert {"sql 0 0 0 0 0 0 0 1 0", "Never delivered: web", "sent back at the stop 1"} <= set(lines)
 
 
 def test_an_edit_made_beside_the_refused_one_waits_too(hooks):
@@ -224,16 +223,28 @@ def test_exported_text_is_not_repeated_unless_it_is_stale(project):
     [
         ({"dist/playbook.json": "{"}, "playbind build"),
         ({"dist/always.json": "[]"}, "always.json"),
-        ({"playbind.toml": "="}, "playbind.toml"),
     ],
 )
-def test_a_broken_playbook_lets_the_edit_pass_and_tells_the_user(hooks, project, files, cause):
+def test_broken_bundles_with_no_markdown_let_the_edit_pass_and_tell_the_user(hooks, project, files, cause):
+    shutil.rmtree(project.root / "content")
     answer = hooks.write(files).send("PreToolUse", **EDIT)
     assert list(answer) == ["systemMessage"]
     assert cause in answer["systemMessage"]
 
 
-def test_so_does_a_locked_store_and_the_rules_come_later(hooks, project):
+@pytest.mark.parametrize("path", ["playbind.toml", "content/sql.md"])
+def test_a_broken_source_costs_no_rule_and_the_user_hears_once(hooks, path):
+    answer = hooks.write({path: "---\n[=\n---\n"}).send("PreToolUse", **EDIT)
+    assert "SQL-RULE" in answer["hookSpecificOutput"]["permissionDecisionReason"]
+    assert path in answer["systemMessage"]
+    assert hooks.send("PreToolUse", **EDIT) == {}
+
+
+def test_nor_do_broken_bundles_beside_the_markdown(hooks):
+    assert "SQL-RULE" in hooks.write({"dist/playbook.json": "{", "dist/always.json": "[]"}).edit("db/a.sql")
+
+
+def test_a_locked_store_lets_the_edit_pass_and_the_rules_come_later(hooks, project):
     with closing(sqlite3.connect(local_file(project.root, "store"), isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert "locked" in hooks.send("PreToolUse", **EDIT).pop("systemMessage")
@@ -258,6 +269,7 @@ def test_so_does_input_that_makes_no_sense(project, text):
 
 def test_a_compaction_is_not_missed_while_the_playbook_is_broken(hooks, project):
     hooks.edit("db/a.sql")
+    shutil.rmtree(project.root / "content")
     good = project.read("dist/playbook.json")
     assert "systemMessage" in hooks.write({"dist/playbook.json": "{"}).send("SessionStart", source="compact")
     assert "SQL-RULE" in hooks.write({"dist/playbook.json": good}).edit("db/a.sql")
@@ -297,9 +309,7 @@ def test_an_agent_in_a_work_tree_of_its_own_gets_that_trees_rules(project, monke
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project.root))
     event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Write"}
     event |= {"cwd": str(project.root / ".claude/worktrees/one/web"), "tool_input": {"file_path": "b.ts"}}
-    assert "WEB-RULE" in answer_hook(
-        "claude", json.dumps(event).encode(), None, ["--enforce"], build_if_needed
-    )
+    assert "WEB-RULE" in answer_hook("claude", json.dumps(event).encode(), None, ["--enforce"])
 
 
 def test_the_user_hears_of_state_that_is_not_trusted_and_the_rules_still_come(project):
