@@ -234,7 +234,7 @@ def test_broken_bundles_with_no_markdown_let_the_edit_pass_and_tell_the_user(hoo
 
 @pytest.mark.parametrize("path", ["playbind.toml", "content/sql.md"])
 def test_a_broken_source_costs_no_rule_and_the_user_hears_once(hooks, path):
-    answer = hooks.write({path: "---\n[=\n---\n"}).send("PreToolUse", **EDIT)
+    answer = hooks.write({path: "---\nalways: [\n---\n"}).send("PreToolUse", **EDIT)
     assert "SQL-RULE" in answer["hookSpecificOutput"]["permissionDecisionReason"]
     assert path in answer["systemMessage"]
     assert hooks.send("PreToolUse", **EDIT) == {}

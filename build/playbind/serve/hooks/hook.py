@@ -55,11 +55,11 @@ class Hook(ExitStack):
         self.warning = ""
         self.notices: list[str] = []
 
-    def follow(self, command_line: str) -> tuple[str, ...]:
+    def follow(self, command_line: str) -> list[str]:
         """Bring the agent's context up to date. Returns the other hooks that have had this event."""
         event = self.event
         with locked_session(self._sessions, event.session) as session:
-            earlier = session.earlier_hooks(self.signature, command_line)
+            earlier = session.earlier_hooks(f"{self.tool.name} {event.call} {self.signature}", command_line)
             self.name = session.name_agent(event)
             self.agent = agent = session.agents.setdefault(self.name, AgentState())
             self.covered = session.covered

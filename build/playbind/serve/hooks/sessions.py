@@ -25,7 +25,7 @@ MAIN = ""  # the main agent's name
 PREFIX = ""  # as a reference, the documents that come in every context
 
 _KEPT_SECONDS = 30 * 24 * 3600
-_RECENT_EVENTS = 50
+_JUST_NOW = 30 * 10**9
 _TABLE = "CREATE TABLE sessions (name TEXT PRIMARY KEY, changed_at REAL NOT NULL, state TEXT NOT NULL)"
 _SESSIONS = Component("sessions", [[_TABLE]])
 
@@ -78,21 +78,24 @@ class AgentState:
 class Session:
     agents: dict[str, AgentState] = field(default_factory=dict)
     covered: dict[str, int] = field(default_factory=dict)  # by path, when its changes last had their rules
-    recent: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by event, the hooks that got it
+    recent: dict[str, dict[str, int]] = field(default_factory=dict)  # by event, when each hook got it
     last_notice: str = ""  # a digest
     # For a tool whose events name no agent and no compaction, what its last request showed.
     speaker: str = MAIN
     family: str = ""  # the same for the children that start before their parent speaks again
     summary: str = ""
 
-    def earlier_hooks(self, signature: str, command_line: str) -> tuple[str, ...]:
-        """The other hooks that have had this very event. If this one has had it, the event has come again."""
-        earlier = self.recent.pop(signature, ())
+    def earlier_hooks(self, event: str, command_line: str) -> list[str]:
+        """The other hooks that have just had this event. If this one has had it, the event has come again."""
+        now = time.time_ns()
+        self.recent = {
+            key: hooks for key, hooks in self.recent.items() if max(hooks.values()) > now - _JUST_NOW
+        }
+        earlier = self.recent.get(event, {})
         if command_line in earlier:
-            earlier = ()
-        self.recent[signature] = (*earlier, command_line)
-        self.recent = dict(list(self.recent.items())[-_RECENT_EVENTS:])
-        return earlier
+            earlier = {}
+        self.recent[event] = earlier | {command_line: now}
+        return list(earlier)
 
     def name_agent(self, event: Event) -> str:
         if event.agent is None:
