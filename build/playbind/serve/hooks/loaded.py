@@ -66,7 +66,7 @@ class ToolFiles:
             if source.is_entry_file and not source.unread and not any(map(os.path.isfile, hiding)):
                 names.append(Path(source.folder, source.pattern).as_posix())
         texts = {name: self._read(folder / name) for name in names}
-        if self._tool.import_depth and (not self._tool.fallback_file or folder.is_relative_to(self._start)):
+        if self._tool.import_depth and (self._tool.imports_from_above or folder.is_relative_to(self._start)):
             for name in [name for text in texts.values() for name in _IMPORT.findall(text)]:
                 texts[name] = self._read(folder / name)
         scope = None
