@@ -148,6 +148,8 @@ def test_bash_agrees_with_those_cases(tmp_path):
         ("pnpm add", True, "pnpm --filter web add x"),
         ("tool build", True, "tool --config a/b.toml build"),
         ("tool build", False, "tool --verbose help build"),
+        ("tool build", False, "tool build --help"),
+        ("git commit", True, "git commit -m --help"),
         ("pip install", False, "$TOOL install"),
         ("pip install", False, "uv pip install x"),
         ("pip install", False, "python script.py -m pip install"),

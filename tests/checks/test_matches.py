@@ -67,6 +67,18 @@ def test_code(before, after, expected):
 def test_an_edit_inside_a_long_match_is_not_a_new_match():
     check = Check("r", "forbid_code", [{"kind": "class_definition"}])
     assert lines(check, "class A:\n  a = 1\n", "class B:\n  a = 1\nclass A:\n  a = 2\n") == [1]
+    assert lines(check, "class A:\n  a = 1\n", "class B:\n  a = 1\n") == []
+    assert lines(check, "class A:  # old\n  a = 1\n", "class A:\n  a = 2\n") == []
+    assert lines(check, "class A:\n  a = 1\n", "class B:\n  a = 2\n") == [1]
+
+
+def test_a_search_of_siblings_can_be_stopped(monkeypatch):
+    follows = {"kind": "import_statement", "stopBy": "end"}
+    check = Check("r", "forbid_code", [{"kind": "expression_statement", "follows": follows}])
+    assert lines(check, "", f"a\nimport b\n'{'é' * 20_000}'\n") == [3]
+    monkeypatch.setattr("playbind.checks.code._SIBLING_SECONDS", 0.2)
+    with pytest.raises(TimeoutError):
+        lines(check, "", "f(a)\n" * 100_000)
 
 
 def test_a_call_is_found_in_go():

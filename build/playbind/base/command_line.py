@@ -124,6 +124,8 @@ class CommandPattern(NamedTuple):
         command = read_command_line(words)
         if command.arguments[: len(pattern.arguments)] != pattern.arguments:
             return False
+        if ("--help", "") in command.options and ("--help", "") not in pattern.options:
+            return False
         return all(_has_option(command, name, value) for name, value in pattern.options)
 
 

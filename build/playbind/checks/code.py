@@ -1,15 +1,24 @@
 """Find code by its syntax, with ast-grep."""
 
+import json
 import re
-from collections.abc import Iterator
+import subprocess
+import sys
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-# A search cannot be stopped once it runs, so the size of a file is what limits its time.
+# A search cannot be stopped once it runs, so the size of a file is what limits its time. A rule that walks a
+# node's siblings takes quadratic time, so in all but small files it runs in a process that can be ended.
 MAX_CODE_CHARACTERS = 1_000_000
+_SMALL_CHARACTERS = 10_000
+_SIBLING_SECONDS = 5
+
+# The offsets of a match's two ends, and the line and column of its start, which count from 0.
+Span = tuple[int, int, int, int]
 
 # Alone, a call reads as a conversion in Go and as a declaration in C. In a function it reads as a call.
 _CALL_CONTEXTS = {"go": "func f() { %s }", "c": "void f() { %s; }", "cpp": "void f() { %s; }"}
@@ -36,19 +45,36 @@ class ParsedCode:
         """Their lines. The code around them is still searched."""
         return [node.range().start.line + 1 for node in self._root.find_all(kind="ERROR")]
 
-    def find(self, pattern: str | dict[str, Any]) -> Iterator[tuple[int, int]]:
-        """The offsets at which each match starts and ends. Raises `BadPattern`."""
+    def find(self, pattern: str | dict[str, Any]) -> list[Span]:
+        """Raises `BadPattern`, or `TimeoutError`."""
         # With many checks, most name something that the file does not.
         if isinstance(pattern, str) and _longest_word(pattern) not in self.text:
-            return
+            return []
+        walks_siblings = re.search(r'"(?:follows|precedes)": .*"stopBy": ', json.dumps(pattern))
+        if walks_siblings and len(self.text) > _SMALL_CHARACTERS:
+            return self._find_in_process(pattern)
+        return self._find(pattern)
+
+    def _find_in_process(self, pattern: str | dict[str, Any]) -> list[Span]:
+        # With -P, a file in the project cannot stand in for a module.
+        command = [sys.executable, "-P", "-m", __name__]
+        request = json.dumps([self.text, self.grammar, pattern]).encode()
+        try:
+            done = subprocess.run(
+                command, input=request, stdout=subprocess.PIPE, timeout=_SIBLING_SECONDS, check=True
+            )
+        except subprocess.SubprocessError:
+            raise TimeoutError(f"the search did not finish in {_SIBLING_SECONDS} seconds") from None
+        return list(map(tuple, json.loads(done.stdout)))
+
+    def _find(self, pattern: str | dict[str, Any]) -> list[Span]:
         try:
             nodes = self._root.find_all(self._config(pattern))
         except Exception as problem:  # the library raises this very class
             causes = str(problem).partition("\n\nStack backtrace")[0]
             raise BadPattern(" ".join(re.split(r"\n +\d+: ", causes)[-1].split())) from None
-        for node in nodes:
-            span = node.range()
-            yield span.start.index, span.end.index
+        ranges = [node.range() for node in nodes]
+        return [(span.start.index, span.end.index, span.start.line, span.start.column) for span in ranges]
 
     def _config(self, pattern: str | dict[str, Any]) -> Any:
         if isinstance(pattern, dict):
@@ -68,3 +94,16 @@ def instance_of(pattern: str) -> str:
 def _longest_word(pattern: str) -> str:
     words = re.findall(r"[A-Za-z_]\w*", re.sub(_METAVARIABLE, " ", pattern))
     return str(max(words, key=len, default=""))
+
+
+def _answer_request() -> None:
+    """The other half of `_find_in_process`."""
+    text, grammar, pattern = json.load(sys.stdin)
+    spans = []
+    with suppress(BadPattern):
+        spans = ParsedCode(text, grammar)._find(pattern)
+    json.dump(spans, sys.stdout)
+
+
+if __name__ == "__main__":
+    _answer_request()

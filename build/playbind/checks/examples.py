@@ -112,12 +112,12 @@ def _why_useless(pattern: str | dict[str, object], examples: Sequence[CodeExampl
     for example in examples:
         grammar = grammar_of_fence(example.language)
         try:
-            if list(ParsedCode(_as_file(example), grammar).find(pattern)) or not isinstance(pattern, str):
+            if ParsedCode(_as_file(example), grammar).find(pattern) or not isinstance(pattern, str):
                 return ""
             instance = ParsedCode(_as_file(example._replace(code=f"{instance_of(pattern)}\n")), grammar)
-            if list(instance.find(pattern)) and not instance.syntax_errors:
+            if instance.find(pattern) and not instance.syntax_errors:
                 return ""
-        except BadPattern as problem:
+        except (BadPattern, TimeoutError) as problem:
             cause = str(problem)
     return cause
 

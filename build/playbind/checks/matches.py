@@ -7,31 +7,36 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from playbind.base.diagnostics import Place, place_at
-from playbind.checks.code import BadPattern, ParsedCode
+from playbind.base.diagnostics import Place, spanning
+from playbind.checks.code import BadPattern, ParsedCode, Span
 from playbind.checks.rules import Check, Violation
 
 if TYPE_CHECKING:
     import regex
+
+_COMMENT_BEFORE_A_LINE = r"[ \t](?:#|//) .{0,300}(?=\n)"
 
 
 class Hit(NamedTuple):
     place: Place
     what: str
     text: str  # without its layout
-    opening: str  # the first line of a match that has several, and else the same as `text`
+    # The first line and the others, of a match that has several. Else both are the same as `text`.
+    opening: str
+    body: str
     above: str
     below: str
 
 
 # An old match cancels the new one that it most resembles, so that of two equal lines the right one is named.
-# By the last test, an edit inside a long match, such as a function's body, does not make that match new.
+# By the last two tests, a long match is not new after an edit to its first line, or to its other lines.
 _RESEMBLANCES: tuple[Callable[[Hit], object], ...] = (
     lambda hit: (hit.above, hit.text, hit.below),
     lambda hit: (hit.above, hit.text),
     lambda hit: (hit.text, hit.below),
     lambda hit: hit.text,
     lambda hit: hit.opening,
+    lambda hit: hit.body,
 )
 
 
@@ -56,22 +61,26 @@ class FileText:
                 place = Place(self.path, index + 1, match.start() + 1, len(match[0]) or 1)
                 hits.append(self._hit(place, f"this line matches `{match.re.pattern}`", self.lines[index]))
             return hits
-        descriptions: dict[tuple[int, int], str] = {}
+        descriptions: dict[Span, str] = {}
         for pattern in check.values:
             what = f"this code matches `{pattern}`" if isinstance(pattern, str) else "this code is forbidden"
             # The build has seen each pattern work in one of the check's languages, which may be another.
             with suppress(BadPattern):
                 descriptions |= dict.fromkeys(self.code.find(pattern), what)
-        return [
-            self._hit(place_at(self.path, self.text, start, end - start), what, self.text[start:end])
-            for (start, end), what in sorted(descriptions.items())
-        ]
+        hits = []
+        for (start, end, line, column), what in sorted(descriptions.items()):
+            code = self.text[start:end]
+            place = spanning(Place(self.path, line + 1, column + 1), code)
+            hits.append(self._hit(place, what, re.sub(_COMMENT_BEFORE_A_LINE, "", code)))
+        return hits
 
     def line(self, number: int) -> str:
         return "".join(self.lines[max(number - 1, 0) : number])
 
     def _hit(self, place: Place, what: str, text: str) -> Hit:
-        texts = (text, text.partition("\n")[0], self.line(place.line - 1), self.line(place.line + 1))
+        opening, _, body = text.partition("\n")
+        body = body if re.search(r"\w", body) else text
+        texts = (text, opening, body, self.line(place.line - 1), self.line(place.line + 1))
         return Hit(place, what, *map(_without_layout, texts))
 
 
