@@ -22,9 +22,9 @@ def _answer_hook(words: list[str]) -> None:
     """
     gc.disable()
     from playbind.base.vocabulary import AGENT_TOOLS
-    from playbind.tools.settings import ENFORCE, VERIFY
+    from playbind.tools.settings import HOOK_FLAGS
 
-    if not words or words[0] not in AGENT_TOOLS or not {ENFORCE, VERIFY}.issuperset(words[1:]):
+    if not words or words[0] not in AGENT_TOOLS or not set(words[1:]).issubset(HOOK_FLAGS):
         gc.enable()
         return
     from playbind.serve.hooks.answer import answer_hook
