@@ -177,7 +177,13 @@ class _Judge:
         self.command_problem = cache(self._command_problem)
 
     def is_present(self, typed: str, folders: Sequence[str]) -> bool:
-        return any(self._tree.spelling(path) == path for _, path in self._meanings(typed, folders))
+        return any(self._exists(path) for _, path in self._meanings(typed, folders))
+
+    def _exists(self, path: str) -> bool:
+        """A folder that a checkout has left empty does not count."""
+        if self._tree.spelling(path) != path:
+            return False
+        return self._files.kind(path) != "folder" or bool(self._tree.names(path).keys() - {"__pycache__"})
 
     def _meanings(self, typed: str, folders: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Each folder, with the path that is meant from there: as typed, and as symbolic links lead."""
@@ -223,7 +229,7 @@ class _Judge:
         while path in self.history.paths and path not in seen:
             seen.add(path)
             path = self.history.new_name(path) or ""
-            if path and self._tree.spelling(path) == path:
+            if path and self._exists(path):
                 return path
         return None
 
