@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from playbind.adopt.check_connection import server_failure
+from playbind.adopt.doctor import server_failure
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.tools import load_tool
 from support.hooks import with_rules

@@ -24,7 +24,7 @@ from playbind.adopt.tool_files import (
 )
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, warning
 from playbind.base.files import Disk, Edits, Files
-from playbind.base.machine import find_program, is_loopback
+from playbind.base.machine import is_loopback
 from playbind.base.overlay import Overlay
 from playbind.base.paths import read_text
 from playbind.base.repository import Ignored
@@ -45,7 +45,7 @@ _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.loc
 def find_server(
     root: Path, command: str | None = None, url: str | None = None, token: bool = True
 ) -> Connection:
-    words = _team_command(root) if command is None else _split(command)
+    words = _team_command(root) if command is None else split_command(command)
     if url is not None:
         url = _checked_url(url, token)
     return Connection(words, url, token, chosen=command is not None)
@@ -65,7 +65,7 @@ def _team_command(root: Path) -> tuple[str, ...]:
     return ("playbind",)
 
 
-def _split(command: str) -> tuple[str, ...]:
+def split_command(command: str) -> tuple[str, ...]:
     try:
         # A backslash is part of a Windows path, never an escape.
         words = shlex.split(command.replace("\\", "\\\\") if "'" not in command else command)
@@ -98,14 +98,6 @@ def _checked_url(url: str, token: bool) -> str:
         message = f"agent tools would send {TOKEN_VARIABLE} to another machine unencrypted"
         raise PlaybindError("bad-url", message, "put the server behind a TLS proxy, and use https")
     return parts._replace(path=path).geturl()
-
-
-def server_warnings(settings: Settings, server: Connection) -> Iterator[Diagnostic]:
-    program = server.command[0]
-    if (server.hook_flags or not server.url) and not find_program(program, settings.root):
-        message = f"the agent tool will run `{program}`, which is not on the PATH"
-        remedy = 'install it there, or say how to run playbind, as in --command "uv run playbind"'
-        yield warning("command-not-found", Place(""), message, remedy)
 
 
 def bundles_are_ignored(settings: Settings) -> bool:
@@ -149,10 +141,7 @@ def connect(
         report = export(settings, [tool.name for tool in tools], dry_run=dry_run, first=edits)
     else:
         report = apply_edits(disk, edits, Report(), dry_run=dry_run)
-    warnings = [
-        *server_warnings(settings, server),
-        *(lost for path, lost in hidden if path in report.written),
-    ]
+    warnings = [lost for path, lost in hidden if path in report.written]
     return replace(report, diagnostics=(*report.diagnostics, *warnings))
 
 

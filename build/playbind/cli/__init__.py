@@ -15,6 +15,7 @@ COMMANDS = {
         "import": "Import your AGENTS.md, CLAUDE.md, rules and skills.",
         "init": "Start a project with no instruction files.",
         "connect": "Give an agent tool its files, hooks and the MCP server.",
+        "doctor": "Say whether each tool gets its rules and checks here.",
         "disconnect": "Take out the hooks and the server.",
         "export": "Write an agent tool's own files, and nothing else.",
         "eject": "Stop using playbind, and keep plain files.",

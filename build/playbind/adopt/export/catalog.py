@@ -124,12 +124,9 @@ class Catalog:
         """The globs of each `always` document that this tool gets only for some paths."""
         return self._view(tool).scoped
 
-    def moment_lines(self, tool: str) -> list[str]:
-        """For an agent with no hooks, where to find each document that has `send_when`."""
-        documents = self._view(tool).by_moment
-        return [
-            moment_line(document.source, document.send_when, document.applies_to) for document in documents
-        ]
+    def by_moment(self, tool: str) -> Sequence[Document]:
+        """The documents that have `send_when`, which an entry file only points at."""
+        return self._view(tool).by_moment
 
     def rule(self, id: str, tool: str) -> Sequence[Passage]:
         """A scoped document, with what it requires."""

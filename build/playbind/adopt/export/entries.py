@@ -14,6 +14,7 @@ from playbind.adopt.export.catalog import (
     Readers,
     held_by,
     is_for,
+    moment_line,
     originals,
     without,
 )
@@ -134,7 +135,9 @@ def _add_root(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> None:
     if pieces and "/" in tool.entry_file:  # a file in the root need not say where paths start
         pieces.insert(0, FROM_THE_ROOT)
     escapes = dict.fromkeys(escape for reader in root.readers.all for escape in reader.entry_escapes)
-    pieces += [escaped(note, escapes) for note in (*_root_notes(plan, root, nested), *notes)]
+    notes = [escaped(note, escapes) for note in (*_root_notes(plan, root, nested), *notes)]
+    # A hook tells a stale export by the text from one document's line to the next, so the notes stand apart.
+    pieces = [*pieces, *notes] if plan.catalog.plain else [*notes, *pieces]
     if tool in plan.sharing.without_entry:
         _add_without_entry(plan, root, pieces)
         return
@@ -147,10 +150,13 @@ def _add_root(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> None:
 def _root_notes(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> Iterator[str]:
     """Where the instructions are that the file does not hold. A host's file says that for its guests too."""
     catalog, served = plan.catalog, root.readers.served
-    lines = dict.fromkeys(line for tool in served for line in catalog.moment_lines(tool.name))
-    for tool in root.host.readers.served if root.host else ():
-        for line in catalog.moment_lines(tool.name):
-            lines.pop(line, None)
+    documents = {document.id: document for tool in served for document in catalog.by_moment(tool.name)}
+    hosts = root.host.readers.served if root.host else ()
+    lines = [
+        moment_line(document.source, document.send_when, document.applies_to)
+        for document in documents.values()
+        if not any(is_for(document, host.name) for host in hosts)
+    ]
     if lines:
         yield "\n".join(lines)
     if root.host:
@@ -217,7 +223,7 @@ def _add_nested(plan: Plan, entry: _Entry) -> None:
     pieces = plan.catalog.entry_texts(passages, entry.readers.all)
     if any(map(_RELATIVE_LINK.search, pieces)):
         pieces.insert(0, "Links below count from the project root.")
-    _put(plan, entry.path, file, [*_import_line(plan, entry, file), *pieces, *notes])
+    _put(plan, entry.path, file, [*_import_line(plan, entry, file), *notes, *pieces])
 
 
 def _put(plan: Plan, path: str, file: EntryFile, pieces: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from playbind.tools import EXPORT_NAMES
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @json_option
 def command(tools: tuple[str, ...], dry_run: bool) -> None:
-    """Build, and write agent tools' own files from the bundles, for use without MCP.
+    """Build, and write agent tools' own files from the bundles. They need no playbind.
 
     The tools in the `exports` setting, and those that you exported to before, are updated too. In an
     entry file such as AGENTS.md, playbind changes only its own marked block. Elsewhere it overwrites and

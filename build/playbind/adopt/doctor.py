@@ -1,0 +1,255 @@
+"""`doctor`: would each agent tool get its rules and checks, if this user started it in this folder?"""
+
+import logging
+import os
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Literal, TextIO
+
+from playbind.adopt.connect import config_data, hook_flags, is_connected, server_entry
+from playbind.adopt.discovery import instruction_files, project_folders
+from playbind.adopt.export.catalog import Catalog, is_for, moment_line
+from playbind.adopt.importer.loads import Load, differences, loads
+from playbind.adopt.tool_files import tool_named
+from playbind.adopt.user_hooks import user_data
+from playbind.base.diagnostics import Diagnostic, Place, error, warning
+from playbind.base.files import Disk, with_folders
+from playbind.base.machine import find_program
+from playbind.base.repository import Ignored
+from playbind.base.settings import Settings
+from playbind.deliver.text import body
+from playbind.tools import all_tools
+from playbind.tools.adapter import Tool
+from playbind.tools.events import Json
+from playbind.tools.settings import SERVER_NAME, Connection, installed_flags
+
+WAIT_SECONDS = 30
+_NOWHERE = Place("")
+_MOST_NAMED = 3
+
+
+@dataclass
+class Health:
+    tool: str
+    connected: bool
+    files: list[str]  # those that it loads at the start
+    hooks: Literal["none", "project", "user", "off"] = "none"  # "off" if they are installed and will not run
+    server: Literal["none", "answered", "failed", "not tried"] = "none"
+    rules_not_in_files: list[str] = field(default_factory=list)  # by source
+    gaps: list[Diagnostic] = field(default_factory=list)  # an error for whatever the tool would miss
+
+
+class Doctor:
+    def __init__(
+        self, settings: Settings, folder: str, read: Callable[[str], bytes] | None, server: Connection
+    ) -> None:
+        """`folder` counts from the root. `read` gives the bundles, if there is a playbook."""
+        self._settings, self._folder, self._server = settings, folder, server
+        self._disk, self._ignored = Disk(settings.root), Ignored(settings.root)
+        self._catalog = Catalog(read) if read else None
+        self._failure = cache(lambda command: server_failure(command, settings.root))
+        folders = project_folders(self._disk, self._ignored, (settings.content, settings.dist))
+        # This user has the files that git ignores, too.
+        self._places = instruction_files(self._disk, folders, (), (tool.name for tool in all_tools()))
+        self._loads = loads(self._disk, self._places, ())
+
+    def examine(self, tool: Tool, *, start_server: bool) -> Health:
+        rules = [self._as_seen_here(tool, load) for load in self._loads.get(tool.name, ()) if load.is_rule]
+        chain = set(with_folders(self._folder))
+        above = {
+            place.file.real for place in self._places if place.source.is_entry_file and place.scope in chain
+        }
+        files = [path for load in rules if not load.globs or load.path in above for path in load.texts]
+        health = Health(tool.name, True, list(dict.fromkeys(files)))
+        self._examine_server(tool, health, start_server)
+        self._examine_hooks(tool, health)
+        is_exported = any(tool_named(name) is tool for name in self._settings.exports)
+        health.connected = is_exported or health.hooks != "none" or health.server != "none"
+        if self._catalog and health.connected:
+            health.rules_not_in_files = _missing_rules(self._catalog, tool, rules)
+            if health.hooks in ("none", "off"):
+                health.gaps += _missed_without_hooks(self._catalog, health)
+        return health
+
+    def _as_seen_here(self, tool: Tool, load: Load) -> Load:
+        if tool.imports_from_above or not self._folder:
+            return load
+        kept = [path for path in load.texts if path == load.path or path.startswith(f"{self._folder}/")]
+        return replace(load, texts={path: load.texts[path] for path in kept})
+
+    def _examine_server(self, tool: Tool, health: Health, start_server: bool) -> None:
+        if not is_connected(self._disk, tool):
+            return
+        for path in sorted(self._ignored.among([config.path for config in tool.configs])):
+            if self._disk.kind(path):
+                message = f"git ignores {path}, so {tool.name} has those settings only in this checkout"
+                remedy = (
+                    f"commit it with `git add --force`, or have everyone run `playbind connect {tool.name}`"
+                )
+                health.gaps.append(warning("ignored-by-git", _NOWHERE, message, remedy))
+        entry = server_entry(self._disk, tool)
+        if not entry:
+            return
+        health.server = "not tried"
+        if not start_server or "command" not in entry:
+            return
+        command = _command_in(entry, self._disk.root)
+        ours = (self._server._replace(url=None), Connection(("playbind",)))
+        if command not in [_command_in(_new_entry(tool, server), self._disk.root) for server in ours]:
+            # It may have come with a stranger's checkout.
+            message = f"{tool.configs[0].path} has a server command of its own, which was kept and not tried"
+            health.gaps.append(warning("server-not-tried", _NOWHERE, message, "name it with --command"))
+            return
+        failure = self._failure(command)
+        health.server = "failed" if failure else "answered"
+        if failure:
+            remedy = (
+                f"run `{shlex.join([*self._server.command, 'serve'])}` to see why, or give another --command"
+            )
+            health.gaps.append(
+                warning("server-failed", _NOWHERE, f"the server does not work: {failure}", remedy)
+            )
+
+    def _examine_hooks(self, tool: Tool, health: Health) -> None:
+        if installed_flags(user_data(tool, tool.user_config), tool.name):
+            health.hooks = "user"
+        elif hook_flags(self._disk, tool.name, tool.configs[-1]):
+            health.hooks = "project"
+        else:
+            return
+        obstacles = list(self._switched_off(tool))
+        if health.hooks == "project":
+            obstacles += self._project_obstacles(tool, health)
+        if obstacles:
+            health.hooks = "off"
+            health.gaps += obstacles
+
+    def _switched_off(self, tool: Tool) -> Iterator[Diagnostic]:
+        switches = [(switch, Path(), config_data(self._disk, switch.config)) for switch in tool.hook_switches]
+        switches += [
+            (switch, tool.user_folder(), user_data(tool, switch.config)) for switch in tool.user_switches
+        ]
+        for switch, folder, data in switches:
+            if switch.is_off(data):
+                key, path = ".".join(switch.keys), (folder / switch.config.path).as_posix()
+                yield warning(
+                    "hooks-off", _NOWHERE, f"{key} in {path} turns {tool.name}'s hooks off", f"remove {key}"
+                )
+
+    def _project_obstacles(self, tool: Tool, health: Health) -> Iterator[Diagnostic]:
+        if self._folder and not tool.works_in_subfolder:
+            message = f"{tool.name} does not run the project's hooks when it starts in {self._folder}/"
+            remedy = f"start it in the project root, or run `playbind connect {tool.name} --user`"
+            yield warning("hooks-off", _NOWHERE, message, remedy)
+        entry = server_entry(self._disk, tool)
+        # The hooks start playbind as the server does.
+        command = _command_in(entry, self._disk.root) if "command" in entry else self._server.command
+        if not find_program(command[0], self._disk.root):
+            message = f"the agent tool will run `{command[0]}`, which is not on the PATH"
+            remedy = 'install it there, or say how to run playbind, as in --command "uv run playbind"'
+            yield warning("command-not-found", _NOWHERE, message, remedy)
+
+
+def _missing_rules(catalog: Catalog, tool: Tool, loaded: Sequence[Load]) -> list[str]:
+    wanted = [
+        Load(passage.source, {passage.source: "".join(body(passage))})
+        for passage in catalog.prefix(tool.name)
+    ]
+    for id, globs in catalog.scoped(tool.name).items():
+        for passage in catalog.rule(id, tool.name):
+            wanted.append(Load(passage.source, {passage.source: "".join(body(passage))}, globs=globs))
+    for document in catalog.by_moment(tool.name):
+        line = moment_line(document.source, document.send_when, document.applies_to)
+        wanted.append(Load(document.source, {document.source: line}))
+    missing = []
+    for rule in wanted:
+        # An exported file names its sources. To compare every rule with every file would take minutes.
+        holders = [
+            load
+            for load in loaded
+            if load.is_original or any(rule.path in text for text in load.texts.values())
+        ]
+        if differences([rule], [replace(load, is_borrowed=False) for load in holders], {}):
+            missing.append(rule.path)
+    return list(dict.fromkeys(missing))
+
+
+def _missed_without_hooks(catalog: Catalog, health: Health) -> Iterator[Diagnostic]:
+    remedy = f"run `playbind connect {health.tool}`"
+    if health.hooks == "off":
+        remedy = "see the warning on why its hooks do not run"
+    if health.rules_not_in_files:
+        message = f"{health.tool} would not get {named(health.rules_not_in_files)} from the files that it loads here"
+        yield error(
+            "rule-missed", _NOWHERE, message, f"run `playbind export {health.tool}`, or for hooks, {remedy}"
+        )
+    checked = [
+        document.source
+        for document in catalog.documents.values()
+        if document.checks and is_for(document, health.tool)
+    ]
+    if checked:
+        yield error(
+            "check-missed",
+            _NOWHERE,
+            f"no hook makes {health.tool} pass the checks of {named(checked)}",
+            remedy,
+        )
+
+
+def named(sources: Sequence[str]) -> str:
+    if len(sources) <= _MOST_NAMED:
+        return ", ".join(sources)
+    return f"{', '.join(sources[:_MOST_NAMED])} and {len(sources) - _MOST_NAMED:,} more"
+
+
+def _new_entry(tool: Tool, server: Connection) -> Json:
+    data: Json = {}
+    tool.configs[0].add(data, server)
+    return dict(data[tool.servers_key][SERVER_NAME])
+
+
+def _command_in(entry: Json, root: Path) -> tuple[str, ...]:
+    words = []
+    for value in (entry["command"], entry.get("args", [])):
+        words += value if isinstance(value, list) else [value]
+    return tuple(str(word).replace("${workspaceFolder}", str(root)) for word in words) or ("",)
+
+
+def server_failure(command: Sequence[str], folder: Path, seconds: float = WAIT_SECONDS) -> str | None:
+    """Why the command does not serve `getInstructions`, or None if it does."""
+    program = find_program(command[0], folder)
+    if not program:
+        return f"there is no program `{command[0]}`"
+    # Imported here, because the SDK takes most of a second to load and `--no-check` has no use for it.
+    import anyio
+    import mcp
+
+    server = mcp.StdioServerParameters(
+        command=str(program), args=[*command[1:]], cwd=folder, env={**os.environ}
+    )
+
+    async def ask(log: TextIO) -> str | None:
+        with anyio.move_on_after(seconds):
+            async with mcp.Client(mcp.stdio_client(server, log), mode="legacy") as client:
+                names = [tool.name for tool in (await client.list_tools()).tools]
+            if "getInstructions" in names:
+                return None
+            return "it answered, but has no tool getInstructions"
+        return f"it did not answer within {seconds:g} seconds"
+
+    # The SDK logs a traceback for each line of output that is not MCP, such as a launcher's greeting.
+    logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        try:
+            return anyio.run(ask, log)
+        except OSError as error:
+            return f"it could not be started: {error.strerror}"
+        except (mcp.MCPError, ExceptionGroup):
+            log.seek(0)
+            last_words = " ".join(log.read().split())[-400:]
+            return f"it ended without an answer: {last_words or 'it printed no error'}"
