@@ -234,8 +234,10 @@ def test_what_would_keep_it_from_working_is_reported(project):
     assert connect(project, "codex", "--command", f"'{sys.executable}' -m playbind").stderr == ""
 
 
-def test_a_nested_file_that_a_new_claude_md_hides_is_reported(project):
-    assert "web/AGENTS.md" in connect(project.write({"web/AGENTS.md": "Ours.\n"}), "claude").stderr
+def test_no_new_claude_md_hides_a_nested_file(project):
+    connect(project.write({"web/AGENTS.md": "Ours.\n"}), "claude")
+    assert not (project.root / "CLAUDE.md").exists()
+    assert "BASE" in project.read(".claude/rules/playbind.md")
 
 
 def test_a_mistake_in_the_sources_leaves_the_tool_unconnected(project):

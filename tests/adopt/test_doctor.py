@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli import main
-from playbind.tools import load_tool
 from support.project import Project, document
 
 COMMAND = shlex.join([sys.executable, "-m", "playbind"])
@@ -204,7 +203,7 @@ def test_one_broken_file_of_the_users_changes_none(home):
     before = home.write({".gemini/settings.json": "{broken"}).files(".")
     result = for_user("connect", "claude", "gemini")
     assert (result.exit_code, home.files(".")) == (2, before)
-    assert load_tool("gemini").user_folder().as_posix() in result.stderr
+    assert (home.root / ".gemini").as_posix() in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ _COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
 _STRING_OR_COMMENT = re.compile(f"{_STRING}|({_COMMENT})", re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|(?<![\[{{,\s])\s*+(,)(?=\s*+[\]}}])")
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:]++")
-_INDENT = re.compile(r"[ \t]*+")
 _FIRST_INDENT = re.compile(r'^[ \t]++(?=")', re.MULTILINE)
 
 
@@ -28,12 +27,12 @@ def updated_config(config: Config, text: str, change: Callable[[Json], None]) ->
     mark = "\ufeff" * text.startswith("\ufeff")
     text = text.removeprefix(mark)
     try:
-        found = load_config(config, text)
-        if not isinstance(found, dict):
+        present = load_config(config, text)
+        if not isinstance(present, dict):
             raise WrongShape("it must hold one mapping")
-        wanted = deepcopy(found)
+        wanted = deepcopy(present)
         change(wanted)
-        if wanted == found:
+        if wanted == present:
             return mark + text
         if config.syntax == "text":
             return str(wanted.get("text", ""))
@@ -71,10 +70,13 @@ def _dump_toml(text: str, wanted: Json) -> str:
     import tomlkit
 
     document = tomlkit.parse(text)
-    found = tomllib.loads(text)
-    _change_table(document, found, wanted)
+    present = tomllib.loads(text)
+    _change_table(document, present, wanted)
     # Among dotted keys tomlkit can put a new table in the wrong place; at the end of the file it is safe.
-    for edited in (tomlkit.dumps(document), f"{text.rstrip()}\n\n{tomlkit.dumps(_additions(found, wanted))}"):
+    for edited in (
+        tomlkit.dumps(document),
+        f"{text.rstrip()}\n\n{tomlkit.dumps(_additions(present, wanted))}",
+    ):
         with suppress(tomllib.TOMLDecodeError):
             if tomllib.loads(edited) == wanted:
                 edited = edited.rstrip() + "\n" * bool(wanted) if text.endswith("\n") else edited
@@ -82,21 +84,21 @@ def _dump_toml(text: str, wanted: Json) -> str:
     raise WrongShape("its tables are laid out in a way that cannot be added to safely")
 
 
-def _additions(found: Json, wanted: Json) -> Json:
+def _additions(present: Json, wanted: Json) -> Json:
     return {
-        key: _additions(found[key], value) if isinstance(found.get(key), dict) else value
+        key: _additions(present[key], value) if isinstance(present.get(key), dict) else value
         for key, value in wanted.items()
-        if found.get(key) != value
+        if present.get(key) != value
     }
 
 
-def _change_table(table: MutableMapping[str, Any], found: Json, wanted: Json) -> None:
-    for key in found.keys() - wanted.keys():
+def _change_table(table: MutableMapping[str, Any], present: Json, wanted: Json) -> None:
+    for key in present.keys() - wanted.keys():
         del table[key]
     for key, value in wanted.items():
-        if isinstance(value, dict) and isinstance(found.get(key), dict):
-            _change_table(table[key], found[key], value)
-        elif key not in found or found[key] != value:
+        if isinstance(value, dict) and isinstance(present.get(key), dict):
+            _change_table(table[key], present[key], value)
+        elif key not in present or present[key] != value:
             table[key] = value
 
 
@@ -119,7 +121,8 @@ def dump_json(text: str, wanted: dict[str, Any]) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
     if not _blank(_STRING_OR_COMMENT, text).strip():
         text += newline * (bool(text) and not text.endswith("\n")) + "{}" + newline
-    unit = indent[0] if (indent := _FIRST_INDENT.search(text)) else "  "
+    indent = _FIRST_INDENT.search(text)
+    unit = indent[0] if indent else "  "
     while True:
         editor = _Editor(text, _blank(_STRING_OR_COMMENT, text), unit, newline)
         edited = editor.first_change(editor.tree(), load_json(text, comments=True), wanted)
@@ -131,10 +134,10 @@ def dump_json(text: str, wanted: dict[str, Any]) -> str:
 def _blank(pattern: re.Pattern[str], text: str) -> str:
     """Turn the pattern's first group into spaces, so that every offset and line still holds."""
 
-    def blanked(found: re.Match[str]) -> str:
-        if found[1] is None:
-            return found[0]
-        return found[0][: found.start(1) - found.start()] + re.sub(r"[^\r\n]", " ", found[1])
+    def blanked(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        return match[0][: match.start(1) - match.start()] + re.sub(r"[^\r\n]", " ", match[1])
 
     return pattern.sub(blanked, text)
 
@@ -164,23 +167,24 @@ class _Editor:
                     stack.append(node)
         return stack[0].children[0]
 
-    def first_change(self, node: _Node, found: Any, wanted: Any) -> str | None:
-        if json.dumps(found, sort_keys=True) == json.dumps(wanted, sort_keys=True):
+    def first_change(self, node: _Node, present: Any, wanted: Any) -> str | None:
+        if json.dumps(present, sort_keys=True) == json.dumps(wanted, sort_keys=True):
             return None
-        if isinstance(found, list) and isinstance(wanted, list):
-            if len(found) > len(wanted):
-                gone = next((at for at, item in enumerate(wanted) if found[at] != item), len(wanted))
+        if isinstance(present, list) and isinstance(wanted, list):
+            if len(present) > len(wanted):
+                gone = next((at for at, item in enumerate(wanted) if present[at] != item), len(wanted))
                 return self._remove(node, node.children[gone])
-            found, wanted = dict(enumerate(found)), dict(enumerate(wanted))
-        elif not (isinstance(found, dict) and isinstance(wanted, dict)):
+            present, wanted = dict(enumerate(present)), dict(enumerate(wanted))
+        elif not (isinstance(present, dict) and isinstance(wanted, dict)):
             formatted = self._format(wanted, self._indent(node.lead))
             return self.text[: node.start] + formatted + self.text[node.end :]
         for name, value in wanted.items():
-            if name not in found:
+            if name not in present:
                 return self._append(node, name, value)
-            if edited := self.first_change(node.children[name], found[name], value):
+            edited = self.first_change(node.children[name], present[name], value)
+            if edited:
                 return edited
-        return self._remove(node, next(node.children[name] for name in found if name not in wanted))
+        return self._remove(node, next(node.children[name] for name in present if name not in wanted))
 
     def _append(self, node: _Node, name: str | int, value: Any) -> str:
         text, close = self.text, node.end - 1
@@ -219,8 +223,8 @@ class _Editor:
         return head + (tail.lstrip(" ") if start == gone.lead else tail)
 
     def _indent(self, offset: int) -> str:
-        found = _INDENT.match(self.text, self.text.rfind("\n", 0, offset) + 1)
-        return found[0] if found else ""
+        line = self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
+        return line.removesuffix(line.lstrip(" \t"))
 
     def _format(self, value: Any, indent: str) -> str:
         if isinstance(value, list) and all(isinstance(item, str) for item in value):

@@ -4,34 +4,26 @@ import re
 import shlex
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from playbind.adopt.config_files import load_config, updated_config
-from playbind.adopt.discovery import unknown_files
 from playbind.adopt.export.run import apply_edits, export
+from playbind.adopt.export.sharing import has_shared_files
 from playbind.adopt.new_project import set_up
-from playbind.adopt.tool_files import (
-    block_parts,
-    keeping_link_targets,
-    open_entry,
-    read_shared,
-    sharing_entry,
-    tool_named,
-)
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, warning
+from playbind.adopt.tool_files import entry_at, keeping_link_targets, read_shared, tool_named
+from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Disk, Edits, Files
 from playbind.base.machine import is_loopback
 from playbind.base.overlay import Overlay
 from playbind.base.paths import read_text
-from playbind.base.repository import Ignored
 from playbind.base.settings import SETTINGS_FILE, Settings
 from playbind.base.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
+from playbind.tools import all_tools
 from playbind.tools.adapter import Tool
 from playbind.tools.blocks import CONNECT_TEXT
 from playbind.tools.events import Json
@@ -100,18 +92,6 @@ def _checked_url(url: str, token: bool) -> str:
     return parts._replace(path=path).geturl()
 
 
-def bundles_are_ignored(settings: Settings) -> bool:
-    """Whether a fresh clone would have no bundles, and not build them either."""
-    playbook = f"{settings.dist}/{PLAYBOOK_FILE}"
-    return not settings.auto_build and bool(Ignored(settings.root).among([playbook]))
-
-
-def ignored_bundles_warning(settings: Settings) -> Diagnostic:
-    message = f"git ignores {settings.dist}/, so a fresh clone has no instructions to serve"
-    remedy = "commit that folder, or set auto_build = true in the settings"
-    return warning("ignored-by-git", Place(""), message, remedy)
-
-
 def connect(
     settings: Settings, tools: Sequence[Tool], server: Connection, *, dry_run: bool = False
 ) -> Report:
@@ -134,15 +114,14 @@ def connect(
         for config in tool.configs:
             edits |= config_edit(Overlay(disk, edits), config, server._replace(hook_flags=flags))
         if is_served_only:
-            path, entry = open_entry(Overlay(disk, edits), tool)
-            edits |= _edit(path, str(entry.with_part("connect", CONNECT_TEXT)))
-    hidden = [diagnostic for tool in tools for diagnostic in _hidden_files(settings, tool)]
+            files = Overlay(disk, edits)
+            path = _file_for_our_lines(files, tool)
+            edits |= _edit(
+                path, str(entry_at(files, path, tool.entry_head).with_part("connect", CONNECT_TEXT))
+            )
     if has_content:
-        report = export(settings, [tool.name for tool in tools], dry_run=dry_run, first=edits)
-    else:
-        report = apply_edits(disk, edits, Report(), dry_run=dry_run)
-    warnings = [lost for path, lost in hidden if path in report.written]
-    return replace(report, diagnostics=(*report.diagnostics, *warnings))
+        return export(settings, [tool.name for tool in tools], dry_run=dry_run, first=edits)
+    return apply_edits(disk, edits, Report(), dry_run=dry_run)
 
 
 def disconnect(settings: Settings, tools: Sequence[Tool], *, dry_run: bool = False) -> Report:
@@ -158,10 +137,8 @@ def disconnecting(project: Files, tools: Sequence[Tool]) -> Edits:
     for tool in tools:
         for config in tool.configs:
             edits |= config_edit(Overlay(project, edits), config, None)
-        files = Overlay(project, edits)
-        # Where one entry file is a link to another, the other tool may still need the lines.
-        if not any(server_entry(files, other) for other in sharing_entry(files, tool)):
-            edits |= _without_our_lines(files, tool)
+        with suppress(PlaybindError):  # we have written nothing into an entry file that we cannot use
+            edits |= _without_our_lines(Overlay(project, edits), tool)
     return edits
 
 
@@ -211,35 +188,32 @@ def server_entry(files: Files, tool: Tool) -> Json:
 def config_edit(files: Files, config: Config, server: Connection | None) -> Edits:
     """With no server, ours is taken out."""
     path, text = read_shared(files, config.path)
-    change = (lambda data: config.add(data, server)) if server else config.remove
-    changed = updated_config(config, text or "", change)
+    changed = with_connection(config, text or "", server)
     return Edits() if changed == (text or "") else _edit(path, changed)
 
 
+def with_connection(config: Config, text: str, server: Connection | None) -> str:
+    if server is None:
+        return updated_config(config, text, config.remove)
+    return updated_config(config, text, lambda data: config.add(data, server))
+
+
+def _file_for_our_lines(files: Files, tool: Tool) -> str:
+    """A new entry file must not hide the AGENTS.md files that the tool reads now."""
+    if tool.fallback_file and not files.kind(tool.entry_file) and has_shared_files(files):
+        return read_shared(files, tool.fallback_file)[0]
+    return read_shared(files, tool.entry_file)[0]
+
+
 def _without_our_lines(files: Files, tool: Tool) -> Edits:
-    if "connect" not in block_parts(files, tool):
+    path = _file_for_our_lines(files, tool)
+    entry = entry_at(files, path)
+    readers = (other for other in all_tools() if server_entry(files, other))
+    if "connect" not in entry.parts or any(_file_for_our_lines(files, other) == path for other in readers):
         return Edits()
-    path, entry = open_entry(files, tool)
     is_only_ours = entry.own_text.split() in ([], tool.entry_head.split()) and "export" not in entry.parts
     return _edit(path, "" if is_only_ours else str(entry.with_part("connect", "")))
 
 
 def _edit(path: str, text: str) -> Edits:
     return Edits({path: text.encode()}) if text else Edits(removed=(path,))
-
-
-def _hidden_files(settings: Settings, tool: Tool) -> Iterator[tuple[str, Diagnostic]]:
-    """The nested AGENTS.md files that the tool reads now, each with the new file that would hide it."""
-    disk = Disk(settings.root)
-    if not tool.fallback_file or disk.kind(tool.entry_file):
-        return
-    workspace = Workspace(disk, settings=settings, use_cache=True)
-    documents = workspace.graph.index.values() if workspace.has_content else ()
-    front_matters = (document.front_matter.values for document in documents)
-    for path, tools in unknown_files(disk, settings, front_matters, Ignored(disk.root)).items():
-        if tool.name in tools and path.endswith(f"/{tool.fallback_file}"):
-            message = f"{tool.name} no longer reads this file once there is a {tool.entry_file}"
-            yield (
-                tool.entry_file,
-                warning("lost-to-tool", Place(path, width=0), message, "run `playbind import`"),
-            )

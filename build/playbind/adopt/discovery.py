@@ -24,7 +24,7 @@ from playbind.tools.syntax import generated_name
 _NEVER = (STATE_FOLDER, *INSTALLED_FOLDERS)
 _NOT_THE_PROJECTS = (SCOPE_FOLDER, "vendor", "third_party")
 _SOURCE_FOLDERS = tuple(
-    {f"/{one.folder}" for tool in all_tools() for one in tool.sources if not one.is_entry_file}
+    {f"/{source.folder}" for tool in all_tools() for source in tool.sources if not source.is_entry_file}
 )
 # Each manifest, with the keys of its list of what the package holds.
 _MANIFESTS = {"package.json": ("files",), "Cargo.toml": ("package", "include")}
@@ -100,21 +100,24 @@ def instruction_files(
                     source = source._replace(pattern=spelt[first.lower()])
                 hiders = [posixpath.join(scope, name) for name in source.hidden_by]
                 hiders += [posixpath.join(top, name) for name in source.hidden_by_root]
-                hider = next((one for one in hiders if one not in ignored and _is_file(files, one)), "")
+                hider = next((path for path in hiders if path not in ignored and _is_file(files, path)), "")
                 for file in _matching(files, posixpath.join(scope, source.folder), source):
-                    one = Placed(file, tool, _unless_excluded(tool, source, file), scope, hider)
-                    placed.setdefault((tool.name, file.path), one)
-    in_use = {one.tool.name for one in placed.values() if not one.source.borrowed}.union(used_tools)
+                    place = Placed(file, tool, _unless_excluded(tool, source, file), scope, hider)
+                    placed.setdefault((tool.name, file.path), place)
+    in_use = {place.tool.name for place in placed.values() if not place.source.borrowed}.union(used_tools)
     # What lies in a skill's folder comes with the skill, whatever its name.
-    reals = {one.file.real or "" for one in placed.values() if one.source.is_skill}
+    reals = {place.file.real or "" for place in placed.values() if place.source.is_skill}
     skills = tuple(real.removesuffix(SKILL_FILE) for real in reals if real.endswith(f"/{SKILL_FILE}"))
     return [
-        one for one in placed.values() if one.tool.name in in_use and not f"{one.scope}/".startswith(skills)
+        place
+        for place in placed.values()
+        if place.tool.name in in_use and not f"{place.scope}/".startswith(skills)
     ]
 
 
 def reach(files: Files, path: str) -> Reached:
-    if (real := files.resolve(path)) == path:
+    real = files.resolve(path)
+    if real == path:
         return Reached(path, real, ())
     recording = Recording(files)
     follow_links(recording, path)
@@ -131,7 +134,7 @@ def files_below(files: Files, folder: str) -> Iterator[Reached]:
     followed: set[str] = set()
 
     def inside(parent: Reached) -> list[Reached]:
-        found = []
+        children = []
         for name, kind in sorted(_listing(files, parent.real or "").items(), reverse=True):
             path, real = posixpath.join(parent.path, name), posixpath.join(parent.real or "", name)
             child = reach(files, path) if kind == "link" else Reached(path, real, parent.links)
@@ -140,16 +143,16 @@ def files_below(files: Files, folder: str) -> Iterator[Reached]:
             )
             followed.add(real)
             if not (is_loop or child.real == "" or name in _NEVER or is_git_folder(name)):
-                found.append(child)
-        return found
+                children.append(child)
+        return children
 
     pending = inside(start)
     while pending:
-        one = pending.pop()
-        if one.real is None or files.kind(one.real) != "folder":
-            yield one
-        elif files.kind(f"{one.real}/pyvenv.cfg") is None:
-            pending += inside(one)
+        file = pending.pop()
+        if file.real is None or files.kind(file.real) != "folder":
+            yield file
+        elif files.kind(f"{file.real}/pyvenv.cfg") is None:
+            pending += inside(file)
 
 
 def read_settings_file(files: Files, path: str) -> Mapping[str, Any]:
@@ -184,10 +187,10 @@ def _matching(files: Files, folder: str, source: Source) -> Iterable[Reached]:
         return [file] if file.links or _is_file(files, file.path) else []
     depth, _, name = source.pattern.partition("/")
     below = [
-        one
-        for one in files_below(files, folder)
-        if fnmatchcase(posixpath.basename(one.path), name)
-        and (depth == "**" or one.path.removeprefix(folder).count("/") == 2)
+        file
+        for file in files_below(files, folder)
+        if fnmatchcase(posixpath.basename(file.path), name)
+        and (depth == "**" or file.path.removeprefix(folder).count("/") == 2)
     ]
     if not source.is_skill:
         return below
@@ -207,7 +210,7 @@ def _holds(files: Files, outer: Reached, inner: Reached, source: Source) -> bool
 def _unless_excluded(tool: Tool, source: Source, file: Reached) -> Source:
     # The globs are matched against absolute paths, so only those that start with ** hold for a whole team.
     is_excluded = source.loading == "always" and any(
-        fnmatchcase(f"/{file.path}", one) for one in tool.excluded
+        fnmatchcase(f"/{file.path}", glob) for glob in tool.excluded
     )
     if is_excluded or (source.is_skill and file.path.split("/")[-2] in tool.disabled_skills):
         return source._replace(unread=f"{tool.settings_file} excludes it")
@@ -215,7 +218,8 @@ def _unless_excluded(tool: Tool, source: Source, file: Reached) -> Source:
 
 
 def _is_file(files: Files, path: str) -> bool:
-    return (real := files.resolve(path)) is not None and files.kind(real) == "file"
+    real = files.resolve(path)
+    return real is not None and files.kind(real) == "file"
 
 
 def _listing(files: Files, folder: str) -> Mapping[str, Kind]:
@@ -236,17 +240,17 @@ def unknown_files(
     imported = {path for values in front_matters for path in origins(values)}
     own = (settings.content, settings.dist)
     readers: dict[str, dict[str, None]] = {}
-    for one in instruction_files(files, project_folders(files, ignored, own), ignored):
-        real = one.file.real
+    for place in instruction_files(files, project_folders(files, ignored, own), ignored):
+        real = place.file.real
         if (
             real
-            and one.is_read
+            and place.is_read
             and real not in imported
             and real not in ignored
-            and not shipped_by(files, one)
-            and not locked_by(files, one)
+            and not shipped_by(files, place)
+            and not locked_by(files, place)
         ):
-            readers.setdefault(real, {})[one.tool.name] = None
+            readers.setdefault(real, {})[place.tool.name] = None
     return {
         path: list(tools)
         for path, tools in sorted(readers.items())
@@ -256,8 +260,8 @@ def unknown_files(
 
 def origins(front_matter: Mapping[str, Any]) -> Mapping[str, object]:
     """The path of each file that became this document, with its digest at the time."""
-    found = front_matter.get("imported_from")
-    return found if isinstance(found, dict) else {}
+    digests = front_matter.get("imported_from")
+    return digests if isinstance(digests, dict) else {}
 
 
 def own_text(data: bytes, path: str) -> str | Diagnostic:
@@ -282,7 +286,8 @@ def has_own_text(files: Files, path: str) -> bool:
     from playbind.format.front_matter.mapping import read_mapping  # YAML is slow to import
 
     with suppress(PlaybindError, OSError):
-        if isinstance(text := own_text(read_text(files, path).encode(), path), str):
+        text = own_text(read_text(files, path).encode(), path)
+        if isinstance(text, str):
             front_matter = read_mapping(text, path)[0]
             return bool(text[len(front_matter.text) if front_matter else 0 :].strip())
     return files.kind(path) == "file"
@@ -306,9 +311,10 @@ def shipped_by(files: Files, placed: Placed) -> str | None:
     if not (placed.source.is_skill and placed.file.real):
         return None
     file = PurePosixPath(placed.file.real)
-    # A skill's own folder may hold Python or a manifest too.
-    above = file.parents[1:]
-    return next((str(one) for one in above if _ships(files, one, file.relative_to(one).parts[0])), None)
+    for folder in file.parents[1:]:  # a skill's own folder may hold Python or a manifest too
+        if _ships(files, folder, file.relative_to(folder).parts[0]):
+            return str(folder)
+    return None
 
 
 def _ships(files: Files, folder: PurePosixPath, top: str) -> bool:
@@ -323,6 +329,6 @@ def _ships(files: Files, folder: PurePosixPath, top: str) -> bool:
         for key in keys:
             listed = listed.get(key) if isinstance(listed, dict) else None
         entries = map(str, listed) if isinstance(listed, list) else ()
-        if any(posixpath.normpath(one).strip("/").partition("/")[0] == top for one in entries):
+        if any(posixpath.normpath(entry).strip("/").partition("/")[0] == top for entry in entries):
             return True
     return False

@@ -13,7 +13,7 @@ from typing import Literal, TextIO
 from playbind.adopt.connect import config_data, hook_flags, is_connected, server_entry
 from playbind.adopt.discovery import instruction_files, project_folders
 from playbind.adopt.export.catalog import Catalog, is_for, moment_line
-from playbind.adopt.importer.loads import Load, differences, loads
+from playbind.adopt.importer.loads import Load, loads, losses
 from playbind.adopt.tool_files import tool_named
 from playbind.adopt.user_hooks import user_data
 from playbind.base.diagnostics import Diagnostic, Place, error, warning
@@ -25,7 +25,8 @@ from playbind.deliver.text import body
 from playbind.tools import all_tools
 from playbind.tools.adapter import Tool
 from playbind.tools.events import Json
-from playbind.tools.settings import SERVER_NAME, Connection, installed_flags
+from playbind.tools.hook_settings import installed_flags
+from playbind.tools.settings import Connection, server_command
 
 WAIT_SECONDS = 30
 _NOWHERE = Place("")
@@ -131,7 +132,8 @@ class Doctor:
     def _switched_off(self, tool: Tool) -> Iterator[Diagnostic]:
         switches = [(switch, Path(), config_data(self._disk, switch.config)) for switch in tool.hook_switches]
         switches += [
-            (switch, tool.user_folder(), user_data(tool, switch.config)) for switch in tool.user_switches
+            (switch, Path(tool.user_folder()), user_data(tool, switch.config))
+            for switch in tool.user_switches
         ]
         for switch, folder, data in switches:
             if switch.is_off(data):
@@ -173,7 +175,7 @@ def _missing_rules(catalog: Catalog, tool: Tool, loaded: Sequence[Load]) -> list
             for load in loaded
             if load.is_original or any(rule.path in text for text in load.texts.values())
         ]
-        if differences([rule], [replace(load, is_borrowed=False) for load in holders], {}):
+        if any(losses([rule], [replace(load, is_borrowed=False) for load in holders], {})):
             missing.append(rule.path)
     return list(dict.fromkeys(missing))
 
@@ -210,14 +212,11 @@ def named(sources: Sequence[str]) -> str:
 def _new_entry(tool: Tool, server: Connection) -> Json:
     data: Json = {}
     tool.configs[0].add(data, server)
-    return dict(data[tool.servers_key][SERVER_NAME])
+    return tool.server_entry(data)
 
 
 def _command_in(entry: Json, root: Path) -> tuple[str, ...]:
-    words = []
-    for value in (entry["command"], entry.get("args", [])):
-        words += value if isinstance(value, list) else [value]
-    return tuple(str(word).replace("${workspaceFolder}", str(root)) for word in words) or ("",)
+    return tuple(word.replace("${workspaceFolder}", str(root)) for word in server_command(entry)) or ("",)
 
 
 def server_failure(command: Sequence[str], folder: Path, seconds: float = WAIT_SECONDS) -> str | None:

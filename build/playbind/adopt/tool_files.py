@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -38,9 +38,11 @@ def read_shared(files: Files, path: str) -> tuple[str, str | None]:
     if real_suffix not in ((*MARKDOWN_SUFFIXES, ".mdc") if suffix in (".md", ".mdc") else (suffix,)):
         message = f"{path} is a symbolic link to {real}, which is another kind of file"
         raise PlaybindError("unsafe-path", message, "put a file of its own in its place", place)
-    if (kind := files.kind(real)) is None:
+    kind = files.kind(real)
+    if kind is None:
         return real, None
-    if kind != "file" or len(data := files.read(real, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+    data = files.read(real, MAX_FILE_BYTES + 1) if kind == "file" else None
+    if data is None or len(data) > MAX_FILE_BYTES:
         message = f"{path} is not a regular file of at most {MAX_FILE_BYTES // 2**20} MB"
         raise PlaybindError("unreadable", message, "move it out of the way", place)
     if _names_a_file(files, real, data):
@@ -48,8 +50,8 @@ def read_shared(files: Files, path: str) -> tuple[str, str | None]:
         remedy = "set git's core.symlinks to true and check it out again, or make it a file of its own"
         raise PlaybindError("unsafe-path", message, remedy, place)
     with suppress(UnicodeDecodeError):
-        if "\0" not in (text := data.decode()):
-            return real, text
+        if b"\0" not in data:
+            return real, data.decode()
     raise PlaybindError("bad-encoding", f"the encoding of {path} is not UTF-8", "save it as UTF-8", place)
 
 
@@ -70,31 +72,10 @@ def _names_a_file(files: Files, path: str, data: bytes) -> bool:
     return real is None or files.kind(real) is not None
 
 
-def block_parts(files: Files, tool: Tool) -> Collection[str]:
-    """What playbind has put in a tool's entry file. One that it cannot use has nothing of ours."""
-    try:
-        path, text = read_shared(files, tool.entry_file)
-        return read_entry(text or "", path).parts.keys()
-    except PlaybindError:
-        return ()
-
-
-def entry_at(files: Files, path: str) -> EntryFile:
-    """It is empty if there is no such file."""
+def entry_at(files: Files, path: str, head: str = "") -> EntryFile:
+    """A file that is not there yet holds only `head`."""
     real, text = read_shared(files, path)
-    return read_entry(text or "", real)
-
-
-def open_entry(files: Files, tool: Tool) -> tuple[str, EntryFile]:
-    """A tool's entry file, by its real path, ready to take a part."""
-    path, text = read_shared(files, tool.entry_file)
-    entry = read_entry(text or tool.entry_head, path)
-    if tool.fallback_file and (text is None or "fallback" in entry.parts):
-        # A new entry file must not stop the tool from reading what it has read until now.
-        other, found = read_shared(files, tool.fallback_file)
-        needed = other != path and read_entry(found or "", other).own_text.strip()
-        entry = entry.with_part("fallback", f"@{tool.fallback_file}" if needed else "")
-    return path, entry
+    return read_entry(text or head, real)
 
 
 def sharing_entry(files: Files, tool: Tool) -> list[Tool]:
@@ -137,14 +118,15 @@ def first_lost_line(text: str, others: Sequence[str]) -> int | None:
     haystacks, position = list(map(_bare, others)), 0
     for number, words in _pieces(text):
         # The next piece nearly always follows the last one, which keeps the search linear.
-        if haystacks and (found := haystacks[0].find(words, position)) >= 0:
-            position = found + len(words)
-        elif holder := next((one for one in haystacks if words in one), None):
+        start = haystacks[0].find(words, position) if haystacks else -1
+        if start < 0:
+            holder = next((haystack for haystack in haystacks if words in haystack), None)
+            if holder is None:
+                return number
             haystacks.remove(holder)
             haystacks.insert(0, holder)
-            position = holder.index(words) + len(words)
-        else:
-            return number
+            start = holder.index(words)
+        position = start + len(words)
     return None
 
 
@@ -154,10 +136,10 @@ def has_words(text: str) -> bool:
 
 @lru_cache(maxsize=2048)
 def _pieces(text: str) -> tuple[tuple[int, str], ...]:
-    cut = _REWRITTEN.sub(lambda found: "\0" + "\n" * found[0].count("\n"), text)
+    cut = _REWRITTEN.sub(lambda match: "\0" + "\n" * match[0].count("\n"), text)
     lines = enumerate(cut.split("\n"), 1)
     bare = ((number, _MARKS.sub("", piece)) for number, line in lines for piece in line.split("\0"))
-    return tuple(one for one in bare if one[1])
+    return tuple((number, words) for number, words in bare if words)
 
 
 @lru_cache(maxsize=2048)

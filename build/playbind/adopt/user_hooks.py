@@ -6,8 +6,7 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from playbind.adopt.config_files import updated_config
-from playbind.adopt.connect import config_data, split_command
+from playbind.adopt.connect import config_data, split_command, with_connection
 from playbind.adopt.tool_files import read_shared
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Disk, Edits
@@ -74,15 +73,15 @@ def set_user_hooks(tools: Sequence[Tool], connection: Connection | None, *, dry_
 
 def _locate(tool: Tool, config: Config) -> tuple[Disk, Config]:
     """Where the file really is. Many people link their settings into a repository of their own."""
-    file = (tool.user_folder() / config.path).resolve()
+    file = Path(tool.user_folder(), config.path).resolve()
     return Disk(file.parent), config._replace(path=file.name)
 
 
 def _changed(file: Path, config: Config, old: str | None, connection: Connection | None) -> str | None:
     config = config._replace(path=file.as_posix())
+    new = with_connection(config, old or "", connection)
     if connection:
-        return updated_config(config, old or "", lambda data: config.add(data, connection))
-    new = updated_config(config, old or "", config.remove)
+        return new
     if new == (old or ""):
         return old
     record = _record(file, new)
@@ -93,9 +92,9 @@ def _changed(file: Path, config: Config, old: str | None, connection: Connection
 
 def _remember(file: Path, config: Config, old: str | None, new: str) -> None:
     """Taking our entries out also takes an empty table or file that held them, so such a text is kept."""
-    bare = updated_config(config, new, config.remove)
+    bare = with_connection(config, new, None)
     record = _record(file, bare)
-    if not record or (old and updated_config(config, old, config.remove) != old):  # it had our hooks already
+    if not record or (old and with_connection(config, old, None) != old):  # it had our hooks already
         return
     if old == (bare or None):
         record.unlink(missing_ok=True)

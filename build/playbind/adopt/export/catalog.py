@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from playbind.adopt.discovery import origins
 from playbind.base.vocabulary import PLAYBOOK_FILE
 from playbind.deliver.moments import SendWhen, code_span, describe_moment
 from playbind.deliver.paths import Paths
@@ -237,8 +238,7 @@ def _with_conditions(text: str, passage: Passage, document: Document, remarks: S
 
 def originals(document: Document) -> list[str]:
     """The paths that it was imported from."""
-    origins = document.front_matter.get("imported_from")
-    return list(origins) if isinstance(origins, dict) else []
+    return list(origins(document.front_matter))
 
 
 def written_for(document: Document, *, as_skill: bool = False) -> set[str]:

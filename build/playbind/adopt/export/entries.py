@@ -29,7 +29,7 @@ from playbind.deliver.select import Passage, Selection
 from playbind.deliver.text import closing_notes, join
 from playbind.format.bundle import Document
 from playbind.tools.adapter import SHARED_FILE, SKILL_FILE, Tool
-from playbind.tools.blocks import EntryFile, read_entry
+from playbind.tools.blocks import EntryFile
 from playbind.tools.syntax import escaped, generated_file
 
 # Those that read an entry file in any folder.
@@ -129,7 +129,9 @@ def _import_line(plan: Plan, entry: _Entry, file: EntryFile) -> list[str]:
 
 def _add_root(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> None:
     tool = root.readers.served[0]
-    file = read_entry(read_shared(plan.project, root.path)[1] or tool.entry_head, root.path)
+    file = entry_at(plan.project, root.path, tool.entry_head)
+    if not (root.host or plan.project.kind(SHARED_FILE)):
+        file = file.with_part("fallback", "")
     passages, notes = _not_in_original(plan, root, file)
     pieces = plan.catalog.entry_texts(passages, root.readers.all)
     if pieces and "/" in tool.entry_file:  # a file in the root need not say where paths start

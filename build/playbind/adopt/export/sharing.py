@@ -8,10 +8,11 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from playbind.adopt.discovery import configured, has_own_text
+from playbind.adopt.discovery import configured, has_own_text, project_folders
 from playbind.adopt.export.catalog import Catalog, is_for, originals
 from playbind.adopt.tool_files import entry_at, sharing_entry
 from playbind.base.files import Files
+from playbind.base.repository import Ignored
 from playbind.tools.adapter import SHARED_FILE, Tool
 from playbind.tools.blocks import EntryFile
 
@@ -31,7 +32,7 @@ class Sharing:
                     self.hosts.setdefault(tool, host)
             if tool.fallback_file and self._falls_back(tool):
                 self.without_entry.append(tool)
-            # Of Copilot's clients only the command line reads GEMINI.md, so that file serves no other tool.
+            # Too few of a guest's clients read any other tool's entry file.
             elif tool.entry_file not in ignored and (tool.entry_file == SHARED_FILE or tool.rules):
                 hosts.append(tool)
 
@@ -68,13 +69,13 @@ class Sharing:
         )
 
     def _falls_back(self, tool: Tool) -> bool:
-        return tool in self.hosts or (self._reads_shared_now(tool) and not self._has_own_entry(tool))
+        return tool in self.hosts or (not self._has_own_entry(tool) and self._reads_shared_now(tool))
 
     def _reads_shared_now(self, tool: Tool) -> bool:
-        """Whether the team's own text in AGENTS.md reaches the tool today."""
+        """Whether the team's own text in an AGENTS.md reaches the tool today."""
         own = entry_at(self._project, tool.entry_file)
         is_hidden = "export" in own.parts and "fallback" not in own.parts
-        return not is_hidden and has_own_text(self._project, SHARED_FILE)
+        return not is_hidden and has_shared_files(self._project)
 
     def _has_own_entry(self, tool: Tool) -> bool:
         """Whether a fresh clone has an entry file for the tool, whatever playbind does."""
@@ -83,6 +84,14 @@ class Sharing:
             return True
         is_linked = project.kind(name) == "link" or len(sharing_entry(project, tool)) > 1
         return name not in self._ignored and (is_linked or entry_at(project, name).has_own_text)
+
+
+def has_shared_files(project: Files) -> bool:
+    """Whether an AGENTS.md in any folder holds a team's own text."""
+    if has_own_text(project, SHARED_FILE):
+        return True
+    folders = project_folders(project, Ignored(project.root))
+    return any(has_own_text(project, f"{folder}/{SHARED_FILE}") for folder in folders[1:])
 
 
 def imports_shared_file(file: EntryFile) -> bool:

@@ -23,7 +23,6 @@ from playbind.adopt.importer.loads import (
     tokens,
 )
 from playbind.adopt.importer.original import Gathered, Original, managed_blocks, text_digest
-from playbind.adopt.tool_files import block_parts, open_entry
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, place_at, warning
 from playbind.base.files import Edits, Files, read_regular
 from playbind.base.git import run_git
@@ -273,21 +272,15 @@ class Mover:
         return instruction_files(clone, self._finder.folders, ignored, used_tools)
 
     def _with_exports(self, removal: Edits) -> tuple[Edits, list[Diagnostic]]:
-        files, edits = Overlay(self._files, removal), removal
+        if not self._bundles:
+            return removal, []
         try:
-            # An entry file must not go on importing a file that has gone.
-            for tool in all_tools():
-                if tool.fallback_file and "fallback" in block_parts(files, tool):
-                    path, entry = open_entry(files, tool)
-                    edits |= Edits({path: str(entry).encode()})
-            if not self._bundles:
-                return edits, []
             exports, diagnostics = plan_moved_exports(
-                self._settings, Overlay(self._files, edits), self._bundles
+                self._settings, Overlay(self._files, removal), self._bundles
             )
         except PlaybindError as problem:
             return removal, [problem.diagnostic]
-        return edits | exports, diagnostics
+        return removal | exports, diagnostics
 
     def _losses(self, tool: str, after: Rehearsal) -> list[LoadChange]:
         return list(losses(self._before.get(tool, []), after.loads.get(tool, []), self._hidden[tool]))
