@@ -52,10 +52,10 @@ def test_each_tool_gets_its_files_the_server_and_the_hooks_once(project, tool):
     assert "getInstructions" not in project.read(FILES[tool][2])
     assert tomllib.loads(project.read("playbind.toml"))["exports"] == [tool]
     assert f" hook {tool} --enforce" in project.read(load_tool(tool).configs[-1].path)
-    before = project.files(".")
+    project.commit()
     assert json.loads(connect(project, tool, "--json").stdout)["written"] == []
-    assert project.files(".") == before
-    assert not any(str(project.root).encode() in data for data in before.values())
+    assert project.git("status", "--porcelain") == ""
+    assert not any(str(project.root) in project.read(path) for path in project.git("ls-files").splitlines())
 
 
 def test_the_settings_that_make_the_tool_visible(project):

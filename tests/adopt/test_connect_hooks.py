@@ -80,11 +80,11 @@ def test_disconnect_keeps_what_another_tool_needs(project):
 
 def test_verifying_stays_until_the_hooks_are_switched_off(project):
     run(project.write(THEIRS), "connect", *AGENT_TOOLS, "--no-enforce")
-    plain = project.files(".")
+    project.commit()
     run(project, "connect", *AGENT_TOOLS, "--verify")
     assert run(project, "connect", *AGENT_TOOLS)["written"] == []
     run(project, "connect", *AGENT_TOOLS, "--no-enforce")
-    assert project.files(".") == plain
+    assert project.git("status", "--porcelain") == ""
 
 
 def test_a_launcher_and_a_neighbouring_hook_survive_a_change_of_mode(project):

@@ -185,10 +185,9 @@ def _missed_without_hooks(catalog: Catalog, health: Health) -> Iterator[Diagnost
     if health.hooks == "off":
         remedy = "see the warning on why its hooks do not run"
     if health.rules_not_in_files:
-        message = f"{health.tool} would not get {named(health.rules_not_in_files)} from the files that it loads here"
-        yield error(
-            "rule-missed", _NOWHERE, message, f"run `playbind export {health.tool}`, or for hooks, {remedy}"
-        )
+        message = f"the files that {health.tool} loads here lack {named(health.rules_not_in_files)}"
+        help = f"if the export is stale, run `playbind export {health.tool}`; for hooks, {remedy}"
+        yield error("rule-missed", _NOWHERE, message, help)
     checked = [
         document.source
         for document in catalog.documents.values()

@@ -34,7 +34,7 @@ def user_connection(command: str | None) -> Connection:
     in_checkout = work_tree and work_tree[0] != Path.home().resolve() and program.is_relative_to(work_tree[0])
     if in_checkout or not program.is_absolute():
         message = f"your hooks would run {words[0]} in every repository, and a repository could replace it"
-        remedy = "install playbind for yourself, as with `uv tool install`, and run that; or give its absolute path as --command"
+        remedy = "install playbind outside it, as with `uv tool install`; --command needs an absolute path"
         raise PlaybindError("bad-command", message, remedy)
     return Connection(words, chosen=True, hook_flags=(ENFORCE, USER))
 

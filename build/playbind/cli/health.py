@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from playbind.adopt.doctor import Doctor, Health, named
 from playbind.base.diagnostics import Diagnostic
+from playbind.base.paths import STATE_FOLDER
 from playbind.base.settings import Settings
 from playbind.cli.printing import counted, printable
 from playbind.current import current_build
-from playbind.serve.hooks.sessions import last_run
 from playbind.tools.adapter import Tool
 from playbind.tools.settings import Connection
 
@@ -51,6 +51,11 @@ def check_up(root: Path, tools: Sequence[Tool], server: Connection, *, start_ser
     return checkup
 
 
+def last_run(root: Path, tool: str) -> float | None:
+    file = root / STATE_FOLDER / "hooks" / f"{tool}.ran"
+    return file.stat().st_mtime if file.is_file() else None
+
+
 def _lines(tool: Tool, health: Health, ran_at: float | None) -> Iterator[str]:
     yield tool.name if health.connected else f"{tool.name} (not connected)"
     yield f"  loads   {', '.join(health.files) or 'no file at the start'}"
@@ -64,7 +69,8 @@ def _lines(tool: Tool, health: Health, ran_at: float | None) -> Iterator[str]:
     else:
         yield f"  hooks   {hooks}; they last ran {_ago(time.time() - ran_at)}"
     if health.rules_not_in_files and health.hooks in ("project", "user"):
-        yield f"          only they bring {named(health.rules_not_in_files)}; if that is the team's, run `playbind export`"
+        rules = named(health.rules_not_in_files)
+        yield f"          only they bring {rules}; if the export is stale, run `playbind export`"
     yield f"  server  {health.server}"
 
 
