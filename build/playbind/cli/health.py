@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from playbind.adopt.doctor import Doctor, Health, named
 from playbind.base.diagnostics import Diagnostic
-from playbind.base.paths import STATE_FOLDER
 from playbind.base.settings import Settings
 from playbind.cli.printing import counted, printable
 from playbind.current import current_build
+from playbind.serve.hooks.sessions import last_run
 from playbind.tools.adapter import Tool
 from playbind.tools.settings import Connection
 
@@ -49,11 +49,6 @@ def check_up(root: Path, tools: Sequence[Tool], server: Connection, *, start_ser
         gaps = [gap.code for gap in health.gaps]
         checkup.tools.append({**vars(health), "gaps": gaps, "hooks_last_ran": ran_at})
     return checkup
-
-
-def last_run(root: Path, tool: str) -> float | None:
-    file = root / STATE_FOLDER / "hooks" / f"{tool}.ran"
-    return file.stat().st_mtime if file.is_file() else None
 
 
 def _lines(tool: Tool, health: Health, ran_at: float | None) -> Iterator[str]:
