@@ -98,7 +98,7 @@ def test_a_launcher_and_a_neighbouring_hook_survive_a_change_of_mode(project):
     assert (theirs, moved["matcher"][:5]) == (shared | {"hooks": GUARD["hooks"]}, "Edit|")
 
 
-@pytest.mark.parametrize("tool", AGENT_TOOLS)
+@pytest.mark.parametrize("tool", [name for name in AGENT_TOOLS if name != "opencode"])  # it has a plugin
 def test_the_command_in_the_settings_gives_the_prefix_and_never_blocks(project, tool):
     event = {"gemini": "BeforeAgent", "cursor": "sessionStart"}.get(tool, "SessionStart")
 

@@ -23,7 +23,7 @@ DEFAULT_LAYER: Final[Layer] = "repo"
 ENTRY_FOLDERS: Final[dict[str, str]] = {"activity": "activities", "task": "tasks", "workflow": "workflows"}
 
 # The agent tools. Each has an adapter of the same name in `playbind.tools`.
-AGENT_TOOLS: Final = ("claude", "codex", "gemini", "copilot", "cursor")
+AGENT_TOOLS: Final = ("claude", "codex", "gemini", "copilot", "cursor", "opencode")
 # Where a scope keeps its documents, inside its own folder.
 SCOPE_FOLDER: Final = ".instructions"
 # What stands before the colon in the ids of a person's own documents.

@@ -74,7 +74,7 @@ def main(root: Path | None) -> None:
     \b
     To start in a repository that has instruction files:
       playbind import                     # or `playbind init`, if it has none
-      playbind connect claude             # or codex, gemini, copilot, cursor
+      playbind connect claude             # or codex, gemini, copilot, cursor, opencode
       playbind get --path src/app.py      # what an agent gets for that file
     """
     # Python's last collection, on exit, would be a tenth of a short command.

@@ -1,0 +1,165 @@
+"""OpenCode. It has plugins in place of hooks, and opencode.js passes their events on."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from playbind.tools import events, settings
+from playbind.tools.adapter import (
+    SHARED_FILE,
+    SHARED_FOLDER,
+    SHARED_SKILLS,
+    CommandFormat,
+    Source,
+    Tool,
+    skill_sources,
+)
+from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
+from playbind.tools.hook_settings import CHECKS_OFF, installed_flags, seconds_allowed, wanted_flags
+from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection
+from playbind.tools.syntax import FILE_MENTION, Escape, generated_file, quoted
+
+_SETTINGS_FILE = "opencode.json"
+_PLUGIN_FILE = ".opencode/plugins/playbind.js"
+_SCHEMA = {"$schema": "https://opencode.ai/config.json"}
+_COMMAND_ESCAPES = (Escape(r"\$(?=ARGUMENTS|\d)", r"$\\"), Escape(r"!(?=`)", r"! "), FILE_MENTION)
+
+_TOOLS: dict[str, Action] = {
+    **dict.fromkeys(("edit", "write", "apply_patch"), "edit"),
+    "read": "read",
+    "bash": "command",
+    **{f"{SERVER_NAME}_{name}": "call" for name in KEYED_TOOLS},
+}
+_TEXT_LIMIT = 45_000  # it cuts a tool's result at 50 KiB
+
+
+def _denied_skills(data: Mapping[str, Any]) -> list[str]:
+    permissions = settings.setting(data, "permission", "skill")
+    if not isinstance(permissions, dict):
+        return []
+    return [name for name, permission in permissions.items() if permission == "deny"]
+
+
+def _configure(tool: Tool, data: Mapping[str, Any]) -> Tool:
+    return tool._replace(disabled_skills=tuple(_denied_skills(data)))
+
+
+def _hide_skills(data: Json, names: list[str]) -> None:
+    for name in set(_denied_skills(data)).difference(names):
+        settings.drop(data, "permission", "skill", name)
+    for name in names:
+        settings.child(settings.child(data, "permission", {}), "skill", {})[name] = "deny"
+
+
+def _command_file(name: str, description: str, prompt: str) -> str:
+    return generated_file(name, f"description: {quoted(description)}\n", prompt)
+
+
+def _add_server(data: Json, connection: Connection) -> None:
+    if not data:  # OpenCode would add this itself, and so change a tracked file
+        data |= _SCHEMA
+    wanted = {"type": "local"}
+    if connection.url:
+        wanted = settings.transport(connection, "{env:%s}") | {"type": "remote"}
+    entry = settings.put_server(data, TOOL.servers_key, connection, wanted, root_file=_SETTINGS_FILE)
+    if not connection.url:
+        entry["command"] = [entry["command"], *entry.pop("args")]
+    entry.setdefault("timeout", 60_000)
+
+
+def _remove_server(data: Json) -> None:
+    if TOOL.server_entry(data):
+        settings.drop(data, TOOL.servers_key, SERVER_NAME)
+        if data == _SCHEMA:
+            data.clear()
+
+
+def _add_plugin(data: Json, connection: Connection) -> None:
+    from importlib.resources import files
+
+    flags = wanted_flags(data, TOOL.name, connection)
+    if data and installed_flags(data, TOOL.name) is None:
+        raise settings.WrongShape("playbind did not write it, and needs its name")
+    if not flags:
+        data.clear()
+        return
+    values = {
+        "command": settings.from_any_folder([*connection.command, "hook", TOOL.name, *flags], _PLUGIN_FILE),
+        "seconds": seconds_allowed(flags, at_stop=False),
+        "secondsAtStop": seconds_allowed(flags, at_stop=True),
+        "tools": list(_TOOLS),
+        "missing": CHECKS_OFF,
+    }
+    lines = "".join(f"  {name}: {json.dumps(value)},\n" for name, value in values.items())
+    template = files(__package__).joinpath("opencode.js").read_text(encoding="utf-8")
+    data["text"] = template.replace("SETTINGS = {}", f"SETTINGS = {{\n{lines}}}")
+
+
+def _remove_plugin(data: Json) -> None:
+    if installed_flags(data, TOOL.name) is not None:
+        data.clear()
+
+
+def _read_event(given: Json) -> Event | None:
+    name, action = field(given, "hook_event_name"), _TOOLS.get(events.optional_text(given, "tool_name"))
+    event = events.new_event(given, _TEXT_LIMIT)
+    reply = events.optional_text(given, "reply_id")
+    event = event._replace(started_in=event.folder, can_warn=False, call=reply, in_same_batch=reply.__eq__)
+    if name == "tool.execute.before":
+        return event.before_tool(action, given)
+    if name == "tool.execute.after":
+        failure = events.optional_text(given, "failure")
+        return event._replace(loads_rule_files=True).after_tool(action, given, failure)
+    if name == "chat.message" and given.get(
+        "is_first"
+    ):  # `opencode run` may have left before our last answer
+        return event._replace(moment="start")
+    if name == "chat.message":
+        return event
+    if name == "session.compacting":
+        return event._replace(moment="forget")
+    if name == "session.idle":
+        return event._replace(moment="stop")
+    return None
+
+
+def _write_answer(given: Json, event: Event, answer: Answer) -> Json:
+    if event.moment == "call":
+        return {"args": {KEY_ARGUMENT: answer.key}}
+    return {"text": answer.text}
+
+
+TOOL: Tool = Tool(
+    name="opencode",
+    folder=".opencode",
+    sources=(
+        Source(".opencode/commands", "**/*.md", "by-name", manual=True),
+        Source(".opencode/command", "**/*.md", "by-name", manual=True),
+        *skill_sources(".opencode", depth="**"),
+        Source("", SHARED_FILE, "always", borrowed=True),
+        Source("", "CLAUDE.md", "always", hidden_by=(SHARED_FILE,), borrowed=True),
+        *skill_sources(SHARED_FOLDER, borrowed=True, depth="**"),
+        *skill_sources(".claude", borrowed=True, depth="**"),
+    ),
+    settings_file=_SETTINGS_FILE,
+    configure=_configure,
+    placeholders=r"\$(?:ARGUMENTS|\d)|!`",
+    variables=r"\$ARGUMENTS",
+    entry_file=SHARED_FILE,
+    skills_folder=SHARED_SKILLS,
+    commands=CommandFormat(".opencode/commands", ".md", _command_file, _COMMAND_ESCAPES, _hide_skills),
+    configs=(
+        Config(_SETTINGS_FILE, "jsonc", _add_server, _remove_server),
+        Config(_PLUGIN_FILE, "text", _add_plugin, _remove_plugin),
+    ),
+    user_config=Config("plugins/playbind.js", "text", _add_plugin, _remove_plugin),
+    home="~/.config/opencode",
+    home_variable="XDG_CONFIG_HOME",
+    home_below_variable="opencode",
+    servers_key="mcp",
+    next_step="Start OpenCode in this folder; `opencode mcp list` should name playbind.",
+    reply_limits={"opencode": _TEXT_LIMIT},
+    read_event=_read_event,
+    write_answer=_write_answer,
+    notice_key="notice",
+)
