@@ -148,7 +148,7 @@ def test_34_skills_of_the_longest_kind_keep_their_descriptions(project):
     descriptions = [f"{number:03} {'word ' * 204}".strip() for number in range(34)]
     project.content({f"skill-{text[:3]}.md": activity(description=text) for text in descriptions}).build()
     (tool,) = service(project).tools().values()
-    assert all(text in tool.description and text in str(tool.schema_if_cut) for text in descriptions)
+    assert all(text in tool.description and text in str(tool.shown_schema) for text in descriptions)
 
 
 @pytest.mark.parametrize(("count", "all_named"), [(5, True), (60, True), (500, False)])

@@ -39,8 +39,10 @@ class Passages:
 
     def of_bundle(self, entry: DocumentInfo | None) -> list[Delivered]:
         """One for each entry of the bundle, in reading order."""
-        plan = self.bundler.plan(entry)
-        return [self.of(*dict.fromkeys((self._prefix.get(one.id, one), one))) for one in plan]
+        pairs = (
+            (self._prefix.get(inclusion.id, inclusion), inclusion) for inclusion in self.bundler.plan(entry)
+        )
+        return [self.of(*dict.fromkeys(pair)) for pair in pairs]
 
     def of(self, *inclusions: Inclusion) -> Delivered:
         """The last of `inclusions`. One before it is the excerpt of that document in the prefix."""
@@ -64,14 +66,10 @@ class Passages:
 Condition = tuple[str | int, ...]
 # A section's slug, or None for the whole document, and when it comes.
 Conditions = frozenset[tuple[str | None, Condition]]
-
-
 Status = Literal["added", "removed", "changed"]
 
 # These show as documents that come and go, or reach no agent.
 _UNREPORTED_KEYS = {"kind", "name", "requires", "reviewed", "layer"}
-
-
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 # GitHub refuses a comment of over 65,536 characters.
 _MARKDOWN_LIMIT = 60_000
@@ -116,22 +114,24 @@ class Difference:
     packages: tuple[PackageChange, ...] = ()
 
 
-class _Held(NamedTuple):
+class _Contents(NamedTuple):
+    """What a bundle holds of one document."""
+
     tokens: int = 0
     text: tuple[str, ...] = ()
     when: Conditions = frozenset()
     origin: tuple[str | None, str | None] = (None, None)  # as in a `DocumentChange`
 
 
-class _State(NamedTuple):
-    documents: dict[str, _Held]  # in reading order
+class _BundleState(NamedTuple):
+    documents: dict[str, _Contents]  # in reading order
     keys: dict[str, Any]
     precedence: tuple[str, ...]
     over_budget: int = 0
 
 
 _ALWAYS = ("always", "documents")
-_ABSENT = _State({}, {}, ())
+_ABSENT = _BundleState({}, {}, ())
 
 
 def compare(before: Graph | None, after: Graph) -> Difference:
@@ -150,25 +150,25 @@ def compare(before: Graph | None, after: Graph) -> Difference:
     return Difference(changed, len(changes) - len(changed), updated)
 
 
-def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str, str], _State]]:
+def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str, str], _BundleState]]:
     graph = passages.bundler.graph
     # Every activity holds the `always` documents, so they need a row of their own only where there is none.
     alone = always_alone and passages.bundler.plan(None)
     entries: dict[tuple[str, str], DocumentInfo | None] = {_ALWAYS: None} if alone else {}
     for name, entry in (entries | dict(graph.entries)).items():
-        documents: dict[str, _Held] = {}
+        documents: dict[str, _Contents] = {}
         layers, sizes = set(), {}
         when = _conditions(passages.bundler, entry)
         for _, inclusion, tokens, _, passage in passages.of_bundle(entry):
             sizes[inclusion] = tokens
-            held = documents.get(inclusion.id, _Held())
+            held = documents.get(inclusion.id, _Contents())
             text: tuple[str, ...] = ()
             if passage:
                 text = (heading_line(passage), "".join(body(passage)).strip("\n"))
                 layers.add(passage.layer)
             text += graph.index[inclusion.id].agent_tools
             origin = graph.index[inclusion.id].package or None, graph.packages.original_of(inclusion.id)
-            documents[inclusion.id] = _Held(
+            documents[inclusion.id] = _Contents(
                 held.tokens + tokens, held.text + text, when.get(inclusion.id, held.when), origin
             )
         values = entry.front_matter.values if entry else {}
@@ -178,16 +178,18 @@ def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str,
         budget = values.get("budget")
         if entry and budget:
             over = sum(budgeted(graph, entry, sizes, passages.bundler.tokens).values()) - budget
-        yield name, _State(documents, keys, precedence, max(over, 0))
+        yield name, _BundleState(documents, keys, precedence, max(over, 0))
 
 
-def _change(kind: str, name: str, old: _State, new: _State) -> BundleChange:
+def _change(kind: str, name: str, old: _BundleState, new: _BundleState) -> BundleChange:
     documents = []
     for id in sorted(old.documents.keys() | new.documents.keys()):
         was, now = old.documents.get(id), new.documents.get(id)
         if not was or not now or (was.text, was.when) != (now.text, now.when):
-            sizes = (was or _Held()).tokens, (now or _Held()).tokens
-            documents.append(DocumentChange(id, _status(was, now), *sizes, *(now or was or _Held()).origin))
+            sizes = (was or _Contents()).tokens, (now or _Contents()).tokens
+            documents.append(
+                DocumentChange(id, _status(was, now), *sizes, *(now or was or _Contents()).origin)
+            )
     status = _status(old.documents, new.documents)
     also = []
     if status == "changed":
@@ -219,26 +221,25 @@ def _conditions(bundler: Bundler, entry: DocumentInfo | None) -> dict[str, Condi
     """By id, for the documents after the prefix. Empty for one that comes in any case."""
     graph = bundler.graph
     rest = {inclusion.id for inclusion in bundler.plan(entry)[len(bundler.head.prefix) :]}
-    ways: dict[str, set[tuple[str | None, Condition]]] = defaultdict(set)
-    roots = [root.id for root in (entry, *bundler.head.scoped) if root]
-    queue: list[tuple[str, str | None, Condition]] = [
-        (id, None, _own_condition(graph.index[id])) for id in roots
-    ]
+    requests: dict[str, set[tuple[str | None, Condition]]] = defaultdict(set)
+    queue: list[tuple[str, str | None, Condition]] = []
+    for root in filter(None, (entry, *bundler.head.scoped)):
+        queue.append((root.id, None, _own_condition(graph.index[root.id])))
     while queue:
         id, slug, condition = queue.pop()
-        if id not in rest or (slug, condition) in ways[id]:
-            continue
-        ways[id].add((slug, condition))
-        onward = _own_condition(graph.index[id]) or condition
-        for required, section, pointer in graph.requires[id]:
-            queue.append((required, section, pointer[:2] if pointer[0] == "steps" else onward))
-    result = {}
-    for id, own_ways in ways.items():
-        certain = {slug for slug, condition in own_ways if not condition}
-        doubtful = {way for way in own_ways if not certain & {None, way[0]}}
-        own = _own_condition(graph.index[id])
-        result[id] = frozenset(doubtful | {(None, own)} if own else doubtful)
-    return result
+        if id in rest and (slug, condition) not in requests[id]:
+            requests[id].add((slug, condition))
+            onward = graph.index[id].applies_to or condition
+            for required, section, pointer in graph.requires[id]:
+                queue.append((required, section, pointer[:2] if pointer[0] == "steps" else onward))
+    conditions = {}
+    for id, asked in requests.items():
+        certain = {slug for slug, condition in asked if not condition}
+        doubtful = {(slug, condition) for slug, condition in asked if not certain & {None, slug}}
+        if graph.index[id].applies_to:
+            doubtful.add((None, graph.index[id].applies_to))
+        conditions[id] = frozenset(doubtful)
+    return conditions
 
 
 def _own_condition(document: DocumentInfo) -> Condition:

@@ -1,8 +1,7 @@
 """The requirement graph and each workflow's steps, as nodes and edges and as a Mermaid flowchart."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from unicodedata import category
 
@@ -105,14 +104,11 @@ class Drawing:
 def draw(graph: Graph, entry: DocumentInfo | None = None) -> Drawing:
     """Without `entry`, every document, used or not."""
     bundler = Bundler(graph)
-    plan: Sequence[Inclusion] = [Inclusion(id) for id in graph.index]
+    inclusions = [Inclusion(id) for id in graph.index]
     if entry:
-        plan = bundler.plan(entry)
-    if entry and entry.kind == "workflow":
-        plan = inclusions_of(graph, select_in(graph, context_of(graph, entry)._replace(paths=None)))
-    tokens: Counter[str] = Counter()
-    for inclusion in plan:
-        tokens[inclusion.id] += bundler.tokens(inclusion)
+        context = context_of(graph, entry)._replace(paths=None, any_moment=True)
+        inclusions = inclusions_of(graph, select_in(graph, context))
+    tokens = {inclusion.id: bundler.tokens(inclusion) for inclusion in inclusions}
     documents = [document for document in graph.index.values() if document.id in tokens]
     nodes = (
         DrawnNode(
@@ -139,10 +135,8 @@ def draw(graph: Graph, entry: DocumentInfo | None = None) -> Drawing:
 
 def step_errors(graph: Graph, drawing: Drawing) -> list[Diagnostic]:
     """With any of these, the drawing may lack a step or an arrow that the writer meant."""
-    workflows = (graph.index[node.id] for node in drawing.nodes if node.kind == "workflow")
-    diagnostics = []
-    for entry in workflows:
-        diagnostics += workflow_fields(graph, graph.documents[entry.id])[1]
+    workflows = (graph.documents[node.id] for node in drawing.nodes if node.kind == "workflow")
+    diagnostics = (diagnostic for entry in workflows for diagnostic in workflow_fields(graph, entry)[1])
     return sorted({diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"})
 
 

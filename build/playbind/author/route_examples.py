@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.deliver import menu
-from playbind.deliver.ranking import ActivityIndex, LeftOut, Match
+from playbind.deliver.ranking import ActivityIndex, LeftOut
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
 from playbind.format.bundle import Route
 from playbind.run.llm.api import Completion, NoAnswer, Question, ToolCall, ToolDefinition
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # A `choose_for` example passes if its activity is ranked this high.
 TOP = 3
 _WORDS_SHOWN = 4
-
+_RELATIONS = {"choose_for": "for", "not_for": "not for"}
 NOTHING = "(nothing)"
 
 _SYSTEM = "You are an agent at work in a project. Before you act on the user's request, get its instructions."
@@ -60,17 +60,17 @@ def examples_of(routes: Iterable[Route]) -> Iterator[Example]:
 
 
 def check_example(index: ActivityIndex, example: Example) -> Failure | None:
-    matches = index.search(example.request, without=example.left_out)
-    rank = _rank(example.activity, matches)
-    if example.key == "not_for" and rank != 1:
+    names = [match.route.name for match in index.search(example.request, without=example.left_out)]
+    is_right = example.activity in names[:TOP]
+    if example.key == "not_for":
+        is_right = example.activity not in names[:1]
+    if is_right:
         return None
-    if example.key == "choose_for" and rank and rank <= TOP:
-        return None
-    if not matches:
+    if not names:
         return Failure(example, None, None, [])
-    winner = matches[0].route.name
-    words = index.matched_words(example.request, winner, without=example.left_out)
-    return Failure(example, rank, winner, words[:_WORDS_SHOWN])
+    rank = names.index(example.activity) + 1 if example.activity in names else None
+    words = index.matched_words(example.request, names[0], without=example.left_out)
+    return Failure(example, rank, names[0], words[:_WORDS_SHOWN])
 
 
 def diagnose_ranking(failure: Failure, place: Place) -> Diagnostic:
@@ -94,10 +94,6 @@ def quoted(text: str) -> str:
     if len(line) > 120:
         line = f"{line[:120]}…"
     return f'"{line}"'
-
-
-def _rank(name: str, matches: list[Match]) -> int | None:
-    return next((rank for rank, match in enumerate(matches, 1) if match.route.name == name), None)
 
 
 @dataclass(frozen=True)
@@ -129,20 +125,17 @@ class Chooser:
         """The activities that the model asks `getInstructions` for. Raises `NoAnswer`."""
         question = Question(system=_SYSTEM, messages=[{"role": "user", "content": request}], tools=self.tools)
         # The first search is made for the model, with the request as it stands, which saves a call.
-        can_search = any(tool.name == menu.FIND_TOOL for tool in self.tools)
+        others = [tool for tool in self.tools if tool.name != menu.FIND_TOOL]
+        can_search = len(others) < len(self.tools)
         search = ToolCall(menu.FIND_TOOL, {"request": request}) if can_search else None
         for searches in range(1, self.max_searches + 1):
             if search:
                 words = str(search.arguments.get("request", ""))
-                matches = self.index.search(words, without=without)
-                reply = menu.search_reply(
-                    [match.route for match in matches], self.index.routes, DEFAULT_REPLY_LIMIT
-                )
+                best = [match.route for match in self.index.search(words, without=without)]
+                reply = menu.search_reply(best, self.index.routes, DEFAULT_REPLY_LIMIT)
                 question = replace(question, results=[*question.results, (search, reply)])
             if searches == self.max_searches:  # a small model would search for ever
-                question = replace(
-                    question, tools=[tool for tool in self.tools if tool.name != menu.FIND_TOOL]
-                )
+                question = replace(question, tools=others)
             calls = {call.name: call for call in reversed(self._ask(question).calls)}
             choice = calls.get("getInstructions")
             if choice:
@@ -207,8 +200,6 @@ def diagnose_trial(trial: Trial, place: Place) -> Diagnostic:
         message = f"the model gave no answer for {request}: {trial.error}"
         return warning("no-answer", place, message, "run the test again, with a lower --concurrency")
     chosen = quoted(", ".join(trial.chosen)) if trial.chosen else "no activity"
-    expected = f"which is for {name}"
-    if trial.example.key == "not_for":
-        expected = f"which is not for {name}"
+    expected = f"which is {_RELATIONS[trial.example.key]} {name}"
     remedy = "the model sees descriptions and no examples, so say in them when to use which activity"
     return warning("model-misrouted", place, f"the model chose {chosen} for {request}, {expected}", remedy)

@@ -1,5 +1,6 @@
 """What brings a document into a call and what it costs there, and how the command line names both."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -133,12 +134,8 @@ def find_entry(graph: Graph, typed: str) -> DocumentInfo:
     if document and document.is_entry:
         return document
     names = [name for _, name in graph.entries]
-    near = nearest(typed.lower(), names)
-    raise PlaybindError(
-        "unknown-activity",
-        f'no activity, task or workflow is called "{typed}"',
-        f'did you mean "{near}"?' if near else f"the names are: {', '.join(names) or 'none'}",
-    )
+    remedy = suggest_id(typed.lower(), names) or f"the names are: {', '.join(names) or 'none'}"
+    raise PlaybindError("unknown-activity", f'no activity, task or workflow is called "{typed}"', remedy)
 
 
 def find_document(graph: Graph, typed: str) -> DocumentInfo:
@@ -149,13 +146,14 @@ def find_document(graph: Graph, typed: str) -> DocumentInfo:
         message = f'"{typed}" reaches no agent, since `take` or `skip` leaves it out'
         remedy = f"change them under [packages.{typed.partition(':')[0]}], and run `playbind package update`"
         raise PlaybindError("not-taken", message, remedy)
-    near = next((id for id in graph.index if id.endswith((f"/{typed}", f":{typed}"))), None)
-    near = near or nearest(typed, graph.index)
-    raise PlaybindError(
-        "unknown-document",
-        f'no document is called "{typed}"',
-        f'did you mean "{near}"?' if near else f"give its path in {graph.settings.content}/",
-    )
+    remedy = suggest_id(typed, graph.index) or f"give its path in {graph.settings.content}/"
+    raise PlaybindError("unknown-document", f'no document is called "{typed}"', remedy)
+
+
+def suggest_id(typed: str, ids: Collection[str]) -> str:
+    """The remedy for an id that does not exist, if another is near it."""
+    near = next((id for id in ids if id.endswith((f"/{typed}", f":{typed}"))), None) or nearest(typed, ids)
+    return f'did you mean "{near}"?' if near else ""
 
 
 def _by_id(graph: Graph, typed: str) -> DocumentInfo | None:

@@ -1,4 +1,4 @@
-"""The list of activities that a model chooses from, in a tool definition or an exported file."""
+"""The list of activities that a model chooses from."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,11 +8,6 @@ from playbind.format.bundle import Route
 DEFAULT_ROUTER_LIMIT = 40_000
 FIND_TOOL = "findActivities"
 
-# What an exported file says in place of a list that is too long.
-COMMAND_POINTER = (
-    'There are too many activities to describe here. Run `playbind route "REQUEST"`, with a few words for '
-    "what you were asked to do. It prints the ten closest activities with their descriptions."
-)
 _RANKED = "Call getInstructions with the activity that fits. The closest by their words come first:\n"
 _NO_MATCH = "No activity matches those words. Choose by meaning, and call getInstructions:\n"
 _OTHERS = "\nSearch again with other words for the descriptions of these: "

@@ -312,3 +312,11 @@ def test_a_title_that_would_not_work_is_refused(project, id, slug, title):
     project.content({"a.md": "# A\n", "t.md": document(kind="task", body="## Traps\n\nX\n")})
     with pytest.raises(PlaybindError, match="title"):
         rename_heading(Workspace.open(project.root), id, slug, title)
+
+
+def test_a_move_to_another_scope_never_changes_what_a_check_protects(project):
+    project.write({"playbind.toml": 'scopes = ["web"]\n', "web/a.ts": ""})
+    before = project.content({"locks.md": document(enforce={"protect": "/vendor/**"})}).files("content")
+    assert "would name other files" in project.run("mv", "locks", "web:locks").stderr
+    assert project.files("content") == before
+    assert project.run("mv", "locks", "rules/locks").exit_code == 0

@@ -9,7 +9,7 @@ from playbind import PlaybindError
 from playbind.base.store import open_store
 from playbind.deliver.live import LivePlaybook
 from playbind.serve.mcp import instructions_tool
-from playbind.serve.mcp.protocol import mcp_server
+from playbind.serve.mcp.protocol import mcp_server, served_file
 from playbind.serve.mcp.service import Client, Service
 from playbind.serve.mcp.tool import McpTool, ServerOptions
 from support.mcp_client import REVISIONS, connected, eventually, more_in
@@ -241,3 +241,26 @@ def test_in_a_subfolder_a_path_is_read_as_get_reads_it(project, start, monkeypat
     text = start().call("getInstructions", {"paths": [path]}, Client())
     assert ("In db." in text, "In web." in text) == (True, False)
     assert text.startswith(project.run("get", "--path", path).stdout)
+
+
+def test_a_client_that_gives_no_name_is_known_by_its_own_key():
+    nameless = Client("", {"windowId": "a"})
+    assert (nameless.tool, nameless.reply_limit(None)) == ("codex", 10_000)
+    assert Client("other", {"windowId": "a"}).tool is None
+
+
+def test_every_long_list_of_choices_survives_a_client_that_cuts_descriptions(start, project):
+    tasks = {
+        f"t{number}.md": document(kind="task", description=f"Job {number}. " * 40) for number in range(20)
+    }
+    project.content(tasks).build()
+    tool = start().tools()["getTask"]
+    assert "- t19: Job 19." in tool.shown_schema["properties"]["task"]["description"]
+    assert "description" not in start().tools()["askTask"].shown_schema["properties"]["task"]
+
+
+def test_a_resource_holds_no_comment_wherever_it_stood(project):
+    body = "# A <!-- HUSH -->\n\n- b <!-- HUSH -->\n\n| c <!-- HUSH --> |\n|---|\n\n"
+    body += "> <!-- HUSH -->\n\nd <!-- HUSH -->\n==\n"
+    project.content({"a.md": f"---\nalways: true # HUSH\n---\n{body}"}).build()
+    assert "hush" not in served_file((project.root / "dist/always.json").read_bytes()).lower()

@@ -27,7 +27,8 @@ from playbind.author.editing.references import (
     typed_lists,
 )
 from playbind.author.editing.revision import Proven, Revision, prove, refuse_new_errors, require_sound
-from playbind.base.diagnostics import Place, PlaybindError, nearest
+from playbind.author.why import suggest_id
+from playbind.base.diagnostics import Place, PlaybindError
 from playbind.base.files import Files, walk
 from playbind.base.globs import escape, with_slashes, within
 from playbind.base.settings import TASK_HEADINGS
@@ -39,7 +40,6 @@ from playbind.format.document import Document
 from playbind.format.front_matter.data import named_folder
 from playbind.format.front_matter.keys import canonical
 from playbind.format.front_matter.mapping import read_mapping
-from playbind.format.info import DocumentInfo
 from playbind.format.markdown.outline import slugify
 from playbind.format.markdown.rewrite import Edit
 
@@ -79,23 +79,20 @@ def move_paths(workspace: Workspace, paths: Mapping[str, str]) -> Proven:
     paths = {normalize("NFC", old): normalize("NFC", new) for old, new in paths.items()}
     placed = workspace.with_edits(Revision(moves=moves).edits(workspace))
     _refuse_if_needed_elsewhere(workspace, placed.files, moves)
-    refuse_new_errors(
-        (), (diagnostic for diagnostic in placed.graph_diagnostics if diagnostic.code in _OF_NAMES)
-    )
+    refuse_new_errors((), [problem for problem in placed.graph_diagnostics if problem.code in _OF_NAMES])
     before, ids = workspace.graph, _new_ids(workspace.graph, placed.graph, paths)
 
     def follow(target: Target) -> Target:
         return target._replace(id=ids.get(target.id, target.id))
 
+    def follow_link(link: LinkTarget) -> LinkTarget:
+        return link._replace(path=moved_path(paths, link.path))
+
     relocation = Relocation(before, placed.graph, lambda _, target: [follow(target)], ids, paths)
     changes: dict[str, list[Edit]] = defaultdict(list, relocation.reference_changes())
     for document in linking_to(workspace, paths):
         home = moved_path(paths, document.source)
-        changes[document.id] += link_changes(
-            document,
-            home,
-            lambda link: link._replace(path=moved_path(paths, link.path)),
-        )
+        changes[document.id] += link_changes(document, home, follow_link)
     for old, new in ids.items():
         scope = placed.graph.index[new].scope
         if before.index[old].scope != scope:
@@ -119,9 +116,7 @@ def _find(workspace: Workspace, typed: str) -> str:
     for spelling in (path, normalize("NFD", path)):
         if workspace.files.kind(spelling) and typed.strip():
             return spelling
-    near = next((id for id in sources if id.endswith((f"/{typed}", f":{typed}"))), None)
-    near = near or nearest(typed, sources)
-    remedy = f'did you mean "{near}"?' if near else "give its id, or its path from the project root"
+    remedy = suggest_id(typed, sources) or "give its id, or its path from the project root"
     raise PlaybindError("unknown-document", f'no document or folder is called "{typed}"', remedy)
 
 
@@ -206,9 +201,11 @@ def _notes(before: Graph, after: Graph, ids: Mapping[str, str]) -> Iterator[str]
         if old.name != new.name:
             keep = f"To keep its name, add `name: {old.name}`."
             yield f'The {old.kind} "{old.name}" is now called "{new.name}". {keep}'
-        note = audience_note(old, new)
-        if note:
-            yield note
+        if not new.is_entry and (old.always, old.applies_to) != (new.always, new.applies_to):
+            note = f"{new.id} now applies to {', '.join(new.applies_to)}"
+            if new.always and not old.always:
+                note += ", in every activity. To have it come only where it is required, add `always: false`"
+            yield f"{note}."
     for id, requirements in before.requires.items():
         had = {ids.get(required.id, required.id) for required in requirements}
         origin = ids.get(id, id)
@@ -221,10 +218,23 @@ def scope_changes(document: Document, scope: str) -> Iterator[Edit]:
     """What keeps its globs on the same files, and an `always` document in every call, in the new scope."""
     if document.kind in ("task", "workflow"):
         return
+    for number, check in enumerate(document.front_matter.values.get("enforce", ())):
+        for key in {"protect", "require_change"} & check.keys():
+            message = (
+                f'the globs of "{key}" count from the scope, so they would name other files after the move'
+            )
+            remedy = "move the file with git, and write those globs from its new place"
+            raise PlaybindError(
+                "cannot-move", message, remedy, document.front_matter.place("enforce", number, key)
+            )
     keys: dict[str, object] = {}
     typed = read_mapping(document.text, document.source)[0]
     assert typed, "it was read as a document"
-    if document.always and not scope and "always" not in map(canonical, typed.values):
+    if (
+        document.always
+        and not scope
+        and not {"always", "send_when", "enforce"} & {*map(canonical, typed.values)}
+    ):
         keys["always"] = True
     globs = next((typed_list for typed_list in typed_lists(document) if typed_list.key == "applies_to"), None)
     if globs and globs.entries:
@@ -253,15 +263,6 @@ def from_scope(glob: str, scope: str) -> str | None:
             rest = path.removeprefix(start).rstrip("/") or "**"
             return sign + (rest if "/" in rest or rest == "**" else f"/{rest}")
     return None
-
-
-def audience_note(old: DocumentInfo, new: DocumentInfo) -> str | None:
-    if new.is_entry or (old.always, old.applies_to) == (new.always, new.applies_to):
-        return None
-    note = f"{new.id} now applies to {', '.join(new.applies_to)}"
-    if new.always and not old.always:
-        return f"{note}, in every activity. To have it come only where it is required, add `always: false`."
-    return f"{note}."
 
 
 def _rebased(document: Document, typed: str, from_root: str, scope: str) -> str:

@@ -84,13 +84,10 @@ def locate_new(folders: Mapping[str, str], path: str, place: Place | None = None
 
 
 def check_names(inside: str, place: Place | None = None) -> None:
-    if inside:
-        for name in inside.split("/"):
-            if not is_portable(name):
-                remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
-                raise PlaybindError(
-                    "invalid-name", f'"{name}" cannot be the name of a document', remedy, place
-                )
+    for name in filter(None, inside.split("/")):
+        if not is_portable(name):
+            remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
+            raise PlaybindError("invalid-name", f'"{name}" cannot be the name of a document', remedy, place)
 
 
 def check_free(workspace: Workspace, path: str, place: Place | None = None) -> None:

@@ -220,14 +220,14 @@ class Relocation:
         for id, old in self.before.index.items():
             if self._may_change(old) and not old.package:
                 lists = typed_lists(self.before.documents[id])
-                # Two lists may be one, by way of a YAML alias.
+                # Two lists may be one, through a YAML alias.
                 edits = sorted({edit for typed in lists for edit in self._rewrite(old, typed)})
                 if edits:
                     changes[id] = edits
         return changes
 
     def spell(self, origin: DocumentInfo, target: Target, like: str = "") -> str:
-        """A reference from a document in its new place, written in the way of `like` where that works."""
+        """A reference from a document in its new place, written in the style of `like` where that works."""
         document = self.after.index[target.id]
         path = like.strip().replace("\\", "/")
         path = path.rpartition("#")[0] if "#" in path and target.slug else path

@@ -81,7 +81,7 @@ def line_end(data: bytes) -> str:
 
 
 def _codec(data: bytes) -> str:
-    """The encoding that `config.text` reads, in the form that leaves a byte-order mark in the text."""
+    """The encoding that `base.text` reads, in the form that leaves a byte-order mark in the text."""
     codec = json.detect_encoding(data).removesuffix("-sig")
     if codec in ("utf-16", "utf-32"):
         return codec + ("-le" if data.startswith(b"\xff\xfe") else "-be")

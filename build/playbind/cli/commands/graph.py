@@ -23,7 +23,8 @@ def command(name: str | None) -> None:
     """
     graph = current_graph()
     drawing = draw(graph, find_entry(graph, name) if name else None)
-    if errors := step_errors(graph, drawing):
+    errors = step_errors(graph, drawing)
+    if errors:
         print_diagnostics(errors, graph.settings.root, output_format())
         raise click.exceptions.Exit(1)
     diagram = mermaid(drawing)

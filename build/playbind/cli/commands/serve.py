@@ -71,15 +71,20 @@ def command(
         raise click.UsageError("--allow-host needs --http.")
     if poll and not watch:
         raise click.UsageError("--poll needs --watch.")
-    personal = address is None  # other people may reach a server over HTTP
-    settings = require_build(personal=personal).settings
+    is_local = address is None  # other people may reach a server over HTTP
+    settings = require_build(personal=is_local).settings
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         stack.enter_context(_logging_to_stderr())
         store = stack.enter_context(open_store(settings.root, store_url))
         if watch:
             stack.enter_context(_rebuilding(settings, poll))
-        options = ServerOptions(allow_code=allow_code, reply_limit=reply_limit, remote=address is not None)
-        sources = partial(current_build, settings.root, personal=personal)
+        options = ServerOptions(
+            allow_code=allow_code,
+            reply_limit=reply_limit,
+            remote=not is_local,
+            has_exports=is_local and bool(settings.exports),
+        )
+        sources = partial(current_build, settings.root, personal=is_local)
         service = Service(LivePlaybook(settings.dist_folder, settings.root, sources=sources), store, options)
         if address is None:
             _serve_stdio(service)

@@ -3,7 +3,6 @@
 import hmac
 import re
 import socket
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from ipaddress import ip_address
@@ -95,19 +94,15 @@ def listen(address: str, access: Access) -> socket.socket:
     host, port = _parse(address)
     try:
         entries = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
-        family, kind, protocol, _, where = min(entries, key=lambda entry: entry[0] != socket.AF_INET)
+        family, *_, where = min(entries, key=lambda entry: entry[0] != socket.AF_INET)
         if not access.token and not is_loopback(str(where[0])):
             raise _no_token(f"other machines could reach {address}")
-        # asyncio turns off Nagle's delay only on a socket that names its protocol.
-        listener = socket.socket(family, kind, protocol)
-        try:
-            if sys.platform != "win32":  # where it would let two servers share the port
-                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind(where)
-            listener.listen(socket.SOMAXCONN)
-        except OSError:
-            listener.close()
-            raise
+        everywhere = where[0] == "::" and socket.has_dualstack_ipv6()
+        listener = socket.create_server(
+            where, family=family, backlog=socket.SOMAXCONN, dualstack_ipv6=everywhere
+        )
+        # Each connection inherits this. asyncio sets it only on a socket that names its protocol.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     except (OSError, UnicodeError) as problem:
         message = f"cannot listen on {address}: {getattr(problem, 'strerror', problem)}"
         raise PlaybindError(

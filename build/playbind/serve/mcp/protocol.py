@@ -30,15 +30,11 @@ from playbind.base.vocabulary import ENTRY_FOLDERS, PLAYBOOK_FILE
 from playbind.deliver.live import Build
 from playbind.serve.mcp.service import TOOL_META, Client, Service
 
-Context = ServerRequestContext[Any]
+RequestContext = ServerRequestContext[Any]
 
 _SCHEME = "playbind:///"
 _JSON = "application/json"
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_INSTRUCTIONS = (
-    "Before you work in this project, call getInstructions with the paths that you will touch, and with your "
-    "activity if one fits. Follow the result."
-)
 # Each tool has threads of its own, so that slow calls of one hold up neither another nor the transport.
 _THREADS_PER_TOOL = 16
 _POLL_SECONDS = 1
@@ -53,7 +49,7 @@ def mcp_server(service: Service) -> Server[Any]:
     return Server(
         "playbind",
         version=__version__,
-        instructions=_INSTRUCTIONS,
+        instructions=f"Call getInstructions {service.options.when_to_call}. Follow the result.",
         lifespan=handlers.lifespan,
         get_tool_input_schema=lambda _: None,  # no argument travels in a header, so skip the lookup
         on_list_tools=handlers.list_tools,
@@ -91,13 +87,13 @@ class _Handlers:
             yield
             tasks.cancel_scope.cancel()
 
-    async def list_tools(self, ctx: Context, _: object) -> types.ListToolsResult:
+    async def list_tools(self, ctx: RequestContext, _: object) -> types.ListToolsResult:
         self._remember(ctx)
         tools = [
             types.Tool(
                 name=tool.name,
                 description=tool.description,
-                input_schema=dict(tool.schema_if_cut or tool.schema),
+                input_schema=tool.shown_schema,
                 annotations=_READ_ONLY if tool.read_only else None,
                 _meta=dict(TOOL_META),
             )
@@ -105,7 +101,9 @@ class _Handlers:
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        self, ctx: RequestContext, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         threads = self._threads[params.name if self._service.offers(params.name) else ""]
         try:
             text = await run_sync(
@@ -118,14 +116,16 @@ class _Handlers:
         # No structured content: some clients would show the model that alone.
         return types.CallToolResult(content=[_text(text)])
 
-    async def list_prompts(self, ctx: Context, _: object) -> types.ListPromptsResult:
+    async def list_prompts(self, ctx: RequestContext, _: object) -> types.ListPromptsResult:
         self._remember(ctx)
         routes = (await self._build()).playbook.activities
         return types.ListPromptsResult(
             prompts=[types.Prompt(name=route.name, description=route.description) for route in routes]
         )
 
-    async def get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+    async def get_prompt(
+        self, ctx: RequestContext, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
         try:
             playbook = (await run_sync(self._service.live.current)).playbook
             route = playbook.route(params.name)
@@ -135,7 +135,7 @@ class _Handlers:
         message = types.PromptMessage(role="user", content=_text(text))
         return types.GetPromptResult(description=route.description, messages=[message])
 
-    async def list_resources(self, ctx: Context, _: object) -> types.ListResourcesResult:
+    async def list_resources(self, ctx: RequestContext, _: object) -> types.ListResourcesResult:
         self._remember(ctx)
         manifest = (await self._build()).playbook.manifest
         files = {PLAYBOOK_FILE: "Every entry point, with the path of its bundle."}
@@ -149,11 +149,13 @@ class _Handlers:
             ]
         )
 
-    async def list_resource_templates(self, _: Context, __: object) -> types.ListResourceTemplatesResult:
+    async def list_resource_templates(
+        self, _: RequestContext, __: object
+    ) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read_resource(
-        self, ctx: Context, params: types.ReadResourceRequestParams
+        self, ctx: RequestContext, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         data = (await self._build()).files.get(params.uri.removeprefix(_SCHEME))
         if data is None:
@@ -165,7 +167,7 @@ class _Handlers:
     async def _build(self) -> Build:
         return await run_sync(self._service.live.current)
 
-    def _remember(self, ctx: Context) -> None:
+    def _remember(self, ctx: RequestContext) -> None:
         if _is_older(ctx) and not self._service.options.remote:
             self._older_client = ctx.session
 
@@ -194,12 +196,12 @@ class _Handlers:
                 await session.send_resource_list_changed()
 
 
-def _client(ctx: Context) -> Client:
+def _client(ctx: RequestContext) -> Client:
     about = ctx.session.client_params
     return Client(about.client_info.name if about else "", ctx.meta or {})
 
 
-def _is_older(ctx: Context) -> bool:
+def _is_older(ctx: RequestContext) -> bool:
     return ctx.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS
 
 

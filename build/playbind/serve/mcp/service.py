@@ -14,6 +14,7 @@ from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
 from playbind.serve.mcp import instructions_tool, task_tools, workflow_tools
 from playbind.serve.mcp.tool import McpCall, McpTool, ServerOptions, checked_arguments
 from playbind.tools import all_tools
+from playbind.tools.adapter import Tool
 from playbind.tools.events import KEY_ARGUMENT
 
 # A client ignores the keys of others, so all get the same list of tools.
@@ -25,21 +26,33 @@ class Client:
     name: str = ""
     meta: Mapping[str, Any] = field(default_factory=dict)
 
+    def identify(self) -> tuple[Tool | None, int | None]:
+        """Its agent tool, and the most bytes that it takes in a reply."""
+        for tool in all_tools():
+            # Over HTTP, a client of the older revision gives no name, but may still give its own key.
+            is_nameless = not self.name and tool.conversation_meta in self.meta
+            for start, limit in tool.reply_limits.items():
+                # Only the start counts, since one editor's name may hold another's.
+                if is_nameless or self.name.lower().startswith(start):
+                    return tool, limit
+            if self.name.lower() == tool.name:
+                return tool, None
+        return None, None
+
     @property
     def tool(self) -> str | None:
-        """Its name in `agent_tools`. Only the start counts, since one editor's name may hold another's."""
-        name = self.name.lower()
-        for tool in all_tools():
-            if name == tool.name or name.startswith(tuple(tool.reply_limits)):
-                return tool.name
-        return None
+        """Its name in `agent_tools`."""
+        tool, _ = self.identify()
+        return tool.name if tool else None
 
     def key(self, arguments: Mapping[str, Any]) -> str | None:
         """A hook's key comes before the client's own, so that hooks and calls share one record."""
         keys = [("hook", arguments.get(KEY_ARGUMENT))]
-        for tool in all_tools():
-            if tool.conversation_meta:
-                keys.append(("window", self.meta.get(tool.conversation_meta)))
+        keys += [
+            ("window", self.meta.get(tool.conversation_meta))
+            for tool in all_tools()
+            if tool.conversation_meta
+        ]
         for source, key in keys:
             if isinstance(key, str) and key.strip():
                 return f"{source} {key}"
@@ -47,11 +60,7 @@ class Client:
 
     def reply_limit(self, setting: int | None) -> int:
         """The setting serves all of a project's agents, so it never lifts a client's own limit."""
-        for tool in all_tools():
-            for start, limit in tool.reply_limits.items():
-                if limit and self.name.lower().startswith(start):
-                    return min(limit, setting or limit)
-        return setting or DEFAULT_REPLY_LIMIT
+        return min(filter(None, [self.identify()[1], setting]), default=DEFAULT_REPLY_LIMIT)
 
 
 ToolSource = Callable[[Playbook, ServerOptions], list[McpTool]]

@@ -1,12 +1,13 @@
 """What an MCP tool is to playbind, without the SDK, and how the arguments of a call are checked."""
 
 import json
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
@@ -20,6 +21,8 @@ from playbind.deliver.replies import DEFAULT_REPLY_LIMIT, Request
 from playbind.deliver.select import Selection
 
 _MAX_PATHS = 1000
+# One client cuts a tool's description here but keeps a parameter's, which another drops.
+_SHORTEST_CUT = 4000
 
 # The properties of any tool that answers with `McpCall.deliver`.
 GUARD_PROPERTIES: Mapping[str, Any] = {
@@ -45,6 +48,15 @@ class ServerOptions:
     # Read once, because a checkout may delete the folder while the server runs.
     folder: Path = field(default_factory=lambda: Path.cwd().resolve())
     remote: bool = False  # the agent's files may not be on this machine
+    has_exports: bool = False  # the project writes its rules into agent tools' own files
+    began: int = field(default_factory=time.time_ns)
+
+    @property
+    def when_to_call(self) -> str:
+        when = "before you start, with the paths that you will touch and any activity that fits"
+        if self.has_exports:
+            return f"{when}, unless your context already has the project's instructions for those"
+        return f"{when}, and again when either changes"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,11 +105,19 @@ class McpTool:
     schema: Mapping[str, Any]
     # Runs in a worker thread, so it may be slow. A PlaybindError reaches the agent as a tool error.
     run: Callable[[McpCall], str]
-    # For a client that may cut the description: the schema, with what would be lost among its descriptions.
-    schema_if_cut: Mapping[str, Any] | None = None
     # What the arguments are checked by, where that allows more than a model is shown.
     accepts: Mapping[str, Any] | None = None
     read_only: bool = False  # a client may call it without asking its user
+
+    @property
+    def shown_schema(self) -> dict[str, Any]:
+        """A list of choices that a client may cut from the description is repeated on the first argument."""
+        choices = self.description.partition("\n- ")[2]
+        if not choices or len(self.description.encode("utf-16-le")) // 2 <= _SHORTEST_CUT:
+            return dict(self.schema)
+        name, first = next(iter(self.schema["properties"].items()))
+        first = first | {"description": f"{first.get('description', 'One of these:')}\n- {choices}"}
+        return {**self.schema, "properties": self.schema["properties"] | {name: first}}
 
 
 _MOST_PROBLEMS = 5
@@ -138,25 +158,15 @@ def _from_text(value: object, schema: Mapping[str, Any]) -> object:
 def _explain(error: ValidationError) -> str:
     where = error.json_path.removeprefix("$").removeprefix(".")
     if error.validator == "enum":
-        choices = _choices(error.schema)
+        choices = cast(list[str], error.validator_value)
         hint = _hint(str(error.instance), choices)
         return f"{where}: {_quote(error.instance)} is unknown{hint}. Choose from: {_some(choices)}"
     if error.validator == "maxItems":
         return f"{where}: at most {error.validator_value:,} are allowed"
     message = error.message.replace(repr(error.instance), _quote(error.instance), 1)
-    if isinstance(error.schema, dict):
-        choices = _choices(error.schema.get("items"))
-        if choices:
-            message += f". Give a list of one or more of: {_some(choices)}"
-    if where:
-        return f"{where}: {message}"
-    return message
-
-
-def _choices(schema: object) -> list[str]:
-    if not isinstance(schema, dict):
-        return []
-    return [str(choice) for choice in schema.get("enum", ())]
+    if isinstance(error.schema, dict) and "enum" in error.schema.get("items", ()):
+        message += f". Give a list of one or more of: {_some(error.schema['items']['enum'])}"
+    return f"{where}: {message}".removeprefix(": ")
 
 
 def _some(choices: list[str]) -> str:
