@@ -1,4 +1,4 @@
-"""A hook's time as a multiple of `python -c "import click"`, in a small project and at 2,000 rules."""
+"""A hook's time as a multiple of `python -c "import click"`, and how the stop grows with the change."""
 
 import json
 import os
@@ -16,9 +16,11 @@ from projects import rule_bodies
 from support.project import Project, activity, document
 
 RUNS = int(os.environ.get("RUNS", 21))
-QUIET_AIM, RULES_AIM = 1.5, 2.5
+QUIET_AIM, ANSWER_AIM, CODE_AIM = 1.6, 2.5, 3
 PLAYBIND = Path(sys.executable).with_name("playbind")
 GLOBS = ("pkg{0}/**", "services/s{0}/**/*.{{ts,tsx}}", "**/*.x{0}")
+START = {"hook_event_name": "SessionStart", "source": "startup"}
+STOP = {"hook_event_name": "Stop"}
 
 
 def main():
@@ -28,57 +30,110 @@ def main():
     if b"playbind.__main__" not in PLAYBIND.read_bytes():
         sys.exit(f"{PLAYBIND} is from an older install; install the package again")
     print(f"Medians of {RUNS} runs, each beside a run of the baseline.\n")
-    print("| Rules | Event | ms | Times the baseline | By CPU time | Aim |\n|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for rules, settings in ((20, ""), (2000, ""), (2000, "auto_build = true\n")):
-            project = generate(Path(folder).resolve() / f"project-{rules}-{len(settings)}", rules, settings)
-            for case, events, speaks in list(cases(project))[: 2 if settings else None]:
-                ms, wall, cpu = measure(project, events, speaks)
-                name, aim = f"{rules:,}{', auto_build' * bool(settings)}", RULES_AIM if speaks else QUIET_AIM
-                print(f"| {name} | {case} | {ms:.0f} | {wall:.2f} | {cpu:.2f} | {aim} |", flush=True)
+    print("| Project | Event | ms | Times the baseline | By CPU time | Aim |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        for rules in (20, 2000):
+            report(f"{rules:,} rules", with_rules(folder / str(rules), rules), rule_cases)
+        project = Project(folder / "2000")
+        assert project.run("export", "claude").exit_code == 0
+        report("2,000 rules, exported", project.commit(), exported_cases)
+        report("300 checks", with_checks(folder / "checks"), check_cases)
+        print("\n| Scopes | Changed files | CPU seconds at the stop |\n|---|---|---|")
+        for scopes in (200, 2000):
+            print(f"| {scopes:,} | {10 * scopes:,} | {time_stop(folder / f'stop-{scopes}', scopes):.2f} |")
 
 
-def generate(root, rules, settings):
+def report(name, project, cases):
+    for case, events, expected, aim in cases(project):
+        ms, wall, cpu = measure(project, events, expected)
+        print(f"| {name} | {case} | {ms:.0f} | {wall:.2f} | {cpu:.2f} | {aim} |", flush=True)
+
+
+def with_rules(root, rules):
     """Real instruction files: one in the prefix, and the others each for paths of their own."""
-    project = Project(root).write(
-        {"playbind.toml": f'scoped_rules = "on-demand"\n{settings}', "pkg3/a.py": ""}
-    )
+    project = Project(root).write({"playbind.toml": "auto_build = true\n", "pkg3/a.py": ""})
     for number, (name, body) in enumerate(rule_bodies(rules)):
         globs = {"applies_to": [GLOBS[number % len(GLOBS)].format(number)]} if number else {}
         project.content({f"rules/{name}.md": document(body=body, always=True, **globs)})
-    project.content({"go.md": activity()}).build()
-    project.run("connect", "claude", "--enforce", "--no-check")
+    return project.content({"go.md": activity()}).write({".gitignore": "dist/\n"}).commit()
+
+
+def with_checks(root):
+    project = Project(root).write({"playbind.toml": "", "src/a.py": "x = 1\n" * 300})
+    for number in range(100):
+        example = f"No.\n\n```python bad\ncall{number}(1)\n```\n"
+        checks = {
+            "command": {"enforce": {"forbid_command": f"git verb{number} --force"}},
+            "text": {"enforce": {"forbid_text": f"word{number}"}, "applies_to": ["docs/**"]},
+            "code": {
+                "enforce": {"forbid_code": f"call{number}($$$)"},
+                "applies_to": ["*.py"],
+                "body": example,
+            },
+        }
+        project.content({f"{kind}{number}.md": document(always=False, **checks[kind]) for kind in checks})
     return project.commit()
 
 
-def cases(project):
-    """Each with a function that gives the events of one run, of which the last is timed."""
-    sessions = (f"session-{number}" for number in count())
+def call(tool, event="PreToolUse", **arguments):
+    return {"hook_event_name": event, "tool_name": tool, "tool_input": arguments}
 
-    def edit(path):
-        return {"hook_event_name": "PreToolUse", "tool_name": "Edit", "tool_input": {"file_path": path}}
 
-    start, ruled = {"hook_event_name": "SessionStart", "source": "startup"}, edit("pkg3/a.py")
-    for event in (start, *[ruled] * 5):
-        hook(project, event | {"session_id": "held"})
+EDIT = call("Edit", file_path="pkg3/a.py")
+READ = call("Read", "PostToolUse", file_path="pkg3/a.py")
+SESSIONS = (f"session-{number}" for number in count())
 
-    def held(event):
-        return lambda: [event | {"session_id": "held"}]
 
-    def fresh(*events):
-        return lambda: [event | {"session_id": name} for name in [next(sessions)] for event in events]
+def in_new_session(*events):
+    """A function that gives the events of one run, of which the last is timed."""
+    return lambda: [event | {"session_id": name} for name in [next(SESSIONS)] for event in events]
 
-    yield "an edit whose rules are held", held(ruled), False
-    yield "an edit that is refused", fresh(start, ruled), True
-    yield "an edit of a file with no rules", held(edit("README.md")), False
-    yield "the end of a batch of calls", held({"hook_event_name": "PostToolBatch"}), False
-    yield "a stop with nothing changed", held({"hook_event_name": "Stop"}), False
-    yield "the start", fresh(start), True
-    yield (
-        "a read that brings rules",
-        fresh(start, ruled | {"hook_event_name": "PostToolUse", "tool_name": "Read"}),
-        True,
-    )
+
+def after(project, *earlier):
+    """The same for one event, in a session that has had these."""
+    session = {"session_id": next(SESSIONS)}
+    for event in earlier:
+        hook(project, event | session)
+    return lambda event: lambda: [event | session]
+
+
+def rule_cases(project):
+    held = after(project, START, *[EDIT] * 5)
+    yield "an edit whose rules are held", held(EDIT), "", QUIET_AIM
+    yield "an edit of a file with no rules", held(call("Edit", file_path="README.md")), "", QUIET_AIM
+    yield "a command", held(call("Bash", command="npm test")), "", QUIET_AIM
+    yield "a read in a shell", held(call("Bash", "PostToolUse", command="cat pkg3/a.py")), "", QUIET_AIM
+    yield "the end of a batch of calls", held({"hook_event_name": "PostToolBatch"}), "", QUIET_AIM
+    yield "a stop with nothing changed", held(STOP), "", QUIET_AIM
+    yield "the start", in_new_session(START), "=== content/", ANSWER_AIM
+    yield "a read that brings rules", in_new_session(START, READ), "=== content/", ANSWER_AIM
+    yield "an edit that is refused", in_new_session(START, EDIT), "=== content/", ANSWER_AIM
+
+
+def exported_cases(project):
+    after(project, START)
+    yield "the start", in_new_session(START), "", ANSWER_AIM
+    yield "the first read of a file", in_new_session(START, READ), "", ANSWER_AIM
+
+
+def check_cases(project):
+    held = after(project, START, START)
+    yield "a harmless command", held(call("Bash", command="git status")), "", QUIET_AIM
+    yield "a forbidden command", held(call("Bash", command="git verb7 --force")), "deny", ANSWER_AIM
+    write = call("Write", file_path="src/a.py", content="x = 1\n" * 300 + "y = 2\n")
+    yield "an edit under 100 code checks", held(write), "", CODE_AIM
+
+
+def time_stop(root, scopes):
+    project = Project(root).write({"playbind.toml": ""})
+    for number in range(scopes):
+        project.content({f"{number}.md": document(always=True, applies_to=[f"pkg{number}/**"])})
+    stop = after(project.commit(), START, START)(STOP)
+    project.write({f"pkg{number}/{file}.py": "" for number in range(scopes) for file in range(10)})
+    output, _, cpu = hook(project, *stop())
+    assert "=== content/" in output, output
+    return cpu
 
 
 def hook(project, event):
@@ -102,11 +157,11 @@ def timed(command, project, text=""):
     return done.stdout, time.perf_counter() - started, cpu() - before
 
 
-def measure(project, events, speaks):
+def measure(project, events, expected):
     runs = []
     for _ in range(RUNS):
         *_, (output, wall, cpu) = (hook(project, event) for event in events())
-        assert ("=== content/" in output) if speaks else not output, output
+        assert (expected in output) if expected else not output, output
         _, base_wall, base_cpu = timed([sys.executable, "-c", "import click"], project)
         runs.append((wall * 1000, wall / base_wall, cpu / base_cpu))
     return map(median, zip(*runs, strict=True))

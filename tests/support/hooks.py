@@ -38,7 +38,7 @@ class Hooks:
         """The answer, as data."""
         event = {"hook_event_name": name, "session_id": "one", "cwd": str(self.project.root)}
         result = self.project.run(
-            "hook", self.tool, self.flag, input=json.dumps(event | self.fields | fields)
+            "hook", self.tool, *self.flag.split(), input=json.dumps(event | self.fields | fields)
         )
         assert (result.exit_code, result.stderr) == (0, "")
         return json.loads(result.stdout or "{}")
@@ -62,6 +62,16 @@ class Hooks:
         return self.text(
             "PreToolUse", tool_name="Edit", tool_input={"file_path": path, "new_string": new}, **fields
         )
+
+    def create(self, path, content, **fields):
+        arguments = {"file_path": path, "content": content}
+        return self.text("PreToolUse", tool_name="Write", tool_input=arguments, **fields)
+
+    def command(self, text, **fields):
+        return self.text("PreToolUse", tool_name="Bash", tool_input={"command": text}, **fields)
+
+    def fail(self, output):
+        return self.text("PostToolUseFailure", tool_name="Bash", tool_input={"command": "test"}, error=output)
 
     def stop(self, **fields):
         return self.text("Stop", **fields)

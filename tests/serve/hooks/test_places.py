@@ -1,0 +1,79 @@
+"""Hooks in work trees, in folders with no playbook, and installed twice."""
+
+import pytest
+
+from playbind.serve.hooks.sessions import last_run
+from support.hooks import Hooks, rule, with_rules
+from support.project import Project, document
+
+NO_PIP = document(body="NO-PIP\n", enforce={"forbid_command": "pip install"}, always=False)
+NO_ANY = document(body="NO-ANY\n", enforce={"forbid_text": "as any"}, always=False)
+
+
+def test_a_work_tree_has_its_own_rules_and_shares_the_compactions(project):
+    with_rules(project).git("worktree", "add", "--quiet", "../topic")
+    topic = rule(Project(project.root.with_name("topic")), "sql", "BRANCH-RULE\n", "*.sql")
+    hooks, path = Hooks(project), str(topic.content({"pip.md": NO_PIP}).root / "db/a.sql")
+    assert "SQL-RULE" in hooks.start() + hooks.edit("db/a.sql")
+    assert "BRANCH-RULE" in hooks.edit(path)
+    assert hooks.text("PostToolBatch") == hooks.edit(path) == hooks.edit("db/a.sql") == ""
+    assert hooks.command("pip install x") == ""
+    assert "NO-PIP" in hooks.command("pip install x", cwd=str(topic.root / "db"))
+    hooks.start("compact")
+    assert "BRANCH-RULE" in hooks.edit(path)
+
+
+def test_another_repository_gives_no_rules(project):
+    other = with_rules(Project(project.root.with_name("other")))
+    assert Hooks(with_rules(project)).edit(str(other.root / "db/a.sql")) == ""
+    assert not (other.root / ".playbind/hooks").exists()
+
+
+def test_with_no_playbook_a_hook_says_and_writes_nothing(project):
+    hooks = Hooks(project.write({"content/post.md": "# A post\n"}).commit(), flag="--enforce --user")
+    assert [hooks.start(), hooks.command("git commit"), hooks.edit("a.py"), hooks.stop()] == [""] * 4
+    assert {path.name for path in project.root.iterdir()} == {".git", "content"}
+    assert last_run(project.root, "claude") is None
+
+
+def test_a_persons_own_rules_hold_there_and_git_sees_nothing(project, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(project.root.with_name("config")))
+    own = Project(project.root.with_name("config") / "playbind")
+    own.content({"pip.md": NO_PIP, "any.md": NO_ANY, "style.md": document(body="MY-STYLE\n", always=True)})
+    hooks = Hooks(project.commit(), flag="--enforce --user")
+    assert "MY-STYLE" in hooks.start()
+    assert "NO-PIP" in hooks.command("pip install x")
+    assert project.git("status", "--porcelain") == ""
+    assert "NO-ANY" in hooks.write({"a.ts": "x as any\n"}).stop()
+    assert last_run(project.root, "claude")
+
+
+@pytest.fixture
+def twins(project):
+    with_rules(project.content({"pip.md": NO_PIP, "any.md": NO_ANY}))
+    twins = [Hooks(project), Hooks(project, flag="--enforce --user")]
+    assert ["BASE" in hooks.start() for hooks in twins] == [True, False]
+    return twins
+
+
+def test_of_two_hooks_the_first_answers_and_a_retry_is_refused_again(twins):
+    for order in (twins, twins, twins[::-1], twins):
+        assert ["NO-PIP" in hooks.command("pip install x") for hooks in order] == [True, False]
+    assert [bool(hooks.edit("db/a.sql")) for hooks in twins * 2] == [True, False, False, False]
+
+
+def test_they_share_the_three_send_backs(twins):
+    twins[0].write({"a.ts": "x as any\n"})
+    assert [hooks.send("Stop").get("decision") for hooks in twins * 4] == ["block", None] * 3 + [None] * 2
+
+
+def test_a_hook_whose_twin_has_gone_still_refuses(twins):
+    for hooks, call in zip(twins, "ab", strict=True):
+        assert "NO-PIP" in hooks.command("pip install x", tool_use_id=call)
+
+
+def test_the_second_hook_verifies_a_task_if_the_first_may_not(twins, project):
+    project.content({"t.md": document(kind="task", writable=["db/**"], checks=["exit 3"], retries=1)}).build()
+    assert project.commit().run("task", "start", "t").exit_code == 0
+    twins[0].flag = "--enforce --verify"
+    assert ["exit 3" in hooks.stop() for hooks in twins[::-1]] == [False, True]
