@@ -21,6 +21,7 @@ PLAYBIND = shutil.which("playbind", path=Path(sys.executable).parent)
 PEERS = {
     "rulesync": (peers.install_rulesync, peers.lay_out_rulesync),
     "Hugo": (peers.install_hugo, peers.lay_out_hugo),
+    "Hugo, rendering": (peers.install_hugo, peers.lay_out_rendering_hugo),
 }
 COLD, CHECK, SAME, EDIT = "cold `build`", "`check`", "`build`, no change", "`build`, one edit"
 SHARED, WATCH, GET = "`build`, edit in every bundle", "`watch`, save to bundle", "`get`"
@@ -36,15 +37,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[0, 200, 2000, 20000], help="0 is content/")
     parser.add_argument("--repeats", type=int, help="by default 5, and 1 above 5,000 rules")
-    parser.add_argument("--alone", action="store_true", help="leave out rulesync and Hugo")
+    parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS), help="by default all")
     options = parser.parse_args()
     installed = {}
-    for name, (install, _) in PEERS.items() if not options.alone else ():
+    for name in options.peers:
         try:
-            installed[name] = install()
+            installed[name] = PEERS[name][0]()
         except peers.Unavailable as reason:
             print(f"**{name} was not measured:** {reason}\n")
-    tools = [f"Python {platform.python_version()}", *(peer.version for peer in installed.values())]
+    tools = [f"Python {platform.python_version()}", *sorted({peer.version for peer in installed.values()})]
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores; {'; '.join(tools)}.")
     print(f"Rules are copies of the files in {sample_folder().name}/.\n")
     results = {}
@@ -190,6 +191,7 @@ def print_targets(small, at, large):
         (f"content/: {EDIT} ÷ start", ratio(small[EDIT], small[START]), 3),
         (f"content/: {GET} ÷ start", ratio(small[GET], small[START]), 2),
         (f"{COLD} ÷ Hugo", ratio(at[COLD], at["Hugo"]), 3),
+        (f"{COLD} ÷ Hugo, rendering", ratio(at[COLD], at["Hugo, rendering"]), 1),
         (f"{FIRST} ÷ Hugo", ratio(at[FIRST], at["Hugo"]), 0.4),
         (f"{EXPORTED} ÷ Hugo", ratio(at[EXPORTED], at["Hugo"]), 0.4),
         (f"{COLD} ÷ rulesync", ratio(at[COLD], at.get("rulesync")), 1),

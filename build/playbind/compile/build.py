@@ -43,8 +43,8 @@ def plan_build(
         )
         diagnostics = workspace.diagnostics
         if exporter and not has_errors(diagnostics):
-            exports, found = exporter(settings, files or workspace.files, workspace.bundles)
-            edits, diagnostics = edits | exports, (*diagnostics, *found)
+            exports, of_exports = exporter(settings, files or workspace.files, workspace.bundles)
+            edits, diagnostics = edits | exports, (*diagnostics, *of_exports)
         if workspace.scan.uncommitted:
             diagnostics = (*diagnostics, *_ignored_source_errors(workspace, edits))
         graph = workspace.graph
@@ -101,7 +101,8 @@ def _as_last_time(workspace: Workspace, strict: bool) -> Report | None:
 
 
 def _publish(workspace: Workspace, exporter: Exporter, strict: bool) -> Report:
-    if (report := _as_last_time(workspace, strict)) is not None:
+    report = _as_last_time(workspace, strict)
+    if report is not None:
         workspace.record()
         return report
     settings, recording = workspace.settings, Recording(workspace.files)

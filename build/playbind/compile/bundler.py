@@ -180,16 +180,16 @@ def manifest_json(graph: Graph) -> Json:
         route |= bundle_fields(entry.front_matter.values | {"on_request": entry.on_request}, "route")
         routes[ENTRY_FOLDERS[kind]].append(route)
     settings = {
-        key: value for key in _RUNTIME_SETTINGS if (value := getattr(graph.settings, key)) is not None
+        key: getattr(graph.settings, key)
+        for key in _RUNTIME_SETTINGS
+        if getattr(graph.settings, key) is not None
     }
     if graph.settings.scoped_rules != "all":
         settings["scoped_rules"] = graph.settings.scoped_rules
-    always = (
-        {"always": ALWAYS_FILE}
-        if any(document.always or document.has_checks for document in graph.index.values())
-        else {}
-    )
-    return {"generator": GENERATOR, "format": FORMAT, **routes, **always, "settings": settings}
+    manifest: Json = {"generator": GENERATOR, "format": FORMAT, **routes}
+    if any(document.always or document.has_checks for document in graph.index.values()):
+        manifest["always"] = ALWAYS_FILE
+    return manifest | {"settings": settings}
 
 
 Encoded = dict[str, EncodedDocument]  # by the key of its spec
@@ -219,13 +219,16 @@ def plan_bundles(bundler: Bundler, earlier: Planned | None, *, checked_only: boo
     for entry in (*bundler.graph.entries.values(), None):
         if checked_only and not _is_checked(entry):
             continue
-        if (path := bundle_path(entry)) in untouched:
+        path = bundle_path(entry)
+        if path in untouched:
             plans[path] = untouched[path]
-        elif inclusions := bundler.plan(entry):
-            fields, found = bundler.fields(entry, inclusions)
+            continue
+        inclusions = bundler.plan(entry)
+        if inclusions:
+            fields, diagnostics = bundler.fields(entry, inclusions)
             start = encode_fields(fields)
             specs = {_key(spec): spec for spec in map(bundler.spec, inclusions)}
-            plans[path] = Plan(entry, start, specs, digest(start + "".join(specs).encode()), found)
+            plans[path] = Plan(entry, start, specs, digest(start + "".join(specs).encode()), diagnostics)
     return plans
 
 
@@ -233,7 +236,7 @@ def _untouched(graph: Graph, earlier: Graph, plans: Mapping[str, Plan]) -> dict[
     """After edits to bodies alone, the activities that hold none of those documents."""
     if graph.requires is not earlier.requires:
         return {}
-    edited = {id for id, one in graph.index.items() if one.hash != earlier.index[id].hash}
+    edited = {id for id, document in graph.index.items() if document.hash != earlier.index[id].hash}
     return {
         path: plan
         for path, plan in plans.items()
@@ -265,9 +268,10 @@ def encode_specs(
     for key, spec in specs.items():
         by_id.setdefault(spec.id, {})[key] = spec
     jobs = [(sources[id], own) for id, own in by_id.items()]
-    return {
-        key: one for made in map_sources(_encode, jobs, "Compiling", progress) for key, one in made.items()
-    }
+    encoded: Encoded = {}
+    for documents in map_sources(_encode, jobs, "Compiling", progress):
+        encoded |= documents
+    return encoded
 
 
 def encode_bundles(
@@ -296,7 +300,7 @@ def encode_bundles(
             own = [encoded.pop(key) if last_use[key] == path else encoded[key] for key in plan.specs]
             fresh[path] = join_bundle(plan.fields, own)
             outputs[path] = Built(
-                plan.key, digest(fresh[path]), list(plan.specs), [one.tokens for one in own]
+                plan.key, digest(fresh[path]), list(plan.specs), [document.tokens for document in own]
             )
         else:
             outputs[path] = intact[path]

@@ -80,7 +80,7 @@ def load_cache(files: Files, settings: Settings, name: str = _NAME) -> Cache:
             file[0]: Source(SourceFile._make(file), digest, stamp, files, line)
             for (file, digest, stamp), line in zip(sources, lines, strict=True)
         },
-        {key: (fields, list(map(from_cache, found))) for key, (fields, found) in contracts.items()},
+        {key: (fields, list(map(from_cache, rows))) for key, (fields, rows) in contracts.items()},
         LastBuild(
             inputs,
             {path: Built(*built) for path, built in outputs.items()},
@@ -94,30 +94,31 @@ def load_cache(files: Files, settings: Settings, name: str = _NAME) -> Cache:
 
 
 def save_cache(settings: Settings, cache: Cache, name: str = _NAME) -> None:
-    last, sources = cache.last_build, cache.sources.values()
-    rows = ([(one.file, one.digest, one.stamp) for one in some] for some in (sources, cache.locked.values()))
-    fields = [*rows, cache.contracts, last.inputs, last.outputs, last.warnings, last.exports, last.documents]
-    head = json.dumps([*fields, cache.ignores], default=to_cache)
-    write_cache_file(settings, name, b"\n".join([head.encode(), *(one.index_line for one in sources)]))
+    def rows(sources: Mapping[str, Source]) -> list[object]:
+        return [(source.file, source.digest, source.stamp) for source in sources.values()]
+
+    last = cache.last_build
+    fields = [rows(cache.sources), rows(cache.locked), cache.contracts]
+    fields += [last.inputs, last.outputs, last.warnings, last.exports, last.documents, cache.ignores]
+    lines = [json.dumps(fields, default=to_cache).encode()]
+    lines += (source.index_line for source in cache.sources.values())
+    write_cache_file(settings, name, b"\n".join(lines))
 
 
 def is_worth_saving(new: Cache, old: Cache) -> bool:
     """Reading a few files again costs less than writing the cache just to record their stamps."""
-    now, then = new.last_build, old.last_build
-    news = sum(
-        one is not old.sources.get(id) and one != old.sources.get(id) for id, one in new.sources.items()
-    )
-    news += sum(one != old.locked.get(id) for id, one in new.locked.items())
-    news += sum(built != then.outputs.get(path) for path, built in now.outputs.items())
-    news += sum(seen != then.exports.get(call) for call, seen in now.exports.items())
-    same_exports = now.exports.keys() == then.exports.keys() and now.warnings == then.warnings
-    return (
-        now.inputs != then.inputs
-        or not same_exports
-        or new.ignores.key != old.ignores.key
-        or new.contracts.keys() != old.contracts.keys()
-        or news > _FEW
-    )
+
+    def essentials(cache: Cache) -> object:
+        last = cache.last_build
+        return last.inputs, last.exports.keys(), last.warnings, cache.contracts.keys(), cache.ignores.key
+
+    def changes(now: Mapping[str, object], then: Mapping[str, object]) -> int:
+        return sum(value is not then.get(key) and value != then.get(key) for key, value in now.items())
+
+    count = changes(new.sources, old.sources) + changes(new.locked, old.locked)
+    count += changes(new.last_build.outputs, old.last_build.outputs)
+    count += changes(new.last_build.exports, old.last_build.exports)
+    return count > _FEW or essentials(new) != essentials(old)
 
 
 def read_cache_file(settings: Settings, name: str) -> bytes | None:
@@ -203,7 +204,7 @@ def read_built(files: Files, dist: str, path: str, built: Built) -> bytes:
 
 def left_over_bundles(files: Files, dist: str, wanted: Collection[str] = ()) -> tuple[str, ...]:
     """Files in the dist folder that carry our mark, and are not `wanted`, which counts from that folder."""
-    found = []
+    left_over = []
     folded = {f"{dist}/{path}".casefold(): f"{dist}/{path}" for path in wanted}
     for folder in dist_folders(dist):
         real = real_path(files, folder)
@@ -214,11 +215,12 @@ def left_over_bundles(files: Files, dist: str, wanted: Collection[str] = ()) -> 
             if twin == path or name.startswith(".") or not name.endswith(".json"):
                 continue
             # Where case is ignored, "Debug.json" is the very file that we are about to write.
-            if twin and (other := twin.rpartition("/")[2]) not in names and files.kind(f"{real}/{other}"):
+            other = twin and twin.rpartition("/")[2]
+            if other and other not in names and files.kind(f"{real}/{other}"):
                 continue
             if _carries_mark(read_regular(files, path) or b""):
-                found.append(path)
-    return tuple(sorted(found))
+                left_over.append(path)
+    return tuple(sorted(left_over))
 
 
 def refuse_foreign_files(files: Files, paths: Iterable[str]) -> None:

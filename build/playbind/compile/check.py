@@ -77,20 +77,20 @@ def check(workspace: Workspace, exporter: Exporter, *, strict: bool = False, sch
     return replace(report, diagnostics=tuple(diagnostics))
 
 
-def file_drift(path: str, found: bytes | None, wanted: bytes, remedy: str) -> Diagnostic | None:
+def file_drift(path: str, present: bytes | None, wanted: bytes, remedy: str) -> Diagnostic | None:
     """For any generated file: that it is missing, or the first line of it that is wrong."""
-    if found is None:
+    if present is None:
         return error("missing-output", Place(path, width=0), f"{path} is missing", remedy)
-    if is_current(found, wanted) or (path.endswith(".json") and _same_json(found, wanted)):
+    if is_current(present, wanted) or (path.endswith(".json") and _same_json(present, wanted)):
         return None
-    line = 1 + equal_lines(*(data.replace(b"\r\n", b"\n") for data in (found, wanted)))
+    line = 1 + equal_lines(*(data.replace(b"\r\n", b"\n") for data in (present, wanted)))
     return error("stale-output", Place(path, line), f"{path} differs from a fresh build", remedy)
 
 
-def _same_json(found: bytes, wanted: bytes) -> bool:
+def _same_json(present: bytes, wanted: bytes) -> bool:
     """A formatter may change the spacing and the escapes. The order of keys counts, since steps have one."""
     try:
-        return len({repr(json.loads(data, object_pairs_hook=tuple)) for data in (found, wanted)}) == 1
+        return len({repr(json.loads(data, object_pairs_hook=tuple)) for data in (present, wanted)}) == 1
     except (ValueError, RecursionError):
         return False
 
@@ -102,10 +102,8 @@ def _drift(workspace: Workspace, edits: Edits, reported: set[str]) -> Iterator[D
         return _REBUILD if settings.exports or path.startswith(f"{settings.dist}/") else _EXPORT
 
     for path, wanted in edits.files.items():
-        if path not in reported and (
-            found := file_drift(path, read_regular(files, path), wanted, remedy(path))
-        ):
-            yield found
+        if path not in reported:
+            yield from filter(None, [file_drift(path, read_regular(files, path), wanted, remedy(path))])
     for path in edits.removed:
         yield error("left-over-output", Place(path, width=0), f"{path} is no longer generated", remedy(path))
 
@@ -114,7 +112,8 @@ def _generated_files(workspace: Workspace) -> Iterator[tuple[str, str, Mapping[s
     """Each one's path, the name of its schema, and the sources that it holds."""
     dist, sources = workspace.settings.dist, workspace.scan.sources
     for entry in (*workspace.graph.entries.values(), None):
-        if own := {id: sources[id] for id, _ in workspace.bundler.plan(entry)}:
+        own = {id: sources[id] for id, _ in workspace.bundler.plan(entry)}
+        if own:
             yield f"{dist}/{bundle_path(entry)}", entry.kind if entry else "always", own
     yield f"{dist}/{PLAYBOOK_FILE}", "playbook", {}
 
@@ -133,9 +132,11 @@ def _inspect(job: _Inspection) -> tuple[Sequence[Place], list[Diagnostic]]:
 def _differences(job: _Inspection, bundle: Any) -> Iterator[Place]:
     with suppress(LookupError, TypeError, AttributeError, RecursionError):  # it has not a bundle's shape
         for document in bundle["documents"]:
-            if source := job.sources.get(document["id"]):
+            source = job.sources.get(document["id"])
+            if source:
                 text = str(normal_form(source.data, source.file.source))
-                if line := first_difference(document, text):
+                line = first_difference(document, text)
+                if line:
                     yield Place(source.file.source, min(line, text.count("\n") or 1))
 
 

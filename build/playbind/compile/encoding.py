@@ -5,6 +5,7 @@ bytes can be reused.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from playbind.base.vocabulary import EVERY_FILE
@@ -16,7 +17,7 @@ from playbind.format.document import Document
 from playbind.format.encoding import to_json
 from playbind.format.front_matter.keys import bundle_fields
 from playbind.format.markdown.nodes import Block
-from playbind.format.markdown.rewrite import apply_edits
+from playbind.format.markdown.rewrite import Edit, apply_edits
 
 Json = dict[str, Any]
 
@@ -28,46 +29,12 @@ def document_json(
     moved_links: Sequence[tuple[str, str]] = (),
 ) -> Json:
     """The whole document, or with `slugs` an excerpt of those sections."""
-    text = document.text
-    if slugs is None:
-        runs, edits = [document.blocks], link_edits(document, bundled_links, moved_links)
-    else:
+    runs, spans = [document.blocks], None
+    if slugs is not None:
         runs = [document.blocks[span.start : span.stop] for span in map(document.section, slugs)]
-        edits = link_edits(
-            document, bundled_links, moved_links, [range(run[0].start, run[-1].end) for run in runs]
-        )
-    delivered: list[str] = []
-
-    def with_text(node: Json, start: int, end: int) -> Json:
-        own = node["text"] = text[start:end]
-        if edits and (edited := apply_edits(text, start, end, edits)) is not None and edited != own:
-            own = node["agent_text"] = edited
-        delivered.append(own)
-        return node
-
-    def block_json(block: Block) -> Json:
-        if block.type == "list":
-            bounds = zip(block.items, (*block.items[1:], block.end), strict=True)
-            return {"type": "list", "items": [with_text({}, start, end) for start, end in bounds]}
-        node = {"type": "code", "language": block.language} if block.type == "code" else {"type": block.type}
-        return with_text(node, block.start, block.end)
-
-    top: Json = {"level": 0, "blocks": [], "sections": []}
-    line, counted_to = 1, 0
-    for run in runs:
-        open_sections = [top]
-        for block in run:
-            if block.type != "heading":
-                open_sections[-1]["blocks"].append(block_json(block))
-                continue
-            line, counted_to = line + text.count("\n", counted_to, block.start), block.start
-            heading: Json = {"title": block.title, "slug": block.slug, "level": block.level, "line": line}
-            section: Json = with_text(heading, block.start, block.end) | {"blocks": [], "sections": []}
-            while open_sections[-1]["level"] >= block.level:
-                open_sections.pop()
-            open_sections[-1]["sections"].append(section)
-            open_sections.append(section)
-
+        spans = [range(run[0].start, run[-1].end) for run in runs]
+    edits = link_edits(document, bundled_links, moved_links, spans)
+    top, delivered = _tree(document.text, runs, edits)
     return {
         "id": document.id,
         "source": document.source,
@@ -76,13 +43,57 @@ def document_json(
         **bundle_fields(document.front_matter.values, "document"),
         **({"checks": compiled_checks(document)} if document.has_checks and slugs is None else {}),
         "hash": document.hash,
-        "tokens": estimate_tokens("".join(delivered)),
+        "tokens": estimate_tokens(delivered),
         "excerpt": slugs is not None,
         "front_matter": _front_matter(document),
         "front_matter_text": document.front_matter.text,
         "blocks": top["blocks"],
         "sections": top["sections"],
     }
+
+
+def _tree(text: str, runs: Sequence[Sequence[Block]], edits: list[Edit]) -> tuple[Json, str]:
+    """The blocks and sections, and all the text that an agent receives of them. Most texts have no edits."""
+    delivered: list[str] = []
+    if not edits:
+        delivered = [text[run[0].start : run[-1].end] for run in runs if run]
+
+    def edit(node: Json, start: int, end: int) -> None:
+        edited = apply_edits(text, start, end, edits)
+        if edited is not None and edited != node["text"]:
+            node["agent_text"] = edited
+        delivered.append(node.get("agent_text", node["text"]))
+
+    top: Json = {"level": 0, "blocks": [], "sections": []}
+    node: Json
+    line, counted_to = 1, 0
+    for run in runs:
+        open_sections = [top]
+        for type, start, end, level, title, slug, language, items in run:
+            if type == "list":
+                bounds = list(pairwise((*items, end)))
+                node = {"type": type, "items": [{"text": text[first:last]} for first, last in bounds]}
+                if edits:
+                    for item, (first, last) in zip(node["items"], bounds, strict=True):
+                        edit(item, first, last)
+            elif type == "heading":
+                line, counted_to = line + text.count("\n", counted_to, start), start
+                node = {"title": title, "slug": slug, "level": level, "line": line, "text": text[start:end]}
+            elif type == "code":
+                node = {"type": type, "language": language, "text": text[start:end]}
+            else:
+                node = {"type": type, "text": text[start:end]}
+            if edits and type != "list":
+                edit(node, start, end)
+            if type != "heading":
+                open_sections[-1]["blocks"].append(node)
+                continue
+            node["blocks"], node["sections"] = [], []
+            while open_sections[-1]["level"] >= level:
+                open_sections.pop()
+            open_sections[-1]["sections"].append(node)
+            open_sections.append(node)
+    return top, "".join(delivered)
 
 
 def _front_matter(document: Document) -> Json:

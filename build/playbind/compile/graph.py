@@ -75,7 +75,8 @@ def glob_diagnostics(document: DocumentInfo) -> Iterator[Diagnostic]:
     for key in ("applies_to", "writable", "read_only"):
         for glob, pointer in path_globs(document, key):
             # A task's own checks refuse "..".
-            if (key == "applies_to" or "(" in glob) and (problem := unmatchable(glob)):
+            problem = (key == "applies_to" or "(" in glob) and unmatchable(glob)
+            if problem:
                 yield error("unsupported-glob", document.front_matter.place(*pointer), *problem)
 
 
@@ -88,7 +89,8 @@ def unmatchable(glob: str) -> tuple[str, str] | None:
         )
     if "(" not in glob:
         return None
-    if syntax := unsupported(glob):
+    syntax = unsupported(glob)
+    if syntax:
         return (
             f'playbind cannot match the extended glob "{syntax}"',
             'write "{a,b}" for a choice, or an entry such as "!docs/**" to leave paths out',
@@ -139,16 +141,19 @@ def link(
         if not (document.is_entry or front_matter.near_requires or "requires" in front_matter.values):
             requires[id] = ()  # most documents
             continue
-        found = _task_activities(document, entries, resolver, diagnostics) if document.kind == "task" else []
+        required = []
+        if document.kind == "task":
+            required = _task_activities(document, entries, resolver, diagnostics)
         for typed, pointer in references(document):
             resolved, problems = resolver.resolve(document, typed, pointer)
             diagnostics += problems
             for requirement in resolved:
-                if problem := _entry_error(document, by_id[requirement.id], pointer):
+                problem = _entry_error(document, by_id[requirement.id], pointer)
+                if problem:
                     diagnostics.append(problem)
                 else:
-                    found.append(requirement)
-        requires[id] = tuple(found)
+                    required.append(requirement)
+        requires[id] = tuple(required)
         diagnostics += _misspelt_requires(document, resolver)
     activities = {name: entry.id for (kind, name), entry in entries.items() if kind == "activity"}
     activities = {**packages.activities, **activities}
@@ -176,10 +181,10 @@ def _name_entries(
     problems = []
     # Where a personal document takes a name of the team's, the error is its own.
     for document in sorted(documents, key=lambda document: document.layer == "user"):
-        if (
-            document.name
-            and (first := entries.setdefault((document.kind, document.name), document)) is not document
-        ):
+        if not document.name:
+            continue
+        first = entries.setdefault((document.kind, document.name), document)
+        if first is not document:
             place = document.front_matter.place("name" if "name" in document.front_matter.values else "kind")
             message = f'the {document.kind} name "{document.name}" is taken by {first.source}'
             remedy = "rename one file, or give it another `name`"
@@ -187,11 +192,8 @@ def _name_entries(
                 ours, theirs = (first, document) if document.package else (document, first)
                 name, _, inside = theirs.id.partition(":")
                 remedy = f'skip "{inside}" in the package "{name}" (`skip` in the settings, or --skip)'
-                remedy += (
-                    ""
-                    if ours.package
-                    else f"; or in {ours.source}, write another `name`, or `replaces: {theirs.id}`"
-                )
+                if not ours.package:
+                    remedy += f"; or in {ours.source}, write another `name`, or `replaces: {theirs.id}`"
             problems.append(error("duplicate-name", place, message, remedy))
     return dict(sorted(entries.items())), problems
 
@@ -214,24 +216,25 @@ def _task_activities(
     problems: list[Diagnostic],
 ) -> list[Requirement]:
     """Each is a name, spelt as a file's stem may be, or else a reference to the activity's file."""
-    found = []
+    required = []
     for index, typed in enumerate(task.front_matter.values.get("activities", ())):
         named = resolver.document_at(task, typed)
         stem = name_from(without_suffix(typed)) or ""
         activity = entries.get(("activity", stem)) or named
         if activity and activity.kind == "activity":
-            found.append(Requirement(activity.id, None, ("activities", index)))
+            required.append(Requirement(activity.id, None, ("activities", index)))
         elif not resolver.unreadable:  # else the activity may be in a file that could not be read
             names = [known for kind, known in entries if kind == "activity"]
             place, fix = task.front_matter.place("activities", index), None
+            near = nearest(without_suffix(typed).rpartition("/")[2].lower(), names)
             if named and not named.is_entry:
                 remedy = f'"{named.id}" is of the kind "{named.kind}": list it under `requires`'
-            elif near := nearest(without_suffix(typed).rpartition("/")[2].lower(), names):
+            elif near:
                 remedy, fix = f'did you mean "{near}"?', task.front_matter.respell(place, typed, near)
             else:
                 remedy = f"the activities are: {', '.join(names)}" if names else "write that activity first"
             problems.append(error("unknown-activity", place, f'no activity is called "{typed}"', remedy, fix))
-    return found
+    return required
 
 
 def _required_by(
@@ -290,7 +293,7 @@ def _misspelt_requires(document: DocumentInfo, resolver: Resolver) -> Iterator[D
         typed = as_list(document.front_matter.values.get(key) or [])
         is_free = "requires" not in document.front_matter.values
         fix = document.front_matter.respell(place, key, "requires") if is_free else None
-        if any(resolver.names_documents(document, one) for one in typed):
+        if any(resolver.names_documents(document, name) for name in typed):
             message = f'"{key}" is not a key, so the documents that it names would be left out'
             yield error("misspelt-requires", place, message, 'write "requires"', fix)
         else:

@@ -97,10 +97,11 @@ def link_scan(scan: Scan, linker: Linker, progress: Progress) -> tuple[Graph, li
             index[id] = entry
         else:
             unreadable.add(id)
-    if path := scan.settings.front_matter_schema:
+    path = scan.settings.front_matter_schema
+    if path:
         from playbind.compile.team_schema import team_schema_diagnostics
 
-        ours = (one for id, one in index.items() if not (one.package or scan.sources[id].file.personal))
+        ours = (entry for id, entry in index.items() if not (entry.package or scan.sources[id].file.personal))
         diagnostics += team_schema_diagnostics(path, scan.team_schema, ours)
     documents = OnDemand(index, lambda id: _document(scan.sources[id]))
     if scan.settings.packages or scan.locked:

@@ -116,7 +116,7 @@ class Links:
 
 def _whole_for_every_tool(graph: Graph, head: Head) -> set[str]:
     documents = (graph.index[inclusion.id] for inclusion in head.prefix)
-    queue = [Requirement(one.id) for one in documents if one.in_every_call]
+    queue = [Requirement(document.id) for document in documents if document.in_every_call]
     seen, whole = set(), set()
     for id, slug, _ in queue:
         if graph.index[id].agent_tools:

@@ -109,7 +109,7 @@ class Resolver:
             is_glob = bool(_GLOB_CHARACTER.search(path))
             return [], [self._advice.unknown(origin, typed, without_suffix(path), pointer, is_glob=is_glob)]
 
-        found, diagnostics = [], []
+        required, diagnostics = [], []
         for named in ids:
             id = self.packages.replaced.get(named, named)
             is_gone = id in self.packages.left_out or named != id == origin.id
@@ -124,18 +124,18 @@ class Resolver:
                 diagnostics.append(self._advice.unknown_section(origin, pointer, target, slug or ""))
                 continue
             spelt_right = spelt_right and section == slug
-            found.append(Requirement(id, section, pointer))
+            required.append(Requirement(id, section, pointer))
         # A team that leaves out all that its own glob matches would get nothing from it.
         if not (diagnostics or origin.package) and all(id in self.packages.left_out for id in ids):
             diagnostics.append(self._advice.not_there(origin, pointer, ids[0], is_replaced=False))
-        if found and (not spelt_right or "\\" in text):
+        if required and (not spelt_right or "\\" in text):
             message = f'"{typed}" differs from the document\'s id in case, slashes or spacing'
-            remedy = f'write "{found[0]}"' if len(found) == 1 else f'spell it as in "{found[0]}"'
+            remedy = f'write "{required[0]}"' if len(required) == 1 else f'spell it as in "{required[0]}"'
             place = origin.front_matter.place(*pointer)
             is_glob = bool(_GLOB_CHARACTER.search(typed))
-            fix = None if is_glob else origin.front_matter.respell(place, typed, str(found[0]))
+            fix = None if is_glob else origin.front_matter.respell(place, typed, str(required[0]))
             diagnostics.append(warning("reference-spelling", place, message, remedy, fix))
-        return found, diagnostics
+        return required, diagnostics
 
     def ids_named(self, origin: DocumentInfo, typed: str) -> list[str]:
         """Those of documents that are unreadable, left out or replaced too."""
@@ -201,7 +201,8 @@ class Resolver:
         # A scope's name is a folder's, such as app/[id], and is not read as a glob if there is such a scope.
         scope = path.partition(":")[0]
         start = f"{scope}:" if scope in self._prefixes and ":" in path else ""
-        if ids or not (wild := _GLOB_CHARACTER.search(path, len(start))):
+        wild = _GLOB_CHARACTER.search(path, len(start))
+        if ids or not wild:
             return ids, same_case
         near = self.ids_from(path[: wild.start()])
         for candidates, same_case in ((near, True), (self.ids_from(start), False)):
@@ -347,7 +348,8 @@ class _Advice:
     def unknown_section(
         self, origin: DocumentInfo, pointer: Pointer, target: DocumentInfo, slug: str
     ) -> Diagnostic:
-        if near := nearest(slug, target.headings):
+        near = nearest(slug, target.headings)
+        if near:
             remedy = f'did you mean "{target.id}#{near}"?'
         elif target.headings:
             remedy = "its sections are " + ", ".join(f"#{known}" for known in islice(target.headings, 12))

@@ -50,8 +50,8 @@ def write_entry(document: DocumentInfo | None, diagnostics: list[Diagnostic]) ->
 
 
 def read_entry(file: SourceFile, line: bytes) -> tuple[IndexEntry | None, list[Diagnostic]]:
-    found, *rest = json.loads(line)
-    diagnostics = list(map(from_cache, found))
+    rows, *rest = json.loads(line)
+    diagnostics = list(map(from_cache, rows))
     if not rest:
         return None, diagnostics
     hash, name, links, outline, text, values, spots, near_requires = rest
@@ -239,15 +239,14 @@ def rescan(files: Files, earlier: Scan, paths: Collection[str]) -> Scan | None:
     left = set(paths)
     for id, known in earlier.sources.items():
         if known.file.path in paths:
-            if isinstance(source := _source(files, known.file, known), Diagnostic):
+            source = _source(files, known.file, known)
+            if isinstance(source, Diagnostic):
                 return None
             sources[id] = source
             left.discard(known.file.path)
-    return (
-        None
-        if left or any(files.kind(path) != "file" for path in paths)
-        else replace(earlier, sources=sources)
-    )
+    if left or any(files.kind(path) != "file" for path in paths):
+        return None
+    return replace(earlier, sources=sources)
 
 
 def read_source(files: Files, file: SourceFile) -> bytes | Diagnostic:

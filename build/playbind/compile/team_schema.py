@@ -15,10 +15,12 @@ def team_schema_diagnostics(path: str, text: str, documents: Iterable[DocumentIn
     remedy = 'change the front matter, or the schema that the "front_matter_schema" setting names'
     for document in documents:
         values = document.front_matter.values
-        found = list(violations(schema, values, formats=True))
+        breaches = list(violations(schema, values, formats=True))
+        if not breaches:
+            continue
         # JSON Schema leaves `format` unchecked by default, so a value that breaks only that still builds.
-        errors = list(violations(schema, values)) if found else []
-        for pointer, message in (*errors, *(one for one in found if one not in errors)):
+        errors = list(violations(schema, values))
+        for pointer, message in dict.fromkeys([*errors, *breaches]):
             report = error if (pointer, message) in errors else warning
             subject = f'"{".".join(map(str, pointer))}"' if pointer else "the front matter"
             place = document.front_matter.place(*pointer)

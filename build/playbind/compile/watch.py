@@ -65,7 +65,8 @@ def changes(
             paths = listener.wait(max(timing.safety_net if listener.is_on else timing.poll, 20 * spent), stop)
             if stop.is_set():
                 return
-            if saved := _one_save(workspace, paths, listener, stop, timing):
+            saved = _one_save(workspace, paths, listener, stop, timing)
+            if saved:
                 changed = workspace.refresh(only=[saved])
             else:
                 started = time.thread_time()
@@ -91,17 +92,18 @@ def _folders(workspace: Workspace) -> Iterable[str]:
 def _one_save(
     workspace: Workspace, paths: set[str], listener: "_Listener", stop: threading.Event, timing: Timing
 ) -> str | None:
-    """The document's path, if events show that one was edited and no more. It spares a look at the others."""
+    """The document's path, if events show that one was edited and no more. The others then need no look."""
     deadline = time.monotonic() + timing.after_more
-    while paths and (more := listener.wait(timing.after_a_save, stop)):
+    more = paths
+    while more:
+        more = listener.wait(timing.after_a_save, stop)
         paths |= more
-        if time.monotonic() > deadline:
+        if more and time.monotonic() > deadline:
             return None
     with suppress(OSError, ValueError, PlaybindError):
-        (path,) = (Path(one).relative_to(workspace.files.root).as_posix() for one in paths)
-        if any(one.file.path == path for one in workspace.scan.sources.values()) and workspace.files.read(
-            path, 1
-        ):
+        (path,) = (Path(full).relative_to(workspace.files.root).as_posix() for full in paths)
+        is_source = any(source.file.path == path for source in workspace.scan.sources.values())
+        if is_source and workspace.files.read(path, 1):
             return path
     return None
 
@@ -162,9 +164,9 @@ class _Listener:
         paths: set[str] = set()
         deadline = time.monotonic() + seconds
         # Short steps, to notice `stop`, and because Ctrl-C does not end a wait on Windows.
-        while not paths and not stop.is_set() and (left := deadline - time.monotonic()) > 0:
+        while not paths and not stop.is_set() and time.monotonic() < deadline:
             with suppress(Empty):
-                paths.add(self._paths.get(timeout=min(0.1, left)))
+                paths.add(self._paths.get(timeout=min(0.1, seconds)))
         return paths | {self._paths.get() for _ in range(self._paths.qsize())}
 
     def close(self) -> None:
@@ -215,7 +217,8 @@ def watch(
     export_inputs: Observations = {}  # such as a skill's own files, which are no documents
     with closing(changes(workspace, poll=poll, idle=True, stop=stop, timing=timing)) as looks:
         for changed_sources in looks:
-            if not changed_sources and (held := still_hold(workspace.files, export_inputs)) is not None:
+            held = None if changed_sources else still_hold(workspace.files, export_inputs)
+            if held is not None:
                 export_inputs = held
                 continue
             started = time.perf_counter()
@@ -237,11 +240,11 @@ def watch(
 
 def _compare(before: Mapping[str, Built], after: Mapping[str, Built]) -> tuple[BundleChange, ...]:
     kinds = {folder: kind for kind, folder in ENTRY_FOLDERS.items()}
-    found = []
+    changed = []
     for path in sorted(before.keys() | after.keys()):
         old, new = before.get(path), after.get(path)
         folder, _, file = path.rpartition("/")
         if (folder or path == ALWAYS_FILE) and (old and old.digest) != (new and new.digest):
             tokens = (sum(built.tokens) if built else None for built in (old, new))
-            found.append(BundleChange(kinds.get(folder, "always"), file.removesuffix(".json"), *tokens))
-    return tuple(found)
+            changed.append(BundleChange(kinds.get(folder, "always"), file.removesuffix(".json"), *tokens))
+    return tuple(changed)

@@ -35,7 +35,8 @@ def _apply(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Resul
 
 def worker_count(size: int) -> int:
     """For `size` bytes of Markdown. One means no other process."""
-    if typed := os.environ.get("PLAYBIND_WORKERS", "").strip():
+    typed = os.environ.get("PLAYBIND_WORKERS", "").strip()
+    if typed:
         if not typed.isdecimal() or len(typed) > 3 or not int(typed):
             message = f'PLAYBIND_WORKERS cannot be "{typed}"'
             raise PlaybindError("bad-settings", message, "give it a whole number from 1 to 999, or unset it")

@@ -8,10 +8,12 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.files import Disk, Edits, Files, real_path
+from playbind.base.overlay import Overlay
 from playbind.base.settings import Settings
 from playbind.base.settings_file import load_settings, read_settings
 from playbind.base.vocabulary import MAX_FILE_BYTES
@@ -83,8 +85,6 @@ class Workspace:
 
     def with_edits(self, edits: Edits) -> "Workspace":
         """The project as it would be after these edits. Nothing is written."""
-        from playbind.base.overlay import Overlay
-
         return self.over(Overlay(self.files, edits), settings=self._given_settings)
 
     def refresh(self, only: Collection[str] = ()) -> bool:
@@ -161,7 +161,7 @@ class Workspace:
     @property
     def graph_diagnostics(self) -> list[Diagnostic]:
         """Those of reading and linking. They leave out what is wrong with a bundle, such as its budget."""
-        return [found for found in self._linked[1] if not self._is_package_warning(found)]
+        return [diagnostic for diagnostic in self._linked[1] if not self._is_package_warning(diagnostic)]
 
     @property
     def package_warnings(self) -> list[Diagnostic]:
@@ -179,19 +179,19 @@ class Workspace:
         """All that a build would report of the sources, sorted. Only a bundle with a budget is encoded."""
         from playbind.compile.order import Inclusion, budget_diagnostics, budgeted
 
-        plans, found = self._planned if "_planned" in vars(self) else self._plan(checked_only=True)
+        plans, of_bundles = self._planned if "_planned" in vars(self) else self._plan(checked_only=True)
         limited = [
             plan for plan in plans.values() if plan.entry and "budget" in plan.entry.front_matter.values
         ]
         tokens = self._tokens(limited) if limited else {}
-        found = [*self.graph_diagnostics, *(one for one in found if not self._is_package_warning(one))]
+        diagnostics = [*self.graph_diagnostics, *filterfalse(self._is_package_warning, of_bundles)]
         for plan in limited:
             assert plan.entry
             sizes = {Inclusion(spec.id, spec.slugs): tokens[key] for key, spec in plan.specs.items()}
             counted = budgeted(self.graph, plan.entry, sizes, self.bundler.tokens)
             shared = {id: count for id, count in counted.items() if not self.scan.sources[id].file.personal}
-            found += budget_diagnostics(plan.entry, shared)
-        return tuple(sorted(set(found)))
+            diagnostics += budget_diagnostics(plan.entry, shared)
+        return tuple(sorted(set(diagnostics)))
 
     @cached_property
     def intact(self) -> Mapping[str, Built]:
@@ -253,7 +253,7 @@ class Workspace:
         plans = plan_bundles(self.bundler, self._last_planned, checked_only=checked_only)
         self._last_planned = self.graph, plans
         self.cache = replace(self.cache, contracts=self.bundler.contracts)
-        return plans, [found for plan in plans.values() for found in plan.diagnostics]
+        return plans, [diagnostic for plan in plans.values() for diagnostic in plan.diagnostics]
 
     def _tokens(self, plans: Collection["Plan"]) -> dict[str, int]:
         """By key, for at least the documents of these plans."""
@@ -262,17 +262,17 @@ class Workspace:
         outputs = self.built.outputs if "built" in vars(self) else self.cache.last_build.outputs
         tokens = {
             key: count
-            for one in outputs.values()
-            for key, count in zip(one.documents, one.tokens, strict=True)
+            for built in outputs.values()
+            for key, count in zip(built.documents, built.tokens, strict=True)
         }
         specs = {key: spec for plan in plans for key, spec in plan.specs.items() if key not in tokens}
-        self._encoded = {key: one for key, one in self._encoded.items() if key in specs}
+        self._encoded = {key: self._encoded[key] for key in specs.keys() & self._encoded.keys()}
         missing = {key: spec for key, spec in specs.items() if key not in self._encoded}
         self._encoded |= encode_specs(self.scan.sources, missing, self.progress)
-        return tokens | {key: one.tokens for key, one in self._encoded.items()}
+        return tokens | {key: document.tokens for key, document in self._encoded.items()}
 
-    def _is_package_warning(self, found: Diagnostic) -> bool:
-        return is_package_warning(self.settings, found)
+    def _is_package_warning(self, diagnostic: Diagnostic) -> bool:
+        return is_package_warning(self.settings, diagnostic)
 
     def _forget(self, *stages: str) -> None:
         for name in stages:
@@ -290,6 +290,6 @@ def settings_file(files: Files, name: str) -> bytes | None:
     return files.read(path, MAX_FILE_BYTES + 1) if files.kind(path) == "file" else None
 
 
-def is_package_warning(settings: Settings, found: Diagnostic) -> bool:
+def is_package_warning(settings: Settings, diagnostic: Diagnostic) -> bool:
     """Nobody here can fix a package's file, so its warnings would only fail `--strict` for ever."""
-    return found.severity == "warning" and found.path.startswith(settings.package_folder(""))
+    return diagnostic.severity == "warning" and diagnostic.path.startswith(settings.package_folder(""))
