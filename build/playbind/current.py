@@ -15,7 +15,7 @@ import mmap
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING, Any
 
 from playbind import __version__
 from playbind.base.diagnostics import Diagnostic, PlaybindError, from_cache, to_cache
-from playbind.base.fingerprint import digest, look_at
+from playbind.base.fingerprint import look_at
 from playbind.base.paths import STATE_FOLDER, locate_work_tree, read_small, state_path
 from playbind.base.state import local_stamp, personal_folder, write_private
 from playbind.base.vocabulary import ENTRY_FOLDERS, MARKDOWN_SUFFIXES, PLAYBOOK_FILE
@@ -121,7 +121,7 @@ def current_build(root: Path, *, personal: bool = True) -> Current | None:
     build = build_privately(
         root,
         name,
-        saved and saved.as_build(),
+        saved.as_build() if saved else None,
         has_markdown=has_markdown,
         personal=personal,
         own_rules=own_rules,
@@ -212,29 +212,28 @@ class _Packed:
 
 
 def _pack(build: PrivateBuild, owner: str, started: int) -> bytes:
-    body = bytearray()
+    parts: list[bytes] = []
+    offsets = [0]
 
-    def add(data: bytes) -> tuple[int, int]:
-        body.extend(data)
-        return len(body) - len(data), len(body)
+    def add(data: bytes) -> list[int]:
+        parts.append(data)
+        offsets.append(offsets[-1] + len(data))
+        return offsets[-2:]
 
-    def add_all(parts: Mapping[str, bytes]) -> dict[str, tuple[int, int]]:
-        return {name: add(data) for name, data in parts.items()}
-
-    head: dict[str, Any] = {"bundles": add_all(build.bundles)}
-    head["id"] = digest(body)
     inputs = [os.fsencode(path) for path in build.inputs]
     state, settled_at = look_at(inputs)
-    head |= {
+    head = {
+        "id": build.id,
         "owner": owner,
         # What changed since the start may have been read in its older state.
         "state": state if settled_at < started else "",
         "inputs": add(b"\0".join(inputs)),
-        "settings": add_all(build.settings),
+        "settings": {name: add(data) for name, data in build.settings.items()},
+        "bundles": {path: add(data) for path, data in build.bundles.items()},
         "problems": [to_cache(problem) for problem in build.problems],
         "made": (build.commit, build.time),
     }
-    return json.dumps(head).encode() + b"\n" + body
+    return b"".join([json.dumps(head).encode(), b"\n", *parts])
 
 
 # The file's modification time is set to this, in seconds. Any other means that something has written to it.

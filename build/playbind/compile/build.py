@@ -94,8 +94,8 @@ def _as_last_time(workspace: Workspace, strict: bool) -> Report | None:
     exports = still_hold(workspace.files, last.exports)
     if exports is None or left_over_bundles(workspace.files, workspace.settings.dist, last.outputs):
         return None
-    workspace.cache = replace(
-        workspace.cache, last_build=replace(last, outputs=workspace.intact, exports=exports)
+    workspace.cache = workspace.cache._replace(
+        last_build=last._replace(outputs=workspace.intact, exports=exports)
     )
     return Report(last.warnings, strict, last.documents, sum("/" in path for path in last.outputs))
 

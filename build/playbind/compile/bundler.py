@@ -26,10 +26,11 @@ from playbind.compile.encoding import (
     split_bundle,
 )
 from playbind.compile.graph import Graph
+from playbind.compile.index import write_entry
 from playbind.compile.links import Links
 from playbind.compile.order import Inclusion, domain_diagnostics, plan_bundle, plan_head
 from playbind.compile.report import Progress
-from playbind.compile.scan import Source, write_entry
+from playbind.compile.scan import Source
 from playbind.compile.workers import map_sources
 from playbind.format.document import Document
 from playbind.format.encoding import to_json
@@ -78,7 +79,7 @@ def _glob_errors(task: Document, key: str, entries: list[Json]) -> Iterator[Diag
 
 
 # The fields that only a task or a workflow has, by the digest of all that they depend on.
-Contracts = dict[str, tuple[Json, list[Diagnostic]]]
+Contracts = Mapping[str, tuple[Json, list[Diagnostic]]]
 
 
 def bundle_path(entry: DocumentInfo | None) -> str:
@@ -93,7 +94,7 @@ class Bundler:
         """`known` are the `contracts` of an earlier bundler, under the same settings."""
         self.graph = graph
         self.head = plan_head(graph)
-        self.contracts: Contracts = {}
+        self.contracts: dict[str, tuple[Json, list[Diagnostic]]] = {}
         self._known = known or {}
         self._links = Links(graph, self.head)
         # Bounded, so that memory does not grow with documents that only one bundle holds.

@@ -10,9 +10,9 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 import playbind
@@ -49,24 +49,22 @@ class Built(NamedTuple):
     stamp: str | None = None
 
 
-@dataclass(frozen=True, repr=False)
-class LastBuild:
+class LastBuild(NamedTuple):
     """The last build that was published."""
 
     inputs: str = ""  # its scan's key
-    outputs: Mapping[str, Built] = field(default_factory=dict)  # by path from the dist folder
+    outputs: Mapping[str, Built] = MappingProxyType({})  # by path from the dist folder
     warnings: tuple[Diagnostic, ...] = ()
-    exports: Observations = field(default_factory=dict)  # of all that its exports were planned from
+    exports: Observations = MappingProxyType({})  # of all that its exports were planned from
     documents: int = 0  # that it used, which a package's copy may have more of
 
 
-@dataclass(frozen=True, repr=False)
-class Cache:
-    sources: Mapping[str, Source] = field(default_factory=dict)  # by id: the index
-    contracts: "Contracts" = field(default_factory=dict)
+class Cache(NamedTuple):
+    sources: Mapping[str, Source] = MappingProxyType({})  # by id: the index
+    contracts: "Contracts" = MappingProxyType({})
     last_build: LastBuild = LastBuild()
-    locked: Mapping[str, Source] = field(default_factory=dict)  # as in a `Scan`
-    ignores: Ignores = field(default_factory=Ignores)
+    locked: Mapping[str, Source] = MappingProxyType({})  # as in a `Scan`
+    ignores: Ignores = Ignores()
 
 
 def load_cache(files: Files, settings: Settings, name: str = _NAME) -> Cache:
@@ -98,8 +96,15 @@ def save_cache(settings: Settings, cache: Cache, name: str = _NAME) -> None:
         return [(source.file, source.digest, source.stamp) for source in sources.values()]
 
     last = cache.last_build
-    fields = [rows(cache.sources), rows(cache.locked), cache.contracts]
-    fields += [last.inputs, last.outputs, last.warnings, last.exports, last.documents, cache.ignores]
+    fields: list[object] = [rows(cache.sources), rows(cache.locked), dict(cache.contracts)]
+    fields += [
+        last.inputs,
+        dict(last.outputs),
+        last.warnings,
+        dict(last.exports),
+        last.documents,
+        cache.ignores,
+    ]
     lines = [json.dumps(fields, default=to_cache).encode()]
     lines += (source.index_line for source in cache.sources.values())
     write_cache_file(settings, name, b"\n".join(lines))

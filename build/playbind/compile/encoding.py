@@ -60,9 +60,11 @@ def _tree(text: str, runs: Sequence[Sequence[Block]], edits: list[Edit]) -> tupl
 
     def edit(node: Json, start: int, end: int) -> None:
         edited = apply_edits(text, start, end, edits)
-        if edited is not None and edited != node["text"]:
+        if edited is None or edited == node["text"]:
+            delivered.append(node["text"])
+        else:
             node["agent_text"] = edited
-        delivered.append(node.get("agent_text", node["text"]))
+            delivered.append(edited)
 
     top: Json = {"level": 0, "blocks": [], "sections": []}
     node: Json

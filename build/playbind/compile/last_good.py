@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,6 +53,7 @@ class _Version(NamedTuple):
 
 
 _Versions = Mapping[str, _Version]  # by id
+_Lookup = Callable[[str], _Version | None]
 
 
 class History:
@@ -75,14 +76,13 @@ class History:
     def head(self) -> GitTree | None:
         return self._tree(self.commit)
 
-    def versions(
-        self, file: SourceFile, workspace: Workspace
-    ) -> Iterator[tuple[_Version, Callable[[str], _Version | None]]]:
+    def versions(self, file: SourceFile, workspace: Workspace) -> Iterator[tuple[_Version, _Lookup]]:
         """The newest first, each with a way to find the other documents of its time."""
-        dist, at_head = workspace.settings.dist, lambda id: self._at_head(id, workspace)
-        lookups = [lambda id: self._in_dist(dist).get(id), at_head]
+        dist = workspace.settings.dist
+        lookups: list[_Lookup] = [partial(self._in_dist, dist), partial(self._at_head, workspace)]
         if self._earlier:
-            lookups.insert(self._dist_time(dist) > self._earlier.time, self._private.get)
+            is_dist_newer = self._dist_time(dist) > self._earlier.time
+            lookups.insert(int(is_dist_newer), self._private.get)
             if self._was_committed_since(file.path):
                 lookups.insert(0, lookups.pop())
         for lookup in lookups:
@@ -94,16 +94,16 @@ class History:
     def _private(self) -> _Versions:
         return _read_back(self._earlier.bundles if self._earlier else {})
 
-    def _in_dist(self, dist: str) -> _Versions:
+    def _in_dist(self, dist: str, id: str) -> _Version | None:
         if self._dist is None:
             self._dist = _read_back(bundles_in(Disk(self._root), dist))
-        return self._dist
+        return self._dist.get(id)
 
     def _dist_time(self, dist: str) -> float:
         folders = (self._root / folder for folder in dist_folders(dist))
         return max((folder.stat().st_mtime for folder in folders if folder.is_dir()), default=0)
 
-    def _at_head(self, id: str, workspace: Workspace) -> _Version | None:
+    def _at_head(self, workspace: Workspace, id: str) -> _Version | None:
         if not self.head:
             return None
         if not self._committed:

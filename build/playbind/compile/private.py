@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
 from playbind.base.files import Disk, Edits, Files
+from playbind.base.fingerprint import digest
 from playbind.base.overlay import Overlay, Recording
 from playbind.base.paths import STATE_FOLDER
 from playbind.base.settings import Settings
@@ -36,6 +37,7 @@ class PrivateBuild(NamedTuple):
     settings: Mapping[str, bytes]  # the files that they were read from, by name
     commit: str  # git's HEAD at the time
     time: float
+    id: str = ""  # changes whenever the bundles do
     problems: Sequence[Diagnostic] = ()
     inputs: Sequence[str] = ()  # absolute. While these stay the same, so does the build
 
@@ -100,13 +102,16 @@ class _Builder:
         else:
             last_build = cache.last_build
         bundles = dict(workspace.bundles)
-        save_cache(settings, replace(workspace.cache, last_build=last_build), self._cache_name)
+        save_cache(settings, workspace.cache._replace(last_build=last_build), self._cache_name)
+        digests = [built.digest for built in last_build.outputs.values()]
         if only_bundles:
             bundles = _merged(settings, bundles)
+            digests = list(map(digest, bundles.values()))
         if problems or team.ignores.paths or not personal:
             inputs += team.ignores.indexes  # which change too often to be watched without need
         problems = sorted({_as_told(problem, whole) for problem in problems}, key=_errors_first)
-        return PrivateBuild(bundles, texts, self._history.commit, started, problems, inputs)
+        id = digest("".join(digests).encode())
+        return PrivateBuild(bundles, texts, self._history.commit, started, id, problems, inputs)
 
     def _read_team(self) -> tuple[_Reading, list[Diagnostic]]:
         """Under the newest settings that work, and with what is wrong with the present ones."""
@@ -182,7 +187,7 @@ class _Builder:
             known = {id: replace(source, stamp=None) for id, source in cache.sources.items() if ":" in id}
             read, unreadable = read_sources(self._everywhere, own.files, known)
             sources |= read
-            diagnostics += own.diagnostics + unreadable
+            diagnostics += (*own.diagnostics, *unreadable)
         for id in sources.keys() & team.sources.keys():
             message = f'{team.sources[id].file.source} has the same id, "{id}"'
             place = Place(sources.pop(id).file.source, width=0)

@@ -6,7 +6,6 @@ is imported only then, so that a build with nothing to do starts fast.
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import filterfalse
 from typing import TYPE_CHECKING
@@ -93,7 +92,7 @@ class Workspace:
         try:
             now = rescan(self.files, before, only) if only and isinstance(before, Scan) else None
             self._reading = now = now or self._scan()
-            self.cache = replace(self.cache, sources=now.sources, locked=now.locked, ignores=now.ignores)
+            self.cache = self.cache._replace(sources=now.sources, locked=now.locked, ignores=now.ignores)
             same = isinstance(before, Scan) and (before.settings, before.key) == (now.settings, now.key)
         except (PlaybindError, OSError) as problem:
             if isinstance(problem, OSError):  # such as a folder that went while it was being read
@@ -108,7 +107,7 @@ class Workspace:
     def use(self, scan: Scan) -> None:
         """Work from these sources, and not from what the files hold."""
         self._reading = scan
-        self.cache = replace(self.cache, sources=scan.sources, locked=scan.locked, ignores=scan.ignores)
+        self.cache = self.cache._replace(sources=scan.sources, locked=scan.locked, ignores=scan.ignores)
         self._forget(*_FROM_DIST, *_FROM_SOURCES)
 
     def forget(self) -> None:
@@ -119,7 +118,7 @@ class Workspace:
     def record(self, last_build: LastBuild | None = None) -> None:
         """Save what has been learnt, and what was published, for the next run."""
         if last_build is not None:
-            self.cache = replace(self.cache, last_build=last_build)
+            self.cache = self.cache._replace(last_build=last_build)
             self._forget(*_FROM_DIST)
         if is_worth_saving(self.cache, self._saved):
             save_cache(self.settings, self.cache)
@@ -252,7 +251,7 @@ class Workspace:
 
         plans = plan_bundles(self.bundler, self._last_planned, checked_only=checked_only)
         self._last_planned = self.graph, plans
-        self.cache = replace(self.cache, contracts=self.bundler.contracts)
+        self.cache = self.cache._replace(contracts=self.bundler.contracts)
         return plans, [diagnostic for plan in plans.values() for diagnostic in plan.diagnostics]
 
     def _tokens(self, plans: Collection["Plan"]) -> dict[str, int]:

@@ -31,8 +31,9 @@ from playbind.base.repository import Ignored
 from playbind.base.settings import Settings
 from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.compile.discover import SourceFile
+from playbind.compile.index import write_entry
 from playbind.compile.packages import as_foreign
-from playbind.compile.scan import Source, write_entry
+from playbind.compile.scan import Source
 from playbind.compile.workers import map_sources
 from playbind.compile.workspace import Workspace, settings_among
 from playbind.format.checks import code_examples
