@@ -159,7 +159,8 @@ def _holds_rules(content: Path) -> bool:
             file = Path(folder, name)
             if name.lower().endswith(MARKDOWN_SUFFIXES) and file.is_file():
                 with suppress(OSError), file.open("rb") as stream:
-                    start = stream.read(_FRONT_MATTER_BYTES).replace(b"\0", b"")  # it may be UTF-16
+                    start = stream.read(_FRONT_MATTER_BYTES)
+                    start = start.replace(b"\0", b"").replace(b"\r", b"\n")  # for UTF-16 and any line end
                     front_matter = re.match(rb"(?s)\W*?---(.*?)(?:\n---|\Z)", start)
                     if front_matter and re.search(_SENDING_KEY, front_matter[1]):
                         return True

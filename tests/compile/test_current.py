@@ -173,6 +173,13 @@ def test_a_web_sites_pages_are_no_playbook(project):
     assert [path.name for path in project.root.iterdir()] == ["content"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_playbook_with_no_settings_and_no_build_is_known_by_its_keys(project, encoding, line_end):
+    project.content({"base.md": rule("BASE").replace("\n", line_end).encode(encoding)})
+    assert "BASE" in get(project).stdout
+
+
 def test_it_works_where_nothing_can_be_written(shop, monkeypatch):
     shop.write({".playbind": "in the way"})
     assert "BASE" in get(shop).stdout
