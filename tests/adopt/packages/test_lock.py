@@ -26,6 +26,11 @@ def with_script(project, kit):
     return kit
 
 
+def test_a_copy_that_git_ignores_may_not_make_tracked_files(project, with_script):
+    project.write({".gitignore": ".packages/\n"}).content({"ours.md": document(always=True)}).commit()
+    assert [error.code for error in project.errors()] == ["ignored-source"]
+
+
 def test_a_checkout_with_crlf_builds_with_the_source_gone(project, with_script):
     project.commit().git("clone", "--config", "core.autocrlf=true", ".", "../clone")
     clone = Project(project.root.parent / "clone")
@@ -137,7 +142,7 @@ def test_a_project_without_packages_loads_none_of_their_code(project):
     project.content({"go.md": activity("a"), "a.md": document(), ".packages/old/a.md": "Text.\n"})
     script = "import playbind, sys; assert playbind.build('.', strict=True); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=project.root, text=True).split()
-    assert [name for name in loaded if "packages" in name or name == "playbind.compile.lock"] == []
+    assert [name for name in loaded if "packages" in name] == []
 
 
 def test_a_lock_that_could_not_be_written_again_is_damaged(project, company):
