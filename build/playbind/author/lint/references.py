@@ -15,6 +15,7 @@ from urllib.parse import unquote
 
 from playbind.adopt.discovery import origins
 from playbind.author.lint.history import JUST, MAKE, PACKAGE, command_kind, commands_in
+from playbind.author.lint.links import Problem
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest, replacement, warning
@@ -34,7 +35,7 @@ _PATH = lazy_pattern(
 )
 _SPACED_PATH = lazy_pattern(r"(?<=`)[\w./-]++(?> [\w./-]++)++(?<=\w)(?=`)")
 _RUNNERS = {"make": MAKE, "just": JUST, "npm": PACKAGE, "pnpm": PACKAGE, "yarn": PACKAGE, "bun": PACKAGE}
-_COMMAND = lazy_pattern(rf"(?<![\w./-])({'|'.join(_RUNNERS)})(?=((?: ++[^\s`;&|#)]++){{1,20}}))")
+_COMMAND = lazy_pattern(rf"({'|'.join(_RUNNERS)})(?=((?: ++[^\s`;&|#)]++){{1,20}}))")
 _COMMAND_START = lazy_pattern(r"(?:[`\n;&|($:]|\w=\S*+)[ \t>]*+\Z")
 _VALUED_OPTIONS = ("-C", "-f", "-F", "--filter", "--prefix", "--cwd", "--dir", "--workspace", "workspace")
 # These run the package manager's own command, whatever the scripts are called.
@@ -58,61 +59,79 @@ class _Reference(NamedTuple):
 
 
 def last_names(page: Page) -> list[str]:
-    """The end of each path, and the kinds of command. Most documents need no closer look than this."""
+    """The end of each path, and each word after a runner. Most documents need no closer look than this."""
     text = page.document.text
-    paths = {*_PATH.findall(text), *_SPACED_PATH.findall(text)}
-    names = {posixpath.basename(_normal(path).rstrip("/")) for path in paths if "/" in path or "." in path}
-    names.update(path for path in paths if path.endswith("file"))
-    return sorted(names.union(_RUNNERS[runner] for runner, _ in _COMMAND.findall(text)))
+    words = [word for word in set(text.split()) if "/" in word or "." in word or "file" in word]
+    names = {_last_name(_normal(path)) for path in _PATH.findall(" ".join(words))}
+    names.update(word.rstrip(".,") for _, rest in _COMMAND.findall(text) for word in rest.split())
+    return sorted(names)
 
 
 def stale_reference(project: Project) -> Iterator[Diagnostic]:
     judge: _Judge | None = project.cache.unsaved.get("stale-reference")
     if judge is None or judge.history is not project.history:
         judge = project.cache.unsaved["stale-reference"] = _Judge(project)
-    obstacle = judge.history.obstacle
-    if not (obstacle or judge.clues):
-        return
-    names = project.facts(last_names, project.sources)
-    suspects = [id for id, own in names.items() if obstacle or not judge.clues.isdisjoint(own)]
-    for id in suspects:
-        folders, references = project.fact(_references, id)
-        folders, by_line = tuple(folders), {}
-        for place, kind, name, is_anywhere in references:
-            if obstacle and (kind != PATH or not judge.is_present(name, folders)):
-                message = f"{obstacle}, so lint cannot know which paths and commands have been removed"
-                remedy = (
-                    "run `git fetch --unshallow`, give actions/checkout `fetch-depth: 0`, or turn this off"
-                )
-                yield warning("stale-reference", Place(""), message, remedy)
-                return
-            if kind == PATH:
-                problem = judge.path_problem(name, folders, place[0])
-            else:
-                problem = judge.command_problem(kind, name, ("",) if is_anywhere else folders)
-            if problem:
-                message, remedy, meant = problem
-                fix = replacement(Place(*place), meant) if meant else None
-                # A link's label often repeats its target, which comes later.
-                by_line[place[1], message] = warning("stale-reference", Place(*place), message, remedy, fix)
-        yield from by_line.values()
+    if judge.history.obstacle and any(_lacks_something(project, judge, id) for id in project.sources):
+        message = f"{judge.history.obstacle}, so lint cannot know which paths and commands have been removed"
+        remedy = "run `git fetch --unshallow`, give actions/checkout `fetch-depth: 0`, or turn this rule off"
+        yield warning("stale-reference", Place(""), message, remedy)
+    for id, source in project.sources.items() if judge.clues else ():
+        if (id, source.digest) not in judge.findings:
+            judge.findings[id, source.digest] = _findings(project, judge, id)
+        yield from judge.findings[id, source.digest]
 
 
-def _references(page: Page) -> tuple[list[str], list[_Reference]]:
-    """The folders that its paths may count from, the deepest first, and all that it may name."""
+def _lacks_something(project: Project, judge: "_Judge", id: str) -> bool:
+    folders, references = project.fact(_references, id, None)
+    return any(kind != PATH or not judge.is_present(name, folders) for _, kind, name, _ in references)
+
+
+def _findings(project: Project, judge: "_Judge", id: str) -> list[Diagnostic]:
+    suspects = sorted(judge.clues.intersection(project.fact(last_names, id)))
+    if not suspects:
+        return []
+    folders, references = project.fact(_references, id, suspects)
+    findings = {}
+    for row, kind, name, is_anywhere in references:
+        place = Place(*row)
+        if kind == PATH:
+            problem = judge.path_problem(name, folders, place.path)
+        else:
+            problem = judge.command_problem(kind, name, ("",) if is_anywhere else tuple(folders))
+        if problem:
+            message, remedy, meant = problem
+            fix = replacement(place, meant) if meant else None
+            # A link's label often repeats its target, which comes later.
+            findings[place.line, message] = warning("stale-reference", place, message, remedy, fix)
+    return list(findings.values())
+
+
+def _references(page: Page, suspects: list[str] | None) -> tuple[list[str], list[_Reference]]:
+    """The folders that its paths may count from, the deepest first, and what it names among the suspects."""
     document, text = page.document, page.uncommented
     homes = [posixpath.dirname(path) for path in (document.source, *origins(document.front_matter.values))]
     with suppress(BadGlob):
         homes += [common_folder([glob]) for glob in document.applies_to]
-    folders = {folder for home in homes if home for folder in with_folders(home)} | {""}
+    folders = {folder for home in homes for folder in with_folders(home)} | {""}
+    wanted = set(suspects or last_names(page))
     references = []
     for match in (*_PATH.finditer(text), *_SPACED_PATH.finditer(text)):
-        if _is_meant(page, match) and not _is_in_a_program(page, match.start()):
-            references.append(_Reference(page.place(match.start(), len(match[0])), PATH, _normal(match[0])))
+        path = _normal(match[0])
+        if (
+            _last_name(path) in wanted
+            and _is_meant(page, match)
+            and not _is_in_a_program(page, match.start())
+        ):
+            references.append(_Reference(page.place(match.start(), len(match[0])), PATH, path))
     for match in _COMMAND.finditer(text):
-        if _is_command(page, match) and _is_meant(page, match):
-            references += _named_commands(page, match)
+        named = [command for command in _named_commands(page, match) if command.name in wanted]
+        if named and _is_command(page, match) and _is_meant(page, match):
+            references += named
     return sorted(folders, key=lambda folder: (-len(folder), folder)), references
+
+
+def _last_name(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2].rpartition(" ")[2]
 
 
 def _normal(path: str) -> str:
@@ -137,7 +156,7 @@ def _is_command(page: Page, match: re.Match[str]) -> bool:
     """In prose and in a shell's comments, "make" and "just" are ordinary words."""
     start = match.start()
     if _RUNNERS[match[1]] == PACKAGE:
-        return True
+        return not page.uncommented[start - 1 : start].isalnum()
     return page.in_code(start) and bool(_COMMAND_START.search(page.uncommented, max(start - 100, 0), start))
 
 
@@ -162,18 +181,14 @@ def _named_commands(page: Page, match: re.Match[str]) -> Iterator[_Reference]:
             return
 
 
-# A message, a remedy, and what to write in place of the reference.
-_Problem = tuple[str, str, str | None]
-
-
 class _Judge:
     """Each answer is worked out once for one state of the work tree."""
 
     def __init__(self, project: Project) -> None:
         self.history, self._tree, self._files = project.history, project.tree, project.workspace.files
         self._tool_files = project.unknown_files
-        self.clues = {*map(posixpath.basename, self.history.paths), *map(command_kind, self.history.commands)}
-        self.path_problem = cache(self._path_problem)
+        self.clues = set(map(_last_name, self.history.paths)).union(*self.history.commands.values())
+        self.findings: dict[tuple[str, str], list[Diagnostic]] = {}  # by a document's id and digest
         self.command_problem = cache(self._command_problem)
 
     def is_present(self, typed: str, folders: Sequence[str]) -> bool:
@@ -193,8 +208,8 @@ class _Judge:
             if real is not None:
                 yield from ((folder, path), (folder, real or "."))
 
-    def _path_problem(self, typed: str, folders: Sequence[str], source: str) -> _Problem | None:
-        if posixpath.basename(typed.rstrip("/")) not in self.clues or self.is_present(typed, folders):
+    def path_problem(self, typed: str, folders: Sequence[str], source: str) -> Problem | None:
+        if self.is_present(typed, folders):
             return None
         meanings = self._meanings(typed, folders)
         folder, path = next((meaning for meaning in meanings if meaning[1] in self.history.paths), ("", ""))
@@ -239,7 +254,7 @@ class _Judge:
         paths = {folder for path in self.history.files for folder in with_folders(path)}
         return "".join(f"\0/{path}" for path in paths) + "\0"
 
-    def _command_problem(self, kind: str, name: str, folders: Sequence[str]) -> _Problem | None:
+    def _command_problem(self, kind: str, name: str, folders: Sequence[str]) -> Problem | None:
         """The files that count are those above the instruction, and all below the nearest of them."""
         once = [path for path in sorted(self.history.commands) if command_kind(path) == kind]
         if not any(name in self.history.commands[path] for path in once):

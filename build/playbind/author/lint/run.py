@@ -213,7 +213,7 @@ class Linter:
             message = f"{files.root} has no {settings.content}/ folder, and no instructions such as AGENTS.md"
             raise PlaybindError("no-content", message, "name the project with `playbind -C DIR`")
         # A package's document that is skipped or replaced has a record, but is not in the graph.
-        sources = {id: sources[id] for id in documents if self.has_playbook}
+        sources = {id: sources[id] for id in documents} if self.has_playbook else {}
         tool_files = _tool_files(files, unknown)
         cache.records = records | _records(cache, tool_files, workspace, settings, options)
         sources |= {id: source for id, source in tool_files.items() if cache.records[id].is_readable}
