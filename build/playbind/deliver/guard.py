@@ -91,6 +91,9 @@ class Guard:
             memory = _recall(sql, project, given, oldest)
             if memory is None:
                 memory, pager = Memory(), _with_new_handle(pager)
+                if request.loaded:
+                    held = request.loaded()
+                    memory.finish(held, memory.start(held))
             elif given in self._doubted:
                 memory.doubt()
             pager = replace(pager, memory=memory)

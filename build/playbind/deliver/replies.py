@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
@@ -56,6 +56,7 @@ class Request:
     client_key: str | None = None  # names the conversation, whatever the arguments say
     issue_handles: bool = False  # `conversation` counts only if the guard itself gave it out
     offered: Offered | None = None  # what the bundles hold now; without it, nothing is withdrawn
+    loaded: Callable[[], Selection] | None = None  # what a new conversation has from the tool's own files
     # A hook's call. It gets only the documents that are new, or no text; and an error if the store fails.
     unasked: bool = False
     session: str = ""  # the agent tool's id for a hook's session

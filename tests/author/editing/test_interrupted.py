@@ -71,7 +71,8 @@ def test_disconnect_leaves_no_dangling_link(project, tool):
     (project.root / ".mcp.json").symlink_to("servers.json")
     assert project.run("connect", tool, "--no-check").exit_code == 0
     assert project.run("disconnect", tool).exit_code == 0
-    assert (project.read("CLAUDE.md"), project.read(".mcp.json")) == ("", "{}\n")
+    assert (project.read("CLAUDE.md"), project.read(".mcp.json")) == (project.read("AGENTS.md"), "{}\n")
+    assert (project.root / "CLAUDE.md").is_symlink()
 
 
 def test_import_keeps_a_private_original_private(project):

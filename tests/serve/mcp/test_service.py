@@ -264,3 +264,24 @@ def test_a_resource_holds_no_comment_wherever_it_stood(project):
     body += "> <!-- HUSH -->\n\nd <!-- HUSH -->\n==\n"
     project.content({"a.md": f"---\nalways: true # HUSH\n---\n{body}"}).build()
     assert "hush" not in served_file((project.root / "dist/always.json").read_bytes()).lower()
+
+
+def test_the_server_adds_only_what_the_tools_own_files_did_not_bring(start, project):
+    rules = {f"{name}.md": document(body=f"Rule {name} holds.\n", always=True) for name in ("one", "two")}
+    assert project.content(rules).run("export", "codex").exit_code == 0
+    service, codex = start(has_exports=True, folder=project.root), Client("codex-mcp-client")
+    project.content({"two.md": document(body="Rule two has changed.\n", always=True)}).build()
+    reply = service.call("getInstructions", {}, codex)
+    assert "Rule one" not in reply
+    assert "Rule two has changed" in reply
+    assert "- content/one.md" in reply.partition("Not sent again:")[2]
+    for arguments, client in [
+        ({"context_was_reset": True}, codex),
+        ({"client_key": "a child agent"}, codex),
+        ({}, Client("gemini-cli")),
+        ({}, Client("unknown")),
+    ]:
+        assert "Rule one" in service.call("getInstructions", arguments, client)
+    # The tool has not read a file that was written after it started.
+    project.run("export", "codex")
+    assert "Rule two has changed" in service.call("getInstructions", {}, codex)

@@ -44,7 +44,7 @@ def _remedy_for_key(name: str) -> str:
 
 
 def _patterns(field: Field, key: Node, node: Node) -> Node | None:
-    entries = node.items if isinstance(node, Sequence) else [node]
+    entries: list[Node] = node.items if isinstance(node, Sequence) else [node]
     if not entries or any(isinstance(entry, Scalar) and not entry.text.strip() for entry in entries):
         field.reject(key, f'"{field.name}" lacks a pattern', 'write one, in single quotes if it holds a "#"')
         return None

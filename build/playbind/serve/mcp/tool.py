@@ -2,9 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, cast
@@ -18,7 +18,9 @@ from playbind.deliver.guard import Guard
 from playbind.deliver.paths import also_from_here
 from playbind.deliver.playbook import Playbook
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT, Request
-from playbind.deliver.select import Selection
+from playbind.deliver.select import Passage, Selection
+from playbind.serve.hooks.loaded import ToolFiles, held_part, is_stale
+from playbind.tools import load_tool
 
 _MAX_PATHS = 1000
 # One client cuts a tool's description here but keeps a parameter's, which another drops.
@@ -90,8 +92,21 @@ class McpCall:
             client_key=self.client_key,
             issue_handles=True,
             offered=self.playbook.offered,
+            loaded=lambda: replace(selection, passages=tuple(self._loaded(selection))),
         )
         return self.guard.deliver(request, self.playbook.manifest.settings).text
+
+    def _loaded(self, selection: Selection) -> Iterator[Passage]:
+        """What the tool's own files gave it when it started. Where hooks run, they know better."""
+        if not self.tool or not self.options.has_exports or (self.client_key or "").startswith("hook "):
+            return
+        options = self.options
+        files = ToolFiles(
+            load_tool(self.tool), self.playbook.root, str(options.folder), options.began
+        ).at_start()
+        for passage in selection.passages:
+            if any(held_part(file, passage) == passage and not is_stale(file, passage) for file in files):
+                yield passage
 
 
 @dataclass(frozen=True, kw_only=True)
