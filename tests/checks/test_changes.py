@@ -113,3 +113,11 @@ def test_verify_runs_what_is_due_after_a_commit(project, is_due):
     project.write({"src/a": "good\n"}).commit()
     assert not violations(project)
     assert not is_due()
+
+
+def test_verify_runs_what_is_due_outside_git(project):
+    checks = checks_of(project.content({"r.md": rule({"require_pass": "exit 0"}, applies_to=["a"])}))
+    assert project.write({"a": "a"}).run("verify").exit_code == 2
+    assert due(checks, from_edit({"a": (None, "a")}), project.root)
+    assert not violations(project)
+    assert not due(checks, from_edit({"a": (None, "a")}), project.root)

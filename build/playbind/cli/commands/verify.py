@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from playbind.base.change import Change, between_commits, last_commits, since_commit, staged
+from playbind.base.change import Change, between_commits, from_edit, last_commits, since_commit, staged
 from playbind.base.diagnostics import Diagnostic, has_errors
 from playbind.base.files import Disk
 from playbind.base.repository import Repository
@@ -14,6 +14,7 @@ from playbind.base.vocabulary import ALWAYS_FILE, MARKDOWN_SUFFIXES
 from playbind.checks.branch import CommitRange, CurrentBranch
 from playbind.checks.changes import find_violations
 from playbind.checks.commands import judge_command
+from playbind.checks.passes import is_noted
 from playbind.checks.rules import Check, Verdict, Violation, checks_in
 from playbind.checks.verify import verify_change
 from playbind.cli.bundles import require_build
@@ -76,6 +77,9 @@ def _uncommitted(checks: Sequence[Check], settings: Settings, is_staged: bool) -
     root = settings.root
     read_change = staged if is_staged else since_commit
     branch = CurrentBranch(root, read_change=read_change)
+    if not branch.in_git and any(is_noted(check, root) for check in checks):
+        # There is nothing to compare with, but a hook is waiting for these commands.
+        return verify_change(checks, from_edit({}), settings, branch, _announce)
     change = read_change(root, find_commit(root, "HEAD") or "")
     verdict = verify_change(checks, change, settings, branch, _announce)
     merging = Repository(root).commit("MERGE_HEAD") if verdict.violations else ""
