@@ -264,3 +264,10 @@ def test_a_rename_that_cannot_be_made_says_why(editor):
     with pytest.raises(Refused, match="already exists"):
         editor.ask("rename", GO, '"rules/te|sts', newName="rules/style")
     assert editor.ask("prepareRename", GO, "rules/s|*") is None
+
+
+def test_a_checks_examples_are_tried_on_unsaved_text(editor):
+    text = document(enforce={"forbid_code": "prnt($$$)"}, always=False, body="```py bad\nprint(1)\n```\n")
+    [failed] = editor.type("content/logs.md", text)
+    assert (failed["code"], failed["range"]["start"]["line"]) == ("failed-example", 4)
+    assert editor.type("content/logs.md", text.replace("prnt", "print")) == []
