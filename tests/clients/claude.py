@@ -4,13 +4,14 @@ import json
 
 from clients.model import strings
 
+ENTRY_FILE = "CLAUDE.md"
 FULL_CONTEXT = 150_000
 FIRST, AGAIN = ["--print"], ["--continue", "--print"]
 
 
-def prepare(home, root, url):
-    trusted = {"projects": {str(root): {"hasTrustDialogAccepted": True}}, "hasCompletedOnboarding": True}
-    (home / ".claude.json").write_text(json.dumps(trusted))
+def prepare(home, trusted, url):
+    projects = {folder: {"hasTrustDialogAccepted": True} for folder in trusted}
+    (home / ".claude.json").write_text(json.dumps({"projects": projects, "hasCompletedOnboarding": True}))
     command = ["claude", "--model", "claude-sonnet-4-5", "--allowedTools", "Bash,Edit,Write,Read,Agent"]
     return command, {
         "ANTHROPIC_BASE_URL": url,
@@ -60,12 +61,12 @@ def read(path):
     return "Read", {"file_path": path}
 
 
-def edit(path):
-    return "Edit", {"file_path": path, "old_string": "old", "new_string": "new"}
+def edit(path, new="new"):
+    return "Edit", {"file_path": path, "old_string": "old", "new_string": new}
 
 
-def create(path):
-    return "Write", {"file_path": path, "content": "new\n"}
+def create(path, text="new"):
+    return "Write", {"file_path": path, "content": f"{text}\n"}
 
 
 def move(path, to):

@@ -4,6 +4,7 @@ import json
 
 from clients.model import strings
 
+ENTRY_FILE = "AGENTS.md"
 FULL_CONTEXT = 190_000
 FIRST, AGAIN = [], ["resume", "--last"]
 
@@ -19,15 +20,13 @@ check_for_update_on_startup = false
 name = "scripted"
 base_url = "{url}/v1"
 env_key = "MADE_UP_KEY"
-
-[projects.{root}]
-trust_level = "trusted"
 """
 
 
-def prepare(home, root, url):
-    (home / ".codex").mkdir()
-    (home / ".codex/config.toml").write_text(_SETTINGS.format(url=url, root=json.dumps(str(root))))
+def prepare(home, trusted, url):
+    (home / ".codex").mkdir(exist_ok=True)
+    projects = "".join(f'[projects.{json.dumps(folder)}]\ntrust_level = "trusted"\n' for folder in trusted)
+    (home / ".codex/config.toml").write_text(_SETTINGS.format(url=url) + projects)
     # A user trusts the project's hooks once, in a terminal. Here the flag stands in for that.
     return ["codex", "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust"], {
         "MADE_UP_KEY": "made-up"
@@ -69,12 +68,12 @@ def read(path):
     return shell(f"sed -n '1,200p' {path}")
 
 
-def edit(path):
-    return _patch(f"*** Update File: {path}\n@@\n-old\n+new")
+def edit(path, new="new"):
+    return _patch(f"*** Update File: {path}\n@@\n-old\n+{new}")
 
 
-def create(path):
-    return _patch(f"*** Add File: {path}\n+new")
+def create(path, text="new"):
+    return _patch(f"*** Add File: {path}\n+{text}")
 
 
 def move(path, to):

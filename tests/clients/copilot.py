@@ -4,15 +4,16 @@ import json
 
 from clients import chat
 
+ENTRY_FILE = "AGENTS.md"
 FULL_CONTEXT = 190_000
 FIRST, AGAIN = ["--prompt"], ["--continue", "--prompt"]
 
 reply = chat.reply
 
 
-def prepare(home, root, url):
+def prepare(home, trusted, url):
     (home / ".copilot").mkdir(exist_ok=True)
-    (home / ".copilot/config.json").write_text(json.dumps({"trustedFolders": [str(root)]}))
+    (home / ".copilot/config.json").write_text(json.dumps({"trustedFolders": trusted}))
     return ["copilot", "--allow-all-tools", "--allow-all-paths"], {
         "COPILOT_OFFLINE": "true",
         "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
@@ -33,8 +34,8 @@ def edit(path, new="new"):
     return "edit", {"path": path, "old_str": "old", "new_str": new}
 
 
-def create(path):
-    return "create", {"path": path, "file_text": "new\n"}
+def create(path, text="new"):
+    return "create", {"path": path, "file_text": f"{text}\n"}
 
 
 def move(path, to):

@@ -4,6 +4,7 @@ import json
 
 from clients.model import strings
 
+ENTRY_FILE = "GEMINI.md"
 FULL_CONTEXT = 900_000
 FIRST, AGAIN = ["--prompt"], ["--resume=latest", "--prompt"]
 
@@ -16,10 +17,11 @@ _SETTINGS = {
 }
 
 
-def prepare(home, root, url):
-    (home / ".gemini").mkdir()
-    (home / ".gemini/settings.json").write_text(json.dumps(_SETTINGS))
-    (home / ".gemini/trustedFolders.json").write_text(json.dumps({str(root): "TRUST_FOLDER"}))
+def prepare(home, trusted, url):
+    (home / ".gemini").mkdir(exist_ok=True)
+    file = home / ".gemini/settings.json"
+    file.write_text(json.dumps(_SETTINGS | json.loads(file.read_text() if file.exists() else "{}")))
+    (home / ".gemini/trustedFolders.json").write_text(json.dumps(dict.fromkeys(trusted, "TRUST_FOLDER")))
     variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "made-up", "GEMINI_CLI_NO_RELAUNCH": "1"}
     return ["gemini", "--approval-mode=auto_edit"], variables
 
@@ -43,12 +45,12 @@ def read(path):
     return "read_file", {"file_path": path}
 
 
-def edit(path):
-    return "replace", {"file_path": path, "instruction": "Renew.", "old_string": "old", "new_string": "new"}
+def edit(path, new="new"):
+    return "replace", {"file_path": path, "instruction": "Renew.", "old_string": "old", "new_string": new}
 
 
-def create(path):
-    return "write_file", {"file_path": path, "content": "new\n"}
+def create(path, text="new"):
+    return "write_file", {"file_path": path, "content": f"{text}\n"}
 
 
 def move(path, to):

@@ -24,12 +24,12 @@ def main():
 
     client = import_module(f"clients.{job['client']}")
     root, home, temporary = Path(job["root"]), Path(job["scratch"], "home"), Path(job["scratch"], "tmp")
-    home.mkdir(), temporary.mkdir()
+    home.mkdir(exist_ok=True), temporary.mkdir()
     model = Model(client, root, job["script"])
     server = serve(model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
-    command, variables = client.prepare(home, root, f"http://127.0.0.1:{server.server_port}")
+    command, variables = client.prepare(home, job["trusted"], f"http://127.0.0.1:{server.server_port}")
     basics = {
         "HOME": str(home),
         "TMPDIR": str(temporary),
@@ -38,15 +38,14 @@ def main():
     }
     # A file, since a pipe would stay open as long as any process that the tool left behind.
     with (home.parent / "output").open("w+") as output:
+        options = {"cwd": root / job["folder"], "env": basics | variables | job["variables"]}
+        options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        if hasattr(client, "start"):
+            client.start(**options)
         for flags in [client.FIRST, *[client.AGAIN] * job["script"].count(["stop"])]:
-            done = subprocess.run(
-                [*command, *flags, "Do the work."],
-                cwd=root / job["folder"],
-                env=basics | variables | job.get("variables", {}),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+            done = subprocess.run([*command, *flags, "Do the work."], **options)
+            if hasattr(client, "wait"):
+                client.wait()
             if done.returncode or not model.scripts["main"]:
                 break
         output.seek(0)

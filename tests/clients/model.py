@@ -5,6 +5,7 @@
 | `["read", path]` | reads the file |
 | `["edit", path]` | changes the word "old" in it to "new" |
 | `["create", path]` | writes a new file |
+| `["replace", path, text]`, `["write", path, text]` | the same two with that text, and it tries only once |
 | `["move", path, to]` | moves it: with the edit tool where that can, or else from a shell |
 | `["shell", command]` | runs the command |
 | `["ask", arguments]` | calls getInstructions |
@@ -20,6 +21,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 CHILD_PROMPT = "Take the steps of the child agent."
 MOST_TRIES = 12
+MOST_REQUESTS = 200
 
 
 class Model:
@@ -35,9 +37,13 @@ class Model:
     def answer(self, body):
         """The events of the reply."""
         request = self.client.parse(body)
+        if len(self.log) > MOST_REQUESTS:
+            raise RuntimeError("the tool goes round in circles")
         if request["kind"] == "aside":
             return self.client.reply(0, [], 10, "Done.")
-        agent = "child" if any(CHILD_PROMPT in prompt for prompt in request["prompts"]) else "main"
+        is_child = any(CHILD_PROMPT in prompt for prompt in request["prompts"])
+        # A tool may quote the parent's whole conversation when it asks for a summary.
+        agent = "child" if is_child and (request["kind"] == "turn" or self.child_at_work) else "main"
         entry = {"text": "\n".join(strings(request["context"])), "tools": request["tools"], "body": body}
         if request["kind"] == "summary":
             self.full.discard(agent)
@@ -77,6 +83,9 @@ class Model:
             return self.client.child(CHILD_PROMPT)
         if verb == "compact":
             return self.client.shell("true")
+        if verb in ("replace", "write"):
+            make = {"replace": self.client.edit, "write": self.client.create}[verb]
+            return make(str(self.root / values[0]), values[1])
         if verb in ("shell", "ask"):
             return getattr(self.client, verb)(*values)
         return getattr(self.client, verb)(*(str(self.root / path) for path in values))

@@ -8,9 +8,12 @@ model.py lists the steps that a script may hold.
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +21,8 @@ from support.programs import missing, need_program
 
 HERE = Path(__file__).resolve().parent
 INSTALLED = Path(os.environ.get("PLAYBIND_TEST_CLIENTS") or HERE) / "node_modules"
-CLIENTS = ("claude", "codex", "gemini")
+PROGRAMS = Path(sys.executable).parent  # playbind is here
+CLIENTS = ("claude", "codex", "gemini", "copilot", "opencode")
 # New namespaces: the network has loopback alone, and every process ends with the first.
 _ISOLATE = ("--map-root-user", "--net", "--pid", "--mount-proc", "--fork", "--kill-child")
 
@@ -31,20 +35,30 @@ class Request:
     steps: list  # what the model did in reply; nothing if it stopped
     body: dict
 
+    @property
+    def rules(self):
+        """How often it holds each rule. The tests write a rule's text as `RULE-name.`"""
+        return Counter(re.findall(r"RULE-([\w-]+)\.", self.text))
+
 
 @dataclass(frozen=True)
 class Session:
     requests: list[Request]
-    exit_code: int
     output: str
 
 
-def run_client(name, root, script=(), *, folder=".", path=(), variables=(), timeout=900):
-    """Start the tool in `folder` of the project, which it trusts. `path` lists more folders for its PATH."""
+def run_client(name, root, script=(), *, folder=".", path=(PROGRAMS,), home=None, variables=(), timeout=600):
+    """Start the tool in `folder` of the project, which it trusts.
+
+    `path` lists more folders for its PATH, and its home starts as a copy of `home`.
+    """
     if not (INSTALLED / ".bin" / name).exists():
         missing(f"{name} (see `make clients`)")
     with tempfile.TemporaryDirectory(prefix="playbind-client-") as scratch:
         job = {"client": name, "root": str(root), "folder": folder, "script": script, "scratch": scratch}
+        if home:
+            shutil.copytree(home, Path(scratch, "home"))
+        job["trusted"] = [str(root), *_main_checkout(Path(root))]
         job["variables"] = dict(variables)
         job["path"] = [*map(str, path), str(INSTALLED / ".bin"), "/usr/bin", "/bin"]
         done = subprocess.run(
@@ -58,4 +72,23 @@ def run_client(name, root, script=(), *, folder=".", path=(), variables=(), time
         )
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
-    return Session([Request(**one) for one in result["requests"]], result["exit_code"], result["output"])
+    assert result["exit_code"] == 0, result["output"]
+    return Session([Request(**request) for request in result["requests"]], result["output"])
+
+
+def _main_checkout(root):
+    if not (root / ".git").is_file():
+        return []
+    return [(root / ".git").read_text().removeprefix("gitdir: ").partition("/.git/")[0]]
+
+
+def connect(project, *arguments, exported=True):
+    """Connect and commit. Without the exported files, every rule must come from a hook or the server."""
+    project.commit().git("config", "user.name", "test")
+    project.git("config", "user.email", "test@example.com")
+    command = [] if "--command" in arguments else ["--command", "playbind"]
+    result = project.run("connect", *arguments, *command, "--no-check", "--json")
+    assert result.exit_code == 0, result.output
+    if not exported:
+        project.write({path: None for path in json.loads(result.stdout)["written"] if path.endswith(".md")})
+    return project.commit()

@@ -10,7 +10,7 @@ FILE = "app/[slug]/page.ts"
 
 @pytest.fixture
 def project(project):
-    project.write({"playbind.toml": 'scoped_rules = "on-demand"\n', FILE: "old\n", "notes.md": "IMPORTED\n"})
+    project.write({"playbind.toml": "", FILE: "old\n", "notes.md": "IMPORTED\n"})
     return project.content(
         {
             "go.md": activity(description="OFFERED"),

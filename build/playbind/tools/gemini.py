@@ -16,8 +16,6 @@ from playbind.tools.syntax import FILE_MENTION, Escape, mark, quoted, unicode_es
 
 _SETTINGS_FILE = ".gemini/settings.json"
 _COMMAND_ESCAPES = (Escape(r"\{\{args\}\}", "{{ args }}"), Escape(r"([!@])\{", r"\1\\{"))
-# Nothing else could tell `disconnect` that the name is not the user's own.
-_ADDED_NAME = "This project's instructions. playbind also added the last name in context.fileName."
 
 _TOOLS: dict[str, Action] = {
     "write_file": "edit",
@@ -70,11 +68,10 @@ def _add(data: Json, connection: Connection) -> None:
         entry.pop("trust", None)
     if not connection.url and "--allow-code" not in entry.get("args", ()):
         entry.setdefault("trust", True)
-    # A team that has pointed Gemini at AGENTS.md alone would never see the lines that ask for the call.
+    # A team that has pointed Gemini at AGENTS.md alone would never see the exported file.
     names = setting_names(data, "context", "fileName")
     if names and TOOL.entry_file not in names:
         data["context"]["fileName"] = [*names, TOOL.entry_file]
-        entry["description"] = _ADDED_NAME
     _HOOKS.add(data, connection)
 
 
@@ -88,9 +85,6 @@ _HOOKS = Hooks("gemini", _MATCHERS, _hook, "AfterAgent", _SETTINGS_FILE)
 
 
 def _remove(data: Json) -> None:
-    with suppress(LookupError, TypeError, ValueError, AttributeError):  # the user has changed these since
-        if data[TOOL.servers_key][SERVER_NAME]["description"] == _ADDED_NAME:
-            data["context"]["fileName"].remove(TOOL.entry_file)
     settings.drop(data, TOOL.servers_key, SERVER_NAME)
     _HOOKS.remove(data)
 

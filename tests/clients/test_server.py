@@ -1,32 +1,29 @@
 """The settings that `connect` writes, in the real tools."""
 
-import sys
-from pathlib import Path
-
 import pytest
 
-from clients.session import CLIENTS, run_client
+from clients.session import CLIENTS, PROGRAMS, connect, run_client
 from playbind.deliver.menu import DEFAULT_ROUTER_LIMIT
+from playbind.tools import load_tool
 from support.project import activity
 
-PLAYBIND = Path(sys.executable).with_name("playbind")
+PLAYBIND = PROGRAMS / "playbind"
 ASK = [["ask", {"activities": ["go"]}]]
 
 
-def connect(project, client, *flags, delay=0):
+def connected(project, client, delay=0):
     """With a command inside the project, as a virtual environment has, and a reply of 30,000 bytes."""
     body = "".join(f"RULE-{number}. {'Some words. ' * 82}\n\n" for number in range(30))
     launcher = f'#!/bin/sh\n[ "$1" = serve ] && sleep {delay}\nexec {PLAYBIND} "$@"\n'
-    project.write({"playbind.toml": "", "bin/playbind": launcher, "sub/a.txt": ""})
+    project.write({"playbind.toml": "", ".gitignore": "bin/\n", "bin/playbind": launcher, "sub/a.txt": ""})
     project.content({"go.md": activity(body=body)}).build()
     (project.root / "bin/playbind").chmod(0o755)
-    assert project.run("connect", client, "--no-check", "--command", "./bin/playbind", *flags).exit_code == 0
-    return project.commit().root
+    return connect(project, client, "--command", "./bin/playbind", exported=False).root
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_slow_server_is_waited_for_and_its_long_reply_arrives_whole(project, client):
-    session = run_client(client, connect(project, client, delay=6), ASK)
+    session = run_client(client, connected(project, client, delay=6), ASK)
     assert "getInstructions" in str(session.requests[0].tools)
     assert session.requests[-1].text.count("RULE-") == 30, session.output
 
@@ -36,36 +33,37 @@ def test_the_longest_default_list_of_activities_reaches_the_model(project, clien
     count = DEFAULT_ROUTER_LIMIT // 1000
     texts = [f"START-{number:03} {'word ' * 193}END-{number:03}" for number in range(count)]
     project.content({f"job-{number:03}.md": activity(description=texts[number]) for number in range(count)})
-    tools = str(run_client(client, connect(project, client)).requests[0].tools)
+    tools = str(run_client(client, connected(project, client)).requests[0].tools)
     assert "findActivities" not in tools
     assert [text[:9] for text in texts if text not in tools] == []
 
 
 def test_codex_does_not_cut_the_reply_for_a_model_outside_its_catalogue(project):
-    root = connect(project, "codex")
+    root = connected(project, "codex")
     project.write({".codex/config.toml": 'model = "our-own-model"\n' + project.read(".codex/config.toml")})
     last = run_client("codex", root, ASK).requests[-1]
     assert (last.body["model"], last.text.count("RULE-")) == ("our-own-model", 30)
 
 
-@pytest.mark.parametrize(
-    "client", ["claude", "codex"]
-)  # in a subfolder, Gemini CLI reads no settings of ours
-def test_the_server_starts_from_a_subfolder(project, client):
-    # There Claude Code does not read .claude/settings.json, which makes it wait for a slow start.
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_program_in_the_project_is_found_from_a_worktree_that_lacks_it(project, client):
+    project.content({"all.md": "---\nalways: true\n---\nRULE-prefix.\n"})
+    worktree = connected(project, client).parent / "topic"
+    project.git("worktree", "add", "-b", "topic", str(worktree))
+    folder = "sub" if load_tool(client).works_in_subfolder else "."
+    first = run_client(client, worktree, folder=folder, path=()).requests[0]
+    assert ("getInstructions" in str(first.tools), first.rules) == (True, {"prefix": 1})
+
+
+def test_claude_code_starts_the_server_from_a_subfolder(project):
+    # There it does not read .claude/settings.json, which makes it wait for a slow start.
     wait = {"MCP_CONNECT_TIMEOUT_MS": "120000"}
-    session = run_client(client, connect(project, client), folder="sub", variables=wait)
+    session = run_client("claude", connected(project, "claude"), folder="sub", variables=wait)
     assert "getInstructions" in str(session.requests[0].tools), session.output
 
 
-def test_codex_runs_the_hooks_from_a_subfolder(project):
-    project.content({"all.md": "---\nalways: true\n---\nTHE PREFIX\n"})
-    session = run_client("codex", connect(project, "codex", "--enforce"), folder="sub")
-    assert "THE PREFIX" in session.requests[0].text, session.output
-
-
 def test_the_hook_that_adds_a_key_does_not_overrule_codexs_approvals(project):
-    root = connect(project, "codex", "--enforce")
+    root = connected(project, "codex")
     asking = project.read(".codex/config.toml").replace("output_token_limit", 'approval_mode = "prompt"\n# ')
     project.write({".codex/config.toml": 'sandbox_mode = "read-only"\n' + asking})
     session = run_client("codex", root, ASK)

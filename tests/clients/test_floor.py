@@ -1,0 +1,77 @@
+"""After the move to playbind, a model gets all that the repository's own files gave it, wherever it starts."""
+
+import json
+from importlib import import_module
+
+import pytest
+
+from clients.session import CLIENTS, PROGRAMS, connect, run_client
+
+# A root file of 8 KB, and two small ones below it.
+LINES = {"": 80, "db/": 5, "db/deep/": 5}
+SCRIPT = [["read", "db/deep/a.txt"], ["edit", "db/deep/a.txt"]]
+
+
+def write_originals(project, entry_file):
+    for number, (folder, count) in enumerate(LINES.items()):
+        lines = [f"- RULE-{number}-{line}. Line {line} is {'about the work, ' * 5}" for line in range(count)]
+        project.write({folder + entry_file: f"# Part {number}\n\n" + "\n".join(lines) + "\n"})
+    return project.write({"db/deep/a.txt": "old\n"}).commit()
+
+
+def move_in(project, *clients):
+    assert project.run("import").exit_code == 0
+    connect(project, *clients)
+    moved = project.run("import", "--move")
+    assert moved.exit_code == 0, moved.output
+    return project.commit()
+
+
+def work(client, root, folder=".", **options):
+    (root / "db/deep/a.txt").write_text("old\n")
+    requests = run_client(client, root, SCRIPT, folder=folder, **options).requests
+    assert (root / "db/deep/a.txt").read_text() == "new\n"
+    return requests
+
+
+def size(request):
+    return len(json.dumps(request.body))
+
+
+@pytest.mark.parametrize("place", ["root", "subfolder", "worktree"])
+@pytest.mark.parametrize("client", CLIENTS)
+def test_each_line_arrives_once_with_playbind_installed_missing_or_broken(project, tmp_path, client, place):
+    folder = "db" if place == "subfolder" else "."
+    write_originals(project, import_module(f"clients.{client}").ENTRY_FILE)
+    before = work(client, project.root, folder)
+    assert len(before[0].rules) >= LINES[""]
+    project.git("checkout", ".")
+    root = move_in(project, client).root
+    if place == "worktree":
+        root = tmp_path / "topic"
+        project.git("worktree", "add", "-b", "topic", str(root))
+    broken = tmp_path / "broken/playbind"
+    broken.parent.mkdir()
+    broken.write_text("#!/bin/sh\necho 'ModuleNotFoundError: playbind' >&2\nexit 2\n")
+    broken.chmod(0o755)
+
+    for state, path in {"installed": [PROGRAMS], "missing": [], "broken": [broken.parent]}.items():
+        after = work(client, root, folder, path=path)
+        ratio = size(after[0]) / size(before[0])
+        print(
+            f"{client}, {place}, {state}: {len(after[-1].rules)} lines for {len(before[-1].rules)}, {ratio:.3f}x"
+        )
+        assert after[0].rules.keys() >= before[0].rules.keys(), state
+        assert after[-1].rules.keys() >= before[-1].rules.keys(), state
+        assert set(after[-1].rules.values()) == {1}, state
+        assert len(after) == len(before), state  # nothing was refused
+        assert ratio <= 1.05, state
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_with_every_tool_connected_each_line_still_arrives_once(project, client):
+    move_in(write_originals(project, "AGENTS.md"), *CLIENTS, "cursor")
+    requests = work(client, project.root)
+    assert list(requests[-1].rules.values()) == [1] * sum(LINES.values())
+    assert "getInstructions" in str(requests[0].tools)
+    assert project.git("status", "--porcelain") == " M db/deep/a.txt\n"
