@@ -27,16 +27,13 @@ CARELESS = [
     ["edit", "read/a.txt"],
     ["create", "made/new.txt"],
     ["together", ["create", "pair/one.txt"], ["create", "pair/two.txt"]],
+    ["shell", "touch committed/new.txt && git add committed && git commit -m x"],
     ["move", "from/a.txt", "to/b.txt"],
     [
         "child",
         ["create", "made/by-child.txt"],
         ["create", "child/new.txt"],
         ["shell", "touch childshell/new.txt"],
-    ],
-    [
-        "shell",
-        "touch committed/new.txt && git add committed && git commit -m x",
     ],
     ["compact"],
     ["shell", "touch shell/new.txt"],

@@ -1,4 +1,4 @@
-"""After the move to playbind, a model gets all that the repository's own files gave it, wherever it starts."""
+"""After the move to playbind, a model gets all that the original files gave it, wherever it starts."""
 
 import json
 from importlib import import_module
@@ -58,9 +58,8 @@ def test_each_line_arrives_once_with_playbind_installed_missing_or_broken(projec
     for state, path in {"installed": [PROGRAMS], "missing": [], "broken": [broken.parent]}.items():
         after = work(client, root, folder, path=path)
         ratio = size(after[0]) / size(before[0])
-        print(
-            f"{client}, {place}, {state}: {len(after[-1].rules)} lines for {len(before[-1].rules)}, {ratio:.3f}x"
-        )
+        lines = f"{len(after[-1].rules)} lines for {len(before[-1].rules)}"
+        print(f"{client}, {place}, {state}: {lines}, and a first request of {ratio:.3f} times the size")
         assert after[0].rules.keys() >= before[0].rules.keys(), state
         assert after[-1].rules.keys() >= before[-1].rules.keys(), state
         assert set(after[-1].rules.values()) == {1}, state

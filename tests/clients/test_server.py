@@ -25,7 +25,11 @@ def connected(project, client, delay=0):
 def test_a_slow_server_is_waited_for_and_its_long_reply_arrives_whole(project, client):
     session = run_client(client, connected(project, client, delay=6), ASK)
     assert "getInstructions" in str(session.requests[0].tools)
-    assert session.requests[-1].text.count("RULE-") == 30, session.output
+    last = session.requests[-1]
+    if client == "copilot":  # it would move a reply of this size to a file, so it gets the first of two pages
+        assert (len(last.rules), "more: {" in last.text) == (18, True), session.output
+    else:
+        assert len(last.rules) == 30, session.output
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -59,6 +59,7 @@ def _add_server(data: Json, connection: Connection) -> None:
     entry = settings.put_server(data, TOOL.servers_key, connection, wanted, root_file=_SETTINGS_FILE)
     entry.pop("required", None)  # it would refuse to start without playbind
     entry.setdefault("startup_timeout_sec", 60)  # a launcher may first have to install it
+    entry.setdefault("startup_grace_ms", 30_000)  # otherwise it goes on without the server after a second
 
 
 def _remove_server(data: Json) -> None:
