@@ -168,3 +168,8 @@ def test_huge_output_is_searched_in_bounded_memory():
 def test_in_doubt_the_document_is_sent():
     assert moments.holds_match(["(a|aa)+$"], "a" * 5000 + "!")
     assert moments.runs_command(["git commit"], "git status; " * 100_000)
+
+
+def test_an_accent_matches_however_it_is_encoded():
+    assert moments.holds_match(["refuse\u0301$"], "refus\u00e9")
+    assert moments.holds_match(["refus\u00e9$"], "refuse\u0301")

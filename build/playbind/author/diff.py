@@ -88,7 +88,7 @@ class DocumentChange:
 
 
 @dataclass(frozen=True)
-class BundleChange:
+class ChangedBundle:
     kind: str
     name: str
     status: Status
@@ -109,7 +109,7 @@ class PackageChange:
 
 @dataclass(frozen=True)
 class Difference:
-    changes: tuple[BundleChange, ...]
+    changes: tuple[ChangedBundle, ...]
     unchanged: int
     packages: tuple[PackageChange, ...] = ()
 
@@ -181,7 +181,7 @@ def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str,
         yield name, _BundleState(documents, keys, precedence, max(over, 0))
 
 
-def _change(kind: str, name: str, old: _BundleState, new: _BundleState) -> BundleChange:
+def _change(kind: str, name: str, old: _BundleState, new: _BundleState) -> ChangedBundle:
     documents = []
     for id in sorted(old.documents.keys() | new.documents.keys()):
         was, now = old.documents.get(id), new.documents.get(id)
@@ -201,7 +201,7 @@ def _change(kind: str, name: str, old: _BundleState, new: _BundleState) -> Bundl
             also.append("precedence")
     before, after = (sum(held.tokens for held in state.documents.values()) for state in (old, new))
     budget = new.keys.get("budget")
-    return BundleChange(
+    return ChangedBundle(
         kind, name, status, before, after, budget, tuple(documents), tuple(also), new.over_budget
     )
 
@@ -325,19 +325,19 @@ def _shared(difference: Difference) -> list[DocumentChange]:
     return [document for document in kept[0] if document in common]
 
 
-def _own(change: BundleChange, shared: Sequence[DocumentChange]) -> list[DocumentChange]:
+def _own(change: ChangedBundle, shared: Sequence[DocumentChange]) -> list[DocumentChange]:
     said = set(shared) if change.status == "changed" else set()
     return [document for document in change.documents if document not in said]
 
 
-def _remarks(change: BundleChange) -> Iterator[str]:
+def _remarks(change: ChangedBundle) -> Iterator[str]:
     if change.status != "changed":
         yield change.status
     if change.over_budget:
         yield f"{change.over_budget:,} over budget"
 
 
-def _delta(change: BundleChange | DocumentChange) -> str:
+def _delta(change: ChangedBundle | DocumentChange) -> str:
     return f"{change.after - change.before:+,}" if change.after != change.before else "0"
 
 

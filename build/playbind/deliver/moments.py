@@ -7,6 +7,7 @@ The shell parser and the regular expressions load only when a pattern needs them
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 from playbind.base.diagnostics import PlaybindError
 
@@ -44,10 +45,9 @@ def holds_match(patterns: Sequence[str], text: str) -> bool:
     from playbind.base.patterns import Matcher, SlowPattern
 
     matcher = Matcher()
+    patterns = [normalize("NFC", f"(?m){pattern}") for pattern in patterns]
     try:
-        return any(
-            matcher.search(f"(?m){pattern}", window) for window in _windows(text) for pattern in patterns
-        )
+        return any(matcher.search(pattern, window) for window in _windows(text) for pattern in patterns)
     except SlowPattern:
         return True
 
@@ -57,7 +57,8 @@ def _windows(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
         end = _next_line(text, start + _WINDOW)
-        yield re.sub(_COLOURS_AND_RETURNS, "", text[start : _next_line(text, end + _OVERLAP)])
+        window = text[start : _next_line(text, end + _OVERLAP)]
+        yield normalize("NFC", re.sub(_COLOURS_AND_RETURNS, "", window))
         start = end
 
 
