@@ -66,7 +66,7 @@ _NOT_COPIED = ("always", *AUDIENCE, "requires", "description", "name", "replaces
 
 
 @dataclass
-class Destination:
+class SplitDocument:
     id: str
     path: str
     table: Table  # the first that goes here
@@ -83,7 +83,7 @@ class Splitter:
         require_sound(workspace)
         self._workspace, self._old, self._plan, self._files = workspace, old, plan, files
         self._before = workspace.graph
-        self.documents: list[Destination] = []
+        self.documents: list[SplitDocument] = []
         pieces = pieces_of(old)
         self._paths: dict[Table, str] = {(): old.source}
         for table, parent in {piece.table: piece.parent for piece in pieces if piece.table}.items():
@@ -138,7 +138,7 @@ class Splitter:
             self._require_reachable(proven.after.graph, new)
         return proven._replace(notes=tuple(self._notes(proven.after.graph)))
 
-    def _document_for(self, table: Table) -> Destination:
+    def _document_for(self, table: Table) -> SplitDocument:
         home, plan = self._plan.homes[table], self._plan
         for other in self.documents:
             if "to" not in home and "to" not in other.home and _audience(other.home) == _audience(home):
@@ -171,7 +171,7 @@ class Splitter:
         globs = self._globs(table, scope)
         always = "send_when" in home or ("required_by" not in home and self._comes_by_itself())
         keys = self._front_matter(table, scope, globs, always)
-        self.documents.append(Destination(id, path, table, home, globs, always, keys))
+        self.documents.append(SplitDocument(id, path, table, home, globs, always, keys))
         return self.documents[-1]
 
     def _check_audience(self, table: Table) -> None:
@@ -304,7 +304,7 @@ class Splitter:
     def _for_some_activities(self) -> set[str]:
         return {new.id for new in self.documents if "required_by" in new.home}
 
-    def _require_reachable(self, after: Graph, new: Destination) -> None:
+    def _require_reachable(self, after: Graph, new: SplitDocument) -> None:
         """Some call must get the new document, for files that exist. Unless no call got its text before."""
         old = self._old
         context = Context([entry.id for entry in self._before.entries.values()], any_moment=True)
@@ -353,7 +353,7 @@ def savings(
     workspace: Workspace,
     changed: Workspace,
     old: Document,
-    documents: Sequence[Destination],
+    documents: Sequence[SplitDocument],
     files: Sequence[str],
 ) -> Iterator[Saving]:
     """By paths alone, for one file of each new document and one of none. Then each activity."""
