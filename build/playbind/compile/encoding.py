@@ -16,7 +16,7 @@ from playbind.format.checks import compiled_checks
 from playbind.format.document import Document
 from playbind.format.encoding import to_json
 from playbind.format.front_matter.keys import bundle_fields
-from playbind.format.markdown.nodes import Block
+from playbind.format.markdown.nodes import SourceBlock
 from playbind.format.markdown.rewrite import Edit, apply_edits
 
 Json = dict[str, Any]
@@ -52,7 +52,7 @@ def document_json(
     }
 
 
-def _tree(text: str, runs: Sequence[Sequence[Block]], edits: list[Edit]) -> tuple[Json, str]:
+def _tree(text: str, runs: Sequence[Sequence[SourceBlock]], edits: list[Edit]) -> tuple[Json, str]:
     """The blocks and sections, and all the text that an agent receives of them. Most texts have no edits."""
     delivered: list[str] = []
     if not edits:

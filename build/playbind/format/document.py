@@ -11,7 +11,7 @@ from playbind.base.credentials import find_secrets
 from playbind.base.diagnostics import Diagnostic, Place, error, place_at
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.format.info import DocumentInfo
-from playbind.format.markdown.nodes import Block, Mark
+from playbind.format.markdown.nodes import Mark, SourceBlock
 from playbind.format.markdown.rewrite import link_path
 
 # `{{url}}`, `${BASE}/a.md`, `out/$NAME.md`, `%URL%`, `<owner>`; not `routes/$id.tsx` or `%D0%BA`.
@@ -51,13 +51,13 @@ def _follows_a_name(text: str, start: int) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class Document(DocumentInfo):
     text: str  # the normal form, which every offset counts into
-    blocks: tuple[Block, ...]
+    blocks: tuple[SourceBlock, ...]
     marks: tuple[Mark, ...]
 
     @cached_property
     def sections(self) -> dict[str, range]:
         sections: dict[str, range] = {}
-        unclosed: list[Block] = []
+        unclosed: list[SourceBlock] = []
         for index, block in enumerate(self.blocks):
             if block.type == "heading":
                 while unclosed and unclosed[-1].level >= block.level:

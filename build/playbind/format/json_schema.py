@@ -160,7 +160,7 @@ def _evaluated_keys(validator: Any, value: dict[str, Any], schema: Any) -> set[s
     applied += [inner for key, inner in schema.get("dependentSchemas", {}).items() if key in value]
     if "if" in schema:
         applied += [schema["if"], schema.get("then")] if fits(schema["if"]) else [schema.get("else")]
-    keys = _named_keys(value, schema).union(*(_evaluated_keys(validator, value, one) for one in applied))
+    keys = _named_keys(value, schema).union(*(_evaluated_keys(validator, value, inner) for inner in applied))
     for keyword in schema.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}:
         # jsonschema gives a keyword no public way to follow a reference.
         target = validator._resolver.lookup(schema[keyword])
@@ -200,8 +200,8 @@ def violations(schema: Any, value: Any, *, formats: bool = False) -> list[Proble
     Without `formats`, as for front matter, `format` is not checked and `$` passes over a final newline.
     """
     try:
-        found = find_errors(_dialect(schema), schema, value, Matcher(exact_end=formats), formats=formats)
-        return _sorted(list(map(_problem, found)))
+        errors = find_errors(_dialect(schema), schema, value, Matcher(exact_end=formats), formats=formats)
+        return _sorted(list(map(_problem, errors)))
     except SlowPattern as slow:
         return [((), f"{slow}: {TOO_SLOW}")]
     except RecursionError:
@@ -234,7 +234,7 @@ def _shape_problems(schema: Any, dialect: type[Validator] | None = None) -> list
     formats = FormatChecker(["regex"])
     checker = dialect(dialect.META_SCHEMA, registry=Registry(), format_checker=formats)
     try:
-        return [_problem(found) for found in checker.iter_errors(schema)]
+        return [_problem(error) for error in checker.iter_errors(schema)]
     except OverflowError:
         return [((), "a pattern repeats more often than a regular expression can")]
 
@@ -298,9 +298,9 @@ def _objects(value: Any, pointer: Pointer) -> Iterator[tuple[dict[str, Any], Poi
             yield from _objects(inner, (*pointer, step))
 
 
-def _problem(found: ValidationError) -> Problem:
+def _problem(error: ValidationError) -> Problem:
     # For "anyOf" and its like, the branch that came closest says more than "not valid under any".
-    closest = best_match([found]) or found
+    closest = best_match([error]) or error
     message = closest.message
     if len(message) > _MAX_MESSAGE:
         message = f"{message[: _MAX_MESSAGE // 2]}…{message[-_MAX_MESSAGE // 2 :]}"
@@ -309,5 +309,6 @@ def _problem(found: ValidationError) -> Problem:
 
 def _sorted(problems: list[Problem]) -> list[Problem]:
     return sorted(
-        set(problems), key=lambda problem: ([(isinstance(s, str), s) for s in problem[0]], problem[1])
+        set(problems),
+        key=lambda problem: ([(isinstance(step, str), step) for step in problem[0]], problem[1]),
     )

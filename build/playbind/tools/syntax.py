@@ -76,7 +76,7 @@ FILE_MENTION = Escape(r"((?<!\S)[*_~\[>]*+)@(?=[\w./~])", r"\1\\@", prose_only=T
 def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
     from playbind.format.markdown.outline import outline
 
-    for block in outline(f"{text}\n"):  # the reader needs every line ended
+    for block in outline(text):
         if block.type == "code":
             yield block.start, block.end
         else:

@@ -161,3 +161,17 @@ def test_a_document_of_too_many_blocks_is_refused(line):
     document, [found] = parse_document("a", "a.md", line.encode() * (MAX_BLOCKS + 9))
     assert (document, found.code) == (None, "too-many-blocks")
     assert abs(found.line / line.count("\n") - MAX_BLOCKS) <= 1
+
+
+@given(documents)
+def test_a_text_whose_last_line_is_not_ended_is_read_as_if_it_were(text):
+    text = text.rstrip("\n")
+    ended = [block._replace(end=min(block.end, len(text))) for block in outline(f"{text}\n")]
+    assert outline(text) == ended
+
+
+@pytest.mark.parametrize(
+    "text", ["a", "# a", "- a", "> a", "```", "<div>", "    a", "a\n ", "|a|\n|-|", "[a]: b"]
+)
+def test_the_reader_ends_on_any_kind_of_unended_line(text):
+    assert outline(text)[-1].end == len(text)

@@ -13,7 +13,7 @@ from playbind.base.globs import common_folder, could_overlap, escape, within
 from playbind.base.settings_file import BadToml, key_lines, parse_toml
 from playbind.format.document import Document
 from playbind.format.front_matter.read import read_front_matter
-from playbind.format.markdown.nodes import Block
+from playbind.format.markdown.nodes import SourceBlock
 
 # The name of a table in the plan: ("section", slug), or that and ("item", number). The text above the first
 # heading has the empty name, so its items are ("item", number).
@@ -44,7 +44,7 @@ class Piece(NamedTuple):
 
     start: int
     end: int
-    block: Block
+    block: SourceBlock
     table: Table  # of the item, or of the section whose own text this is
     parent: Table  # of the section around that
 

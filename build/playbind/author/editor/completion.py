@@ -29,14 +29,14 @@ class Suggestion(NamedTuple):
     detail: str = ""
 
 
-class Completion(NamedTuple):
+class Suggestions(NamedTuple):
     start: int  # of the text that a choice replaces
     end: int
     choices: list[Suggestion]
     of_keys: bool = False
 
 
-def complete(graph: Graph, file: SourceFile, text: str, offset: int) -> Completion | None:
+def complete(graph: Graph, file: SourceFile, text: str, offset: int) -> Suggestions | None:
     origin = graph.index.get(file.id) or _stand_in(file)
     line = text[text.rfind("\n", 0, offset) + 1 : offset]
     end = offset + len(next(_REST_OF_ENTRY.finditer(text, offset))[0])
@@ -44,15 +44,15 @@ def complete(graph: Graph, file: SourceFile, text: str, offset: int) -> Completi
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or offset < opening.end() or (closing and offset >= closing.start()):
         link = _LINK.search(line)
-        return link and Completion(offset - len(link[1]), end, list(_links(graph, origin, link[1])))
+        return link and Suggestions(offset - len(link[1]), end, list(_links(graph, origin, link[1])))
     front = text[opening.end() : closing.start() if closing else offset]
     if re.fullmatch(r"\w*", line):
-        return Completion(offset - len(line), end, list(_keys(front)), of_keys=True)
+        return Suggestions(offset - len(line), end, list(_keys(front)), of_keys=True)
     *_, key = None, *_KEY.finditer(text, opening.end(), offset)
     if key is None:
         return None
     start = next(_BEFORE_ENTRY.finditer(text, key.end(), offset)).end()
-    return Completion(start, end, list(_values(graph, origin, key_name(key[1]), text[start:offset])))
+    return Suggestions(start, end, list(_values(graph, origin, key_name(key[1]), text[start:offset])))
 
 
 def describe_key(typed: str) -> str:
@@ -82,22 +82,14 @@ def _values(graph: Graph, origin: DocumentInfo, key: str | None, typed: str) -> 
     if key == "requires":
         return _references(graph, origin, typed)
     if key in ("activities", "required_by"):
-        return (
-            Suggestion(document.name, document.description)
-            for document in graph.entries.values()
-            if document.kind == "activity"
-        )
+        activities = (entry for entry in graph.entries.values() if entry.kind == "activity")
+        return (Suggestion(activity.name, activity.description) for activity in activities)
     if key == "replaces":
-        return (
-            Suggestion(document.id, document.description)
-            for document in documents
-            if document.package and document.layer != "system"
-        )
+        packaged = (document for document in documents if document.package and document.layer != "system")
+        return (Suggestion(document.id, document.description) for document in packaged)
     if key in ("domain", "domains"):
-        return map(
-            Suggestion,
-            sorted({document.domain for document in documents if document.domain and document is not origin}),
-        )
+        domains = {document.domain for document in documents if document.domain and document is not origin}
+        return map(Suggestion, sorted(domains))
     return map(Suggestion, KEYS[key].type.choices)
 
 

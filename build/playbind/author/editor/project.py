@@ -3,12 +3,12 @@
 import posixpath
 from bisect import bisect_right
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lsprotocol import types
 from pygls.uris import from_fs_path
@@ -25,6 +25,8 @@ from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.compile.discover import SourceFile
 from playbind.compile.scan import Outdated
 from playbind.compile.workspace import Workspace
+
+Answer = TypeVar("Answer")
 
 # For each of the protocol's encodings: Python's codec, and the bytes in one unit.
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -144,13 +146,17 @@ class OpenProject:
             self._disk_changed, self._typed_in = False, set()
         return self._workspace
 
+    def retrying(self, work: Callable[[], Answer]) -> Answer:
+        """Once more if a file turns out to have changed on the disk, which not every editor tells us."""
+        with suppress(Outdated):
+            return work()
+        self.disk_changed()
+        return work()
+
     def diagnostics(self) -> list[Diagnostic]:
         """Those of build and lint; or the one that stops both, such as a mistake in the settings."""
         try:
-            with suppress(Outdated):
-                return self._lint()
-            self.disk_changed()
-            return self._lint()
+            return self.retrying(self._lint)
         except PlaybindError as problem:
             return [problem.diagnostic]
 
@@ -171,9 +177,8 @@ class OpenProject:
         """Empty if the file cannot be read, so that every place in it is its start."""
         buffer, text = self.buffer_at(path), ""
         with suppress(OSError):
-            data = (
-                buffer.data if buffer else self._disk.read(self._disk.resolve(path) or "", MAX_FILE_BYTES + 1)
-            )
+            real = self._disk.resolve(path) or ""
+            data = buffer.data if buffer else self._disk.read(real, MAX_FILE_BYTES + 1)
             decoded = decode(data, path)
             if isinstance(decoded, str):
                 text = decoded
@@ -211,11 +216,13 @@ class Publisher:
     def fixes(self, path: str, asked: types.Range) -> Iterator[types.CodeAction]:
         """Of the diagnostics on these lines, as of the last `news`."""
         text, uri = self._project.text(path), self._project.uri_of(path)
-        for diagnostic in () if is_packaged(path) else self._shown.get(self._project.source_of(path), ()):
+        if is_packaged(path):
+            return
+        for diagnostic in self._shown.get(self._project.source_of(path), ()):
             if (
                 diagnostic.fix
                 and diagnostic.line - 1 <= asked.end.line
-                and asked.start.line <= diagnostic.end_line - 1
+                and asked.start.line < diagnostic.end_line
             ):
                 edits = [types.TextEdit(text.between(*edit[:4]), edit.text) for edit in diagnostic.fix.edits]
                 yield types.CodeAction(

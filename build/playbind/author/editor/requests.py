@@ -30,6 +30,7 @@ from playbind.compile.graph import REQUIRED_BY, Graph
 from playbind.compile.order import Inclusion, select_in
 from playbind.compile.references import Resolver
 from playbind.compile.workspace import Workspace
+from playbind.deliver.moments import describe_moment
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.document import Document
@@ -143,13 +144,17 @@ def hover_text(workspace: Workspace, targets: Sequence[Target]) -> str:
     else:
         lines.append(_who_gets(graph, target))
     lines.append(f"Only for {', '.join(document.applies_to)}" if document.applies_to else "")
+    lines.append(f"Only {describe_moment(document.send_when)}" if document.send_when else "")
     lines.append(f"Only for the tools {', '.join(document.agent_tools)}" if document.agent_tools else "")
     origin = graph.packages.origins.get(document.package)
     lines.append(f"From {origin}" if origin else "")
     return "\n".join(filter(None, lines))
 
 
-def outline(document: Document, text: Text) -> list[types.DocumentSymbol]:
+def outline(at: "Cursor") -> list[types.DocumentSymbol] | None:
+    document, text = at.project.workspace.graph.documents.get(at.file.id), at.text
+    if document is None:
+        return None
     top: list[types.DocumentSymbol] = []
     around = [(range(len(document.blocks)), top)]
     for slug, span in document.sections.items():
@@ -182,7 +187,7 @@ def _who_gets(graph: Graph, target: Target) -> str:
             target.slug is None or target in parts_of(graph, Target(target.id, slug)) for slug in slugs
         )
 
-    if gets(Context()):
+    if gets(Context(any_moment=True)):
         return "Every activity gets it, and so does a call by paths alone."
     names = [
         name if kind == "activity" else f"{name} ({kind})"
@@ -278,11 +283,6 @@ def hover(at: Cursor) -> types.Hover | None:
         text, end = describe_key(key[1]), key.end(1)
     text = text or hover_text(at.project.workspace, symbol.targets)
     return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), at.text.span(start, end))
-
-
-def symbols(at: Cursor) -> list[types.DocumentSymbol] | None:
-    document = at.project.workspace.graph.documents.get(at.file.id)
-    return outline(document, at.text) if document else None
 
 
 def flat_symbols(

@@ -3,11 +3,10 @@
 import asyncio
 import gc
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest
@@ -19,13 +18,10 @@ from playbind import __version__
 from playbind.author.editing.move import move_paths
 from playbind.author.editing.places import is_document_path, moved_path
 from playbind.author.editor import requests
-from playbind.author.editor.project import OpenProject, Publisher, find_root, workspace_edit
+from playbind.author.editor.project import Answer, OpenProject, Publisher, find_root, workspace_edit
 from playbind.author.editor.requests import Cursor
 from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER
-from playbind.compile.scan import Outdated
-
-Answer = TypeVar("Answer")
 
 # Long enough for keystrokes that arrived during the last run to be read, so that they share the next.
 AFTER_TYPING = 0.005
@@ -142,10 +138,7 @@ class EditorServer(LanguageServer):
             return answer(Cursor(project, file, position)) if file else None
 
         try:
-            with suppress(Outdated):
-                return attempt()
-            project.disk_changed()
-            return attempt()
+            return project.retrying(attempt)
         except PlaybindError as problem:
             if explain:
                 raise JsonRpcException(explained(problem), types.LSPErrorCodes.RequestFailed.value) from None
@@ -191,11 +184,10 @@ def _on(method: str, options: object = None) -> Callable[[Handler], Handler]:
 
 def _can(ls: EditorServer, capability: str) -> Any:
     """None if the editor says nothing of it."""
-    return reduce(
-        lambda group, name: getattr(group, name, None),
-        capability.split("."),
-        cast(Any, ls.client_capabilities),
-    )
+    value: Any = ls.client_capabilities
+    for name in capability.split("."):
+        value = getattr(value, name, None)
+    return value
 
 
 @_on(types.INITIALIZED)
@@ -259,14 +251,18 @@ def _fixes(ls: EditorServer, params: types.CodeActionParams) -> list[types.CodeA
     return list(ls.publishers[file.project].fixes(file.path, params.range))
 
 
-@_on(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=list("#/:[( ")))
-def _completion(ls: EditorServer, params: types.CompletionParams) -> list[types.CompletionItem] | None:
-    return ls.ask(params.text_document.uri, params.position, requests.completion)
+def _at_cursor(answer: Callable[[Cursor], object], *, explain: bool = False) -> Callable[..., object]:
+    def handler(ls: EditorServer, params: types.TextDocumentPositionParams) -> object:
+        return ls.ask(params.text_document.uri, params.position, answer, explain=explain)
+
+    return handler
 
 
-@_on(types.TEXT_DOCUMENT_DEFINITION)
-def _definition(ls: EditorServer, params: types.DefinitionParams) -> list[types.Location] | None:
-    return ls.ask(params.text_document.uri, params.position, requests.definition)
+_TRIGGERS = types.CompletionOptions(trigger_characters=list("#/:[( "))
+_on(types.TEXT_DOCUMENT_COMPLETION, _TRIGGERS)(_at_cursor(requests.completion))
+_on(types.TEXT_DOCUMENT_DEFINITION)(_at_cursor(requests.definition))
+_on(types.TEXT_DOCUMENT_HOVER)(_at_cursor(requests.hover))
+_on(types.TEXT_DOCUMENT_PREPARE_RENAME)(_at_cursor(requests.prepare_rename, explain=True))
 
 
 @_on(types.TEXT_DOCUMENT_REFERENCES)
@@ -275,26 +271,14 @@ def _references(ls: EditorServer, params: types.ReferenceParams) -> list[types.L
     return ls.ask(params.text_document.uri, params.position, answer)
 
 
-@_on(types.TEXT_DOCUMENT_HOVER)
-def _hover(ls: EditorServer, params: types.HoverParams) -> types.Hover | None:
-    return ls.ask(params.text_document.uri, params.position, requests.hover)
-
-
 @_on(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
 def _outline(
     ls: EditorServer, params: types.DocumentSymbolParams
 ) -> list[types.DocumentSymbol] | list[types.SymbolInformation] | None:
-    nested = ls.ask(params.text_document.uri, types.Position(0, 0), requests.symbols)
+    nested = ls.ask(params.text_document.uri, types.Position(0, 0), requests.outline)
     if nested is None or _can(ls, "text_document.document_symbol.hierarchical_document_symbol_support"):
         return nested
     return list(requests.flat_symbols(params.text_document.uri, nested))
-
-
-@_on(types.TEXT_DOCUMENT_PREPARE_RENAME)
-def _prepare_rename(
-    ls: EditorServer, params: types.PrepareRenameParams
-) -> types.PrepareRenamePlaceholder | None:
-    return ls.ask(params.text_document.uri, params.position, requests.prepare_rename, explain=True)
 
 
 @_on(types.TEXT_DOCUMENT_RENAME)

@@ -23,7 +23,7 @@ _MANIFEST = re.compile(
     r"(?:\A|/)(?:((?:gnu)?makefile|[^/]+\.mk)|(package\.json)|(\.?justfile|[^/]+\.just))\Z", re.I
 )
 _TARGETS = re.compile(r"^([^\s:=#][^:=#\n]*+)::?(?![:=])", re.MULTILINE)
-_RECIPE = re.compile(r"^(?:alias +)?@?([\w-]++)(?:[^:\n]*+:(?!=)|(?<=alias )| *:= *[\w-]+$)", re.MULTILINE)
+_RECIPE = re.compile(r"(?<=^alias )[\w-]++|(?:^|(?<=^@))[\w-]++(?=[^:\n]*+:(?!=))", re.MULTILINE)
 _RAW = ("--raw", "--no-abbrev", "--relative", "-z")
 # What was added and removed within one merged branch was never the project's, so only first parents count.
 _LOG = ("--first-parent", "-m", "--format=%H", "--no-show-signature", "--no-renames", "--diff-filter=DM")
@@ -48,7 +48,7 @@ def commands_in(path: str, data: bytes) -> list[str]:
         return []
 
 
-class History:
+class GitHistory:
     """Of the work tree as it is now. Paths count from `root`, in NFC. Outside git it knows of nothing."""
 
     def __init__(self, root: Path, saved: dict[str, Any]) -> None:

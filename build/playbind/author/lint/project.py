@@ -10,7 +10,7 @@ from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from playbind.author.lint.history import History
+from playbind.author.lint.history import GitHistory
 from playbind.author.lint.page import Page
 from playbind.author.lint.tree import Tree
 from playbind.base.diagnostics import Diagnostic, from_cache, to_cache
@@ -31,7 +31,7 @@ _NAME = "lint"
 _TAG = ""
 
 
-class Record(NamedTuple):
+class PageRecord(NamedTuple):
     """All that lint knows of one version of one document."""
 
     source: str
@@ -47,7 +47,7 @@ class Record(NamedTuple):
 class LintCache:
     """It holds for one set of settings."""
 
-    records: dict[str, Record] = field(default_factory=dict)  # by id
+    records: dict[str, PageRecord] = field(default_factory=dict)  # by id
     results: dict[str, Any] = field(default_factory=dict)  # see `Project.remember`
     states: dict[str, Any] = field(default_factory=dict)  # by rule, for one that updates its last answer
     unsaved: dict[str, Any] = field(default_factory=dict)  # what is quicker to make than to load
@@ -68,7 +68,7 @@ def load_lint_cache(settings: Settings) -> LintCache:
         return blob(*row) if len(row) == 2 else from_cache(row)
 
     records, results, states = json.loads(head, object_hook=revive)
-    return LintCache({id: Record._make(row) for id, row in records.items()}, results, states)
+    return LintCache({id: PageRecord._make(row) for id, row in records.items()}, results, states)
 
 
 def save_lint_cache(settings: Settings, cache: LintCache) -> None:
@@ -103,7 +103,7 @@ class Project:
     settings: Settings
     sources: Mapping[str, Source]  # by id, those that can be parsed
     tree: Tree
-    history: History
+    history: GitHistory
     cache: LintCache
     today: date
     stale_days: int

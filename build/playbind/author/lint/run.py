@@ -11,12 +11,12 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.adopt.discovery import own_text, unknown_files
-from playbind.author.lint.history import History
+from playbind.author.lint.history import GitHistory
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import (
     LintCache,
+    PageRecord,
     Project,
-    Record,
     fact_name,
     load_lint_cache,
     save_lint_cache,
@@ -203,7 +203,7 @@ class Linter:
         if last and same_paths:
             tree, history, unknown = last.tree, last.history, last.unknown_files
         else:
-            tree, history = Tree(files), History(files.root, cache.states.setdefault("history", {}))
+            tree, history = Tree(files), GitHistory(files.root, cache.states.setdefault("history", {}))
             front_matters = [document.front_matter.values for document in documents.values()]
             unknown = unknown_files(files, settings, front_matters, Ignored(files.root))
         # With no settings and nothing to deliver, content/ may well hold the pages of a web site.
@@ -229,7 +229,7 @@ def _records(
     workspace: Workspace,
     settings: Settings,
     options: Options,
-) -> dict[str, Record]:
+) -> dict[str, PageRecord]:
     records = {}
     for id, source in sources.items():
         known = cache.records.get(id)
@@ -244,11 +244,11 @@ def _records(
     return records
 
 
-def _read(source: Source, job: tuple[Settings, Options]) -> tuple[bytes, Record]:
+def _read(source: Source, job: tuple[Settings, Options]) -> tuple[bytes, PageRecord]:
     """The record, and the index's line, which saves the workspace a second parse."""
     (settings, options), (document, problems) = job, source.parsed
     index_line, is_tool_file = write_entry(document, problems), isinstance(source, _ToolFile)
-    record = Record(source.file.source, "", document is not None, [], [], [], {})
+    record = PageRecord(source.file.source, "", document is not None, [], [], [], {})
     if is_tool_file:  # no build reads it, so lint has to say what is wrong with it
         record.diagnostics.extend(replace(problem, severity="warning") for problem in problems)
     if document is None:
@@ -283,7 +283,7 @@ def _bad_example_lines(page: Page) -> Iterator[int]:
 
 
 def _kept(
-    findings: Iterable[Diagnostic], records: Mapping[str, Record], options: Options
+    findings: Iterable[Diagnostic], records: Mapping[str, PageRecord], options: Options
 ) -> Iterator[Diagnostic]:
     """Those that their files do not silence, with the severity that the settings give them."""
     for finding in findings:

@@ -9,8 +9,8 @@ from playbind.base.vocabulary import MAX_FRONT_MATTER_BYTES
 from playbind.format.front_matter.compose import InvalidYaml, Unreadable, compose, find_repairs, too_large
 from playbind.format.front_matter.data import FrontMatter
 from playbind.format.front_matter.tree import Mapping, Node, YamlBlock, spots_of, value_of
+from playbind.format.markdown.syntax import BLANK_LINES, skip
 
-_BLANK_LINES = lazy_pattern(r"(?>[ \t]*+\n)*+")
 _OPENING = lazy_pattern(r"\ufeff*+---[^\S\n]*+\n")
 _CLOSING = lazy_pattern(r"\n---[^\S\n]*+(?:\n|\Z)")
 _COMMENTS = lazy_pattern(r"(?>[^\S\n]*+(?:#.*+)?\n)*+")
@@ -45,7 +45,7 @@ def read_mapping(text: str, path: str) -> tuple[FrontMatter | None, list[Diagnos
 
 def parse(text: str, path: str) -> ParsedYaml:
     """Raises `Unreadable`."""
-    top = _past_blank_lines(text, 0)
+    top = skip(BLANK_LINES, text, 0)
     absent = ParsedYaml(text[:top], YamlBlock(path, "", 1), None, [])
     opening = _OPENING.match(text, top)
     if not opening:
@@ -58,7 +58,7 @@ def parse(text: str, path: str) -> ParsedYaml:
         if has_keys:
             raise Unreadable(_never_closed(fence))
         return absent
-    prefix = text[: _past_blank_lines(text, closing.end())]
+    prefix = text[: skip(BLANK_LINES, text, closing.end())]
     if not inside.strip():
         return ParsedYaml(prefix, absent.block, Mapping(0, 0, {}), [])
     if len(inside.encode(errors="replace")) > MAX_FRONT_MATTER_BYTES:
@@ -77,15 +77,9 @@ def parse(text: str, path: str) -> ParsedYaml:
     return ParsedYaml(prefix, block, root, diagnostics + _swallowed_body(block))
 
 
-def _past_blank_lines(text: str, start: int) -> int:
-    blank = _BLANK_LINES.match(text, start)
-    return blank.end() if blank else start
-
-
 def _starts_with_keys(inside: str, *, closed: bool) -> bool:
     """Whether this was meant as front matter, valid or not, and is not prose under a horizontal rule."""
-    comments = _COMMENTS.match(inside)
-    start = comments.end() if comments else 0
+    start = skip(_COMMENTS, inside, 0)
     if _SLIPPED_KEY.match(inside, start) or (closed and _LATER_KEY.match(inside, start)):
         return True
     # "Note: ..." under a heading is prose, although YAML sees a comment and a key.

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import MAX_NESTING
 from playbind.format.markdown import syntax
-from playbind.format.markdown.nodes import Block, TooDeep, TooManyBlocks
-from playbind.format.markdown.syntax import BLANK, LINE, MARKER
+from playbind.format.markdown.nodes import SourceBlock, TooDeep, TooManyBlocks
+from playbind.format.markdown.syntax import BLANK, BLANK_LINES, BLANKS, LINE, MARKER, skip
 
 _QUOTE = 0  # on the stack of open containers, where an item is the width of its indent
 
@@ -21,11 +21,10 @@ _OPENER = lazy_pattern(
     rf"(?P<quote>>)|(?P<fence>{syntax.FENCE})|(?P<heading>{syntax.ATX})|(?P<rule>{syntax.RULE})"
     rf"|(?P<item>{syntax.MARKER})|(?P<html>{syntax.HTML})|(?P<lone_tag>{syntax.LONE_TAG})"
 )
-_NON_SPACE = lazy_pattern(r"[^ ]")
+_SPACES = lazy_pattern(" *+")
 _UNDERLINE = lazy_pattern(syntax.UNDERLINE)
 _DELIMITER_ROW = lazy_pattern(syntax.DELIMITER_ROW)
 _INTERRUPTING_MARKER = lazy_pattern(syntax.INTERRUPTING_MARKER)
-_BLANK_RUN = lazy_pattern(rf"(?>{syntax.BLANK})*+")
 
 
 @dataclass(slots=True)
@@ -98,8 +97,8 @@ class _Reader:
             self.open = None
         del stack[kept:]
         self.item_is_empty = False
-        if not matched and (blanks := _BLANK_RUN.match(self.text, self.line_end)):
-            self.line_end = blanks.end()
+        if not matched:
+            self.line_end = skip(BLANK_LINES, self.text, self.line_end)
         return True
 
     def _continues(self, leaf: Leaf, column: int, first: int) -> bool:
@@ -186,10 +185,7 @@ class _Reader:
             leaf.type, self.open = str(opener.lastgroup), None
 
     def _skip_spaces(self, column: int) -> int:
-        if self.line[column] != " ":
-            return column
-        found = _NON_SPACE.search(self.line, column)
-        return found.start() if found else column
+        return skip(_SPACES, self.line, column) if self.line[column] == " " else column
 
     def _offset(self, column: int) -> int:
         """Where in the text the character at `column` is."""
@@ -205,14 +201,12 @@ class _Reader:
 # With their items. Each costs about a kilobyte in a build and in every reader, however short it is.
 MAX_BLOCKS = 100_000
 
-_BLANKS = rf"(?>{BLANK})*+"
 _INDENT = r"(?: {4}| {0,3}\t)"
 
-_BLANK_LINES = lazy_pattern(_BLANKS)
 _FILLED_LINES = lazy_pattern(rf"(?>(?!{BLANK}){LINE})*+")
 _UNDER_PARAGRAPH = lazy_pattern(rf" {{0,3}}+(?:(?P<underline>{syntax.UNDERLINE})|{syntax.DELIMITER_ROW})")
 _NEXT_ITEM = lazy_pattern(
-    rf"{_BLANKS}(?P<item> {{0,3}}+(?!{syntax.RULE})(?P<marker>{MARKER})(?P<gap> {{1,4}}+(?![\t\n ]))?)"
+    rf"{BLANKS}(?P<item> {{0,3}}+(?!{syntax.RULE})(?P<marker>{MARKER})(?P<gap> {{1,4}}+(?![\t\n ]))?)"
 )
 # A tab can stand for two levels, so a line with a shorter run of these cannot be past the limit.
 _MAYBE_TOO_DEEP = rf"[-+*>0-9.) \t]{{{MAX_NESTING // 2}}}"
@@ -237,7 +231,7 @@ def _grammar(has_html: bool) -> _Grammar:
         rf"(?:{interruption}|{syntax.INTERRUPTING_MARKER}|{syntax.UNDERLINE}|{syntax.DELIMITER_ROW})"
     )
     starts = {
-        "heading": rf"(?P<hashes>{syntax.ATX})(?P<title>[^\n]*+)\n{_BLANKS}",
+        "heading": rf"(?P<hashes>{syntax.ATX})(?P<title>[^\n]*+)\n{BLANKS}",
         "rule": syntax.RULE,
         "list": MARKER,
         "fenced": rf"(?P<fence>{syntax.FENCE})[ \t]*+(?P<language>[^ \t\n]*+){LINE}",
@@ -246,84 +240,101 @@ def _grammar(has_html: bool) -> _Grammar:
     }
     marked = "|".join(f"(?P<{name}>{pattern})" for name, pattern in starts.items())
     return _Grammar(
-        lazy_pattern(rf" {{0,3}}+(?:{marked})|(?P<code>(?>{_INDENT}{LINE}{_BLANKS})++)"),
+        lazy_pattern(rf" {{0,3}}+(?:{marked})|(?P<code>(?>{_INDENT}{LINE}{BLANKS})++)"),
         lazy_pattern(rf"{LINE}(?>(?!{paragraph_end}){LINE})*+"),
         lazy_pattern(rf"(?>(?!{BLANK}|{_INDENT}| {{0,3}}+(?:{interruption}|{MARKER})){LINE})*+"),
         interruption,
     )
 
 
-def read_blocks(text: str, start: int) -> Iterator[Block]:
+def read_blocks(text: str, start: int) -> Iterator[SourceBlock]:
     """The blocks from `start` on, read as they are asked for. Titles are still Markdown, with no slug."""
-    grammar, room = _grammar("<" in text), MAX_BLOCKS
-    at = _skip(_BLANK_LINES, text, start)
+    if text and not text.endswith("\n"):  # every pattern needs its line's end in order to move on
+        for block in read_blocks(f"{text}\n", start):
+            yield block._replace(end=min(block.end, len(text)))
+        return
+    grammar, allowed = _grammar("<" in text), MAX_BLOCKS
+    at = skip(BLANK_LINES, text, start)
     while at < len(text):
-        found = grammar.start.match(text, at)
-        for block in (_marked(text, at, found, grammar),) if found else _paragraph(text, at, grammar):
-            if (room := room - 1 - len(block.items)) < 0:
-                raise TooManyBlocks(block.items[room] if -room <= len(block.items) else block.start)
+        match = grammar.start.match(text, at)
+        for block in (_marked(text, at, match, grammar),) if match else _paragraph(text, at, grammar):
+            allowed -= 1 + len(block.items)
+            if allowed < 0:
+                raise TooManyBlocks(block.items[allowed] if -allowed <= len(block.items) else block.start)
             yield block
             at = block.end
 
 
-def _marked(text: str, start: int, found: re.Match[str], grammar: _Grammar) -> Block:
+def _marked(text: str, start: int, match: re.Match[str], grammar: _Grammar) -> SourceBlock:
     """A block that its first characters give away."""
-    type, end = found.lastgroup, found.end()
+    type, end = match.lastgroup, match.end()
     if type == "heading":
-        title = found["title"].rstrip(" \t")
-        if title.endswith("#") and (unclosed := title.rstrip("#")).endswith((" ", "\t")):
-            title = unclosed
-        return Block("heading", start, end, len(found["hashes"]), title.strip(" \t"))
+        title = match["title"].rstrip(" \t")
+        if title.endswith("#") and title.rstrip("#").endswith((" ", "\t")):
+            title = title.rstrip("#")
+        return SourceBlock("heading", start, end, len(match["hashes"]), title.strip(" \t"))
     if type == "list":
         return _list(text, start, text[end - 1], grammar)
     if type == "fenced":
-        closer = syntax.fence_closer(found["fence"][0], len(found["fence"])).search(text, end - 1)
-        end = _skip(_BLANK_LINES, text, closer.end()) if closer else len(text)
-        return Block("code", start, end, language=syntax.resolve_escapes(found["language"]))
+        closer = syntax.fence_closer(match["fence"][0], len(match["fence"])).search(text, end - 1)
+        end = skip(BLANK_LINES, text, closer.end()) if closer else len(text)
+        return SourceBlock("code", start, end, language=syntax.resolve_escapes(match["language"]))
     if type == "quote":
         end = read_container(text, start)[0]
     elif type == "html":
         end = _html_end(text, start, end)
-    return Block(str(type), start, _skip(_BLANK_LINES, text, end))
+    return SourceBlock(str(type), start, skip(BLANK_LINES, text, end))
 
 
 def _html_end(text: str, start: int, tag: int) -> int:
-    if (closer := syntax.html_closer(text, tag)) is None:
-        return _skip(_FILLED_LINES, text, start)
-    found = closer.search(text, tag)
-    return text.index("\n", found.end()) + 1 if found else len(text)
+    closer = syntax.html_closer(text, tag)
+    if closer is None:
+        return skip(_FILLED_LINES, text, start)
+    match = closer.search(text, tag)
+    return text.index("\n", match.end()) + 1 if match else len(text)
 
 
-def _list(text: str, start: int, bullet: str, grammar: _Grammar) -> Block:
+def _list(text: str, start: int, bullet: str, grammar: _Grammar) -> SourceBlock:
     starts: list[int] = []
     end = start
-    while (item := _NEXT_ITEM.match(text, end)) and item["marker"][-1] == bullet and len(starts) < MAX_BLOCKS:
+    item = _NEXT_ITEM.match(text, end)
+    while item and item["marker"][-1] == bullet and len(starts) < MAX_BLOCKS:
         first, content = item.span("item")
         starts.append(first)
         # Indentation alone settles most items. The rest have a lazy line, a tab or deep nesting.
         settled = item["gap"] and _item_lines(content - first, grammar.interruption).match(text, first)
         end = settled.end() if settled else read_container(text, first)[0]
-    return Block("list", start, _skip(_BLANK_LINES, text, end), items=tuple(starts))
+        item = _NEXT_ITEM.match(text, end)
+    return SourceBlock("list", start, skip(BLANK_LINES, text, end), items=tuple(starts))
 
 
-def _paragraph(text: str, start: int, grammar: _Grammar) -> Iterator[Block]:
+def _paragraph(text: str, start: int, grammar: _Grammar) -> Iterator[SourceBlock]:
     """A paragraph, the definitions that open it, and what its next line may reveal: a heading or a table."""
-    end, table = _skip(grammar.paragraph_lines, text, start), None
-    while (under := _UNDER_PARAGRAPH.match(text, end)) and not under["underline"]:
+    end, table = skip(grammar.paragraph_lines, text, start), None
+    under = _UNDER_PARAGRAPH.match(text, end)
+    while under and not under["underline"]:
         header = max(text.rfind("\n", start, end - 1) + 1, start)
         if syntax.heads_table(text[header:end], under[0]):
-            end, table = header, _skip(grammar.table_rows, text, under.end())
+            end, table = header, skip(grammar.table_rows, text, under.end())
             break
-        end = _skip(grammar.paragraph_lines, text, end)
-    while text.find("]:", start, end) >= 0 and (definition := syntax.DEFINITION.match(text, start, end)):
-        yield Block("definition", start, start := _skip(_BLANK_LINES, text, definition.end()))
+        end = skip(grammar.paragraph_lines, text, end)
+        under = _UNDER_PARAGRAPH.match(text, end)
+    while text.find("]:", start, end) >= 0:
+        definition = syntax.DEFINITION.match(text, start, end)
+        if not definition:
+            break
+        block = SourceBlock("definition", start, skip(BLANK_LINES, text, definition.end()))
+        yield block
+        start = block.end
     if start < end and under and not table:
         level = 1 if "=" in under[0] else 2
-        yield Block("heading", start, _skip(_BLANK_LINES, text, under.end()), level, text[start:end].strip())
+        yield SourceBlock(
+            "heading", start, skip(BLANK_LINES, text, under.end()), level, text[start:end].strip()
+        )
     elif start < end:
-        yield Block("paragraph", start, _skip(_BLANK_LINES, text, end))
+        yield SourceBlock("paragraph", start, skip(BLANK_LINES, text, end))
     if table:
-        yield Block("table", end, _skip(_BLANK_LINES, text, table))
+        yield SourceBlock("table", end, skip(BLANK_LINES, text, table))
 
 
 @cache
@@ -331,10 +342,5 @@ def _item_lines(width: int, interruption: str) -> re.Pattern[str]:
     """An item whose text starts at column `width`, if the line after it plainly is no part of it."""
     indent = rf"(?: {{{width}}}| {{0,3}}\t)" if width <= 4 else rf" {{{width}}}"
     line = rf"(?!{_MAYBE_TOO_DEEP}){LINE}"
-    ended = rf"(?!{_BLANKS}(?:{indent}| *+\t))(?={BLANK}| {{0,3}}+(?:{MARKER}|{interruption})|\Z)"
-    return re.compile(rf"{line}(?>{_BLANKS}(?={indent}){line})*+{ended}")
-
-
-def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
+    ended = rf"(?!{BLANKS}(?:{indent}| *+\t))(?={BLANK}| {{0,3}}+(?:{MARKER}|{interruption})|\Z)"
+    return re.compile(rf"{line}(?>{BLANKS}(?={indent}){line})*+{ended}")

@@ -1,10 +1,11 @@
-"""Finds the code spans, comments and links in a run of prose, with their positions.
+"""The code spans, comments and links in a run of prose, and a heading's title without its markup.
 
-Emphasis binds less tightly than all three, so it need not be read.
+Emphasis binds less tightly than those three, so only a title needs it read.
 """
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from mistune import InlineParser, InlineState
 from mistune.helpers import MAX_LINK_LABEL_LENGTH
@@ -38,7 +39,10 @@ def read_inline(prose: str, base: int, definitions: Mapping[str, Mark]) -> Itera
     anchors: list[Mark] = []  # each <a href> that waits for its </a>
     last_link = last_bracket = -1
     position = 0
-    while token := _TOKEN.search(prose, position):
+    while True:
+        token = _TOKEN.search(prose, position)
+        if not token:
+            break
         start, position = token.span()
         character = prose[start]
         if character == "`":
@@ -65,16 +69,21 @@ def read_inline(prose: str, base: int, definitions: Mapping[str, Mark]) -> Itera
             if label < last_link and not image:
                 continue  # links do not nest
             opening = base + label - (2 if image else 1)
-            if tail := _LINK_TAIL.match(prose, position):
+            tail = _LINK_TAIL.match(prose, position)
+            use = (
+                not tail
+                and definitions
+                and _reference(prose, label, start, label == last_bracket, definitions)
+            )
+            if tail:
                 position = tail.end()
                 place = (opening, base + position, base + label, base + start)
                 yield Mark("image" if image else "link", *place, *destination(tail, base))
-            elif definitions and (use := _reference(prose, label, start, label == last_bracket, definitions)):
-                position, found = use
+            elif use:
+                position, definition = use
                 place = (opening, base + position, base + label, base + start)
-                yield Mark(
-                    "reference", *place, found.target_start, found.target_end, found.target, found.title
-                )
+                target = (definition.target_start, definition.target_end, definition.target)
+                yield Mark("reference", *place, *target, definition.title)
             else:
                 continue
             if not image:
@@ -104,7 +113,8 @@ def _read_angle(state: InlineState, start: int, base: int) -> tuple[int, Mark | 
         close = state.delimiters.find("-->", start + 2)
         end = start + 4 if close is None else close + 3
         return end, span("unclosed" if close is None else "comment", base + start, base + end)
-    if tag := _TAG.match(prose, start):
+    tag = _TAG.match(prose, start)
+    if tag:
         return tag.end(), _tag_link(prose, tag, base)
     autolink = _AUTOLINK.match(prose, start)
     return (autolink.end() if autolink else start + 1), None
@@ -123,3 +133,36 @@ def _tag_link(prose: str, tag: re.Match[str], base: int) -> Mark | None:
             place = (base + start, base + label, base + label, base + label)
             return Mark(kind, *place, base + first, base + last, unescape(prose[first:last]))
     return None
+
+
+class _TitleParser(InlineParser):
+    def parse_inline_html(self, m: re.Match[str], state: InlineState) -> int | None:
+        """mistune's pattern for a tag backtracks without end on tabs between attributes."""
+        if m[0] in ("<!", "<?"):
+            return super().parse_inline_html(m, state)
+        tag = _TAG.match(state.src, m.start())
+        if tag is None:
+            return None
+        state.append_token({"type": "inline_html", "raw": tag[0]})
+        return tag.end()
+
+
+_INLINE = _TitleParser()
+
+
+def plain_title(title: str, references: Mapping[str, object]) -> str:
+    """`references` has the key of each of the document's definitions."""
+    return "".join(_plain_text(_INLINE(title, {"ref_links": references}))).strip()
+
+
+def _plain_text(tokens: list[dict[str, Any]]) -> Iterator[str]:
+    """What a browser shows of inline tokens: no tags, comments or images."""
+    for token in tokens:
+        if token["type"] == "text":
+            yield unescape(token["raw"])
+        elif token["type"] == "codespan":
+            yield token["raw"]
+        elif token["type"] in ("softbreak", "linebreak"):
+            yield " "
+        elif token["type"] != "image":
+            yield from _plain_text(token.get("children", []))

@@ -8,7 +8,7 @@ from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.format.markdown import syntax
 from playbind.format.markdown.blocks import Leaf, read_blocks, read_container
-from playbind.format.markdown.nodes import Block, Mark, PastLimit, span
+from playbind.format.markdown.nodes import Mark, PastLimit, SourceBlock, span
 from playbind.format.markdown.syntax import DEFINITION, label_key
 
 _LEAF_FENCE = lazy_pattern(rf" {{0,3}}+({syntax.FENCE})")
@@ -22,14 +22,15 @@ _BLANK_LINE = lazy_pattern(rf"\n{_ANY_INDENT}\n")
 _PARAGRAPH_BREAK = lazy_pattern(rf"\n{syntax.BLANK}|\Z")
 
 
-def read_leaves(text: str, blocks: Sequence[Block], wanted: re.Pattern[str]) -> Iterator[Leaf]:
-    """The leaves of every block or item in which `wanted` is found, in order.
+def read_leaves(text: str, blocks: Sequence[SourceBlock], wanted: re.Pattern[str]) -> Iterator[Leaf]:
+    """The leaves of every block or item in which `wanted` is match, in order.
 
     Tables come as a "row" each, and HTML as the "prose", "program", "comment", "code" and "fence" in it.
     """
     html = _HtmlReader(text)
     remaining = iter(blocks)
-    while block := next(remaining, None):
+    block = next(remaining, None)
+    while block:
         if block.type == "html":
             end = yield from html.split(Leaf("html", block.start, block.end), may_overrun=True)
             if end > block.end:
@@ -42,16 +43,17 @@ def read_leaves(text: str, blocks: Sequence[Block], wanted: re.Pattern[str]) -> 
                     yield from _rows(text, leaf)
                 else:
                     yield leaf
+        block = next(remaining, None)
 
 
-def _blocks_after(text: str, start: int) -> Iterator[Block]:
+def _blocks_after(text: str, start: int) -> Iterator[SourceBlock]:
     try:
         yield from read_blocks(text, start)
     except PastLimit:
         return  # the outline took this text for code, and so it stays
 
 
-def _block_leaves(text: str, block: Block, wanted: re.Pattern[str]) -> Iterator[Leaf]:
+def _block_leaves(text: str, block: SourceBlock, wanted: re.Pattern[str]) -> Iterator[Leaf]:
     if block.type in ("list", "quote"):
         starts = block.items or (block.start,)
         for start, end in zip(starts, (*starts[1:], block.end), strict=True):
@@ -60,7 +62,8 @@ def _block_leaves(text: str, block: Block, wanted: re.Pattern[str]) -> Iterator[
         return
     start = _first_line(text, block.start, block.end)
     end = text.index("\n", start + len(text[start : block.end].rstrip(" \t\n"))) + 1
-    if block.type == "code" and (fence := _LEAF_FENCE.match(text, start)):
+    fence = block.type == "code" and _LEAF_FENCE.match(text, start)
+    if fence:
         closed = syntax.fence_closer(fence[1][0], len(fence[1])).search(text, fence.end(), end)
         yield Leaf("code" if closed else "fence", fence.start(1), end)
     else:
@@ -100,23 +103,23 @@ class _HtmlReader:
         text, end = self.text, leaf.end
         prose = "program" if _PROGRAM.match(text, leaf.start) else "prose"
         start = position = leaf.start
-        found = _FIRST_COMMENT.match(text, start) or _HTML_BREAK.search(text, start, end)
-        while found:
-            position = found.end()
+        match = _FIRST_COMMENT.match(text, start) or _HTML_BREAK.search(text, start, end)
+        while match:
+            position = match.end()
             limit = len(text) if may_overrun else end
-            if found.lastgroup == "fence":
-                part = self._fence(found, end, limit)
-            elif found.lastgroup == "comment":
-                part = self._comment(found.start("comment"), limit)
+            if match.lastgroup == "fence":
+                part = self._fence(match, end, limit)
+            elif match.lastgroup == "comment":
+                part = self._comment(match.start("comment"), limit)
             else:
-                part = Leaf("blank", found.start(), position)
+                part = Leaf("blank", match.start(), position)
             if start < part.start:
                 yield Leaf(prose, start, part.start, leaf.quoted)
             yield part
             start = position = part.end
-            if position > end and (paragraph_break := _PARAGRAPH_BREAK.search(text, position - 1)):
-                end = paragraph_break.end()
-            found = _HTML_BREAK.search(text, position, end)
+            if position > end:
+                end = next(_PARAGRAPH_BREAK.finditer(text, position - 1)).end()
+            match = _HTML_BREAK.search(text, position, end)
         if start < end:
             yield Leaf(prose, start, end, leaf.quoted)
         return end
@@ -124,8 +127,9 @@ class _HtmlReader:
     def _fence(self, opener: re.Match[str], end: int, limit: int) -> Leaf:
         character, text = opener["fence"][0], self.text
         closer = syntax.fence_closer(character, len(opener["fence"]), _ANY_INDENT)
-        if found := closer.search(text, opener.end(), end if character in self.missing else limit):
-            return Leaf("code", opener.start("fence"), found.end())
+        match = closer.search(text, opener.end(), end if character in self.missing else limit)
+        if match:
+            return Leaf("code", opener.start("fence"), match.end())
         if limit == len(text):
             self.missing.add(character)
         return Leaf("fence", opener.start("fence"), end)
@@ -156,7 +160,7 @@ _OPENING = lazy_pattern(r"[ \t\n]*+[-+*>0-9.) \t]*+")
 _PROSE = ("paragraph", "definition", "heading", "row", "prose", "program")
 
 
-def find_marks(text: str, blocks: Sequence[Block]) -> list[Mark]:
+def find_marks(text: str, blocks: Sequence[SourceBlock]) -> list[Mark]:
     """The comments and relative links outside code, in order of their starts."""
     if not _MARK.search(text):
         return []
@@ -164,37 +168,42 @@ def find_marks(text: str, blocks: Sequence[Block]) -> list[Mark]:
     definitions = [mark for mark in marks if mark.kind == "definition"]
     if definitions:
         # The first definition of a name wins.
-        names = {label_key(_unquote(text[d.label_start : d.label_end])): d for d in reversed(definitions)}
+        names = {
+            label_key(_unquote(text[mark.label_start : mark.label_end])): mark for mark in definitions[::-1]
+        }
         marks = list(_read(text, blocks, _MARK_OR_REFERENCE, names))
     kept = []
-    room = MAX_FILE_BYTES  # a long definition, written out at each of many uses, must not fill the memory
+    allowance = (
+        MAX_FILE_BYTES  # a long definition, written out at each of many uses, must not fill the memory
+    )
     for mark in sorted(marks, key=lambda mark: mark.start):
         if mark.kind == "comment" or not _ABSOLUTE.match(mark.target):
-            room -= len(mark.target) + len(mark.title) if mark.kind == "reference" else 0
-            if room >= 0 or mark.kind != "reference":
+            allowance -= len(mark.target) + len(mark.title) if mark.kind == "reference" else 0
+            if allowance >= 0 or mark.kind != "reference":
                 kept.append(mark)
     return _with_neighbours(text, blocks, kept)
 
 
-def code_ranges(text: str, blocks: Sequence[Block]) -> list[tuple[int, int]]:
+def code_ranges(text: str, blocks: Sequence[SourceBlock]) -> list[tuple[int, int]]:
     """Every code span and code block, with its backticks or fences, in order."""
-    return [(m.start, m.end) for m in _read(text, blocks, _CODE, {}) if m.kind in ("code", "fence")]
+    marks = _read(text, blocks, _CODE, {})
+    return [(mark.start, mark.end) for mark in marks if mark.kind in ("code", "fence")]
 
 
-def unclosed_comment(text: str, blocks: Sequence[Block]) -> int | None:
+def unclosed_comment(text: str, blocks: Sequence[SourceBlock]) -> int | None:
     """The first `<!--` outside code that nothing closes, and that therefore stays text."""
     if "<!--" not in text:
         return None
     return next((mark.start for mark in _read(text, blocks, _COMMENT, {}) if mark.kind == "unclosed"), None)
 
 
-def unclosed_fences(text: str, blocks: Sequence[Block]) -> list[int]:
+def unclosed_fences(text: str, blocks: Sequence[SourceBlock]) -> list[int]:
     """Each opening fence that has no closing one."""
     return [leaf.start for leaf in read_leaves(text, blocks, _FENCE) if leaf.type == "fence"]
 
 
 def _read(
-    text: str, blocks: Sequence[Block], wanted: re.Pattern[str], definitions: dict[str, Mark]
+    text: str, blocks: Sequence[SourceBlock], wanted: re.Pattern[str], definitions: dict[str, Mark]
 ) -> Iterator[Mark]:
     for leaf in read_leaves(text, blocks, wanted):
         if leaf.type in ("code", "fence", "comment", "unclosed"):
@@ -211,11 +220,13 @@ def _read_prose(text: str, leaf: Leaf, definitions: dict[str, Mark]) -> Iterator
         prose = _unquote(prose)
     position = 0
     may_define = leaf.type in ("paragraph", "definition") and "]:" in prose
-    while may_define and (found := DEFINITION.match(prose, position)):
-        label, label_end = (base + offset for offset in found.span("label"))
-        title = " ".join((found["title"] or "").split())
-        end, position = base + found.start("rest"), found.end()
-        yield Mark("definition", label - 1, end, label, label_end, *destination(found, base), title)
+    match = may_define and DEFINITION.match(prose)
+    while match:
+        label, label_end = (base + offset for offset in match.span("label"))
+        title = " ".join((match["title"] or "").split())
+        end, position = base + match.start("rest"), match.end()
+        yield Mark("definition", label - 1, end, label, label_end, *destination(match, base), title)
+        match = DEFINITION.match(prose, position)
     for mark in read_inline(prose[position:], base + position, definitions):
         # In <pre> and <script>, `handlers[0](event)` is no link.
         if leaf.type != "program" or not mark.target:
@@ -227,7 +238,7 @@ def _unquote(prose: str) -> str:
     return _QUOTE_MARKS.sub(lambda marks: marks[0].replace(">", " "), prose)
 
 
-def _with_neighbours(text: str, blocks: Sequence[Block], marks: list[Mark]) -> list[Mark]:
+def _with_neighbours(text: str, blocks: Sequence[SourceBlock], marks: list[Mark]) -> list[Mark]:
     """Fill in `follows`, which decides whether removing a mark's lines must leave a blank one."""
     index = -1
     for number, mark in enumerate(marks):

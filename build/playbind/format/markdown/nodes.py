@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Block(NamedTuple):
+class SourceBlock(NamedTuple):
     """A top-level block, with the blank lines after it."""
 
     type: str  # a vocabulary.BlockType, or "heading"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.format.markdown.blocks import read_blocks
-from playbind.format.markdown.nodes import Block
+from playbind.format.markdown.nodes import SourceBlock
 from playbind.format.markdown.syntax import DEFINITION, label_key
 
 _ASCII_DROPPED = bytes(byte for byte in range(128) if not (chr(byte).isalnum() or chr(byte) in "_ -"))
@@ -40,7 +40,7 @@ def _keep_word_character(match: re.Match[str]) -> str:
 
 def own_anchors(text: str, start: int = 0) -> Iterator[tuple[str, int]]:
     """Each anchor that a writer has set, as with `<a id="x">` or `{#x}`, and where it stands."""
-    return ((found[1] or found[2], found.start()) for found in _OWN_ANCHOR.finditer(text, start))
+    return ((match[1] or match[2], match.start()) for match in _OWN_ANCHOR.finditer(text, start))
 
 
 _MARKUP = lazy_pattern(r"[\\`*_\[<\n]|&\S")
@@ -54,23 +54,24 @@ _SIMPLE_TITLE = lazy_pattern(
 _MAX_MARKUP = 100_000
 
 
-def outline(text: str, start: int = 0) -> list[Block]:
+def outline(text: str, start: int = 0) -> list[SourceBlock]:
     """Blocks that tile `text[start:]`, a normal form's body. Raises `PastLimit`."""
     blocks = list(read_blocks(text, start))
     definitions = (DEFINITION.match(text, block.start) for block in blocks if block.type == "definition")
-    references = {label_key(found["label"]): {"url": ""} for found in definitions if found}
+    references = {label_key(match["label"]): {"url": ""} for match in definitions if match}
     repeats: dict[str, int] = {}
-    room = _MAX_MARKUP
+    allowance = _MAX_MARKUP
     for index, block in enumerate(blocks):
         if block.type == "heading":
             title = block.title
             if _MARKUP.search(title):
-                room -= len(title)
-                title = (
-                    _without_markup(title, references) if room >= 0 else _COMMON_MARKUP.sub("", title).strip()
-                )
+                allowance -= len(title)
+                if allowance >= 0:
+                    title = _without_markup(title, references)
+                else:
+                    title = _COMMON_MARKUP.sub("", title).strip()
             slug = unique_slug(title, repeats)
-            blocks[index] = Block("heading", block.start, block.end, block.level, title, slug)
+            blocks[index] = SourceBlock("heading", block.start, block.end, block.level, title, slug)
     if blocks and blocks[0].start != start:
         items = blocks[0].items
         blocks[0] = blocks[0]._replace(start=start, items=items and (start, *items[1:]))
@@ -80,6 +81,6 @@ def outline(text: str, start: int = 0) -> list[Block]:
 def _without_markup(title: str, references: dict[str, dict[str, str]]) -> str:
     if _SIMPLE_TITLE.fullmatch(title):
         return title.replace("`", "").replace("**", "").strip()
-    from playbind.format.markdown.titles import plain_title  # mistune is slow to load
+    from playbind.format.markdown.inline import plain_title  # mistune is slow to load
 
     return plain_title(title, references)

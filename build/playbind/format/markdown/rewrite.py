@@ -2,16 +2,16 @@
 
 import enum
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final, NamedTuple
 from urllib.parse import quote, unquote
 
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.format.markdown.nodes import Mark
+from playbind.format.markdown.syntax import BLANK_LINES, skip
 
 _SPACES = lazy_pattern(r"[ \t]*+")
-_BLANK_LINES = lazy_pattern(r"(?>[ \t]*+\n)*+")
 _MARKER = r"(?:[-+*]|[0-9]{1,9}[.)])[ \t]"
 _CONTAINER_MARKS = lazy_pattern(rf"(?P<indent>[ \t>]*+)(?>(?P<item>{_MARKER}[ \t>]*+))*+")
 _NEXT_INDENT = lazy_pattern(r"(?>[ \t>]*+\n)*+(?P<indent>[ \t>]*+)")
@@ -66,12 +66,12 @@ def _widen(text: str, run: _Cut, floor: int) -> _Cut:
     line = max(text.rfind("\n", floor, run.start) + 1, floor)
     starts_line = line == 0 or text[line - 1] == "\n"
     lead = _CONTAINER_MARKS.fullmatch(text, line, run.start) if starts_line else None
-    after = _skip(_SPACES, text, run.end)
+    after = skip(_SPACES, text, run.end)
     if text[after] != "\n":
         spaced = lead or text[run.start - 1] in " \t"
         return _Cut(run.start, after if spaced else run.end)
     if lead and not (lead["item"] and _item_goes_on(text, after + 1, len(lead["indent"]))):
-        end = _skip(_BLANK_LINES, text, after + 1)
+        end = skip(BLANK_LINES, text, after + 1)
         return _Cut(line, end, run.follows, whole_lines=True, parted=end > after + 1)
     return _Cut(line + len(text[line : run.start].rstrip(" \t")), run.end)
 
@@ -89,15 +89,10 @@ def _needs_blank_line(text: str, cut: _Cut) -> bool:
         return False
     if cut.parted:
         return True
-    if continuation := _CONTINUATION.get(cut.follows):
-        return not continuation.match(text, cut.end)
+    if cut.follows in _CONTINUATION:
+        return not _CONTINUATION[cut.follows].match(text, cut.end)
     indented = text.startswith(("    ", "\t"), cut.end)
     return cut.follows == "paragraph" and (indented or _UNDERLINE.match(text, cut.end) is not None)
-
-
-def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
 
 
 class Edit(NamedTuple):
@@ -148,16 +143,15 @@ def apply_edits(text: str, start: int, end: int, edits: Sequence[Edit]) -> str |
 
     An edit that spans nodes puts its text in the node where it starts.
     """
-    index = bisect_right(edits, start, key=lambda edit: edit.end)
-    if index == len(edits) or edits[index].start >= end:
+    first = bisect_right(edits, start, key=lambda edit: edit.end)
+    if first == len(edits) or edits[first].start >= end:
         return None
     parts = []
     position = start
-    while index < len(edits) and (edit := edits[index]).start < end:
+    for edit in edits[first : bisect_left(edits, end, first, key=lambda edit: edit.start)]:
         if edit.start >= start:
             parts += [text[position : edit.start], edit.text]
         position = edit.end
-        index += 1
     result = "".join(parts) + text[position:end]
     return None if result == text[start:end] else result
 

@@ -12,6 +12,8 @@ from playbind.base.lazy_pattern import lazy_pattern
 _TAG_NAME = r"[A-Za-z][A-Za-z0-9-]*"
 LINE = r"[^\n]*+\n"
 BLANK = r"[ \t]*+\n"
+BLANKS = rf"(?>{BLANK})*+"
+BLANK_LINES = lazy_pattern(BLANKS)
 
 FENCE = r"(?:`{3,}+(?![^`\n]*+`)|~{3,}+)"
 ATX = r"#{1,6}+(?=[ \t\n])"
@@ -52,6 +54,12 @@ _HTML_ENDS = [
         (rf"<(?ai:{_RAW_TAGS})[ \t\n>]", rf"</(?ai:{_RAW_TAGS})>"),
     ]
 ]
+
+
+def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    """Past what the pattern matches here, if it does."""
+    match = pattern.match(text, position)
+    return match.end() if match else position
 
 
 def html_closer(text: str, position: int) -> re.Pattern[str] | None:
