@@ -47,7 +47,9 @@ def test_they_hold_in_a_repository_with_no_playbook(project, me):
     assert find_project(project.root / "src") == project.root
     assert (layers(project), problems(project)) == ({"me:style": "user"}, [])
     assert not project.git("status", "--porcelain")
-    assert "base" in layers(project.content({"base.md": rule("BASE")}))
+    time.sleep(0.06)
+    layers(project)
+    assert "page" in layers(project.content({"page.md": rule("NOW-A-RULE")}))
 
 
 def test_they_join_a_playbook_that_has_only_bundles(team, me):
@@ -107,6 +109,19 @@ def test_no_fault_of_an_ignored_file_reaches_the_teams_build(team):
     assert not team.build(strict=True).diagnostics
     assert "BASE" in team.read("dist/always.json")
     assert {severity for severity, _ in problems(team)} == {"warning"}
+
+
+def test_an_ignored_document_does_not_come_back_into_the_shared_build(team):
+    team.commit().content({"mine.md": "PRIVATE\n", "go.md": activity("mine")})
+    assert "mine" in layers(team, "go", personal=False)
+    assert list(layers(team.write({".gitignore": "mine.md\n"}), "go", personal=False)) == ["base", "go"]
+
+
+def test_a_repositorys_bundles_never_stand_in_for_a_persons_rule(team, me):
+    team.build()
+    team.write({"dist/always.json": team.read("dist/always.json").replace('"base"', '"me:style"')})
+    me.content({"style.md": "---\nrequires: [\n---\n"})
+    assert list(layers(team)) == ["base"]
 
 
 def test_a_link_to_an_ignored_file_is_personal(team):

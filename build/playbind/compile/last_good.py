@@ -85,6 +85,8 @@ class History:
             lookups.insert(int(is_dist_newer), self._private.get)
             if self._was_committed_since(file.path):
                 lookups.insert(0, lookups.pop())
+        if file.personal:  # a repository's files must not pass for a person's own
+            lookups = [self._private.get]
         for lookup in lookups:
             version = lookup(file.id)
             if version:
@@ -199,6 +201,7 @@ def _choices(
     file: SourceFile, scan: Scan, workspace: Workspace, history: History, is_usable: bool
 ) -> Iterator[dict[str, Source]]:
     """What to try for a broken document, in turn. A version brings back what it required, if that is gone."""
+    ignored = {own.id for own in scan.personal.files} - scan.sources.keys()  # and so kept from this build
     for version, lookup in history.versions(file, workspace):
         choice = {file.id: _source(file, version.data, workspace.files)}
         pending = list(version.requires)
@@ -206,7 +209,7 @@ def _choices(
             id, slug = pending.pop()
             document = workspace.graph.index.get(id)
             is_gone = id not in scan.sources or (document and slug and slug not in document.sections)
-            required = lookup(id) if is_gone and id not in choice else None
+            required = lookup(id) if is_gone and id not in choice and id not in ignored else None
             if required:
                 own = scan.sources[id].file if id in scan.sources else required.file
                 choice[id] = _source(own, required.data, workspace.files)

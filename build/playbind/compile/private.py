@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
-from playbind.base.files import Disk, Edits, Files
+from playbind.base.files import Disk, Edits, Files, walk
 from playbind.base.fingerprint import digest
 from playbind.base.overlay import Overlay, Recording
 from playbind.base.paths import STATE_FOLDER
@@ -174,7 +174,9 @@ class _Builder:
             except PlaybindError as problem:
                 if problem.diagnostic.code != "no-content" or "content" in settings.lines:
                     raise
-        self._files.kind(settings.content)  # to notice when it is made
+        with suppress(OSError):  # to notice when the folder, which may hold a web site, gets its first rule
+            for path, _ in walk(self._files, settings.content):
+                self._files.stamp(path)
         return _Reading(texts, cache, _without_sources(settings))
 
     def _with_personal(self, team: Scan, cache: Cache, own_rules: Path | None) -> Scan:
@@ -228,9 +230,8 @@ def _without_sources(settings: Settings) -> Scan:
 
 def _as_told(problem: Diagnostic, whole: Scan) -> Diagnostic:
     """A mistake in a person's own rules fails nothing."""
-    if problem in whole.personal.diagnostics or any(
-        file.source == problem.path for file in whole.personal.files
-    ):
+    files, diagnostics = whole.personal
+    if problem in diagnostics or any(file.source == problem.path for file in files):
         return replace(problem, severity="warning")
     return problem
 

@@ -17,7 +17,7 @@ from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest
 from playbind.base.files import Edits, read_regular, real_path
 from playbind.base.paths import text_of
 from playbind.base.settings import LOCK_FILE, SETTINGS_FILE, Package, public_url, read_package
-from playbind.compile.lock import Locked, read_lock
+from playbind.compile.packages import Locked, read_lock
 from playbind.compile.workspace import Workspace, settings_among
 
 Table = dict[str, Any]

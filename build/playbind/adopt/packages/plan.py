@@ -17,8 +17,7 @@ from playbind.base.publish import build_lock, publish_resumably
 from playbind.base.repository import Ignored
 from playbind.base.settings import LOCK_FILE, Package, Settings, public_url
 from playbind.compile.discover import copy_folder, is_litter
-from playbind.compile.lock import Lock, Locked, content_hash, write_lock
-from playbind.compile.packages import package_at
+from playbind.compile.packages import Lock, Locked, content_hash, package_at, write_lock
 from playbind.compile.scan import Source
 from playbind.compile.workspace import Workspace
 from playbind.format.info import DocumentInfo
