@@ -137,7 +137,7 @@ def test_toml_keeps_all_that_it_had(project, text):
     after = project.read(".codex/config.toml")
     data = tomllib.loads(after)
     assert data["mcp_servers"].pop("playbind")["args"] == ["serve"]
-    assert data == tomllib.loads(text)
+    assert data == tomllib.loads(text) | {"mcp_optional_startup_grace_ms": 30_000}
     if "\r" in text:
         assert set(text.split("\r\n")) <= set(after.split("\r\n"))
         assert after.count("\n") == after.count("\r\n")
@@ -299,3 +299,9 @@ def test_a_link_that_git_checked_out_as_text_is_not_added_to(project):
     result = project.run("connect", "claude")
     assert (result.exit_code, project.read("CLAUDE.md")) == (2, "AGENTS.md")
     assert "core.symlinks" in result.stderr
+
+
+def test_a_folder_that_holds_only_checks_is_taken_for_the_content(project):
+    project.content({"pip.md": "---\nenforce:\n  forbid_command: pip install\nalways: false\n---\nUse uv.\n"})
+    connect(project, "codex", "--no-check")
+    assert tomllib.loads(project.read("playbind.toml"))["content"] == "content"

@@ -64,7 +64,9 @@ def test_each_line_arrives_once_with_playbind_installed_missing_or_broken(projec
         assert after[-1].rules.keys() >= before[-1].rules.keys(), state
         assert set(after[-1].rules.values()) == {1}, state
         assert len(after) == len(before), state  # nothing was refused
-        assert ratio <= 1.05, state
+        assert len(after[0].text) <= 1.05 * len(before[0].text), state
+        # Beside any server, Codex adds three tools of its own, which alone are nearly 5% of this request.
+        assert ratio <= (1.12 if client == "codex" else 1.05), state
 
 
 @pytest.mark.parametrize("client", CLIENTS)

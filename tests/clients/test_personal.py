@@ -19,6 +19,7 @@ def home(project, client, tmp_path, monkeypatch):
     home.write({f".config/playbind/content/{name}": text for name, text in rules.items()})
     with monkeypatch.context() as as_that_user:
         as_that_user.setenv("HOME", str(home.root))
+        as_that_user.chdir(project.root)
         for tool in all_tools():
             as_that_user.delenv(tool.home_variable, raising=False)
         result = project.write({"sub/a.txt": ""}).commit().run("connect", client, "--user", "--no-check")

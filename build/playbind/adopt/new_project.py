@@ -52,7 +52,10 @@ def _is_in_use(settings: Settings) -> bool:
     workspace = Workspace(Disk(settings.root), settings=settings)
     if not workspace.has_content:
         return False
-    if workspace.graph.entries or any(one.always for one in workspace.graph.index.values()):
+    documents = workspace.graph.index.values()
+    if workspace.graph.entries or any(document.always for document in documents):
+        return True
+    if any("enforce" in document.front_matter.values for document in documents):
         return True
     return has_errors(workspace.graph_diagnostics) and _has_bundles(settings)
 

@@ -14,6 +14,8 @@ from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection
 _OVERRIDE_FILE = "AGENTS.override.md"
 _SETTINGS_FILE = ".codex/config.toml"
 _HOOKS_FILE = ".codex/hooks.json"
+# Without it, Codex goes on without a server that starts slowly.
+_WAIT_KEY, _WAIT = "mcp_optional_startup_grace_ms", 30_000
 
 # It has no tool for reading, and uses the shell.
 _TOOLS: dict[str, Action] = {
@@ -59,10 +61,12 @@ def _add_server(data: Json, connection: Connection) -> None:
     entry = settings.put_server(data, TOOL.servers_key, connection, wanted, root_file=_SETTINGS_FILE)
     entry.pop("required", None)  # it would refuse to start without playbind
     entry.setdefault("startup_timeout_sec", 60)  # a launcher may first have to install it
-    entry.setdefault("startup_grace_ms", 30_000)  # otherwise it goes on without the server after a second
+    data.setdefault(_WAIT_KEY, _WAIT)
 
 
 def _remove_server(data: Json) -> None:
+    if TOOL.server_entry(data) and data.get(_WAIT_KEY) == _WAIT:
+        del data[_WAIT_KEY]
     settings.drop(data, TOOL.servers_key, SERVER_NAME)
 
 
