@@ -1,6 +1,6 @@
 """Markdown made from a seed: nested blocks with the spellings that CommonMark allows for each.
 
-It avoids the few inputs on which docs/markdown.md says that markdown-it-py differs.
+It avoids the few inputs on which markdown-it-py differs, such as a line directly after a link definition.
 """
 
 import random

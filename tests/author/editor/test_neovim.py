@@ -12,7 +12,7 @@ from support.project import CHECKOUT
 def test_the_manuals_set_up_works_in_a_real_neovim(project, tmp_path):
     nvim = need_program("nvim")
     version = re.search(r"v(\d+)\.(\d+)", subprocess.check_output([nvim, "--version"], text=True))
-    current, older = re.findall(r"```lua\n(.*?)```", (CHECKOUT / "docs/editor.md").read_text("utf-8"), re.S)
+    current, older = re.findall(r"```lua\n(.*?)```", (CHECKOUT / "docs/writing.md").read_text("utf-8"), re.S)
     go = "---\r\nkind: activity\r\ndescription: Go.\r\nrequires: [🙂, {}]\r\n---\r\nGo.\r\n"
     project.write(
         {"playbind.toml": "", "init.lua": current if tuple(map(int, version.groups())) >= (0, 11) else older}
