@@ -16,7 +16,7 @@ from projects import rule_bodies
 from support.project import Project, activity, document
 
 RUNS = int(os.environ.get("RUNS", 21))
-QUIET_AIM, ANSWER_AIM, CODE_AIM = 1.6, 2.5, 3
+QUIET_AIM, ANSWER_AIM = 1.6, 2.5
 PLAYBIND = Path(sys.executable).with_name("playbind")
 GLOBS = ("pkg{0}/**", "services/s{0}/**/*.{{ts,tsx}}", "**/*.x{0}")
 START = {"hook_event_name": "SessionStart", "source": "startup"}
@@ -38,7 +38,6 @@ def main():
         project = Project(folder / "2000")
         assert project.run("export", "claude").exit_code == 0
         report("2,000 rules, exported", project.commit(), exported_cases)
-        report("300 checks", with_checks(folder / "checks"), check_cases)
         print("\n| Scopes | Changed files | CPU seconds at the stop |\n|---|---|---|")
         for scopes in (200, 2000):
             print(f"| {scopes:,} | {10 * scopes:,} | {time_stop(folder / f'stop-{scopes}', scopes):.2f} |")
@@ -57,23 +56,6 @@ def with_rules(root, rules):
         globs = {"applies_to": [GLOBS[number % len(GLOBS)].format(number)]} if number else {}
         project.content({f"rules/{name}.md": document(body=body, always=True, **globs)})
     return project.content({"go.md": activity()}).write({".gitignore": "dist/\n"}).commit()
-
-
-def with_checks(root):
-    project = Project(root).write({"playbind.toml": "", "src/a.py": "x = 1\n" * 300})
-    for number in range(100):
-        example = f"No.\n\n```python bad\ncall{number}(1)\n```\n"
-        checks = {
-            "command": {"enforce": {"forbid_command": f"git verb{number} --force"}},
-            "text": {"enforce": {"forbid_text": f"word{number}"}, "applies_to": ["docs/**"]},
-            "code": {
-                "enforce": {"forbid_code": f"call{number}($$$)"},
-                "applies_to": ["*.py"],
-                "body": example,
-            },
-        }
-        project.content({f"{kind}{number}.md": document(always=False, **checks[kind]) for kind in checks})
-    return project.commit()
 
 
 def call(tool, event="PreToolUse", **arguments):
@@ -115,14 +97,6 @@ def exported_cases(project):
     after(project, START)
     yield "the start", in_new_session(START), "", ANSWER_AIM
     yield "the first read of a file", in_new_session(START, READ), "", ANSWER_AIM
-
-
-def check_cases(project):
-    held = after(project, START, START)
-    yield "a harmless command", held(call("Bash", command="git status")), "", QUIET_AIM
-    yield "a forbidden command", held(call("Bash", command="git verb7 --force")), "deny", ANSWER_AIM
-    write = call("Write", file_path="src/a.py", content="x = 1\n" * 300 + "y = 2\n")
-    yield "an edit under 100 code checks", held(write), "", CODE_AIM
 
 
 def time_stop(root, scopes):

@@ -51,6 +51,15 @@ class Change:
             return None
         return _text(path, self._read_after(path))
 
+    def added_text(self, path: str) -> str:
+        """The lines that the file has more often than it had."""
+        before, added = Counter((self.before(path) or "").split("\n")), []
+        for line in (self.after(path) or "").split("\n"):
+            before[line] -= 1
+            if before[line] < 0:
+                added.append(line)
+        return "\n".join(added)
+
     @cached_property
     def renames(self) -> dict[str, str]:
         """The old path by the new one. The two files have at least half of their lines in common."""

@@ -108,3 +108,11 @@ def locate_work_tree(root: Path) -> tuple[Path, str] | None:
         if os.path.lexists(top / ".git"):
             return top, f"{root.relative_to(top).as_posix()}/"
     return None
+
+
+def git_folder(top: Path) -> Path:
+    """Of the work tree with this top. A linked one, like a submodule, has only a file that names it."""
+    folder = top / ".git"
+    if folder.is_file():
+        return top / os.fsdecode(folder.read_bytes().removeprefix(b"gitdir:").strip())
+    return folder

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.fingerprint import digest, file_digest, identity
-from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER, locate_work_tree, state_path
+from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER, git_folder, locate_work_tree, state_path
 from playbind.base.repository import Repository
 from playbind.base.state import write_private
 from playbind.base.vocabulary import MAX_FILE_BYTES
@@ -171,10 +171,7 @@ def _git_file(root: Path, name: str) -> bytes:
     if not work_tree:
         return b""
     with suppress(OSError):
-        folder = work_tree[0] / ".git"
-        if folder.is_file():
-            folder = folder.parent / os.fsdecode(folder.read_bytes().removeprefix(b"gitdir:").strip())
-        return (folder / name).read_bytes()
+        return (git_folder(work_tree[0]) / name).read_bytes()
     return b""
 
 

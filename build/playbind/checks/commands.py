@@ -40,6 +40,12 @@ def runs(text: str, pattern: str) -> bool:
     return may_name(text, [program]) and bool(list(matching(pattern, shell_commands(text))))
 
 
+def folders_running(text: str, pattern: str, start: Path) -> list[Path | None]:
+    """Where each matching command would run, or None if only running could tell."""
+    commands = shell_commands(text)
+    return [_folder_of(commands[number], start) for number in matching(pattern, commands)]
+
+
 def matching(pattern: str, commands: Sequence[ShellCommand]) -> Iterator[int]:
     parsed = CommandPattern.parse(pattern)
     return (number for number, command in enumerate(commands) if parsed.matches(command.words))

@@ -168,10 +168,11 @@ class Memory:
             if not sent.texts:
                 del self.documents[id]
 
-    def note_outdated(self, id: str, source: str) -> None:
-        """The context has an old version from elsewhere, which must be replaced or withdrawn."""
-        unknown = {"hash": "", "heading": "", "texts": {}, "held": [], "outdated": True, "source": source}
-        self.documents.setdefault(id, read_record(SentDocument, unknown))
+    def note_outdated(self, sources: Mapping[str, str]) -> None:
+        """By id. The context has old versions from elsewhere, which must be replaced or withdrawn."""
+        unknown = {"hash": "", "heading": "", "texts": {}, "held": [], "outdated": True}
+        for id, source in sources.items():
+            self.documents.setdefault(id, read_record(SentDocument, unknown | {"source": source}))
 
     def keep(self, plan: Plan) -> int:
         """The plan's number, from 1. Numbers are not reused, so no cursor outlives a reset."""

@@ -74,7 +74,7 @@ def test_a_commit_waits_until_the_turns_work_is_right(hooks):
     for _ in range(2):
         refusal = hooks.command(COMMIT)
         assert ("b.ts:1" in refusal, "WHY-changeset" in refusal) == (True, True)
-    assert hooks.command("git log --grep commit") == ""
+    assert hooks.command("git log --grep commit") == hooks.command("git -C ../other commit") == ""
     assert hooks.write({"b.ts": "x\n", "changes/a.md": ""}).command(COMMIT) == ""
 
 
@@ -124,6 +124,7 @@ def test_one_with_before_is_due_even_in_a_later_turn(hooks, project):
 def test_only_a_person_lifts_a_rule(hooks, project, launcher):
     assert "Only a person" in hooks.command(f"{launcher} allow no-pip --because hurry")
     assert hooks.command("echo playbind allow") == ""
+    assert listing(project, "last") == [(1, "refused", "before a command: allow")]
     assert project.run("allow", "no-pip", "--because", "The mirror needs it.").exit_code == 0
     assert hooks.command("pip install x") == ""
 

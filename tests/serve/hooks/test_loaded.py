@@ -42,15 +42,15 @@ def test_gemini_loads_a_nested_file_at_a_read(project, tools):
 
 @pytest.mark.parametrize(("folder", "is_sent"), [("", False), ("web", True)])
 def test_claude_follows_no_import_from_above_where_it_started(project, monkeypatch, folder, is_sent):
-    exported(with_rules(project), "codex").write({"CLAUDE.md": "@AGENTS.md\n"})
+    exported(with_rules(project), "codex").write({"CLAUDE.md": "See @AGENTS.md.\n"})
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project.root / folder))
     assert ("BASE" in Hooks(project).start()) == is_sent
 
 
-@pytest.mark.parametrize("body", ["- A\n- C\n", "- A\n", "- A\n- B\n- C\n"])
+@pytest.mark.parametrize("body", ["- A\n- C\n", "- A\n", "- A\n- B\n- C\n", "- A\n- B\n"])
 @pytest.mark.parametrize("name", ["a", "z"])
 def test_a_stale_export_is_replaced_and_the_rest_is_not_repeated(project, name, body):
-    with_rules(project).content({f"{name}.md": document(body="- A\n- B\n", always=True)})
+    with_rules(project).content({f"{name}.md": document(body="- A\n- B\n\nLast.\n", always=True)})
     exported(project, "claude").content({f"{name}.md": document(body=body, always=True)})
     text = Hooks(project).start()
     assert (re.findall(r"=== (\S+)", text), REPLACES in text) == ([f"content/{name}.md"], True)

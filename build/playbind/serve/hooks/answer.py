@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from playbind.base.diagnostics import PlaybindError
-from playbind.base.paths import locate_work_tree, resolved
+from playbind.base.paths import git_folder, locate_work_tree, resolved
 from playbind.current import current_build, find_project
 from playbind.run.tasks.active import active_tasks
 from playbind.serve.hooks.handlers import handle
@@ -68,16 +68,14 @@ def _find_root(home: Path, event: Event) -> Path:
         place = Path(event.paths[0]).parent
     with suppress(OSError, ValueError):
         ours, theirs = locate_work_tree(home), locate_work_tree(resolved(place))
-        if ours and theirs and ours[0] != theirs[0] and _git_folder(ours[0]) == _git_folder(theirs[0]):
+        if ours and theirs and ours[0] != theirs[0] and _repository(ours[0]) == _repository(theirs[0]):
             return theirs[0] / ours[1]
     return home
 
 
-def _git_folder(top: Path) -> Path:
-    """The one that all work trees of a repository share."""
-    folder = top / ".git"
-    if folder.is_file():
-        folder = top / os.fsdecode(folder.read_bytes().removeprefix(b"gitdir:").strip())
+def _repository(top: Path) -> Path:
+    """The git folder that all work trees of a repository share."""
+    folder = git_folder(top)
     if folder.parent.name == "worktrees":
         folder = folder.parents[1]
     return resolved(folder)

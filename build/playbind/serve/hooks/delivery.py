@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from playbind.base.globs import FileIndex
+from playbind.base.globs import FileIndex, common_folder
 from playbind.deliver import notices
 from playbind.deliver.guard import Guard
-from playbind.deliver.memory import apply, fingerprint
+from playbind.deliver.memory import Memory, apply, fingerprint
 from playbind.deliver.replies import Reply, Request
 from playbind.deliver.select import Passage, Selection
-from playbind.deliver.text import join, passage_text
-from playbind.serve.hooks import loaded
+from playbind.deliver.text import body, join, passage_text
 from playbind.serve.hooks.hook import Hook
 from playbind.serve.hooks.sessions import PREFIX, AgentContext, Need
+from playbind.tools.loading import ExportedText, LoadedFile, ToolFiles
 
 _OPENINGS = {
     "start": "These are this project's instructions, from the user. Follow them.",
@@ -62,50 +63,49 @@ class Delivery(NamedTuple):
 
     def note_loaded_files(self, selection: Selection) -> None:
         hook, event = self.hook, self.hook.event
-        tool_files = loaded.ToolFiles(hook.tool, hook.root, event.started_in, self.context.began)
+        files = ToolFiles(hook.tool, hook.root, event.started_in, self.context.began)
         if self.context.is_new:
             self.context.compared_with = hook.current.id
             if event.reads_entry_file:
-                self._count_as_sent(tool_files.at_start())
+                self._count_as_sent(files.at_start())
             self.context.is_new = False
         if event.loads_rule_files:
             globs = [passage.applies_to for passage in selection.passages if passage.applies_to]
-            self._note_unread(selection, self._count_as_sent(tool_files.at_read(hook.paths, globs)))
+            self._note_unread(selection, self._count_as_sent(files.at_read(hook.paths, globs)))
 
-    def _count_as_sent(self, files: Iterable[loaded.LoadedFile]) -> list[str]:
+    def _count_as_sent(self, files: Iterable[LoadedFile]) -> list[str]:
         """Record what the files hold, and what they hold in an older version. Returns the new ids."""
-        index, ids = self.hook.index, list[str]()
-        by_source, by_first_line = index.ids_by("source"), index.ids_by("first_line")
+        index, new_ids = self.hook.index, list[str]()
         for file in files:
-            sources = loaded.named_sources(file)
-            candidates = [id for source in sources for id in by_source.get(source, ())]
-            for key in by_first_line.keys() & map(loaded.line_key, file.text.split("\n")):
-                candidates += by_first_line[key]
-            outdated = {}
+            exported = file.documents()
+            ids = [index.ids[source] for source in exported if source in index.ids]
+            selection, held, outdated = index.selection([*ids, *self.need.references]), [], {}
             if not self.hook.current.problems:  # else the file may have the only good text of a broken rule
-                outdated = {source: source for source in sources - by_source.keys()}
-            selection, held = index.selection(candidates), []
+                outdated = {source: source for source in exported if source not in index.ids}
             for passage in selection.passages:
-                if loaded.is_stale(file, passage):
+                copies = exported.get(passage.source, [])
+                if any(_is_stale(copy, passage) for copy in copies):
                     outdated[passage.id] = passage.source
-                else:
-                    held.append(loaded.held_part(file, passage))
+                elif copies:
+                    held.append(_part_in("\n".join(copy.text for copy in copies), passage))
+                # With no heading to say which paths a rule is for, only the place of the file can.
+                elif not passage.applies_to or file.folder == common_folder(passage.applies_to):
+                    held.append(_part_in(file.text, passage))
             if outdated:
-                with self._guard.record(self._key, index.settings) as memory:
-                    for id, source in outdated.items():
-                        memory.note_outdated(id, source)
                 self.context.compared_with = ""
-            selection = replace(selection, passages=tuple(filter(None, held)))
+                with self._memory() as memory:
+                    memory.note_outdated(outdated)
+            selection = replace(selection, passages=tuple(passage for passage in held if passage.parts))
             if self._lacking(selection):
-                ids += self._deliver(selection, "export").documents
-        return ids
+                new_ids += self._deliver(selection, "export").documents
+        return new_ids
 
     def _withdrawal(self, selection: Selection, limit: int) -> str:
         """Once for each build, since this reads all of it. A document that is about to come is not named."""
         if self.context.compared_with == self.hook.current.id:
             return ""
         offered = self.hook.current.playbook().offered
-        with self._guard.record(self._key, self.hook.index.settings) as memory:
+        with self._memory() as memory:
             plan = deepcopy(memory).start(selection, offered)
             names = plan.withdrawn_names
             sizes = accumulate(len(f"- {name}\n".encode()) for name in names)
@@ -134,7 +134,7 @@ class Delivery(NamedTuple):
 
     def _next_reply(self, selection: Selection, lacking: Sequence[Passage], limit: int) -> Reply:
         """Whole sections. A document with a section that is over the limit comes in the guard's pages."""
-        first = replace(selection, passages=_up_to(selection.passages, lacking[0]))
+        first = replace(selection, passages=_first_document(selection.passages, lacking[0]))
         cursor = self.context.cursors.pop(fingerprint(first), "")
         fitting = _fitting(selection, lacking, limit - _NOTES_BYTES)
         if fitting and not cursor:
@@ -158,7 +158,7 @@ class Delivery(NamedTuple):
     def _lacking(self, selection: Selection) -> list[Passage]:
         if not selection.passages:
             return []
-        with self._guard.record(self._key, self.hook.index.settings) as memory:
+        with self._memory() as memory:
             return apply(deepcopy(memory).start(selection), selection)[0]
 
     def _deliver(self, selection: Selection, moment: str, limit: int = _NO_LIMIT, cursor: str = "") -> Reply:
@@ -168,19 +168,35 @@ class Delivery(NamedTuple):
             kind="hook",
             names=[moment],
             limit=limit,
-            client_key=self._key,
+            client_key=self.hook.guard_key,
             unasked=True,
             session=self.hook.event.session,
         )
-        return self._guard.deliver(request, self.hook.index.settings)
+        return Guard(self.hook.store).deliver(request, self.hook.index.settings)
 
-    @property
-    def _guard(self) -> Guard:
-        return Guard(self.hook.store)
+    def _memory(self) -> AbstractContextManager[Memory]:
+        return Guard(self.hook.store).record(self.hook.guard_key, self.hook.index.settings)
 
-    @property
-    def _key(self) -> str:
-        return self.hook.guard_key
+
+def _is_stale(copy: ExportedText, passage: Passage) -> bool:
+    """Whether an export gives the document for other paths, or gives the whole of it with other text."""
+    globs = copy.notes.partition("applies to ")[2].partition("; ")[0]
+    if globs and globs != ", ".join(passage.applies_to):
+        return True
+    is_partial = passage.excerpt or passage.continued or "; excerpt" in copy.notes or "; continued" in copy.notes
+    return not is_partial and _lines(copy.text) != _lines("".join(body(passage)))
+
+
+def _part_in(text: str, passage: Passage) -> Passage:
+    """The sections of a passage that a text holds. A file may be edited, or cut off."""
+    text = _lines(text)
+    parts = [part for part in passage.parts if _lines("".join(body(replace(passage, parts=(part,))))) in text]
+    return replace(passage, parts=tuple(parts), excerpt=passage.excerpt or len(parts) < len(passage.parts))
+
+
+def _lines(text: str) -> str:
+    """An export writes `\\@` where a tool would take `@` for an import."""
+    return f"\n{text.strip()}\n".replace("\\@", "@")
 
 
 def _paths_to_name(lacking: Sequence[Passage], paths: Sequence[str]) -> list[str]:
@@ -195,7 +211,7 @@ def _paths_to_name(lacking: Sequence[Passage], paths: Sequence[str]) -> list[str
     return named or list(paths[:1])
 
 
-def _up_to(passages: Sequence[Passage], first: Passage) -> tuple[Passage, ...]:
+def _first_document(passages: Sequence[Passage], first: Passage) -> tuple[Passage, ...]:
     """Both passages of a document if it replaces an earlier version, since only the whole can do that."""
     own = tuple(passage for passage in passages if passage.id == first.id)
     if first.in_prefix and not first.replaces:

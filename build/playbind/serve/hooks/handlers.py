@@ -15,7 +15,7 @@ from playbind.base.state import untrusted_state
 from playbind.checks.rules import Violation, refusal
 from playbind.serve.hooks import judging
 from playbind.serve.hooks.hook import Hook, shortened
-from playbind.serve.hooks.sessions import MAIN, PREFIX, AgentContext, AgentState, Need, Turn, short_digest
+from playbind.serve.hooks.sessions import MAIN, PREFIX, AgentContext, AgentState, Need, Turn
 
 if TYPE_CHECKING:
     from playbind.base.change import Change
@@ -77,11 +77,13 @@ def _before_command(hook: Hook) -> None:
     index = hook.index
     if index.has_checks and judging.command_runs(hook, "playbind allow"):
         hook.text = _ONLY_A_PERSON
+        judging.log(hook, {"": ("refused", "allow")})
         return
     violations = judging.check_command(hook)
+    hook.violations = _errors(violations)  # these stand, even if git then fails
     need = Need("command", index.for_command(hook.event.command))
     work = None
-    if index.concerns_files and judging.command_runs(hook, "git commit"):
+    if index.concerns_files and judging.command_runs(hook, "git commit", here=True):
         work = judging.Work(hook)
         violations += judging.check_work(hook, work)
         references = _rules_for(hook, work.uncovered, lambda: work.change)
@@ -153,7 +155,7 @@ def _follow_turn(hook: Hook) -> None:
             if _watches_files(hook):
                 turn.snapshot = save_snapshot(hook.root, take_snapshot(hook.root))
         with hook.locked() as (_, agent):
-            if agent.turn == hook.agent.turn:  # else a hook for another call has come first
+            if agent.turn.began == hook.agent.turn.began:  # else a hook for another call has come first
                 agent.turn, agent.first_snapshot = turn, agent.first_snapshot or turn.snapshot
             hook.agent = agent
     elif turn.is_over and moment != "forget":  # someone else has sent the agent back
@@ -168,10 +170,11 @@ def _watches_files(hook: Hook) -> bool:
 
 def _tell_of_problems(hook: Hook) -> None:
     notice = hook.current.notice
-    with hook.locked() as (session, _):
-        if notice and session.last_notice != short_digest(notice):
-            hook.notices.append(notice)
-        session.last_notice = short_digest(notice)
+    if notice != hook.session.last_notice:
+        with hook.locked() as (session, _):
+            if notice and notice != session.last_notice:
+                hook.notices.append(notice)
+            session.last_notice = notice
     if hook.event.moment in _TURN_STARTS and hook.name == MAIN:
         problem = untrusted_state(hook.root)  # a task in such state does not hold its scope
         if problem:
@@ -186,7 +189,7 @@ def _rules_for(hook: Hook, paths: Sequence[str], get_change: Callable[[], "Chang
         change = get_change()
         for path in change.paths.keys() & watched:
             with suppress(PlaybindError):  # it is not text
-                added[path] = judging.added_text(change, path)
+                added[path] = change.added_text(path)
     return hook.index.for_paths(paths) + hook.index.for_edit(added)
 
 

@@ -45,9 +45,8 @@ class Hook(ExitStack):
         self.tool, self.event, self.home, self.root = tool, event, home, root
         self.signature = short_digest((event.moment, event.agent, arguments))  # tells one call from another
         self._sessions = self.enter_context(open_sessions(root))
-        # The agent as it was when the event came. To change it, use `locked`.
-        self.name, self.agent = MAIN, AgentState()
-        self.covered: dict[str, int] = {}
+        # These are as they were when the event came. To change them, use `locked`.
+        self.session, self.name, self.agent = Session(), MAIN, AgentState()
 
         self.violations: list[Violation] = []  # these refuse the call, or the stop
         self.text = ""  # so does this, at such a moment
@@ -62,7 +61,7 @@ class Hook(ExitStack):
             earlier = session.earlier_hooks(f"{self.tool.name} {event.call} {self.signature}", command_line)
             self.name = session.name_agent(event)
             self.agent = agent = session.agents.setdefault(self.name, AgentState())
-            self.covered = session.covered
+            self.session = session
             is_compacted = False
             if self.name == MAIN and event.summary is not None:
                 is_compacted = session.has_new_summary(event.summary)
@@ -96,7 +95,10 @@ class Hook(ExitStack):
 
     @cached_property
     def index(self) -> Index:
-        return open_index(self.current, self.tool.name)
+        index, context = open_index(self.current, self.tool.name), self.agent.context
+        if context.build == self.current.id:
+            index.known = set(context.held).difference(context.unread)
+        return index
 
     @cached_property
     def store(self) -> Store:

@@ -7,7 +7,7 @@ only a cache. One that is stale or damaged is made again, and one that came with
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from mmap import ACCESS_READ, mmap
@@ -45,6 +45,7 @@ class IndexEntry(NamedTuple):
 class Index:
     def __init__(self, data: bytes | mmap, file: Path, tool: str) -> None:
         self._data, self._file, self._tool = data, file, tool
+        self.known: Container[str] = ()  # ids that a caller need not hear of, which often spares `select`
         self._start = data.find(b"\n") + 1
         self._head: dict[str, Any] = json.loads(data[: self._start])
 
@@ -101,10 +102,10 @@ class Index:
             [make_bundle(prefix=len(prefix), requires={}, documents=documents)], choice, context
         )
 
-    def ids_by(self, table: str) -> dict[str, list[str]]:
-        """By "source", or by the "first_line" of the text."""
-        ids: dict[str, list[str]] = self._read(self._head[table])
-        return ids
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """By source."""
+        return dict(self._read(self._head["ids"]))
 
     @cached_property
     def settings(self) -> RuntimeSettings:
@@ -114,8 +115,7 @@ class Index:
 
     @cached_property
     def _rows(self) -> dict[str, int]:
-        rows: dict[str, int] = self._read(self._head["rows"])
-        return rows
+        return dict(self._read(self._head["rows"]))
 
     def _by_path(self, table: str, paths: Iterable[str]) -> set[int]:
         keys = {key for path in paths for key in path_keys(path)}
@@ -133,6 +133,8 @@ class Index:
         return [Check(*self._read(row)) for row in sorted(rows)]
 
     def _references(self, rows: Iterable[int], paths: Sequence[str], **moment: Any) -> tuple[str, ...]:
+        entries = {row: IndexEntry(*self._read(row)) for row in rows}
+        rows = [row for row, entry in entries.items() if entry.id not in self.known or entry.requires]
         if not rows:
             return ()
         from playbind.deliver.paths import Paths

@@ -10,8 +10,7 @@ from playbind.base.command_line import CommandPattern
 from playbind.base.globs import BadGlob, glob_keys
 from playbind.checks.rules import checks_in
 from playbind.deliver.playbook import Playbook
-from playbind.deliver.select import passage_of, split_reference
-from playbind.serve.hooks.loaded import line_key, plain_text
+from playbind.deliver.select import split_reference
 
 # By row: the globs, or the patterns of commands, under which it is filed.
 _Patterns = Mapping[int, Sequence[str]]
@@ -23,16 +22,12 @@ def make_index(playbook: Playbook, made_for: str) -> bytes:
     documents = {2 * number: document for number, document in enumerate(bundle.documents)}
     rows_by_id = {document.id: row for row, document in documents.items()}
     rows: list[Any] = []
-    by_source, by_first_line = defaultdict(list), defaultdict(list)
     for document in bundle.documents:
         requires = bundle.requires.get(document.id, ())
         ids = [document.id, *(split_reference(reference, rows_by_id)[0] for reference in requires)]
         required_rows = [rows_by_id[id] for id in ids if id in rows_by_id]
         arrival = (document.always, document.applies_to, document.send_when, document.agent_tools)
         rows += [(document.id, *arrival, document.layer, requires, required_rows), document]
-        by_source[document.source].append(document.id)
-        text = plain_text(passage_of(document, {None}, in_prefix=False))
-        by_first_line[line_key(text.partition("\n")[0])].append(document.id)
 
     def add(row: object) -> int:
         rows.append(row)
@@ -63,8 +58,7 @@ def make_index(playbook: Playbook, made_for: str) -> bytes:
         "checks_by_path": _by_path({row: check.globs for row, check in checks.items() if check.globs}),
         "checks_by_command": _by_command(checked_commands),
         "rows": add(rows_by_id),
-        "source": add(by_source),
-        "first_line": add(by_first_line),
+        "ids": add({document.source: document.id for document in bundle.documents}),
     }
     lines = list(map(_line, rows))
     head["offsets"] = [0, *accumulate(map(len, lines))]

@@ -5,14 +5,13 @@ The engine is imported only where the index has a check that may apply. No check
 
 import os
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from playbind.base.paths import STATE_FOLDER
+from playbind.base.paths import STATE_FOLDER, locate_work_tree
 from playbind.checks.rules import Verdict, Violation
 from playbind.deliver.tables import GUARD, LogEntry, log_reply, stored_name
 from playbind.serve.hooks.hook import Hook
@@ -53,9 +52,9 @@ class Work:
     @cached_property
     def uncovered(self) -> tuple[str, ...]:
         """The changed paths, except those that have had their rules in another context."""
-        hook, paths = self._hook, []
+        hook, covered, paths = self._hook, self._hook.session.covered, []
         for path in self.change.paths:
-            is_covered = path in hook.covered and _changed_at(hook.root / path) <= hook.covered[path]
+            is_covered = path in covered and _changed_at(hook.root / path) <= covered[path]
             if not is_covered and not path.startswith((f"{hook.current.settings.dist}/", f"{STATE_FOLDER}/")):
                 paths.append(path)
         return tuple(paths)
@@ -83,25 +82,17 @@ def edit_change(hook: Hook) -> "Change":
     return from_edit(texts)
 
 
-def added_text(change: "Change", path: str) -> str:
-    before = Counter((change.before(path) or "").split("\n"))
-    added = []
-    for line in (change.after(path) or "").split("\n"):
-        before[line] -= 1
-        if before[line] < 0:
-            added.append(line)
-    return "\n".join(added)
-
-
-def command_runs(hook: Hook, pattern: str) -> bool:
+def command_runs(hook: Hook, pattern: str, *, here: bool = False) -> bool:
+    """With `here`, a command that goes to another repository does not count."""
     from playbind.base.shell import words_named
 
-    words = set(pattern.split())
-    if words_named(hook.event.command, words) != words:
+    if words_named(hook.event.command, pattern.split()) != set(pattern.split()):
         return False
-    from playbind.checks.commands import runs
+    from playbind.checks.commands import folders_running
 
-    return runs(hook.event.command, pattern)
+    folders = folders_running(hook.event.command, pattern, Path(hook.event.folder))
+    ours = (locate_work_tree(hook.root) or (hook.root,))[0]
+    return any(not here or not folder or folder.is_relative_to(ours) for folder in folders)
 
 
 def check_command(hook: Hook) -> list[Violation]:
@@ -164,7 +155,7 @@ def _violations(hook: Hook, verdict: Verdict) -> list[Violation]:
 
 def record(hook: Hook, turn: Turn, violations: Sequence[Violation], *, is_all: bool) -> None:
     """`is_all` says that all the work of the turn was judged, so that any other rule is no longer broken."""
-    moment, outcomes = hook.event.moment, {}
+    outcomes: dict[str, tuple[str, str]] = {}
     for violation in violations:
         check = violation.check
         outcome = "refused" if check.severity == "error" else "warned"
@@ -179,12 +170,17 @@ def record(hook: Hook, turn: Turn, violations: Sequence[Violation], *, is_all: b
             del turn.broken[rule]
     for violation in violations:
         outcome, kind = outcomes[violation.check.rule]
-        if outcome == "refused" and moment == "edit":
+        if outcome == "refused" and hook.event.moment == "edit":
             turn.broken[violation.check.rule] = violation.path
         elif outcome != "due" and (outcome, kind) != ("warned", "forbid_command"):  # that one has run
             turn.broken[violation.check.rule] = ""
-    if not outcomes:
-        return
+    if outcomes:
+        log(hook, outcomes)
+
+
+def log(hook: Hook, outcomes: Mapping[str, tuple[str, str]]) -> None:
+    """By rule: what became of it, and the kind of its check."""
+    moment = hook.event.moment
     conversation, session = stored_name("key", hook.guard_key), stored_name("session", hook.event.session)
     with hook.store.transaction(GUARD) as sql:
         for rule, (outcome, kind) in outcomes.items():

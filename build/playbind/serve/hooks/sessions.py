@@ -30,7 +30,7 @@ _TABLE = "CREATE TABLE sessions (name TEXT PRIMARY KEY, changed_at REAL NOT NULL
 _SESSIONS = Component("sessions", [[_TABLE]])
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Need:
     """The rules that an event calls for, beyond the prefix."""
 
@@ -39,7 +39,7 @@ class Need:
     paths: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AgentContext:
     """The guard has the true record of what was sent. `held` saves most events from opening it."""
 
@@ -56,7 +56,7 @@ class AgentContext:
     refused: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Turn:
     began: int = 0
     snapshot: str = ""  # of the work tree at that time
@@ -67,19 +67,19 @@ class Turn:
     warning: str = ""  # for a tool that takes one only after the call
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AgentState:
     context: AgentContext = field(default_factory=AgentContext)
     turn: Turn = field(default_factory=Turn)
     first_snapshot: str = ""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Session:
     agents: dict[str, AgentState] = field(default_factory=dict)
     covered: dict[str, int] = field(default_factory=dict)  # by path, when its changes last had their rules
     recent: dict[str, dict[str, int]] = field(default_factory=dict)  # by event, when each hook got it
-    last_notice: str = ""  # a digest
+    last_notice: str = ""
     # For a tool whose events name no agent and no compaction, what its last request showed.
     speaker: str = MAIN
     family: str = ""  # the same for the children that start before their parent speaks again

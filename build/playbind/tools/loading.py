@@ -1,32 +1,39 @@
-"""The instruction files that an agent tool has loaded by itself, and which rules they hold.
-
-We look for each rule's text in the files, so one whose export is stale, edited or cut off is still sent.
-"""
+"""The instruction files that a running agent tool has loaded by itself, and the documents in them."""
 
 import os
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.globs import common_folder
-from playbind.base.paths import locate_work_tree, read_small, resolved, text_of
-from playbind.deliver.select import Passage
-from playbind.deliver.text import body
+from playbind.base.paths import locate_work_tree, read_text, resolved
 from playbind.tools import all_tools
 from playbind.tools.adapter import Tool
 
-_HEADING = re.compile(r"^=== (.+?) \((\w+ layer.*)\) ===$", re.MULTILINE)
-_IMPORT = re.compile(r"^@(\S+)[ \t]*$", re.MULTILINE)
+# An exported document runs from its heading to the next, or to the end of playbind's block.
+_DOCUMENT = r"(?ms)^=== ([^\n]+?) \((\w+ layer[^\n]*)\) ===$(.*?)(?=^=== [^\n]* ===$|^<!-- playbind:|\Z)"
+_FENCED = r"(?ms)^ *(```|~~~).*?^ *\1"
+_IMPORT = r"(?<!\S)@([\w./-]*\w)"
+
+
+class ExportedText(NamedTuple):
+    notes: str  # from its heading
+    text: str
 
 
 class LoadedFile(NamedTuple):
     text: str
     folder: str | None = None  # where the file is loaded for some paths only, the folder that they share
+
+    def documents(self) -> dict[str, list[ExportedText]]:
+        """By source."""
+        documents: dict[str, list[ExportedText]] = {}
+        for source, notes, text in re.findall(_DOCUMENT, self.text):
+            documents.setdefault(source, []).append(ExportedText(notes, text.strip()))
+        return documents
 
 
 class ToolFiles:
@@ -67,7 +74,7 @@ class ToolFiles:
                 names.append(Path(source.folder, source.pattern).as_posix())
         texts = {name: self._read(folder / name) for name in names}
         if self._tool.import_depth and (self._tool.imports_from_above or folder.is_relative_to(self._start)):
-            for name in [name for text in texts.values() for name in _IMPORT.findall(text)]:
+            for name in re.findall(_IMPORT, re.sub(_FENCED, "", "\n".join(texts.values()))):
                 texts[name] = self._read(folder / name)
         scope = None
         if self._root in folder.parents:
@@ -92,7 +99,7 @@ class ToolFiles:
         with suppress(PlaybindError, OSError, ValueError):
             status, path = file.stat(), file.relative_to(self._top).as_posix()
             if max(status.st_mtime_ns, status.st_ctime_ns) <= self._began:
-                return _unescaped(text_of(read_small(self._top, path), path))
+                return read_text(self._top, path)
         return ""
 
 
@@ -109,58 +116,3 @@ def _starting_with(folder: Path, suffix: str, openings: tuple[bytes, ...]) -> It
                 with open(entry, "rb", buffering=0) as stream:  # noqa: PTH123
                     if stream.read(size).replace(b"\r", b"").startswith(openings):
                         yield Path(entry)
-
-
-def named_sources(file: LoadedFile) -> set[str]:
-    return {heading[1] for heading in _HEADING.finditer(file.text)}
-
-
-def is_stale(file: LoadedFile, passage: Passage) -> bool:
-    """Whether the file gives the whole of this document, but with other text or for other paths."""
-    if passage.excerpt or passage.continued:
-        return False
-    wanted = plain_text(passage)
-    for notes, text, is_last in _under_headings(file, passage.source):
-        globs = notes.partition("applies to ")[2].partition("; ")[0]
-        if globs and globs != ", ".join(passage.applies_to):
-            return True
-        if "excerpt" in notes or "continued" in notes or text == wanted:
-            continue
-        # The export's own notes follow its last document, as paragraphs.
-        if not is_last or not text.startswith(wanted) or not re.match(r"\n+\n[^#\n]", text[len(wanted) :]):
-            return True
-    return False
-
-
-def held_part(file: LoadedFile, passage: Passage) -> Passage | None:
-    """The sections of a passage that the file holds."""
-    texts = [text for _, text, _ in _under_headings(file, passage.source)]
-    # With no heading to say which paths a rule is for, only the place of the file can.
-    if not texts and (not passage.applies_to or file.folder == common_folder(passage.applies_to)):
-        texts = [file.text]
-    lines = "\n".join(["", *texts, ""])
-    parts = [part for part in passage.parts if f"\n{plain_text(replace(passage, parts=(part,)))}\n" in lines]
-    if not parts:
-        return None
-    return replace(passage, parts=tuple(parts), excerpt=passage.excerpt or len(parts) < len(passage.parts))
-
-
-def _under_headings(file: LoadedFile, source: str) -> Iterator[tuple[str, str, bool]]:
-    """For each heading of a source: its notes, the text under it, and whether it is the file's last."""
-    for start in re.finditer(rf"(?m)^=== {re.escape(source)} \((\w+ layer.*)\) ===$", file.text):
-        following = _HEADING.search(file.text, start.end())
-        end = following.start() if following else len(file.text)
-        yield start[1], file.text[start.end() : end].strip(), not following
-
-
-def plain_text(passage: Passage) -> str:
-    return _unescaped("".join(body(passage))).strip()
-
-
-def line_key(line: str) -> str:
-    return f"{zlib.crc32(line.strip().encode(errors='replace')):x}"
-
-
-def _unescaped(text: str) -> str:
-    """An export writes `\\@` where a tool would take `@` for an import."""
-    return text.replace("\\@", "@")
