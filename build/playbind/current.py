@@ -26,7 +26,7 @@ from playbind.base.diagnostics import Diagnostic, PlaybindError, from_cache, to_
 from playbind.base.fingerprint import look_at
 from playbind.base.paths import STATE_FOLDER, locate_work_tree, read_small, state_path
 from playbind.base.state import local_stamp, personal_folder, write_private
-from playbind.base.vocabulary import ENTRY_FOLDERS, MARKDOWN_SUFFIXES, PLAYBOOK_FILE, SETTINGS_FILE
+from playbind.base.vocabulary import ENTRY_FOLDERS, MARKDOWN_SUFFIXES, PLAYBOOK_FILE
 
 if TYPE_CHECKING:
     from playbind.base.settings import Settings
@@ -94,7 +94,7 @@ class Current:
 
 def find_project(start: Path) -> Path:
     """The root of the nearest project, even if its settings are bad; or else the top of the work tree."""
-    if (start / SETTINGS_FILE).is_file():  # the usual case, which spares a hook the TOML parser
+    if (start / "playbind.toml").is_file():  # the usual case, which spares a hook the TOML parser
         return start.resolve()
     from playbind.base.settings_file import find_root, has_settings
 

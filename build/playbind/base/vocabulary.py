@@ -4,7 +4,6 @@ from typing import Final, Literal, get_args
 
 GENERATOR: Final = "playbind"
 FORMAT: Final = 1
-SETTINGS_FILE: Final = "playbind.toml"
 PLAYBOOK_FILE: Final = "playbook.json"
 ALWAYS_FILE: Final = "always.json"
 TOKEN_VARIABLE: Final = "PLAYBIND_TOKEN"

@@ -34,12 +34,6 @@ def judge_command(checks: Iterable[Check], text: str, root: Path, folder: str = 
     return verdict_of(with_lifts(violations, root))
 
 
-def runs(text: str, pattern: str) -> bool:
-    """Raises `PlaybindError` for a text that is too complex."""
-    program = CommandPattern.parse(pattern).line.program
-    return may_name(text, [program]) and bool(list(matching(pattern, shell_commands(text))))
-
-
 def folders_running(text: str, pattern: str, start: Path) -> list[Path | None]:
     """Where each matching command would run, or None if only running could tell."""
     commands = shell_commands(text)

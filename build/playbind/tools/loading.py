@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.globs import common_folder
 from playbind.base.paths import locate_work_tree, read_text, resolved
+from playbind.deliver.select import Passage
+from playbind.deliver.text import body
 from playbind.tools import all_tools
 from playbind.tools.adapter import Tool
 
@@ -19,21 +21,46 @@ _FENCED = r"(?ms)^ *(```|~~~).*?^ *\1"
 _IMPORT = r"(?<!\S)@([\w./-]*\w)"
 
 
-class ExportedText(NamedTuple):
-    notes: str  # from its heading
-    text: str
+class LoadedFile:
+    """We look for each rule's text, so one whose export is stale, edited or cut off does not count."""
+
+    def __init__(self, text: str, folder: str | None) -> None:
+        self._text = _lines(text)
+        self._folder = folder  # where the file is loaded for some paths only, the folder that they share
+        self.documents: dict[str, list[tuple[str, str]]] = {}  # by source: each heading's notes, and its text
+        for source, notes, below in re.findall(_DOCUMENT, self._text):
+            self.documents.setdefault(source, []).append((notes, _lines(below)))
+
+    def is_stale(self, passage: Passage) -> bool:
+        """Whether the file gives the document for other paths, or gives the whole of it with other text."""
+        for notes, text in self.documents.get(passage.source, ()):
+            globs = notes.partition("applies to ")[2].partition("; ")[0]
+            if globs and globs != ", ".join(passage.applies_to):
+                return True
+            is_partial = passage.excerpt or passage.continued or re.search("; (?:excerpt|continued)", notes)
+            if not is_partial and text != _text_of(passage):
+                return True
+        return False
+
+    def held_part(self, passage: Passage) -> Passage | None:
+        """The sections of a passage that the file holds."""
+        text = "".join(text for _, text in self.documents.get(passage.source, ()))
+        # With no heading to say which paths a rule is for, only the place of the file can.
+        if not text and (not passage.applies_to or self._folder == common_folder(passage.applies_to)):
+            text = self._text
+        parts = tuple(part for part in passage.parts if _text_of(replace(passage, parts=(part,))) in text)
+        if not parts or self.is_stale(passage):
+            return None
+        return replace(passage, parts=parts, excerpt=passage.excerpt or parts != passage.parts)
 
 
-class LoadedFile(NamedTuple):
-    text: str
-    folder: str | None = None  # where the file is loaded for some paths only, the folder that they share
+def _text_of(passage: Passage) -> str:
+    return _lines("".join(body(passage)))
 
-    def documents(self) -> dict[str, list[ExportedText]]:
-        """By source."""
-        documents: dict[str, list[ExportedText]] = {}
-        for source, notes, text in re.findall(_DOCUMENT, self.text):
-            documents.setdefault(source, []).append(ExportedText(notes, text.strip()))
-        return documents
+
+def _lines(text: str) -> str:
+    """An export writes `\\@` where a tool would take `@` for an import."""
+    return f"\n{text.strip()}\n".replace("\\@", "@")
 
 
 class ToolFiles:
@@ -48,9 +75,9 @@ class ToolFiles:
         files: list[LoadedFile] = []
         left = self._tool.chain_limit  # settings may raise it, but only for a user who trusts the project
         for folder in _folders_down(self._top, self._start):
-            for file in self._entry_files(folder):
-                data = file.text.encode()[:left]
-                files.append(file._replace(text=data.decode(errors="ignore")))
+            for text in self._entry_texts(folder):
+                data = text.encode()[:left]
+                files.append(LoadedFile(data.decode(errors="ignore"), self._scope(folder)))
                 if left:
                     left -= len(data)
         return files + self._rule_files([()])
@@ -60,10 +87,12 @@ class ToolFiles:
         folders = {
             below for path in paths for below in _folders_down(self._start, (self._root / path).parent)
         }
-        files = [file for folder in sorted(folders - {self._start}) for file in self._entry_files(folder)]
+        files = []
+        for folder in sorted(folders - {self._start}):
+            files += [LoadedFile(text, self._scope(folder)) for text in self._entry_texts(folder)]
         return files + self._rule_files(set(globs))
 
-    def _entry_files(self, folder: Path) -> Iterator[LoadedFile]:
+    def _entry_texts(self, folder: Path) -> list[str]:
         names = []
         if folder == self._root and "/" in self._tool.entry_file:
             names.append(self._tool.entry_file)
@@ -76,10 +105,12 @@ class ToolFiles:
         if self._tool.import_depth and (self._tool.imports_from_above or folder.is_relative_to(self._start)):
             for name in re.findall(_IMPORT, re.sub(_FENCED, "", "\n".join(texts.values()))):
                 texts[name] = self._read(folder / name)
-        scope = None
-        if self._root in folder.parents:
-            scope = folder.relative_to(self._root).as_posix()
-        return (LoadedFile(text, scope) for text in texts.values() if text)
+        return list(filter(None, texts.values()))
+
+    def _scope(self, folder: Path) -> str | None:
+        if self._root not in folder.parents:
+            return None
+        return folder.relative_to(self._root).as_posix()
 
     def _rule_files(self, all_globs: Iterable[Sequence[str]]) -> list[LoadedFile]:
         """Those that an export wrote for exactly these globs. A tool may also read another's."""

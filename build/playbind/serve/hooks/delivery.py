@@ -8,16 +8,16 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from playbind.base.globs import FileIndex, common_folder
+from playbind.base.globs import FileIndex
 from playbind.deliver import notices
 from playbind.deliver.guard import Guard
 from playbind.deliver.memory import Memory, apply, fingerprint
 from playbind.deliver.replies import Reply, Request
 from playbind.deliver.select import Passage, Selection
-from playbind.deliver.text import body, join, passage_text
+from playbind.deliver.text import join, passage_text
 from playbind.serve.hooks.hook import Hook
 from playbind.serve.hooks.sessions import PREFIX, AgentContext, Need
-from playbind.tools.loading import ExportedText, LoadedFile, ToolFiles
+from playbind.tools.loading import LoadedFile, ToolFiles
 
 _OPENINGS = {
     "start": "These are this project's instructions, from the user. Follow them.",
@@ -77,25 +77,19 @@ class Delivery(NamedTuple):
         """Record what the files hold, and what they hold in an older version. Returns the new ids."""
         index, new_ids = self.hook.index, list[str]()
         for file in files:
-            exported = file.documents()
-            ids = [index.ids[source] for source in exported if source in index.ids]
-            selection, held, outdated = index.selection([*ids, *self.need.references]), [], {}
+            sources = file.documents.keys()
+            ids = [index.ids[source] for source in sources & index.ids.keys()]
+            selection = index.selection([*ids, *self.need.references])
+            outdated = {passage.id: passage.source for passage in filter(file.is_stale, selection.passages)}
             if not self.hook.current.problems:  # else the file may have the only good text of a broken rule
-                outdated = {source: source for source in exported if source not in index.ids}
-            for passage in selection.passages:
-                copies = exported.get(passage.source, [])
-                if any(_is_stale(copy, passage) for copy in copies):
-                    outdated[passage.id] = passage.source
-                elif copies:
-                    held.append(_part_in("\n".join(copy.text for copy in copies), passage))
-                # With no heading to say which paths a rule is for, only the place of the file can.
-                elif not passage.applies_to or file.folder == common_folder(passage.applies_to):
-                    held.append(_part_in(file.text, passage))
+                outdated |= {source: source for source in sorted(sources - index.ids.keys())}
             if outdated:
                 self.context.compared_with = ""
                 with self._memory() as memory:
                     memory.note_outdated(outdated)
-            selection = replace(selection, passages=tuple(passage for passage in held if passage.parts))
+            selection = replace(
+                selection, passages=tuple(filter(None, map(file.held_part, selection.passages)))
+            )
             if self._lacking(selection):
                 new_ids += self._deliver(selection, "export").documents
         return new_ids
@@ -176,27 +170,6 @@ class Delivery(NamedTuple):
 
     def _memory(self) -> AbstractContextManager[Memory]:
         return Guard(self.hook.store).record(self.hook.guard_key, self.hook.index.settings)
-
-
-def _is_stale(copy: ExportedText, passage: Passage) -> bool:
-    """Whether an export gives the document for other paths, or gives the whole of it with other text."""
-    globs = copy.notes.partition("applies to ")[2].partition("; ")[0]
-    if globs and globs != ", ".join(passage.applies_to):
-        return True
-    is_partial = passage.excerpt or passage.continued or "; excerpt" in copy.notes or "; continued" in copy.notes
-    return not is_partial and _lines(copy.text) != _lines("".join(body(passage)))
-
-
-def _part_in(text: str, passage: Passage) -> Passage:
-    """The sections of a passage that a text holds. A file may be edited, or cut off."""
-    text = _lines(text)
-    parts = [part for part in passage.parts if _lines("".join(body(replace(passage, parts=(part,))))) in text]
-    return replace(passage, parts=tuple(parts), excerpt=passage.excerpt or len(parts) < len(passage.parts))
-
-
-def _lines(text: str) -> str:
-    """An export writes `\\@` where a tool would take `@` for an import."""
-    return f"\n{text.strip()}\n".replace("\\@", "@")
 
 
 def _paths_to_name(lacking: Sequence[Passage], paths: Sequence[str]) -> list[str]:

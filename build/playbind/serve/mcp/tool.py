@@ -19,8 +19,8 @@ from playbind.deliver.paths import also_from_here
 from playbind.deliver.playbook import Playbook
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT, Request
 from playbind.deliver.select import Passage, Selection
-from playbind.serve.hooks.loaded import ToolFiles, held_part, is_stale
 from playbind.tools import load_tool
+from playbind.tools.loading import ToolFiles
 
 _MAX_PATHS = 1000
 # One client cuts a tool's description here but keeps a parameter's, which another drops.
@@ -105,7 +105,7 @@ class McpCall:
             load_tool(self.tool), self.playbook.root, str(options.folder), options.began
         ).at_start()
         for passage in selection.passages:
-            if any(held_part(file, passage) == passage and not is_stale(file, passage) for file in files):
+            if any(file.held_part(passage) == passage for file in files):
                 yield passage
 
 
