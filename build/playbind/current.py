@@ -24,7 +24,7 @@ from typing import TYPE_CHECKING, Any
 from playbind import __version__
 from playbind.base.diagnostics import Diagnostic, PlaybindError, from_cache, to_cache
 from playbind.base.fingerprint import look_at
-from playbind.base.paths import STATE_FOLDER, locate_work_tree, read_small, state_path
+from playbind.base.paths import locate_work_tree, read_small, state_folder, state_path
 from playbind.base.state import local_stamp, personal_folder, write_private
 from playbind.base.vocabulary import ENTRY_FOLDERS, MARKDOWN_SUFFIXES, PLAYBOOK_FILE
 
@@ -94,7 +94,7 @@ class Current:
 
 def find_project(start: Path) -> Path:
     """The root of the nearest project, even if its settings are bad; or else the top of the work tree."""
-    if (start / "playbind.toml").is_file():  # the usual case, which spares a hook the TOML parser
+    if (start / "playbind.toml").is_file():  # the usual case, in which a hook needs no TOML parser
         return start.resolve()
     from playbind.base.settings_file import find_root, has_settings
 
@@ -250,7 +250,7 @@ def _file(root: Path, name: str) -> Path:
 
 def _open(root: Path, name: str) -> _Packed | None:
     with suppress(OSError, ValueError, PlaybindError):
-        if (root / STATE_FOLDER / name).is_dir():
+        if (state_folder(root) / name).is_dir():
             with _file(root, name).open("rb") as file:
                 if os.fstat(file.fileno()).st_mtime == _UNTOUCHED:
                     return _Packed(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

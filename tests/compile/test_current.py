@@ -11,6 +11,7 @@ import pytest
 
 from playbind import current
 from playbind.current import current_build, find_project
+from support.hooks import Hooks
 from support.project import Project, activity, document
 
 BROKEN = "---\nrequires: [nothing\n---\nBROKEN\n"
@@ -187,6 +188,18 @@ def test_it_works_where_nothing_can_be_written(shop, monkeypatch):
     settle(shop)
     monkeypatch.setattr(current, "_pack", None)  # a server does not build again for each call
     assert os.name == "nt" or current_build(shop.root)
+
+
+def test_a_hook_in_a_read_only_checkout_keeps_its_state_with_the_user(shop, monkeypatch):
+    shop.content({"push.md": document(body="NO-PUSH\n", enforce={"forbid_command": "git push"})})
+    hooks = Hooks(shop.write({"playbind.toml": ""}).commit())
+    access = os.access  # permissions do not hold for root, who runs the tests in many containers
+    monkeypatch.setattr(
+        os, "access", lambda path, *more, **keys: path != shop.root and access(path, *more, **keys)
+    )
+    assert "BASE" in hooks.start()
+    assert "NO-PUSH" in hooks.text("PreToolUse", tool_name="Bash", tool_input={"command": "git push"})
+    assert not shop.git("status", "--porcelain", "--ignored")
 
 
 def test_a_private_build_that_came_with_a_checkout_is_never_read(shop, tmp_path):

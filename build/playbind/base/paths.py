@@ -5,6 +5,7 @@ import posixpath
 from pathlib import Path
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError
+from playbind.base.fingerprint import digest
 from playbind.base.text import decode
 from playbind.base.vocabulary import MAX_FILE_BYTES
 
@@ -75,9 +76,34 @@ def text_of(data: bytes | None, path: str, place: Place | None = None) -> str:
     return text
 
 
+def state_home(root: Path) -> Path | None:
+    """The folder for this user, which may not exist yet."""
+    named = os.environ.get("XDG_STATE_HOME") or (os.environ.get("LOCALAPPDATA") if os.name == "nt" else None)
+    if named and Path(named).is_absolute():
+        folder = Path(named, "playbind")
+    else:
+        home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises where there is none)
+        if not home.is_absolute() or not os.path.isdir(home):  # noqa: PTH112 (nor does this raise)
+            return None
+        folder = home / ".local/state/playbind"
+    # Some CI systems make the checkout the home folder, and a checkout could bring a key of its own.
+    return None if resolved(folder).is_relative_to(root) else folder
+
+
+def state_folder(root: Path) -> Path:
+    """In the project, unless that is read-only and has none: hooks must work there too."""
+    folder = root / STATE_FOLDER
+    if os.path.lexists(folder) or os.access(root, os.W_OK):
+        return folder
+    home = state_home(root)
+    if not home:
+        return folder
+    return resolved(home) / "read-only" / digest(os.fsencode(root))[:24]
+
+
 def state_path(root: Path, name: str) -> Path:
     """A path in the folder of local state, which is made on first use and ignores itself in git."""
-    folder = root / STATE_FOLDER
+    folder = state_folder(root)
     path, ignore = folder / name, folder / ".gitignore"
     # A link here came with a checkout, and could aim our writes at any file of the project.
     if resolved(path) != path or ignore.is_symlink():

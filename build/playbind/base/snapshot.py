@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.fingerprint import digest, file_digest, identity
-from playbind.base.paths import INSTALLED_FOLDERS, STATE_FOLDER, git_folder, locate_work_tree, state_path
+from playbind.base.paths import (
+    INSTALLED_FOLDERS,
+    STATE_FOLDER,
+    git_folder,
+    locate_work_tree,
+    state_folder,
+    state_path,
+)
 from playbind.base.repository import Repository
 from playbind.base.state import write_private
 from playbind.base.vocabulary import MAX_FILE_BYTES
@@ -108,7 +115,7 @@ def load_snapshot(root: Path, name: str) -> WorkTreeSnapshot:
 def saved_copy(root: Path, recorded: str) -> Path | None:
     """The file that holds the text with this fingerprint, if it is there and whole."""
     kind, _, name = recorded.partition(" ")
-    file = root / STATE_FOLDER / "snapshots" / name
+    file = state_folder(root) / "snapshots" / name
     if kind in ("file", "executable") and fingerprint(file) == f"file {name}":
         return file
     return None

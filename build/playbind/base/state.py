@@ -16,24 +16,10 @@ from typing import NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, warning
 from playbind.base.fingerprint import digest
-from playbind.base.paths import STATE_FOLDER, resolved, state_path
+from playbind.base.paths import STATE_FOLDER, resolved, state_home, state_path
 
 BACKUP_DAYS = 90
 _KEY_BYTES = 32
-
-
-def state_home(root: Path) -> Path | None:
-    """The folder for this user, which may not exist yet."""
-    named = os.environ.get("XDG_STATE_HOME") or (os.environ.get("LOCALAPPDATA") if os.name == "nt" else None)
-    if named and Path(named).is_absolute():
-        folder = Path(named, "playbind")
-    else:
-        home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises where there is none)
-        if not home.is_absolute() or not os.path.isdir(home):  # noqa: PTH112 (nor does this raise)
-            return None
-        folder = home / ".local/state/playbind"
-    # Some CI systems make the checkout the home folder, and a checkout could bring a key of its own.
-    return None if resolved(folder).is_relative_to(root) else folder
 
 
 def config_home() -> Path | None:

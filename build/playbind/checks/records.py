@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from playbind.base.fingerprint import digest
-from playbind.base.paths import STATE_FOLDER, state_path
+from playbind.base.paths import state_folder, state_path
 from playbind.base.state import local_stamp, write_private
 from playbind.checks.rules import Violation
 
@@ -16,7 +16,7 @@ LIFT_MINUTES = 30
 
 def read_note(root: Path, name: str) -> Any:
     """None if there is none, or it is damaged."""
-    if not (root / STATE_FOLDER / "checks").is_dir():
+    if not (state_folder(root) / "checks").is_dir():
         return None
     try:
         return json.loads(_file(root, name).read_bytes())

@@ -20,7 +20,7 @@ from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, from_cac
 from playbind.base.files import Edits, Files, read_regular, real_path
 from playbind.base.fingerprint import digest, identity
 from playbind.base.overlay import Observations
-from playbind.base.paths import STATE_FOLDER, state_path
+from playbind.base.paths import state_folder, state_path
 from playbind.base.settings import Settings
 from playbind.base.state import local_stamp
 from playbind.base.vocabulary import ENTRY_FOLDERS, GENERATOR
@@ -128,7 +128,7 @@ def is_worth_saving(new: Cache, old: Cache) -> bool:
 
 def read_cache_file(settings: Settings, name: str) -> bytes | None:
     """None unless this very code wrote it, in this very folder, under the same settings."""
-    if not (settings.root / STATE_FOLDER / name).is_file():
+    if not (state_folder(settings.root) / name).is_file():
         return None
     try:
         with state_path(settings.root, name).open("rb") as file:
@@ -147,7 +147,8 @@ def write_cache_file(settings: Settings, name: str, body: bytes) -> None:
 
     if _code_version() == _CODE:  # else the code changed while it ran, and the results are of neither version
         with suppress(OSError, PlaybindError):
-            publish(settings.root, Edits({f"{STATE_FOLDER}/{name}": _owner(settings) + _line(body) + body}))
+            data = _owner(settings) + _line(body) + body
+            publish(state_folder(settings.root), Edits({name: data}))
 
 
 def _owner(settings: Settings) -> bytes:

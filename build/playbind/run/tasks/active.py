@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playbind.base.paths import STATE_FOLDER
+from playbind.base.paths import state_folder
 from playbind.base.state import find_backups
 from playbind.base.store.backend import WAIT_SECONDS, StoreError
 from playbind.base.store.sqlite import local_file
@@ -92,7 +92,7 @@ def _unfinished_start(events: list[dict[str, Any]]) -> dict[str, Any] | None:
 def _stored_events(root: Path) -> dict[str, list[str]]:
     """Read without a transaction of the store's, which would wait for every writer."""
     histories: dict[str, list[str]] = defaultdict(list)
-    if not os.path.lexists(root / STATE_FOLDER):
+    if not os.path.lexists(state_folder(root)):
         return histories
     file = local_file(root, "store")
     if not file.exists():

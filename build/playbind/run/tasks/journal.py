@@ -22,7 +22,7 @@ from pydantic import Field, TypeAdapter
 
 from playbind.base.change import How
 from playbind.base.diagnostics import PlaybindError
-from playbind.base.paths import STATE_FOLDER
+from playbind.base.paths import STATE_FOLDER, state_folder
 from playbind.base.repository import Repository
 from playbind.base.state import backup_folder, expire_backups, write_private
 from playbind.base.store import Component, Sql, open_store
@@ -253,7 +253,7 @@ def read_status(root: Path, name: str) -> TaskStatus | None:
     """None before the task is started."""
     if not name.isascii():
         return None
-    if not (root / STATE_FOLDER).exists():
+    if not state_folder(root).exists():
         # To make the folder now would stand in the way of a `git stash pop`.
         return _status(name, backed_up_events(root).get(name, []))
     with open_journal(root, name) as journal:
