@@ -197,6 +197,21 @@ def test_a_target_that_is_now_defined_in_another_way_is_not_gone(project, files)
     assert lint(project.write({"Makefile": "", **files}).commit()) == []
 
 
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("Makefile", b"# caf\xe9\ne2e:\n"),
+        ("package.json", b'{"scripts": {"e2e": "a",}}'),
+        ("justfile", b"alias e2e := a\r\n"),
+    ],
+)
+def test_a_command_is_not_gone_from_a_file_that_is_hard_to_read(project, name, data):
+    project.write({"AGENTS.md": "`make e2e` `npm run e2e` `just e2e`", name: MANIFESTS[name][0]}).commit()
+    assert lint(project.write({name: data})) == []
+    [finding] = lint(project.write({name: MANIFESTS[name][1]}))
+    assert finding.message.endswith(f"removed from {name} by a change that is not committed yet")
+
+
 def test_another_packages_script_counts_only_for_instructions_above_it(project):
     texts = {"AGENTS.md": "`npm run e2e`", "a/AGENTS.md": "`npm run e2e`\n`pnpm --filter b e2e`"}
     project.write({**texts, "a/package.json": scripts("e2e"), "b/package.json": scripts("e2e")}).commit()
@@ -216,6 +231,11 @@ def test_a_shallow_clone_says_once_that_it_cannot_know(renamed, tmp_path):
     [finding] = lint(clone)
     assert (finding.path, finding.message[:45]) == ("", "this clone is shallow, so lint cannot know wh")
     assert lint(clone.write({"AGENTS.md": "`src/b.py`"})) == []
+
+
+def test_a_repository_that_git_cannot_read_is_not_passed_in_silence(renamed):
+    [finding] = lint(renamed.write({".git/config": "[broken"}))
+    assert "git cannot read" in finding.message
 
 
 def test_a_partial_clone_still_knows_its_paths(renamed, tmp_path):

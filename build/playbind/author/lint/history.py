@@ -4,15 +4,16 @@ import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import with_folders
+from playbind.base.paths import locate_work_tree
 from playbind.base.repository import Repository
 from playbind.base.vocabulary import MAX_FILE_BYTES
 
@@ -28,6 +29,13 @@ _RAW = ("--raw", "--no-abbrev", "--relative", "-z")
 # What was added and removed within one merged branch was never the project's, so only first parents count.
 _LOG = ("--first-parent", "-m", "--format=%H", "--no-show-signature", "--no-renames", "--diff-filter=DM")
 _BLOBS_AT_ONCE = 500
+
+
+class _FileChange(NamedTuple):
+    commit: str
+    path: str
+    old_blob: str
+    is_deletion: bool
 
 
 def command_kind(path: str) -> str | None:
@@ -57,14 +65,15 @@ class GitHistory:
         self._git = Repository(root, {"GIT_NO_LAZY_FETCH": "1"})
         self._saved = saved
         self.has_news = False
-        self.obstacle = ""  # why the history cannot be known
+        self.obstacle: tuple[str, str] | None = None  # why the history cannot be known, and the remedy
         self.paths: dict[str, str] = {}  # each file or folder, with the last commit that deleted from it
         self.commands: dict[str, dict[str, str]] = {}  # by file and name, the last commit that began with it
         try:
-            self._read()
+            if locate_work_tree(root):
+                self._read()
         except PlaybindError as problem:
             if problem.diagnostic.code != "no-git":
-                self.obstacle = problem.diagnostic.message
+                self.obstacle = problem.diagnostic.message, problem.diagnostic.help
 
     @cached_property
     def files(self) -> set[str]:
@@ -88,16 +97,16 @@ class GitHistory:
         files = inside - set(map(posixpath.dirname, inside))
         folders = Counter(renames[old].removesuffix(old.removeprefix(path)) for old in files & renames.keys())
         # A folder has moved if most of its files went to one place.
-        return next(
-            (new for new, count in folders.items() if 2 * count > len(files) and new not in self.files), None
-        )
+        moves = (new for new, count in folders.items() if 2 * count > len(files) and new not in self.files)
+        return next(moves, None)
 
     def _read(self) -> None:
+        if self._git.git("rev-parse", "--is-shallow-repository").strip() == "true":
+            remedy = "run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
+            self.obstacle = "this clone is shallow", remedy
+            return
         head, saved = self._git.commit(), self._saved
         if not head:
-            return
-        if self._git.lookup("rev-parse", "--is-shallow-repository") == "true":
-            self.obstacle = "this clone is shallow"
             return
         last = saved.get("head", "")
         if last != head:
@@ -107,17 +116,27 @@ class GitHistory:
                 saved.update(paths={}, commands={}, renames={})
                 commits = head
             log = self._git.git("log", *_LOG, *_RAW, commits, "--")
-            self._learn(log, saved["paths"], saved["commands"])
+            self._learn(reversed(list(_changes(log))), saved["paths"], saved["commands"])
             saved["head"], self.has_news = head, True
         self.paths = dict(saved["paths"])
         self.commands = {path: dict(names) for path, names in saved["commands"].items()}
-        changes = self._git.git("diff-index", "--diff-filter=DM", "--ignore-submodules", *_RAW, head, "--")
-        self._learn(changes, self.paths, self.commands)
+        self._learn(self._uncommitted(), self.paths, self.commands)
 
-    def _learn(self, log: str, paths: dict[str, str], commands: dict[str, dict[str, str]]) -> None:
+    def _uncommitted(self) -> Iterator[_FileChange]:
+        """Git is not asked to compare the work tree, since that can run the repository's own filters."""
+        yield from _changes(self._git.git("diff-index", "--cached", "--diff-filter=DM", *_RAW, "HEAD", "--"))
+        deleted = set(self._git.files("--deleted"))
+        for path, entry in self._git.index()[0].items():
+            if path in deleted or command_kind(path):
+                yield _FileChange(UNCOMMITTED, normalize("NFC", path), entry.split()[1], path in deleted)
+
+    def _learn(
+        self, changes: Iterable[_FileChange], paths: dict[str, str], commands: dict[str, dict[str, str]]
+    ) -> None:
+        """The changes come oldest first."""
         manifests = []
-        for commit, blob, status, path in reversed(list(_changes(log))):
-            if status == "D":
+        for commit, path, blob, is_deletion in changes:
+            if is_deletion:
                 paths.update(dict.fromkeys(with_folders(path), commit))
             if command_kind(path):
                 manifests.append((commit, blob, path))
@@ -145,12 +164,11 @@ class GitHistory:
         return known[commit]
 
 
-def _changes(log: str) -> Iterator[tuple[str, str, str, str]]:
-    """The commit, the file's object before it, the letter for what happened, and the path."""
+def _changes(log: str) -> Iterator[_FileChange]:
     commit, fields = UNCOMMITTED, iter(log.split("\0"))
     for field in fields:
         if ":" in field:
             _, _, blob, _, status = field.split()
-            yield commit, blob, status, normalize("NFC", next(fields))
+            yield _FileChange(commit, normalize("NFC", next(fields)), blob, status == "D")
         else:
             commit = field

@@ -26,6 +26,7 @@ from playbind.base.paths import relative_path
 from playbind.base.repository import Ignored
 
 PATH = "path"
+_REMEDY = "name what took its place, or remove this"
 
 # A word with a slash or an inner dot. It ends at a wildcard, so a glob gives its folder.
 _PATH = lazy_pattern(
@@ -72,10 +73,12 @@ def stale_reference(project: Project) -> Iterator[Diagnostic]:
     if judge is None or judge.history is not project.history:
         judge = project.cache.unsaved["stale-reference"] = _Judge(project)
     if judge.history.obstacle and any(_lacks_something(project, judge, id) for id in project.sources):
-        message = f"{judge.history.obstacle}, so lint cannot know which paths and commands have been removed"
-        remedy = "run `git fetch --unshallow`, give actions/checkout `fetch-depth: 0`, or turn this rule off"
-        yield warning("stale-reference", Place(""), message, remedy)
-    for id, source in project.sources.items() if judge.clues else ():
+        cause, remedy = judge.history.obstacle
+        message = f"{cause}, so lint cannot know which paths and commands have been removed"
+        yield warning("stale-reference", Place(""), message, f"{remedy}; or turn this rule off")
+    if not judge.clues:
+        return
+    for id, source in project.sources.items():
         if (id, source.digest) not in judge.findings:
             judge.findings[id, source.digest] = _findings(project, judge, id)
         yield from judge.findings[id, source.digest]
@@ -162,12 +165,12 @@ def _is_command(page: Page, match: re.Match[str]) -> bool:
 
 def _named_commands(page: Page, match: re.Match[str]) -> Iterator[_Reference]:
     runner, start = match[1], match.start()
-    is_anywhere = (
-        " -" in match[2] or "workspace" in match[2] or "cd " in page.uncommented[max(start - 200, 0) : start]
-    )
+    lead = page.uncommented[max(start - 200, 0) : start]
+    is_anywhere = " -" in match[2] or "workspace" in match[2] or "cd " in lead
     previous = runner
     for word in re.finditer(r"\S+", match[2]):
-        name, before, previous = word[0].rstrip(".,"), previous, word[0]
+        name, before = word[0].rstrip(".,"), previous
+        previous = name
         if name.startswith("-") or "=" in name or name in _VALUED_OPTIONS or before in _VALUED_OPTIONS:
             continue
         if _RUNNERS[runner] == PACKAGE and before not in ("run", "run-script"):
@@ -217,11 +220,8 @@ class _Judge:
             return None
         name, commit = typed.removeprefix("./").strip("/"), self.history.paths[path]
         # A bare name that was written after the deletion is more likely about something else.
-        if (
-            "/" not in name
-            and source in self._tool_files
-            and self.history.is_named_later(source, name, commit)
-        ):
+        is_bare = "/" not in name and source in self._tool_files
+        if is_bare and self.history.is_named_later(source, name, commit):
             return None
         new, when = self._current_name(path), _when(commit)
         # A writer who means packages/web/src/ often says only src/.
@@ -229,7 +229,7 @@ class _Judge:
         if namesakes > 1 or (namesakes and not ("/" in name and new in self.history.files)):
             return None
         if not new:
-            return f'"{path}" was deleted {when}', "name what took its place, or remove this", None
+            return f'"{path}" was deleted {when}', _REMEDY, None
         meant = relative_path(new, posixpath.join(folder, "file"), dot=typed.startswith("./"))
         meant = "/" * typed.startswith("/") + meant + "/" * typed.endswith("/")
         return f'"{path}" was moved {when}', f'it is now "{meant}"', None if " " in meant else meant
@@ -273,33 +273,30 @@ class _Judge:
         if not holders:
             return None
         path = min(holders, key=lambda path: (not path.startswith(top), path.count("/")))
-        near = nearest(name, commands_in(path, texts.get(path, "").encode()))
+        near = nearest(name, commands_in(path, (texts.get(path) or "").encode()))
         message = f'the {kind} "{name}" was removed from {path} {_when(self.history.commands[path][name])}'
-        return (
-            message,
-            f'did you mean "{near}"?' if near else "name what took its place, or remove this",
-            None,
-        )
+        return message, f'did you mean "{near}"?' if near else _REMEDY, None
 
     @cached_property
-    def _manifests(self) -> dict[str, str]:
-        texts = {}
-        for path in filter(command_kind, self.history.files):
+    def _manifests(self) -> dict[str, str | None]:
+        """None for one that cannot be read."""
+        texts: dict[str, str | None] = dict.fromkeys(filter(command_kind, self.history.files))
+        for path in texts:
             with suppress(PlaybindError, OSError):
                 texts[path] = read_text(self._files, self._tree.stored(path))
         return texts
 
 
-def _may_run(name: str, path: str, text: str) -> bool:
-    defined = commands_in(path, text.encode())
-    if command_kind(path) == PACKAGE:  # pnpm and yarn also run a dependency's program
-        return name in defined or bool(
-            re.search(rf'"{re.escape(name)}": *"(?:[~^]?\d|catalog:|workspace:)', text)
-        )
-    is_computed = any("$" in target for target in defined) and re.search(rf"=.*\b{re.escape(name)}\b", text)
-    return bool(is_computed) or any(
-        fnmatchcase(name, target.replace("%", "*")) for target in defined if target != "%"
-    )
+def _may_run(name: str, path: str, text: str | None) -> bool:
+    if text is None:
+        return True
+    # Any key counts: pnpm and yarn also run a dependency's program, and the JSON may be half typed.
+    if command_kind(path) == PACKAGE:
+        return bool(re.search(rf'"{re.escape(name)}"\s*:', text))
+    targets = [target for target in commands_in(path, text.encode()) if target != "%"]
+    if any("$" in target for target in targets) and re.search(rf"=.*\b{re.escape(name)}\b", text):
+        return True  # a variable names the targets
+    return any(fnmatchcase(name, target.replace("%", "*")) for target in targets)
 
 
 def _when(commit: str) -> str:

@@ -195,7 +195,8 @@ class Linter:
         if last and last.settings == settings:
             cache = last.cache
         else:
-            last, cache = None, load_lint_cache(settings) if self._use_cache else LintCache()
+            last = None
+            cache = load_lint_cache(settings) if self._use_cache else LintCache()
         sources = dict(workspace.scan.sources) if workspace.has_content else {}
         # This comes before the graph is asked for, which would otherwise parse each document as well.
         records = _records(cache, sources, workspace, settings, options)
