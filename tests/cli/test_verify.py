@@ -63,8 +63,12 @@ def test_a_file_that_cannot_be_read_is_named_and_hides_nothing(project):
 
 def test_a_pattern_that_takes_too_long_fails_and_the_other_checks_go_on(project):
     start(project, {"r": TODO, "slow": rule({"forbid_text": "(a|aa)+$", "severity": "warning"})})
-    report = verify(project.write({"a": "a" * 70 + "!", "b": "a" * 70 + "! TODO"}))
-    assert [entry["code"] for entry in report["diagnostics"]] == ["check-failed", "violation"]
+    report = verify(project.write({"a": "a" * 70 + "!", "b": "TODO a"}))
+    assert [entry.get("rule", entry["code"]) for entry in report["diagnostics"]] == [
+        "check-failed",
+        "r",
+        "slow",
+    ]
     assert verify(project.write({"b": None}))["code"] == 1
 
 

@@ -26,6 +26,7 @@ _BINARY = r"(?i)\.(?:png|jpe?g|gif|webp|avif|ico|pdf|woff2?|[ot]tf|zip|t?gz|jar|
 # How `export` marks a file as its own, and its block in a file of the team's.
 _GENERATED_FILE = r"(?s)(?:---\s.*?\n---\s+<!--|#) playbind:generated "
 _GENERATED_BLOCK = r"(?ms)^(?:<!--|#) playbind:begin\b.*?^(?:<!--|#) playbind:end\b[^\n]*"
+_MOST_FAILURES = 3  # of one check, which could be as slow on every other file
 _SKILL_FILE_LIST = ".playbind-files"
 
 
@@ -53,9 +54,8 @@ def judge_change(
     checks: Iterable[Check], change: Change, settings: "Settings", since: str = "", message: str = ""
 ) -> Verdict:
     """What has been done in the work tree. See `CurrentBranch` for `since` and `message`."""
-    violations, problems = find_violations(
-        checks, change, settings, CurrentBranch(settings.root, since, message)
-    )
+    branch = CurrentBranch(settings.root, since, message)
+    violations, problems = find_violations(checks, change, settings, branch)
     return verdict_of(with_lifts(violations, settings.root), problems)
 
 
@@ -124,6 +124,7 @@ def _judge_texts(
 ) -> tuple[list[Violation], list[Diagnostic]]:
     violations: list[Violation] = []
     problems: list[Diagnostic] = []
+    failed: list[Check] = []
     working = [check for check in checks if check.kind in ("forbid_text", "forbid_code")]
     for path, how in change.paths.items():
         language = language_of(grammar_of_file(path))
@@ -138,9 +139,7 @@ def _judge_texts(
             continue
         if any(check.kind == "forbid_code" for check in readers):
             if max(len(before.text), len(after.text)) > MAX_CODE_CHARACTERS:
-                problems.append(
-                    _unchecked(path, f"code checks read up to {MAX_CODE_CHARACTERS:,} characters")
-                )
+                problems.append(_unchecked(path, f"it has over {MAX_CODE_CHARACTERS:,} characters of code"))
                 readers = [check for check in readers if check.kind == "forbid_text"]
             elif after.code.syntax_errors and not before.code.syntax_errors:
                 problems.append(_unchecked(path, f"line {after.code.syntax_errors[0]} cannot be parsed"))
@@ -150,7 +149,9 @@ def _judge_texts(
             except TimeoutError as problem:
                 message = f'the check of "{check.rule}" has failed on {path}: {problem}'
                 problems.append(error("check-failed", check.place, message, "write a simpler pattern"))
-                working.remove(check)  # it could be as slow on every other file
+                failed.append(check)
+                if failed.count(check) == _MOST_FAILURES:
+                    working.remove(check)
     return violations, problems
 
 

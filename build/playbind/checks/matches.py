@@ -14,6 +14,7 @@ from playbind.checks.rules import Check, Violation
 if TYPE_CHECKING:
     import regex
 
+_SECONDS_PER_SEARCH = 0.00005  # so that a harmless pattern has time for a long file
 _COMMENT_BEFORE_A_LINE = r"[ \t](?:#|//) .{0,300}(?=\n)"
 
 
@@ -106,9 +107,9 @@ def new_matches(check: Check, before: FileText, after: FileText) -> list[Violati
 
 
 def _matching_lines(check: Check, lines: Sequence[str]) -> Iterator[tuple[int, "regex.Match[str]"]]:
-    from playbind.base.patterns import Matcher  # slow to load
+    from playbind.base.patterns import PATTERN_SECONDS, Matcher  # slow to load
 
-    matcher = Matcher()
+    matcher = Matcher(PATTERN_SECONDS + len(lines) * len(check.values) * _SECONDS_PER_SEARCH)
     for index, line in enumerate(lines):
         # The comment may well name what the rule forbids.
         comment = _exception_in(line, check)
