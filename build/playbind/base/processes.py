@@ -38,7 +38,7 @@ def run_command(
     stdin: bytes = b"",
     clock: Callable[[], float] = time.monotonic,
 ) -> Outcome:
-    """A command of several lines stops at the first that fails, and a pipeline fails if any part does.
+    """A list of commands stops at the first that fails, and a pipeline fails if any part does.
 
     `output` takes both of its streams. It is a real file, since a child that is left running would hold a
     pipe open. Its size is polled, so it may grow past the limit before the command is ended.
@@ -126,7 +126,9 @@ else:
 
     def _stopping_at_failure(command: str) -> str:
         """`set -e` alone passes over a failed `a && b` or `! a`, so each line's status is returned again."""
-        if "\n" not in command.strip():
+        # A semicolon is an operator, and not quoted text, if a second one after it is a syntax error.
+        is_list = ";" in command and not _is_complete(command.replace(";", "; ;") + "\n")
+        if "\n" not in command.strip() and not is_list:
             return command
         script, pending = 'playbind_return() { return "$1"; }; set -e; ', ""
         for line in command.split("\n"):

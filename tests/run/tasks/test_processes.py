@@ -85,10 +85,12 @@ def test_a_command_reads_what_it_is_given(project):
         ("if false\nthen echo a\nelse echo b\nfi\ncase x in\nx) echo c;;\nesac", 0, "b\nc\n"),
         ("mkdir d\ncd d\nname=d\ntest -d ../$name", 0, ""),
         ("set +e\n(exit 4)\necho $?", 0, "4\n"),
-        ("false; echo $?\n", 0, "1\n"),
+        ("false; echo on\n", 1, ""),
+        ("set +e; false; echo $?", 0, "1\n"),
+        ("echo 'a; b'", 0, "a; b\n"),
     ],
 )
-def test_a_command_stops_at_the_first_line_that_fails(project, command, code, output):
+def test_a_command_stops_at_the_first_part_that_fails(project, command, code, output):
     assert run(project, command)[::2] == (code, output)
 
 

@@ -40,7 +40,7 @@ class Destination:
 
 
 @dataclass
-class NewDocument:
+class PlannedDocument:
     originals: list[Original]  # several where they are copies of each other; the first has all their keys
     role: Role = "rule"
     agent_tools: tuple[str, ...] = ()
@@ -60,8 +60,10 @@ class NewDocument:
         return not (self.original.globs or self.agent_tools)
 
 
-def arrange(gathered: Gathered, destination: Destination, diagnostics: list[Diagnostic]) -> list[NewDocument]:
-    documents = {copies[0].path: NewDocument(copies) for copies in _group_copies(gathered)}
+def arrange(
+    gathered: Gathered, destination: Destination, diagnostics: list[Diagnostic]
+) -> list[PlannedDocument]:
+    documents = {copies[0].path: PlannedDocument(copies) for copies in _group_copies(gathered)}
     for document in documents.values():
         if document.original.use == "always":
             document.agent_tools = _agent_tools(document.originals, gathered, destination)
@@ -150,7 +152,7 @@ def _agent_tools(copies: Sequence[Original], gathered: Gathered, destination: De
 
 
 def _targets(
-    document: NewDocument, gathered: Gathered, leaders: Mapping[str, str], diagnostics: list[Diagnostic]
+    document: PlannedDocument, gathered: Gathered, leaders: Mapping[str, str], diagnostics: list[Diagnostic]
 ) -> list[str]:
     """What a document requires. `leaders` gives the first of its copies for each new original."""
     targets = []
@@ -175,11 +177,11 @@ def _place(original: Original, target: str) -> Place:
 
 
 def _give_roles(
-    documents: Mapping[str, NewDocument],
+    documents: Mapping[str, PlannedDocument],
     edges: Edges,
     leaders: Mapping[str, str],
     diagnostics: list[Diagnostic],
-) -> list[NewDocument]:
+) -> list[PlannedDocument]:
     """An imported file must stay a plain rule for its importers. Returns the wrappers that take its role."""
     importers = defaultdict(list)
     mentions = {}
@@ -192,7 +194,7 @@ def _give_roles(
     required: set[str] = set()
     mentioned: set[str] = set()
 
-    def gets_it_anyway(importer: NewDocument, rule: NewDocument) -> bool:
+    def gets_it_anyway(importer: PlannedDocument, rule: PlannedDocument) -> bool:
         same_tools = not rule.agent_tools or set() < set(importer.agent_tools) <= set(rule.agent_tools)
         same_paths = importer.original.globs == rule.original.globs
         return same_tools and same_paths and not importers[importer.original.path]
@@ -203,7 +205,7 @@ def _give_roles(
         if not importers[path] or (role == "always" and (document.is_unconditional or anyway)):
             document.role = role
         else:
-            wrappers.append(NewDocument(document.originals, role, document.agent_tools, is_wrapper=True))
+            wrappers.append(PlannedDocument(document.originals, role, document.agent_tools, is_wrapper=True))
         required.update(reach(edges, [path]))
         mentioned.update(reach(mentions, [path]))
 
@@ -271,7 +273,7 @@ def break_cycles(
 
 
 def _give_names(
-    documents: Iterable[NewDocument],
+    documents: Iterable[PlannedDocument],
     gathered: Gathered,
     destination: Destination,
     diagnostics: list[Diagnostic],
@@ -279,7 +281,7 @@ def _give_names(
     ids = {document.id.casefold() for document in gathered.present.values()}
     activities = {document.name for document in gathered.present.values() if document.kind == "activity"}
 
-    def is_taken(document: NewDocument) -> bool:
+    def is_taken(document: PlannedDocument) -> bool:
         files = destination.files
         exists = files and (files.kind(document.path) or files.kind(skill_folder(document.path)))
         return bool(exists) or document.id.casefold() in ids
@@ -315,7 +317,7 @@ def _give_names(
             diagnostics.append(warning("renamed", Place(location.path, width=0), message, remedy))
 
 
-def _put(document: NewDocument, name: str, content: str) -> None:
+def _put(document: PlannedDocument, name: str, content: str) -> None:
     if document.role == "activity":
         name = f"activities/{name}"
     elif not document.scope:

@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from playbind.adopt.importer.arrange import PERSONAL_FOLDER, Destination, NewDocument, arrange, skill_folder
+from playbind.adopt.importer.arrange import (
+    PERSONAL_FOLDER,
+    Destination,
+    PlannedDocument,
+    arrange,
+    skill_folder,
+)
 from playbind.adopt.importer.find import Finder, NamedPath, is_text, is_within
 from playbind.adopt.importer.original import (
     ALWAYS_KEYS,
@@ -124,7 +130,7 @@ def write_draft(gathered: Gathered, destination: Destination) -> ImportDraft:
     return draft
 
 
-def _record_new_paths(draft: ImportDraft, documents: Sequence[NewDocument], gathered: Gathered) -> None:
+def _record_new_paths(draft: ImportDraft, documents: Sequence[PlannedDocument], gathered: Gathered) -> None:
     for path, present in gathered.present.items():
         folder = named_folder(present.source, present.front_matter.values)
         draft.new_paths[path] = present.source
@@ -157,7 +163,7 @@ def _body(original: Original, gathered: Gathered, draft: ImportDraft) -> str:
     return body
 
 
-def _conversion(document: NewDocument, original: Original, on_request: bool) -> Conversion:
+def _conversion(document: PlannedDocument, original: Original, on_request: bool) -> Conversion:
     if document.role == "always":
         return Conversion(original.path, document.path, "always", "", original.globs, document.agent_tools)
     return Conversion(original.path, document.path, document.role, document.name, on_request=on_request)
@@ -173,7 +179,7 @@ def _optional_links(original: Original) -> list[OptionalLink]:
     return list(links.values())
 
 
-def _text(document: NewDocument, values: dict[str, Any], body: str, diagnostics: list[Diagnostic]) -> str:
+def _text(document: PlannedDocument, values: dict[str, Any], body: str, diagnostics: list[Diagnostic]) -> str:
     if document.is_wrapper:
         return f"---\n{_as_yaml(values)}---\n"
     kept = "".join(_kept_keys(document, values, diagnostics))
@@ -190,7 +196,7 @@ def _as_yaml(values: Mapping[str, Any]) -> str:
     return "".join(lines)
 
 
-def _own_keys(document: NewDocument, body: str, draft: ImportDraft) -> dict[str, Any]:
+def _own_keys(document: PlannedDocument, body: str, draft: ImportDraft) -> dict[str, Any]:
     """playbind's keys, but for those whose default is right."""
     original, location = document.original, document.original.location
     description = _whole_description(original)
@@ -286,7 +292,7 @@ def _summary(body: str) -> str:
 
 
 def _kept_keys(
-    document: NewDocument, written: Collection[str], diagnostics: list[Diagnostic]
+    document: PlannedDocument, written: Collection[str], diagnostics: list[Diagnostic]
 ) -> Iterator[str]:
     """The lines of the original's keys that playbind's own do not replace."""
     original, is_activity = document.original, document.role == "activity"
@@ -319,7 +325,7 @@ def _kept_keys(
             yield _as_yaml({key: value})
 
 
-def _is_replaced(name: str, value: object, document: NewDocument) -> bool:
+def _is_replaced(name: str, value: object, document: PlannedDocument) -> bool:
     """Whether the new document says in its own way what this key said."""
     original = document.original
     if name == "description":

@@ -67,7 +67,7 @@ class Removal(NamedTuple):
     diagnostics: Sequence[Diagnostic] = ()
 
 
-class Need(NamedTuple):
+class FileNeed(NamedTuple):
     """A file that stays must still find what it uses."""
 
     user: str  # empty if the need outlives any move
@@ -201,16 +201,16 @@ class Mover:
 
     def _needs(
         self, draft: ImportDraft, others: Gathered, mentions: Iterable[tuple[Place, str]]
-    ) -> Iterator[Need]:
+    ) -> Iterator[FileNeed]:
         originals, finder = self._gathered.originals, self._finder
         for user, original in (others.originals | originals).items():
             yield from (
-                Need(user, target, f"{user} stays, and needs it", False) for target in original.requires
+                FileNeed(user, target, f"{user} stays, and needs it", False) for target in original.requires
             )
         for place, target in mentions:
             # A tool's own file is only spoken of. Any other may be needed where it is.
             if target not in originals or not _is_tool_file(originals[target]):
-                yield Need(place.path, target, f"{place.path} names it")
+                yield FileNeed(place.path, target, f"{place.path} names it")
         folders = self._old_names(skills_only=True)
         for user, original in originals.items():
             scripts = [file.data.decode(errors="replace") for file in original.files.values()]
@@ -218,14 +218,14 @@ class Mover:
             for name, targets in folders.items():
                 if _search(name, text):
                     yield from (
-                        Need("", target, f"code in {user} names its old folder") for target in targets
+                        FileNeed("", target, f"code in {user} names its old folder") for target in targets
                     )
         # Any other link may be how a tool that playbind does not know reads the file.
         for link in sorted(set(_links(finder)) - self._tool_links()):
             real = finder.files.resolve(link)
             if real and not is_within(link, real):
                 yield from (
-                    Need("", path, f"{link} links to it", False)
+                    FileNeed("", path, f"{link} links to it", False)
                     for path in originals
                     if is_within(path, real)
                 )
@@ -233,7 +233,7 @@ class Mover:
     def _tool_links(self) -> set[str]:
         return {link for place in self._finder.places for link in place.file.links}
 
-    def _unmet(self, needs: Iterable[Need], after: Rehearsal, going: Collection[str]) -> Reasons:
+    def _unmet(self, needs: Iterable[FileNeed], after: Rehearsal, going: Collection[str]) -> Reasons:
         for need in needs:
             if need.target in going and need.user not in going:
                 data = read_regular(after.files, need.target)

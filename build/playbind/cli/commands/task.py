@@ -19,8 +19,6 @@ from playbind.format.models import Contract, TaskBundle, from_json
 from playbind.run.tasks import pack, text, verbs
 from playbind.run.tasks.baseline import find_repository
 from playbind.run.tasks.journal import TaskStatus, read_status
-from playbind.run.tasks.text import base_text, log_text, status_fields, status_text
-from playbind.run.tasks.verbs import not_started, verify_since
 
 
 def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract, list[Check]]:
@@ -68,7 +66,7 @@ def start(name: str, again: bool) -> None:
 def show_status(name: str) -> None:
     """Print a task's status, retries and open questions."""
     _, status = _started(name)
-    _print(status, status_text(status))
+    _print(status, text.status_text(status))
 
 
 @command.command()
@@ -144,21 +142,20 @@ def log(name: str) -> None:
     """
     _, status = _started(name)
     if output_format() != "json":
-        print_text(log_text(status))
+        print_text(text.log_text(status))
         return
     for event in status.events:
         print_json_line(event.model_dump())
 
 
 def _verify_since(name: str, revision: str) -> None:
-
     root = current_settings().root
     commit, contract, checks = contract_at(root, revision, name)
-    verified = verify_since(root, name, contract, commit, _announce, checks)
+    verified = verbs.verify_since(root, name, contract, commit, _announce, checks)
     if output_format() == "json":
         print_json({"task_id": name, "base": commit, "verification": verified.model_dump()})
     else:
-        print_text(base_text(name, commit, verified))
+        print_text(text.base_text(name, commit, verified))
     if not verified.passed:
         raise click.exceptions.Exit(1)
 
@@ -182,13 +179,12 @@ def _started(name: str) -> tuple[Path, TaskStatus]:
     # An unknown name, or a missing repository, is the better thing to report.
     current_playbook().route(name, "task")
     find_repository(root)
-    raise not_started(root, name)
+    raise verbs.not_started(root, name)
 
 
-def _print(status: TaskStatus, text: str, **more: object) -> None:
+def _print(status: TaskStatus, words: str, **more: object) -> None:
     if output_format() == "json":
-        print_json(
-            status_fields(status) | {"answers": [answer.model_dump() for answer in status.answers]} | more
-        )
+        answers = [answer.model_dump() for answer in status.answers]
+        print_json(text.status_fields(status) | {"answers": answers} | more)
     else:
-        print_text(text)
+        print_text(words)

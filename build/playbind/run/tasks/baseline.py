@@ -15,8 +15,9 @@ from functools import cache
 from pathlib import Path
 from posixpath import basename, dirname
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from playbind.base.change import Blob, Change, How, Version, read_file, read_versions
+from playbind.base.change import How
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.fingerprint import stamp
 from playbind.base.git import is_ignored, run_git
@@ -57,8 +58,7 @@ class TaskSnapshot:
         return path not in self.staged and path not in self.committed
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(NamedTuple):
     """What is not the task's doing."""
 
     snapshot: TaskSnapshot
@@ -122,9 +122,8 @@ def _survey(
     rules = into.rules[at] = start.rules.get(at) or ignore_rules(repository)
     staged, sparse = repository.index()
     into.staged.update((at + path, entry) for path, entry in staged.items())
-    into.committed.update(
-        (at + path, entry) for path, entry in repository.committed(repository.commit()).items()
-    )
+    committed = repository.committed(repository.commit())
+    into.committed.update((at + path, entry) for path, entry in committed.items())
     others = _without_new_caches(untracked(repository, rules), at, start)
     ignored = untracked(repository, rules, "--ignored", "--directory") if scope.read_only else ()
     read_only = {
@@ -181,8 +180,8 @@ def differs_only_in_line_ends(file: Path, now: str, before: str) -> bool:
     return any(variant.hexdigest().startswith(digest) for variant in (with_lf, with_crlf))
 
 
-def find_changes(repository: Repository, start: TaskSnapshot, now: TaskSnapshot) -> Change:
-    """On disk, in the index or in the last commit. The text before is what the index had at the start."""
+def find_changes(repository: Repository, start: TaskSnapshot, now: TaskSnapshot) -> dict[str, How]:
+    """On disk, in the index or in the last commit."""
     start = _with_checkouts(repository, start, now)
     changes: dict[str, How] = dict.fromkeys(differing(start.files, now.files), "modified")
     changes.update(dict.fromkeys(now.files.keys() - start.files.keys(), "added"))
@@ -193,9 +192,8 @@ def find_changes(repository: Repository, start: TaskSnapshot, now: TaskSnapshot)
         # A submodule that moved to another commit is judged by its files, if any of them changed.
         if folder[:-1] in changes and any(path.startswith(folder) for path in changes):
             del changes[folder[:-1]]
-    in_git = (
-        differing(start.staged, now.staged) | differing(start.committed, now.committed)
-    ) - changes.keys()
+    in_git = differing(start.staged, now.staged) | differing(start.committed, now.committed)
+    in_git -= changes.keys()
     # To stage or commit what was already on disk at the start changes no file.
     stageable = in_git.difference(start.unstageable)
     on_disk = as_if_staged(repository, stageable & now.files.keys(), now.rules)
@@ -209,10 +207,7 @@ def find_changes(repository: Repository, start: TaskSnapshot, now: TaskSnapshot)
             changes[path] = "committed"
         elif not _is_one_of(staged, known) and not intended:
             changes[path] = "staged"
-    before: dict[str, Version] = {}
-    for holder, folder, paths in _by_repository(repository, changes.keys() & start.staged.keys(), now.rules):
-        before |= {folder + path: Blob(holder, *start.staged[folder + path].split()) for path in paths}
-    return Change(changes, read_versions(before), lambda path: read_file(repository.top / path))
+    return changes
 
 
 def differing(old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
@@ -263,24 +258,17 @@ def _is_one_of(entry: str | None, known: list[str | None]) -> bool:
 
 
 def as_if_staged(outer: Repository, paths: Collection[str], folders: Collection[str]) -> dict[str, str]:
-    entries: dict[str, str] = {}
-    for repository, folder, inside in _by_repository(outer, paths, folders):
-        entries |= {folder + path: entry for path, entry in repository.as_if_staged(inside).items()}
-    return entries
-
-
-def _by_repository(
-    outer: Repository, paths: Collection[str], folders: Collection[str]
-) -> Iterator[tuple[Repository, str, list[str]]]:
-    """Each path goes to the innermost of the repositories in `folders` that holds it."""
+    """Each path is judged by the innermost of the repositories in `folders` that holds it."""
     by_folder = defaultdict(list)
     for path in paths:
         folder = max(filter(path.startswith, folders), key=len)
         by_folder[folder].append(path.removeprefix(folder))
+    entries: dict[str, str] = {}
     for folder, inside in by_folder.items():
         repository = outer.nested(folder) if folder else outer
         if repository:
-            yield repository, folder, inside
+            entries |= {folder + path: entry for path, entry in repository.as_if_staged(inside).items()}
+    return entries
 
 
 def snapshot_of_commit(repository: Repository, scope: TaskScope, commit: str) -> TaskSnapshot:
@@ -357,7 +345,7 @@ def ignore_rules(repository: Repository, commit: str | None = None) -> str:
     personal = repository.lookup("config", "--path", "core.excludesFile") or f"{configuration}/git/ignore"
     local = repository.lookup("rev-parse", "--git-path", "info/exclude")
     rules = [*_lines(_read(repository.top / personal)), *_lines(_read(repository.top / local))]
-    files = _ignore_files_in(repository, commit) if commit else _ignore_files_on_disk(repository)
+    files = _ignore_files(repository, commit)
     for path in sorted(files, key=lambda path: path.count("/")):
         rules += (_from_top(path.removesuffix(".gitignore"), rule) for rule in _lines(files[path]))
     rules += (f"{name}/" for name in ALWAYS_IGNORED)
@@ -372,22 +360,18 @@ def untracked(repository: Repository, rules: str, *options: str) -> list[str]:
         return repository.files("--others", f"--exclude-from={file}", *options)
 
 
-def _ignore_files_on_disk(repository: Repository) -> dict[str, bytes]:
+def _ignore_files(repository: Repository, commit: str | None) -> dict[str, bytes]:
+    """Git follows no link to one."""
+    if commit:
+        entries = repository.entries(commit, "-r")
+        names = {path: entry.name for path, entry in entries.items() if entry.mode.startswith("100")}
+        names = {path: name for path, name in names.items() if basename(path) == ".gitignore"}
+        blobs = repository.blobs(set(names.values()))
+        return {path: blobs[name] for path, name in names.items()}
     # The exception brings out an ignore file that ignores itself.
     listed = repository.files("--cached", "--others", "--exclude-standard", "--exclude=!.gitignore")
     files = {path: repository.top / path for path in listed if basename(path) == ".gitignore"}
     return {path: _read(file) for path, file in files.items() if not file.is_symlink()}
-
-
-def _ignore_files_in(repository: Repository, commit: str) -> dict[str, bytes]:
-    entries = repository.entries(commit, "-r")
-    names = {
-        path: entry.name
-        for path, entry in entries.items()
-        if basename(path) == ".gitignore" and entry.mode.startswith("100")
-    }
-    blobs = repository.blobs(set(names.values()))
-    return {path: blobs[name] for path, name in names.items()}
 
 
 def _read(file: Path) -> bytes:

@@ -100,9 +100,8 @@ def _report(verified: Verified, most: int = _MOST_LISTED) -> Iterator[str]:
     yield from _listing("The checks left these, which count if you stage them:", by_products, most)
     for check in verified.checks:
         yield f"check {_quoted(check.command)}: {f'failed, {check.failure}' if check.failure else 'passed'}"
-        files = check.run_again_for
-        if files:
-            named = _quoted(files[0]) + f" and {len(files) - 1:,} more" * (len(files) > 1)
+        if check.run_again_for:
+            named = _first_of(check.run_again_for)
             yield f"  It ran twice, to see if {named} is its own output. To avoid that, have git ignore it."
         if check.failure:
             yield from (f"  | {line}".rstrip() for line in check.tail)
@@ -117,7 +116,9 @@ def _next_step(status: TaskStatus, verified: Verified) -> str:
         return ""
     if verified.passed:
         return "Not done: a question is open."
-    return "Fix this, and verify again." + " One more failure blocks the task." * (not status.retries_left)
+    if status.retries_left:
+        return "Fix this, and verify again."
+    return "Fix this, and verify again. One more failure blocks the task."
 
 
 def _answers(status: TaskStatus) -> Iterator[str]:
@@ -132,10 +133,10 @@ def _blockage(status: TaskStatus) -> Iterator[str]:
     if status.step != "blocked":
         return
     if status.is_exhausted:
-        cause, way_out = "no retries are left", f"start {status.name} --again"
+        cause, command = "no retries are left", f"start {status.name} --again"
     else:
-        cause, way_out = "a question needs an answer", f"answer {status.name} NUMBER TEXT"
-    yield f"Blocked: {cause}. Stop and tell a person, who can reopen it with `playbind task {way_out}`."
+        cause, command = "a question needs an answer", f"answer {status.name} NUMBER TEXT"
+    yield f"Blocked: {cause}. Stop and tell a person, who can reopen it with `playbind task {command}`."
     yield from (f"> {line}".rstrip() for line in status.start.escalation.expandtabs().splitlines())
 
 
@@ -143,14 +144,15 @@ def _summary(event: TaskEvent) -> str:
     match event:
         case Started():
             where = f"at commit {event.commit[:12]}" if event.commit else "before the first commit"
-            accepted = (
-                f", accepting {_quoted([change.path for change in event.accepted])}" if event.accepted else ""
-            )
-            return f"started   {where}{accepted}"
+            if event.accepted:
+                where += f", accepting {_quoted([change.path for change in event.accepted])}"
+            return f"started   {where}"
         case Verified():
             return f"verified  {_verdict(event)}"
         case Asked():
-            return f"asked     {event.number}{', blocking' * event.blocking}: {_quoted(event.question)}"
+            return (
+                f"asked     {event.number}{', blocking' if event.blocking else ''}: {_quoted(event.question)}"
+            )
         case Answered():
             return f"answered  {event.number}: {_quoted(event.answer)}"
         case Stopped():
@@ -159,19 +161,22 @@ def _summary(event: TaskEvent) -> str:
 
 def _verdict(verified: Verified) -> str:
     causes = [f"{_quoted(check.command)} ({check.failure})" for check in verified.checks if check.failure]
-    breaches = verified.breaches
-    if breaches:
-        others = f" and {len(breaches) - 1} more" * (len(breaches) > 1)
-        causes.insert(0, f"{_quoted(breaches[0].path)}{others} out of scope")
+    if verified.breaches:
+        causes.insert(0, f"{_first_of([change.path for change in verified.breaches])} out of scope")
     if verified.violations:
         causes.append("a rule is broken")
     return "passed" if verified.passed else f"failed: {'; '.join(causes)}"
 
 
 def _change(change: ChangedFile) -> str:
-    return (
-        f"{_quoted(change.path)}: {change.how}{' during the checks' * change.during_checks}, {change.breach}"
-    )
+    when = " during the checks" if change.during_checks else ""
+    return f"{_quoted(change.path)}: {change.how}{when}, {change.breach}"
+
+
+def _first_of(paths: Sequence[str]) -> str:
+    if len(paths) == 1:
+        return _quoted(paths[0])
+    return f"{_quoted(paths[0])} and {len(paths) - 1:,} more"
 
 
 def _listing(title: str, items: Sequence[str], most: int = _MOST_LISTED) -> Iterator[str]:

@@ -128,7 +128,7 @@ def _with_rules(
     return verified.model_copy(update={"violations": violations, "passed": verified.passed and not lines})
 
 
-def verify_at_stop(root: Path, name: str) -> tuple[TaskStatus, Verified] | None:
+def verify_at_stop(root: Path, name: str, checks: Sequence[Check] = ()) -> tuple[TaskStatus, Verified] | None:
     """The verification, if one was made and failed.
 
     An agent that stops to wait for an answer has not claimed to be finished, and spends no retry.
@@ -136,7 +136,7 @@ def verify_at_stop(root: Path, name: str) -> tuple[TaskStatus, Verified] | None:
     status = read_status(root, name)
     if not status or status.open_questions:
         return None
-    status, verified = verify(root, name)
+    status, verified = verify(root, name, checks=checks)
     if not verified or verified.passed:
         return None
     return status, verified

@@ -132,20 +132,22 @@ class Verifier:
     def _own_changes(self, now: TaskSnapshot, by_products: Mapping[str, str]) -> dict[str, How]:
         """Without the by-products that are untracked, and still as the checks left them."""
         left = {path for path, _ in by_products.items() & now.files.items() if now.is_untracked(path)}
-        change = find_changes(self.repository, self.baseline.snapshot, now)
-        return {path: how for path, how in change.paths.items() if path not in left}
+        changes = find_changes(self.repository, self.baseline.snapshot, now)
+        return {path: how for path, how in sorted(changes.items()) if path not in left}
 
     def _possible_by_products(self, paths: Iterable[str], now: TaskSnapshot) -> set[str]:
         """Untracked and out of scope. In a read-only folder, only what git ignores and is new."""
         start, scope, ignored = self.baseline.snapshot, self.scope, set(now.unstageable)
-        return {
-            path
-            for path in paths
-            if path in now.files and start.is_untracked(path) and now.is_untracked(path)
-            if (breach := scope.breach(path))
-            if breach == "not writable"
-            or (path in ignored and path not in start.files and not scope.singles_out(path))
-        }
+        possible = set()
+        for path in paths:
+            if path in now.files and start.is_untracked(path) and now.is_untracked(path):
+                breach = scope.breach(path)
+                is_new_and_ignored = path in ignored and path not in start.files
+                if breach == "not writable" or (
+                    breach and is_new_and_ignored and not scope.singles_out(path)
+                ):
+                    possible.add(path)
+        return possible
 
     def _judged(
         self, changes: Mapping[str, How], during_checks: Collection[str] = ()

@@ -16,7 +16,7 @@ LONGEST_PAUSE = 60
 RunStatus = Literal["done", "failed", "waiting", "running"]
 
 
-class LogEntry(BaseModel):
+class RunLogEntry(BaseModel):
     at: float
     step: str
     text: str
@@ -64,7 +64,7 @@ class Run(BaseModel):
     paths: list[str] = []  # the files that the run is about, as they were typed
     last_answer: LastAnswer | None = None
     expires: bool = True  # once it is over
-    log: list[LogEntry] = []
+    log: list[RunLogEntry] = []
 
     @property
     def over(self) -> bool:
@@ -75,7 +75,7 @@ class Run(BaseModel):
         return self.answers.get(step, 0) + 1
 
     def note(self, step: str, text: str) -> None:
-        self.log.append(LogEntry(at=time.time(), step=step, text=text))
+        self.log.append(RunLogEntry(at=time.time(), step=step, text=text))
 
 
 def shape_of(workflow: WorkflowBundle) -> str:

@@ -14,7 +14,7 @@ from threading import Thread
 from typing import IO, Any, NoReturn, cast
 
 from playbind.base.diagnostics import PlaybindError, nearest
-from playbind.base.processes import run_command
+from playbind.base.processes import MAX_OUTPUT_BYTES, run_command
 from playbind.base.text import encodable, json_line
 from playbind.base.vocabulary import LAYERS
 from playbind.deliver.dist import REBUILD
@@ -44,7 +44,6 @@ from playbind.run.workflows.prompt import StepPrompt, chat, documents_text, fail
 StepModel = Callable[[StepPrompt], Any]
 
 KEPT_BYTES = 64_000
-MAX_OUTPUT_BYTES = 100 * 10**6
 
 _LONGEST_KEPT_ANSWER = 4000
 _OUTPUT_IN_FAILURE = 1000
@@ -187,13 +186,10 @@ def _check_exit_code(workflow: WorkflowBundle, step: Step, output: Any) -> None:
     """An error is an answer only where some branch tests for it."""
     if not isinstance(output, dict) or not output.get("exit_code"):
         return
-    for other in workflow.steps:
-        for branch in other.next:
-            with suppress(BadCondition):  # reported when the branch is tested
-                if branch.when and (identifier(step.name), "exit_code") in paths_in(
-                    parse_condition(branch.when)
-                ):
-                    return
+    for condition in (branch.when for other in workflow.steps for branch in other.next if branch.when):
+        with suppress(BadCondition):  # reported when the branch is tested
+            if (identifier(step.name), "exit_code") in paths_in(parse_condition(condition)):
+                return
     reason = f"the command exited with {output['exit_code']}"
     printed = str(output.get("output", "")).strip()
     if printed:
@@ -243,11 +239,10 @@ class HttpModel:
 
     def __call__(self, prompt: StepPrompt) -> str:
         system, messages = chat(prompt, self.precedence)
+        question = Question(system=system, messages=messages, schema=prompt.schema)
         seconds = time_limit(prompt.step)
         try:
-            return self.client.ask(
-                Question(system=system, messages=messages, schema=prompt.schema), seconds
-            ).text
+            return self.client.ask(question, seconds).text
         except NoAnswer as failure:
             raise Failed(str(failure), failure.wait) from None
         except TimeoutError:

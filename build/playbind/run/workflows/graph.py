@@ -209,12 +209,10 @@ def _meetings(workflow: WorkflowBundle, fork: Step) -> set[str]:
 
 def _loops_before_meeting(workflow: WorkflowBundle, fork: Step, meeting: str) -> bool:
     """Whether a branch passes a step that lies on every way to `meeting`, and so begins another round."""
-    on_the_way = _reached(workflow, _parallel_targets(fork), stops=[fork.name, meeting]) - {
-        fork.name,
-        meeting,
-    }
+    ends = [fork.name, meeting]
+    between = _reached(workflow, _parallel_targets(fork), stops=ends).difference(ends)
     entry = [workflow.steps[0].name]
-    return any(meeting not in _reached(workflow, entry, stops=[name]) for name in on_the_way)
+    return any(meeting not in _reached(workflow, entry, stops=[name]) for name in between)
 
 
 def _parallel_targets(fork: Step) -> list[str]:

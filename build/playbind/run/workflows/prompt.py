@@ -1,23 +1,20 @@
 """What whoever answers a step is shown: its documents, its section, the state that it uses, the status."""
 
 import posixpath
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
-from urllib.parse import unquote
 
 from playbind.base.text import json_line
 from playbind.deliver.select import Selection
 from playbind.deliver.text import as_text, join, omissions, render
 from playbind.format.bundle import Document, Node, leaves, walk
+from playbind.format.markdown.marks import find_marks
+from playbind.format.markdown.outline import outline
+from playbind.format.markdown.rewrite import link_path
 from playbind.format.models import Schema, Step, WorkflowBundle
 from playbind.run.workflows.agenda import Run
-
-_LABEL = r"\[(?P<label>(?>[^\[\]\\]|\\.|\[[^\[\]]{0,200}+\]){1,999}+)\]"
-_TARGET = r"(?P<target><[^<>\n]++>|(?>[^\s()\\]|\\.|\([^\s()]{0,200}+\)){1,999}+)"
-_LINK = re.compile(rf"{_LABEL}(?:\(\s*+{_TARGET}|\[(?P<name>[^\[\]]{{1,999}}+)\])?")
-_DEFINITION = re.compile(rf"^[ \t>]*+{_LABEL}:\s*+{_TARGET}", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -108,55 +105,36 @@ def missing_links(workflow: WorkflowBundle, step: Step, given: Selection) -> lis
     """
     whole = {passage.source for passage in given.passages if not passage.excerpt}
     absent = {document.source for document in workflow.documents[:-1]} - whole
-    slugs: dict[str, set[str | None]] = {}
+    slugs = defaultdict(set)
     for passage in given.passages:
-        slugs.setdefault(passage.id, set()).update(part.slug for part in passage.parts)
+        slugs[passage.id].update(part.slug for part in passage.parts)
     links: list[str] = []
     for document in workflow.documents:
-        if document.id in slugs:
-            links += _reduced(document, list(_nodes(document, slugs[document.id])), absent)
-    links += _reduced(workflow.documents[-1], list(workflow.prompt_nodes(step)), absent)
+        shown = [node for slug, node in _nodes(document) if slug in slugs[document.id]]
+        if document is workflow.documents[-1]:
+            shown += workflow.prompt_nodes(step)
+        if absent and any(node.agent_text for node in shown):
+            links += _links(document, shown, absent)
     return list(dict.fromkeys(links))
 
 
-def _reduced(document: Document, nodes: list[Node], absent: set[str]) -> Iterator[str]:
-    edited = [node for node in nodes if node.agent_text]
-    if not edited or not absent:
-        return
-    definitions = _definitions(document)
-    for node in edited:
-        for link in _LINK.finditer(node.text):
-            target = link["target"] or definitions.get(_folded(link["name"] or link["label"]), "")
-            path, mark, fragment = re.sub(r"\\(\W)", r"\1", target.strip("<>")).partition("#")
-            source = _source(document, path)
-            # A link that was kept still has its brackets, and one in a comment is gone with its label.
-            if source in absent and link["label"] in node.delivered and _is_reduced(link, node):
-                yield f"[{' '.join(link['label'].split())}]({source.replace(' ', '%20')}{mark}{fragment})"
+def _links(document: Document, shown: list[Node], targets: set[str]) -> Iterator[str]:
+    """The whole text follows what is shown, since a link's definition may stand anywhere."""
+    shown_text = "".join(node.text for node in shown)
+    text = f"{shown_text}\n\n{''.join(node.text for _, node in _nodes(document))}\n"
+    for mark in find_marks(text, outline(text)):
+        path, tail = link_path(mark)
+        target = posixpath.normpath(
+            posixpath.join(posixpath.dirname(document.source), path.replace("\\", "/"))
+        )
+        target = normalize("NFC", target)
+        if mark.start < len(shown_text) and mark.kind in ("link", "reference") and target in targets:
+            label = " ".join(text[mark.label_start : mark.label_end].split())
+            yield f"[{label}]({target.replace(' ', '%20')}{tail})"
 
 
-def _is_reduced(link: re.Match[str], node: Node) -> bool:
-    bracketed = f"[{link['label']}]"
-    return node.delivered.count(bracketed) < node.text.count(bracketed)
-
-
-def _source(document: Document, path: str) -> str:
-    plain = normalize("NFC", unquote(path.partition("?")[0])).replace("\\", "/")
-    return posixpath.normpath(posixpath.join(posixpath.dirname(document.source), plain))
-
-
-def _definitions(document: Document) -> dict[str, str]:
-    matches = [match for node in _nodes(document) for match in _DEFINITION.finditer(node.text)]
-    return {_folded(match["label"]): match["target"] for match in reversed(matches)}  # the first one wins
-
-
-def _nodes(document: Document, slugs: Collection[str | None] | None = None) -> Iterator[Node]:
-    """Of the sections named, where None is what stands before the first heading; by default of all."""
-    if slugs is None or None in slugs:
-        yield from leaves(document.blocks)
+def _nodes(document: Document) -> Iterator[tuple[str | None, Node]]:
+    """Each with the slug of its section, which is None before the first heading."""
+    yield from ((None, block) for block in leaves(document.blocks))
     for section in walk(document.sections):
-        if slugs is None or section.slug in slugs:
-            yield from (section, *leaves(section.blocks))
-
-
-def _folded(label: str) -> str:
-    return " ".join(label.split()).casefold()
+        yield from ((section.slug, node) for node in (section, *leaves(section.blocks)))

@@ -17,7 +17,7 @@ from playbind.base.store import Store
 from playbind.deliver.playbook import Playbook
 from playbind.format.models import Step, WorkflowBundle
 from playbind.run.workflows import agenda
-from playbind.run.workflows.agenda import LastAnswer, LogEntry, Run
+from playbind.run.workflows.agenda import LastAnswer, Run, RunLogEntry
 from playbind.run.workflows.answers import brief, checked_input, load_code, named_code
 from playbind.run.workflows.attempt import Driver, StepModel, load_workflow, read_script, unscripted
 from playbind.run.workflows.checkpoints import Checkpoints, expire, remove_lock_file, run_store
@@ -72,7 +72,7 @@ class Runner:
     for_agent: bool = False
     model: StepModel | None = None
     script: Any = None  # scripted answers, as read from their file
-    on_event: Callable[[LogEntry], None] = lambda event: None
+    on_event: Callable[[RunLogEntry], None] = lambda event: None
     clock: Callable[[], float] = time.time
     sleep: Callable[[float], object] = time.sleep
     paths: Sequence[str] = ()  # join those that the run remembers
