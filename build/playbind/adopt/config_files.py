@@ -3,13 +3,16 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, MutableMapping
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 from playbind.base.diagnostics import Place, PlaybindError
+from playbind.base.files import Edits, Files, read_regular, real_path
+from playbind.base.paths import text_of
 from playbind.tools.events import Json
 from playbind.tools.settings import Config, WrongShape
 
@@ -19,6 +22,11 @@ _COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
 _STRING_OR_COMMENT = re.compile(f"{_STRING}|({_COMMENT})", re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|(?<![\[{{,\s])\s*+(,)(?=\s*+[\]}}])")
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:]++")
+# With a blank line before it, and without the comments that follow its last key.
+_TOML_TABLE = re.compile(
+    r"^(?:\r?\n)?\[.*+\n(?:(?:[ \t]*+(?:#.*+|\r)?\n){0,50}+[ \t]*+[^\s#\[].*+\n?)*+", re.M
+)
+_MOST_ON_ONE_LINE = 5
 _FIRST_INDENT = re.compile(r'^[ \t]++(?=")', re.MULTILINE)
 
 
@@ -66,22 +74,41 @@ def load_config(config: Config, text: str) -> Any:
     return load_json(text, comments=config.syntax == "jsonc")
 
 
-def _dump_toml(text: str, wanted: Json) -> str:
-    import tomlkit
+def edit_settings(files: Files, file: str, change: Callable[[Json], None]) -> Edits:
+    """`change` gets the data of playbind's own settings, which lie in `file`."""
 
-    document = tomlkit.parse(text)
-    present = tomllib.loads(text)
-    _change_table(document, present, wanted)
-    # Among dotted keys tomlkit can put a new table in the wrong place; at the end of the file it is safe.
-    for edited in (
-        tomlkit.dumps(document),
-        f"{text.rstrip()}\n\n{tomlkit.dumps(_additions(present, wanted))}",
-    ):
+    def change_ours(data: Json) -> None:
+        change(data.get("tool", {}).get("playbind", data))
+
+    path = real_path(files, file)
+    data = read_regular(files, path) or b""
+    text = text_of(data, file).replace("\n", "\r\n" if b"\r\n" in data else "\n")
+    edited = updated_config(Config(file, "toml", lambda *_: None, change_ours), text, change_ours)
+    return Edits({path: edited.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")})
+
+
+def _dump_toml(text: str, wanted: Json) -> str:
+    for edited in _toml_attempts(text, wanted):
         with suppress(tomllib.TOMLDecodeError):
             if tomllib.loads(edited) == wanted:
                 edited = edited.rstrip() + "\n" * bool(wanted) if text.endswith("\n") else edited
                 return edited.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in text else edited
     raise WrongShape("its tables are laid out in a way that cannot be added to safely")
+
+
+def _toml_attempts(text: str, wanted: Json) -> Iterator[str]:
+    """Whole tables come first, since tomlkit takes the comment above a table for part of the one before."""
+    import tomlkit
+
+    present = tomllib.loads(text)
+    additions = tomlkit.dumps(_additions(present, wanted))
+    if additions.startswith("["):
+        yield f"{text.rstrip()}\n\n{additions}".lstrip()
+    for table in _TOML_TABLE.finditer(text):
+        yield text[: table.start()] + text[table.end() :]
+    document = tomlkit.parse(text)
+    _change_table(document, present, wanted)
+    yield tomlkit.dumps(document)
 
 
 def _additions(present: Json, wanted: Json) -> Json:
@@ -96,10 +123,15 @@ def _change_table(table: MutableMapping[str, Any], present: Json, wanted: Json) 
     for key in present.keys() - wanted.keys():
         del table[key]
     for key, value in wanted.items():
-        if isinstance(value, dict) and isinstance(present.get(key), dict):
-            _change_table(table[key], present[key], value)
-        elif key not in present or present[key] != value:
+        old = present.get(key)
+        if isinstance(value, dict) and isinstance(old, dict):
+            _change_table(table[key], old, value)
+        elif isinstance(value, list) and isinstance(old, list) and old == value[: len(old)]:
+            table[key].extend(value[len(old) :])  # which keeps the comments among its entries
+        elif old != value:
             table[key] = value
+            if isinstance(value, list) and value[_MOST_ON_ONE_LINE:] and isinstance(value[0], str):
+                table[key].multiline(True)
 
 
 @dataclass

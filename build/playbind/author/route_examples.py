@@ -12,7 +12,7 @@ from playbind.deliver import menu
 from playbind.deliver.ranking import ActivityIndex, LeftOut
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
 from playbind.format.bundle import Route
-from playbind.run.llm.api import Completion, NoAnswer, Question, ToolCall, ToolDefinition
+from playbind.run.llm.api import ModelAnswer, NoAnswer, Question, ToolCall, ToolDefinition
 
 if TYPE_CHECKING:
     from playbind.run.llm.client import ModelClient
@@ -146,7 +146,7 @@ class Chooser:
                 break
         return ()
 
-    def _ask(self, question: Question) -> Completion:
+    def _ask(self, question: Question) -> ModelAnswer:
         for attempt in range(_ATTEMPTS):
             try:
                 return self.client.ask(question, self.timeout)

@@ -260,3 +260,15 @@ def test_a_moves_last_lines_say_what_became_of_the_originals(project):
     project.run("export", "claude")
     assert "Removed 1 original" in project.commit().run("import", "--move").stdout
     assert project.run("import", "--move").stdout == "No originals are left to remove.\n"
+
+
+def test_an_entry_file_stays_while_a_personal_one_would_hide_the_shared_file(project):
+    project.write({".gitignore": "CLAUDE.local.md\n", "CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": "TEAM\n"})
+    reason = "claude would read no AGENTS.md for those with a CLAUDE.local.md"
+    assert kept(moved(project, "export codex")) == {"CLAUDE.md": reason}
+    assert kept(moved(project, "export claude")) == {}
+
+
+def test_the_shared_file_keeps_its_text_for_tools_that_playbind_does_not_know(project):
+    assert kept(moved(project.write({"AGENTS.md": "TEAM\n"}), "export gemini")) == {}
+    assert "TEAM" in project.read("AGENTS.md")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from playbind.adopt.packages import commands
-from playbind.adopt.packages.remote import PackageLimits
+from playbind.adopt.packages.remote import LIMITS
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Disk
 from playbind.compile.workspace import Workspace
@@ -188,17 +188,18 @@ def test_a_secret_in_a_document_is_refused(project, company):
 @pytest.mark.parametrize(
     ("limit", "cause"),
     [
-        ({"download_bytes": 10_000}, "its download is over"),
-        ({"folder_files": 5}, "its folder has more than 5 files"),
-        ({"folder_bytes": 10_000}, "its folder is over"),
-        ({"copy_files": 4}, "its copy has more than 4 files"),
-        ({"copy_bytes": 10_000}, "its copy is over"),
+        ({"download": (0, 10_000)}, "its download is over"),
+        ({"folder": (5, 10**6)}, "its folder has more than 5 files"),
+        ({"folder": (100, 10_000)}, "its folder is over"),
+        ({"copy": (4, 10**6)}, "its copy has more than 4 files"),
+        ({"copy": (100, 10_000)}, "its copy is over"),
     ],
 )
-def test_each_limit(project, kit, limit, cause):
+def test_each_limit(project, kit, monkeypatch, limit, cause):
+    monkeypatch.setitem(LIMITS, *next(iter(limit.items())))
     kit.content({"large.md": random.Random(0).randbytes(20_000).hex(" ", 2)}).commit()
     with pytest.raises(PlaybindError, match=cause):
-        commands.add(Workspace(Disk(project.root)), "company", {"git": str(kit.root)}, PackageLimits(**limit))
+        commands.add(Workspace(Disk(project.root)), "company", {"git": str(kit.root)})
 
 
 def test_a_small_download_that_unpacks_to_a_billion_files(project, kit):

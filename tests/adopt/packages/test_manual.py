@@ -39,7 +39,7 @@ def test_the_scheduled_job_pushes_a_branch_only_when_there_is_an_update(project,
 
 
 def test_the_limits_are_the_stated_ones():
-    download, folder_files, folder_bytes, copy_files, copy_bytes = LIMITS
+    (_, download), (folder_files, folder_bytes), (copy_files, copy_bytes) = LIMITS.values()
     assert f"| The download | {download >> 20} MB |" in PAGE
     assert f"| {folder_files:,} files and {folder_bytes >> 20} MB |" in PAGE
     assert f"| {copy_files:,} files and {copy_bytes >> 20} MB," in PAGE

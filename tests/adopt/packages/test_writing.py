@@ -4,7 +4,6 @@ import pytest
 
 import playbind
 from playbind.adopt.packages import commands
-from playbind.adopt.packages.commands import with_package
 from playbind.adopt.packages.plan import write_plan
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Disk
@@ -24,8 +23,16 @@ LAYOUTS = {
 }
 
 
+@pytest.fixture
+def with_package(project):
+    def edited(data, file, name, values):
+        return commands.with_package(Disk(project.write({file: data}).root), file, name, values).files[file]
+
+    return edited
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_adding_and_removing_leave_the_settings_as_they_were(layout):
+def test_adding_and_removing_leave_the_settings_as_they_were(with_package, layout):
     before = LAYOUTS[layout].encode()
     added = with_package(before, "playbind.toml", "kit", {"git": 'a "b" \\c', "take": ["x"]})
     assert added.startswith(before)
@@ -33,7 +40,7 @@ def test_adding_and_removing_leave_the_settings_as_they_were(layout):
     assert with_package(added, "playbind.toml", "kit", None) == before
 
 
-def test_the_comments_around_a_package_stay():
+def test_the_comments_around_a_package_stay(with_package):
     before = b'[packages.kit]\ngit = "a"\nref = "v1"  # pinned\n\n# Quiet, please.\n[lint]\n'
     assert with_package(before, "playbind.toml", "kit", {"ref": "v2"}) == before.replace(b"v1", b"v2")
     assert with_package(before, "playbind.toml", "kit", None) == b"\n# Quiet, please.\n[lint]\n"
@@ -42,7 +49,7 @@ def test_the_comments_around_a_package_stay():
 @pytest.mark.parametrize(
     "layout", ['packages = { base = { git = "a" } }\n', LAYOUTS["inline"], LAYOUTS["dotted"]]
 )
-def test_a_package_in_another_form_can_be_changed_too(layout):
+def test_a_package_in_another_form_can_be_changed_too(with_package, layout):
     added = with_package(layout.encode(), "playbind.toml", "kit", {"git": "b"})
     assert b"v2" in with_package(added, "playbind.toml", "base", {"ref": "v2"})
     assert b"base" not in with_package(added, "playbind.toml", "base", None)
@@ -52,7 +59,7 @@ def test_settings_in_pyproject(project, kit):
     before = '[tool.playbind]\ndist = "out"\n\n# Ruff.\n[tool.ruff]\nline-length = 100\n'
     package(project.write({"pyproject.toml": before}), "add", "company", "../company")
     table = '\n[tool.playbind.packages.company]\ngit = "../company"\n'
-    assert project.read("pyproject.toml") == before.replace('"out"\n', f'"out"\n{table}')
+    assert project.read("pyproject.toml") == before + table
     package(project, "remove", "company")
     assert committable(project) == {"content/go.md": activity().encode(), "pyproject.toml": before.encode()}
 

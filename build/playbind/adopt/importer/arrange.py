@@ -111,7 +111,7 @@ def _group_copies(gathered: Gathered) -> list[list[Original]]:
 
 
 def _only_forwards(original: Original, new: Mapping[str, Original]) -> bool:
-    """A CLAUDE.md that holds nothing but `@AGENTS.md` is as good as a copy of that file."""
+    """A file that holds nothing but one import is as good as a copy of the file that it imports."""
     target = new.get(original.requires[0]) if original.requires else None
     if (
         target is None

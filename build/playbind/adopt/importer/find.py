@@ -247,7 +247,7 @@ class Finder:
         return sorted(unique.values(), key=lambda location: (location.path.count("/"), location.path))
 
     def _completed(self, location: Location) -> Location:
-        """Personal files are those that git ignores, and the user's own settings, such as ~/.claude."""
+        """Personal files are those that git ignores, and the user's own settings, in the home folder."""
         path = Path(os.path.normpath(self.files.root / location.path))
         in_home = is_within(path.as_posix(), Path.home().as_posix())
         is_setting = in_home and path.relative_to(Path.home()).parts[0].startswith(".")

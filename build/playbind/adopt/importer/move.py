@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from playbind.adopt.discovery import Placed, has_own_text, instruction_files, own_text
+from playbind.adopt.export.plan import tools_to_export
 from playbind.adopt.export.run import plan_moved_exports
 from playbind.adopt.importer.draft import ImportDraft
 from playbind.adopt.importer.find import Finder, is_for_people, is_within
@@ -183,6 +184,15 @@ class Mover:
                 yield path, "people read it too"
             elif location.is_data:
                 yield path, "it looks like a template, or test data"
+        for tool in all_tools():
+            # Without its entry file it falls back on the shared one, unless a person has a file of their own.
+            hiders = [name for source in tool.sources for name in source.hidden_by_root]
+            personal = self._ignored.among([name for name in hiders if name != tool.entry_file])
+            if personal and tool not in tools_to_export(files, self._settings.exports):
+                yield (
+                    tool.entry_file,
+                    f"{tool.name} would read no {tool.fallback_file} for those with a {min(personal)}",
+                )
 
     def _old_names(self, *, skills_only: bool = False) -> dict[str, list[str]]:
         """The names by which text may point at the files that are going, each with those files."""

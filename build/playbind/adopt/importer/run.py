@@ -1,15 +1,12 @@
 """Run an import: plan it, prove that the result builds, plan the move, and write both."""
 
-import codecs
-from collections.abc import Collection, MutableMapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unicodedata import normalize
 
-import tomlkit
-from tomlkit.items import Array
-
+from playbind.adopt.config_files import edit_settings
 from playbind.adopt.discovery import origins
 from playbind.adopt.export.run import plan_exports
 from playbind.adopt.importer.arrange import Destination
@@ -19,7 +16,7 @@ from playbind.adopt.importer.move import Mover, Removal
 from playbind.adopt.importer.original import Gathered, gather
 from playbind.adopt.new_project import set_up
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
-from playbind.base.files import Disk, Edits, Files, read_text, real_path
+from playbind.base.files import Disk, Edits, Files
 from playbind.base.overlay import Overlay
 from playbind.base.publish import build_lock, publish, publish_resumably, resume
 from playbind.base.repository import Ignored
@@ -31,9 +28,9 @@ from playbind.compile.discover import find_scopes
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
 from playbind.format.info import DocumentInfo
+from playbind.tools.events import Json
 
 _MOVE = "import --move"
-_MOST_ON_ONE_LINE = 3
 
 
 @dataclass(frozen=True)
@@ -193,20 +190,12 @@ def _add_scopes(files: Files, settings: Settings, folders: set[str]) -> Edits:
     new = sorted(folders.difference(find_scopes(files, settings)[0]))
     if not new:
         return Edits()
-    path = real_path(files, settings.file)
-    document = tomlkit.parse(read_text(files, path))
-    table: MutableMapping[str, Any] = document.get("tool", {}).get("playbind", document)
-    key = next((key for key in table if key.lower() == "scopes"), "scopes")
-    if isinstance(table.get(key), Array):
-        table[key].extend(new)
-    else:
-        scopes = tomlkit.array()
-        scopes.extend([*settings.scopes, *new])
-        table[key] = scopes.multiline(len(scopes) > _MOST_ON_ONE_LINE)
-    old, text = files.read(path), tomlkit.dumps(document)
-    if b"\r\n" in old:
-        text = text.replace("\n", "\r\n")
-    return Edits({path: text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")})
+
+    def add(table: Json) -> None:
+        key = next((key for key in table if key.lower() == "scopes"), "scopes")
+        table[key] = [*(table[key] if isinstance(table.get(key), list) else settings.scopes), *new]
+
+    return edit_settings(files, settings.file, add)
 
 
 def _tools_to_connect(finder: Finder, settings: Settings) -> list[str]:

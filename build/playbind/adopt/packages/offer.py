@@ -11,7 +11,7 @@ from unicodedata import normalize
 from playbind.adopt.discovery import has_own_text
 from playbind.adopt.importer.draft import convert
 from playbind.adopt.importer.find import from_name
-from playbind.adopt.packages.remote import NARROW, Commit, PackageFolder, PackageLimits, check_size
+from playbind.adopt.packages.remote import NARROW, Commit, PackageFolder, check_size
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, nearest, warning
 from playbind.base.files import Files, with_folders
 from playbind.base.settings import Package, Settings
@@ -24,7 +24,6 @@ from playbind.compile.scan import OnDemand
 from playbind.compile.workspace import Workspace
 from playbind.format.front_matter.data import named_folder
 from playbind.format.front_matter.read import read_front_matter
-from playbind.format.info import DocumentInfo
 from playbind.tools.adapter import SKILL_FILE
 
 _MOST_NAMED = 20
@@ -33,6 +32,8 @@ _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying|notice)(?:\.(?:md|txt))?")
 # What some system cannot have in a name, or reads as a path of its own.
 _UNPORTABLE = re.compile(r'(?i)[\\:*?"<>|]|[. ](?:/|\Z)|(?:\A|/)(?:con|prn|aux|nul|com\d|lpt\d)(?:[./]|\Z)')
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_TELL = "if you need it, tell those who publish the package"
+_TOO_LARGE = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
 _SKIP_OR_TELL = "skip its document, or tell those who publish the package"
 
 
@@ -74,7 +75,7 @@ def read_offer(commit: Commit, path: str) -> Offer:
         if not settings and any(document.startswith("content/") for document in documents):
             folder = posixpath.join(folder, "content")
             tree = commit.tree(folder)
-        offer = _as_it_is(commit, tree)
+        offer = _as_it_is(commit.package, tree)
         warnings = [("", diagnostic) for diagnostic in _not_taken(commit, path, folder, tree, ours)]
     refused = dict(offer.refused)
     for file in (*offer.files, *offer.refused):
@@ -153,7 +154,7 @@ def _with_our_keys(tree: PackageFolder) -> Iterator[str]:
 
 def _for_agent_tools(tree: PackageFolder) -> Iterator[str]:
     for path in tree.sizes:
-        original = from_name(path, path, "", "")
+        original = from_name(path, path)
         if original and original.loading != "named":
             yield path
 
@@ -161,50 +162,39 @@ def _for_agent_tools(tree: PackageFolder) -> Iterator[str]:
 def _imported(name: str, tree: PackageFolder) -> Offer:
     """An original that cannot be imported is left out with a warning, since it has no id to be skipped by."""
     draft = convert(tree.files)
-    edits, changes, diagnostics = draft.edits, draft.conversions, draft.diagnostics
-    homes = {change.source: change.document for change in changes}
+    documents = {conversion.source: conversion.document for conversion in draft.conversions}
     warnings = []
-    for diagnostic in diagnostics:
+    for diagnostic in draft.diagnostics:
+        document = documents.get(diagnostic.path, "")
+        cause, remedy = "has a warning", "to have it otherwise, use `skip` or `replaces`"
         if diagnostic.severity == "error":
-            cause, remedy = (
-                f"is left out: {diagnostic.message}",
-                "if you need it, tell those who publish the package",
-            )
-        else:
-            cause, remedy = (
-                f"has a warning: {diagnostic.message}",
-                "to have it otherwise, use `skip` or `replaces`",
-            )
-        about = _about(name, f"{diagnostic.path}:{diagnostic.line}", cause, remedy, diagnostic.code)
-        warnings.append((homes.get(diagnostic.path, "") if diagnostic.severity == "warning" else "", about))
-    files = {normalize("NFC", path): data for path, data in edits.files.items()}
-    executable = {normalize("NFC", path) for path, runs in edits.executable.items() if runs}
+            document, cause, remedy = "", "is left out", _TELL
+        place, cause = f"{diagnostic.path}:{diagnostic.line}", f"{cause}: {diagnostic.message}"
+        warnings.append((document, _about(name, place, cause, remedy, diagnostic.code)))
+    files = {normalize("NFC", path): data for path, data in draft.edits.files.items()}
+    executable = {normalize("NFC", path) for path, runs in draft.edits.executable.items() if runs}
     return Offer(files, executable, warnings=tuple(warnings))
 
 
-def _as_it_is(commit: Commit, tree: PackageFolder) -> Offer:
+def _as_it_is(name: str, tree: PackageFolder) -> Offer:
     """A link that stays inside becomes a copy of what it leads to."""
     files, real, refused, total = tree.files, {}, {}, 0
+    left_out = {}  # the files that no document would bring up, each with the cause
     for path, target in _with_targets(files, tree.sizes):
         path = normalize("NFC", path)
-        if target is None:
+        if target is None or files.kind(target) != "file":
             refused[path] = "it is a link that leads out of the package, or nowhere"
         elif tree.sizes[target] > MAX_FILE_BYTES:
-            refused[path] = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
+            refused[path] = _TOO_LARGE
         else:
             real[path], total = target, total + tree.sizes[target]
-        count, size = (len(real), commit.limits.folder_files), (total, commit.limits.folder_bytes)
-        check_size(commit.package, "its folder", count, size, NARROW)
-    remedy = "if you need it, tell those who publish the package"
-    unseen = [(file, f"is left out: {why}") for file, why in refused.items() if files.kind(file) == "link"]
-    unseen += (
-        (file, "is left out, since its name does not end in .md") for file in real if file.endswith(".mdc")
-    )
-    warnings = tuple(
-        ("", _about(commit.package, file, cause, remedy))
-        for file, cause in unseen
-        if not is_document(file) and "/." not in f"/{file}"
-    )
+        check_size(name, "folder", len(real), total)
+        if path in refused and files.kind(path) == "link":
+            left_out[path] = f"is left out: {refused[path]}"
+        elif path.endswith(".mdc"):
+            left_out[path] = "is left out, since its name does not end in .md"
+    unseen = [path for path in left_out if not is_document(path) and "/." not in f"/{path}"]
+    warnings = tuple(("", _about(name, path, left_out[path], _TELL)) for path in unseen)
     executable = {path for path, target in real.items() if files.is_executable(target)}
     return Offer(OnDemand(real, lambda path: files.read(real[path])), executable, refused, warnings)
 
@@ -212,16 +202,12 @@ def _as_it_is(commit: Commit, tree: PackageFolder) -> Offer:
 def _with_targets(files: Files, paths: Collection[str]) -> Iterator[tuple[str, str | None]]:
     for path in paths:
         target = files.resolve(path) if files.kind(path) == "link" else path
-        kind = files.kind(target) if target else None
-        if kind == "folder" and not path.startswith(f"{target}/"):
-            for below in (below for below in paths if below.startswith(f"{target}/")):
-                inner = files.resolve(below)
-                yield (
-                    path + below[len(target or "") :],
-                    inner if inner and files.kind(inner) == "file" else None,
-                )
+        if target and files.kind(target) == "folder" and not path.startswith(f"{target}/"):
+            for below in paths:
+                if below.startswith(f"{target}/"):
+                    yield path + below.removeprefix(target), files.resolve(below)
         else:
-            yield path, target if kind == "file" else None
+            yield path, target
 
 
 def _licences(commit: Commit, path: str) -> Iterator[tuple[str, bytes]]:
@@ -258,59 +244,60 @@ def every_document(name: str, offer: Offer) -> Copy:
     return Copy({path: b"" if path in offer.refused else offer.files[path] for path in paths})
 
 
-def chosen(name: str, offer: Offer, trial: Workspace, limits: PackageLimits) -> tuple[Copy, list[Diagnostic]]:
+def chosen(name: str, offer: Offer, trial: Workspace) -> tuple[Copy, list[Diagnostic]]:
     """The documents that `trial` takes, with their skills' files and the files that they link to."""
-    folder, left_out = f"{trial.settings.package_folder(name)}/", {}
-    wanted = {path for path in (*offer.files, *offer.refused) if is_document(path)}
-    others = {path for path in (*offer.files, *offer.refused) if not is_document(path) and _may_copy(path)}
-    not_taken = trial.graph.packages.left_out
-    links: dict[str, set[str]] = {}
+    folder = f"{trial.settings.package_folder(name)}/"
+    wanted = set(filter(is_document, (*offer.files, *offer.refused)))
+    others = set(filter(_may_copy, (*offer.files, *offer.refused))) - wanted
+    left_out, links = {}, {}
     for id, source in trial.scan.sources.items():
         if source.file.package != name:
             continue
-        path, entry = source.file.source.removeprefix(folder), source.indexed[0]
-        if id in not_taken:
+        path, document = source.file.source.removeprefix(folder), source.indexed[0]
+        if id in trial.graph.packages.left_out:
             wanted.discard(path)
-            left_out[id.partition(":")[2]] = entry.kind if entry else DEFAULT_KIND
-        elif entry:
-            links[path] = {
-                file.removeprefix(folder) if file.startswith(folder) else f"../{file}"
-                for file in entry.linked_sources
-            }
-            own = _skill_folder(entry, path)
+            left_out[id.partition(":")[2]] = document.kind if document else DEFAULT_KIND
+        elif document:
+            links[path] = {posixpath.relpath(f"/{file}", f"/{folder}") for file in document.linked_sources}
             wanted |= others & links[path]
-            wanted.update(file for file in (others if own else ()) if file.startswith(own))
+            own = named_folder(path, document.front_matter.values)
+            if own or document.is_entry:
+                wanted.update(file for file in others if file.startswith(f"{own or without_suffix(path)}/"))
+    diagnostics = [problem for document, problem in offer.warnings if not document or document in wanted]
+    files = _copied(name, offer, sorted(wanted), folder, diagnostics)
+    diagnostics += _dead_links(folder, links, files, left_out)
+    return Copy(files, offer.executable, left_out), diagnostics
 
-    diagnostics = [
-        diagnostic for document, diagnostic in offer.warnings if not document or document in wanted
-    ]
-    files, size, remedy = dict(offer.licences), 0, "take less of it, with --take or `take` in the settings"
+
+def _copied(
+    name: str, offer: Offer, paths: Sequence[str], folder: str, diagnostics: list[Diagnostic]
+) -> dict[str, bytes]:
+    files, size = dict(offer.licences), 0
     spellings: dict[str, str] = {}
-    for path in sorted(wanted):
+    for path in paths:
+        place = Place(folder + path.encode(errors="replace").decode(), width=0)
         cause = offer.refused.get(path)
         if not cause and len(offer.files[path]) > MAX_FILE_BYTES:
-            cause = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
+            cause = _TOO_LARGE
         for part in reversed(list(with_folders(path))):
             first = spellings.setdefault(part.casefold(), part)
             if first != part:
                 cause = f"{part} differs from {first} only in case"
         if cause:
-            place = Place(folder + path.encode(errors="replace").decode(), width=0)
             diagnostics.append(
                 error("unsafe-path", place, f"this file cannot be copied: {cause}", _SKIP_OR_TELL)
             )
             if is_document(path) and path.isprintable():
-                files[path] = b""  # spares the documents that require it an error
+                files[path] = b""  # so that the documents that require it get no error of their own
             continue
         files[path] = offer.files[path]
         if files[path].startswith(_LFS_POINTER):
             message = "this file is kept in Git LFS, so the copy holds a pointer and not its content"
             report = error if is_document(path) else warning
-            diagnostics.append(report("not-copied", Place(folder + path, width=0), message, _SKIP_OR_TELL))
+            diagnostics.append(report("not-copied", place, message, _SKIP_OR_TELL))
         size += len(files[path])
-        check_size(name, "its copy", (len(files), limits.copy_files), (size, limits.copy_bytes), remedy)
-    diagnostics += _dead_links(folder, links, files, left_out)
-    return Copy(files, offer.executable, left_out), diagnostics
+        check_size(name, "copy", len(files), size)
+    return files
 
 
 def _may_copy(path: str) -> bool:
@@ -318,31 +305,17 @@ def _may_copy(path: str) -> bool:
     return not is_litter(path) and not any(name.lower().startswith(".git") for name in path.split("/"))
 
 
-def _skill_folder(entry: DocumentInfo, path: str) -> tuple[str, ...]:
-    """Where its own files lie, if it can have any."""
-    folder = named_folder(path, entry.front_matter.values)
-    if folder:
-        return (f"{folder}/",)
-    return (f"{without_suffix(path)}/",) if entry.is_entry else ()
-
-
 def _dead_links(
     folder: str, links: Mapping[str, set[str]], files: Collection[str], left_out: Collection[str]
 ) -> Iterator[Diagnostic]:
-    folders = {part for path in files for part in with_folders(path)}
+    present = {".", *(part for path in files for part in with_folders(path))}
     for path, targets in links.items():
-        dead = [
-            target
-            for target in targets
-            if target.rstrip("/") not in folders and without_suffix(target) not in left_out
-        ]
-        dead = sorted(filter(None, dead))
+        dead = sorted(target for target in targets - present if without_suffix(target) not in left_out)
         if dead:
-            more = f", and {len(dead) - 1:,} more" if dead[1:] else ""
-            what = (
-                "outside the package"
-                if dead[0].startswith("../")
-                else f"to {dead[0]}, which the package lacks"
-            )
+            message = f"a link leads to {dead[0]}, which the package lacks"
+            if dead[0].startswith(".."):
+                message = "a link leads outside the package"
+            if dead[1:]:
+                message += f", and {len(dead) - 1:,} more"
             remedy = "agents cannot follow it; if they need to, tell those who publish the package"
-            yield warning("broken-link", Place(folder + path, width=0), f"a link leads {what}{more}", remedy)
+            yield warning("broken-link", Place(folder + path, width=0), message, remedy)

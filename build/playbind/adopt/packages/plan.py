@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from playbind.adopt.packages.offer import Copy, Offer, chosen, every_document
-from playbind.adopt.packages.remote import PackageLimits
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
 from playbind.base.files import Edits, Files, is_current, read_regular, real_path, walk
 from playbind.base.overlay import Overlay
@@ -40,6 +39,7 @@ class Start(NamedTuple):
 
     workspace: Workspace
     settings: Settings  # the workspace has none to give where there is no content yet
+    file: str  # where they are, or will be
     lock: Lock
     read: Mapping[str, bytes | None]  # the settings and the lock, by their real paths
 
@@ -61,11 +61,7 @@ class PackagePlan:
 
 
 def make_plan(
-    start: Start,
-    fetched: Mapping[str, Fetched],
-    removed: Collection[str],
-    settings: Edits,
-    limits: PackageLimits,
+    start: Start, fetched: Mapping[str, Fetched], removed: Collection[str], settings: Edits
 ) -> PackagePlan:
     """`settings` are the edits to the settings file."""
     before, names = start.workspace, (*fetched, *removed)
@@ -74,41 +70,33 @@ def make_plan(
     trial = before.with_edits(_edits(start, fetched, copies, removed)[0] | settings)
     diagnostics: list[Diagnostic] = []
     for name, source in fetched.items():
-        copies[name], problems = chosen(name, source.offer, trial, limits)
+        copies[name], problems = chosen(name, source.offer, trial)
         diagnostics += problems
     edits, lock = _edits(start, fetched, copies, removed)
     edits |= settings
     after = trial.over(Overlay(before.files, edits))
 
     old_errors = []
-    if after.has_content:
-        for problem in after.diagnostics:
-            if _identity(problem) not in known or (
-                problem.severity == "error" and _is_about(problem, fetched, after)
-            ):
-                diagnostics.append(_with_source(problem, fetched))
-            elif problem.severity == "error":
-                old_errors.append(problem)
+    for problem in after.diagnostics if after.has_content else ():
+        is_error = problem.severity == "error"
+        if _identity(problem) not in known or (is_error and _is_about(problem, fetched, after)):
+            diagnostics.append(_with_source(problem, fetched))
+        elif is_error:
+            old_errors.append(problem)
     changed = {name for name in fetched if lock[name] != start.lock.get(name)}
-    if not (changed or removed):
-        diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
     if changed:
-        diagnostics += (
-            diagnostic
-            for diagnostic in after.package_warnings
-            if package_at(diagnostic.path, after.settings) in changed
-        )
+        warnings = after.package_warnings
+        diagnostics += [
+            problem for problem in warnings if package_at(problem.path, after.settings) in changed
+        ]
         diagnostics += _not_added(fetched, after)
+    elif not removed:
+        diagnostics = [problem for problem in diagnostics if problem.severity == "error"]
     rescued, problems = _rescue(start, names, edits)
     diagnostics += (*problems, *_ignored(before.files, edits))
     # These lines are not on the disk yet, so they cannot be quoted from there.
-    hidden = (
-        replace(diagnostic, width=0) if diagnostic.path in edits.files else diagnostic
-        for diagnostic in diagnostics
-    )
-    return PackagePlan(
-        start, names, after, lock, edits, rescued, tuple(sorted(set(hidden))), tuple(old_errors)
-    )
+    shown = {replace(problem, width=0) if problem.path in edits.files else problem for problem in diagnostics}
+    return PackagePlan(start, names, after, lock, edits, rescued, tuple(sorted(shown)), tuple(old_errors))
 
 
 def _edits(
@@ -149,10 +137,8 @@ def _identity(diagnostic: Diagnostic) -> tuple[str, ...]:
 def _is_about(diagnostic: Diagnostic, names: Collection[str], after: Workspace) -> bool:
     """Whether it lies in one of these packages or its settings, or names one of its documents."""
     settings = after.settings
-    if any(
-        f'"{name}:' in diagnostic.message or settings.package_folder(f"{name}/") in diagnostic.message
-        for name in names
-    ):
+    marks = [mark for name in names for mark in (f'"{name}:', settings.package_folder(f"{name}/"))]
+    if any(mark in diagnostic.message for mark in marks):
         return True
     places = {settings.package_place(name, key)[:2] for name in names for key in ("", *Package._fields)}
     return package_at(diagnostic.path, settings) in names or (diagnostic.path, diagnostic.line) in places
@@ -177,13 +163,11 @@ def _not_added(fetched: Mapping[str, Fetched], after: Workspace) -> Iterator[Dia
 
 
 def _add_command(name: str, package: Package) -> str:
-    options = [
-        word
-        for key in ("ref", "path")
-        if getattr(package, key)
-        for word in (f"--{key}", getattr(package, key))
-    ]
-    return shlex.join(["playbind", "package", "add", name, public_url(package.git), *options])
+    words = ["playbind", "package", "add", name, public_url(package.git)]
+    for option, value in (("--ref", package.ref), ("--path", package.path)):
+        if value:
+            words += [option, value]
+    return shlex.join(words)
 
 
 def _rescue(start: Start, names: Collection[str], edits: Edits) -> tuple[Edits, list[Diagnostic]]:
@@ -225,9 +209,8 @@ def _ignored(files: Files, edits: Edits) -> Iterator[Diagnostic]:
     if ignored:
         more = f" and {len(ignored) - 1:,} more of these files" if ignored[1:] else ""
         message = f"git ignores {ignored[0]}{more}, so a fresh clone would not build"
-        yield warning(
-            "ignored-by-git", Place(""), message, "change .gitignore, or add them with `git add --force`"
-        )
+        remedy = "change .gitignore, or add them with `git add --force`"
+        yield warning("ignored-by-git", Place(""), message, remedy)
 
 
 def write_plan(plan: PackagePlan, command: str) -> None:
@@ -318,17 +301,14 @@ def _notable(
 ) -> Iterator[Notable]:
     for document in documents:
         reasons = _reasons(plan.after.scan.sources[document.id])
-        if not reasons:
-            continue
-        source = plan.start.workspace.scan.sources.get(document.id) if old else None
+        before = plan.start.workspace.scan.sources.get(document.id) if old else None
         # The copy speaks for the past only where it is as the old lock has it.
         if (
             old
-            and source
-            and old.files.get(source.file.source.removeprefix(folder)) == content_hash(source.data)
+            and before
+            and old.files.get(document.source.removeprefix(folder)) == content_hash(before.data)
         ):
-            was = _reasons(source)
-            reasons = [reason for reason in reasons if reason not in was]
+            reasons = [reason for reason in reasons if reason not in _reasons(before)]
         if reasons:
             yield Notable(document.id, tuple(reasons))
 

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,13 +25,10 @@ from playbind.base.vocabulary import MAX_FILE_BYTES, MAX_NESTING
 from playbind.compile.report import Progress
 from playbind.format.front_matter.values import name_from
 
-_CONFIG = (
-    "protocol.ext.allow=never",
-    "maintenance.auto=false",
-    "gc.auto=0",
-    "fetch.unpackLimit=1",  # keeps the download in one file, whose size is cheap to watch
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=60",
+_OPTIONS = (
+    *("-c", "protocol.ext.allow=never", "-c", "maintenance.auto=false", "-c", "gc.auto=0"),
+    *("-c", "fetch.unpackLimit=1"),  # keeps the download in one file, whose size is cheap to watch
+    *("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60"),
 )
 _PROGRESS = re.compile(rb"Receiving objects: +\d+% \((\d+)/(\d+)\)")
 _NEEDS_LOGIN = re.compile(
@@ -41,31 +38,26 @@ _COMMIT = re.compile("[0-9a-fA-F]{7,64}")
 _MB = 2**20
 
 
-class PackageLimits(NamedTuple):
-    """How large a package may be. docs/packages.md states the same figures."""
-
-    download_bytes: int = 200 * _MB
-    # The package's folder in its repository, unpacked.
-    folder_files: int = 20_000
-    folder_bytes: int = 200 * _MB
-    # What is copied into the project.
-    copy_files: int = 5_000
-    copy_bytes: int = 50 * _MB
+# How large a package may be, in files and bytes. docs/packages.md states the same figures.
+LIMITS = {"download": (0, 200 * _MB), "folder": (20_000, 200 * _MB), "copy": (5_000, 50 * _MB)}
+NARROW = "name the folder that holds the rules, with --path or `path` in the settings"
+_REMEDIES = {
+    "download": "ask for the rules in a repository of their own",
+    "folder": NARROW,
+    "copy": "take less of it, with --take or `take` in the settings",
+}
 
 
-LIMITS = PackageLimits()
-
-
-def too_large(name: str, cause: str, remedy: str) -> PlaybindError:
-    return PlaybindError("package-too-large", f'the package "{name}" is too large: {cause}', remedy)
-
-
-def check_size(name: str, what: str, files: tuple[int, int], size: tuple[int, int], remedy: str) -> None:
-    """`files` and `size` are each a figure and its limit."""
-    if files[0] > files[1]:
-        raise too_large(name, f"{what} has more than {files[1]:,} files", remedy)
-    if size[0] > size[1]:
-        raise too_large(name, f"{what} is over {size[1] / _MB:g} MB", remedy)
+def check_size(name: str, part: str, files: int, size: int) -> None:
+    most_files, most_bytes = LIMITS[part]
+    if files > most_files or size > most_bytes:
+        cause = (
+            f"has more than {most_files:,} files"
+            if files > most_files
+            else f"is over {most_bytes / _MB:g} MB"
+        )
+        message = f'the package "{name}" is too large: its {part} {cause}'
+        raise PlaybindError("package-too-large", message, _REMEDIES[part])
 
 
 class ResolvedRef(NamedTuple):
@@ -78,9 +70,7 @@ class ResolvedRef(NamedTuple):
 
 
 @contextmanager
-def open_remote(
-    name: str, package: Package, root: Path, progress: Progress, limits: PackageLimits
-) -> Iterator["Remote"]:
+def open_remote(name: str, package: Package, root: Path, progress: Progress) -> Iterator["Remote"]:
     """A relative path counts from the project's `root`."""
     url = package.git
     is_path = not re.match(r"[^/\\]{2,}:", url)
@@ -89,7 +79,7 @@ def open_remote(
         # The importer names a SKILL.md at the top of the package after the folder that holds it.
         repository = Path(folder).resolve() / (name_from(package.path.rpartition("/")[2]) or name)
         repository.mkdir()
-        yield Remote(name, url, address, repository, progress, limits)
+        yield Remote(name, url, address, repository, progress)
 
 
 @dataclass
@@ -99,14 +89,13 @@ class Remote:
     address: str
     repository: Path
     progress: Progress
-    limits: PackageLimits
 
     @cached_property
     def refs(self) -> Mapping[str, str]:
         """The commit of HEAD, and of each branch and tag."""
         self.progress(f"Contacting {public_url(self.url)}", 0, 0)
         arguments = ("ls-remote", "--", self.address, "HEAD", "refs/heads/*", "refs/tags/*")
-        done = run_git(self.repository, *_options(), *arguments, env=self._environment)
+        done = run_git(self.repository, *_OPTIONS, *arguments, env=_environment())
         if done.returncode:
             raise self._unreachable(done.stderr)
         rows = re.findall(r"(?m)^([0-9a-f]{40,64})\t(\S+)$", done.stdout.decode(errors="replace"))
@@ -128,26 +117,14 @@ class Remote:
 
     def fetch(self, revision: ResolvedRef) -> str:
         """Returns the whole name of the commit."""
-        is_sha256 = any(len(commit) == 64 for commit in self.refs.values())
-        run_git(
-            self.repository,
-            "init",
-            "--quiet",
-            "--template=",
-            f"--object-format={'sha256' if is_sha256 else 'sha1'}",
-        )
+        hash = "sha256" if any(len(commit) == 64 for commit in self.refs.values()) else "sha1"
+        run_git(self.repository, "init", "--quiet", "--template=", f"--object-format={hash}")
         # Some servers give no shallow history, and some give no commit but the tip of a branch or tag.
         everything = ("+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*")
-        wanted = revision.name or revision.commit
-        attempts: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
-        if len(revision.commit) >= 40:
-            attempts.append((("--depth=1",), (wanted,)))
-        attempts.append(((), (wanted,) if revision.name else everything))
-        failure = b""
-        for options, refspecs in attempts:
-            failure = self._fetch(options, refspecs)
-            if not failure:
-                break
+        is_whole_name = len(revision.commit) >= 40
+        failure = self._fetch([revision.name or revision.commit], "--depth=1") if is_whole_name else b""
+        if failure or not is_whole_name:
+            failure = self._fetch([revision.name] if revision.name else everything)
         if failure:
             raise self._unreachable(failure)
         parsed = run_git(self.repository, "rev-parse", "--verify", "--quiet", f"{revision.commit}^{{commit}}")
@@ -158,7 +135,7 @@ class Remote:
             raise self._unknown(revision.commit)
         return parsed.stdout.decode().strip()
 
-    def _fetch(self, options: tuple[str, ...], refspecs: tuple[str, ...]) -> bytes:
+    def _fetch(self, refspecs: Sequence[str], *options: str) -> bytes:
         """What git said, if it failed."""
         said = bytearray()
 
@@ -166,29 +143,12 @@ class Remote:
             said[:] = (said + piece)[-4000:]
             for done, total in _PROGRESS.findall(piece)[-1:]:
                 self.progress(f"Fetching {self.name}", int(done), int(total))
-            if _size_of(self.repository / ".git" / "objects" / "pack") > self.limits.download_bytes:
-                cause = f"its download is over {self.limits.download_bytes / 2**20:g} MB"
-                raise too_large(self.name, cause, "ask for the rules in a repository of their own")
+            check_size(self.name, "download", 0, _size_of(self.repository / ".git" / "objects" / "pack"))
 
-        arguments = ("fetch", "--progress", "--no-tags", "--no-recurse-submodules", *options)
-        status = follow_git(
-            self.repository,
-            *_options(),
-            *arguments,
-            "--",
-            self.address,
-            *refspecs,
-            env=self._environment,
-            heard=heard,
-        )
+        fetch = ("fetch", "--progress", "--no-tags", "--no-recurse-submodules", *options, "--", self.address)
+        status = follow_git(self.repository, *_OPTIONS, *fetch, *refspecs, env=_environment(), heard=heard)
         heard(b"\n")
         return bytes(said) if status else b""
-
-    @property
-    def _environment(self) -> dict[str, str]:
-        """Git's messages are read, so they must be in English. With nobody to answer, a prompt would hang."""
-        can_ask = input_is_terminal()
-        return {"LANGUAGE": "en", **({} if can_ask else {"GIT_TERMINAL_PROMPT": "0"})}
 
     def _unreachable(self, said: bytes) -> PlaybindError:
         text = said.decode(errors="replace").replace(self.url, public_url(self.url))
@@ -215,17 +175,17 @@ class Remote:
         return PlaybindError("unknown-ref", f"{public_url(self.url)} has {lacks}", remedy)
 
 
-def _options() -> list[str]:
-    return [word for setting in _CONFIG for word in ("-c", setting)]
+def _environment() -> dict[str, str]:
+    """Git's messages are read, so they must be in English. With nobody to answer, a prompt would hang."""
+    if input_is_terminal():
+        return {"LANGUAGE": "en"}
+    return {"LANGUAGE": "en", "GIT_TERMINAL_PROMPT": "0"}
 
 
 def _size_of(folder: Path) -> int:
     with suppress(OSError):  # git renames a file once it is whole
         return sum(file.stat().st_size for file in folder.iterdir())
     return 0
-
-
-NARROW = "name the folder that holds the rules, with --path or `path` in the settings"
 
 
 class PackageFolder(NamedTuple):
@@ -238,7 +198,6 @@ class Commit(NamedTuple):
     package: str
     repository: Path
     name: str
-    limits: PackageLimits
 
     def has_folder(self, path: str) -> bool:
         return Repository(self.repository).lookup("cat-file", "-t", f"{self.name}:{path}") == "tree"
@@ -268,8 +227,7 @@ class Commit(NamedTuple):
             elif entry.mode != FOLDER_MODE:
                 sizes[path] = entry.size
             rows, total = rows + 1, total + entry.size
-            count = (max(len(sizes), rows // 2), self.limits.folder_files)  # empty folders cost time too
-            check_size(self.package, "its folder", count, (total, self.limits.folder_bytes), NARROW)
+            check_size(self.package, "folder", max(len(sizes), rows // 2), total)  # folders cost time too
 
         tree = GitTree(self.repository, f"{self.name}:{folder}", measure)
         files = Overlay(tree, Edits(removed=tuple(submodules)))

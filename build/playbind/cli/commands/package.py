@@ -1,6 +1,6 @@
 """`playbind package`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 
 import click
@@ -12,7 +12,7 @@ from playbind.author.diff import Difference, as_markdown, as_text, compare
 from playbind.author.lint.page import Page
 from playbind.author.lint.text import hidden_text, secret
 from playbind.base.diagnostics import Diagnostic, Place, warning
-from playbind.base.settings import public_url
+from playbind.base.settings import Package, public_url
 from playbind.base.text import normal_form
 from playbind.cli.editing import finish_interrupted
 from playbind.cli.options import format_option, json_option, output_format
@@ -39,22 +39,24 @@ def carry_out(plan: PackagePlan, command: str, *, dry_run: bool, notes: Sequence
     summaries, difference = list(summarise(plan)), _difference(plan)
     if not dry_run:
         write_plan(plan, command)
-    print_diagnostics(
-        diagnostics,
-        root,
-        format,
-        packages=list(map(_as_json, summaries)),
-        changes=asdict(difference)["changes"],
-        written=list(plan.edits.files),
-        removed=plan.edits.removed,
-        dry_run=dry_run,
-    )
+    fields = {"packages": list(map(_as_json, summaries)), "changes": asdict(difference)["changes"]}
+    edits = {"written": list(plan.edits.files), "removed": plan.edits.removed}
+    print_diagnostics(diagnostics, root, format, **fields, **edits, dry_run=dry_run)
     if format == "markdown":
-        lines = _markdown(summaries, difference, diagnostics)
-    else:
-        lines = _text(plan, summaries, difference, dry_run)
-    if format != "json":
-        click.echo("\n".join(map(printable, lines)))
+        _echo(_markdown(summaries, difference, diagnostics))
+    elif format != "json":
+        _echo(_text(plan, summaries, difference, dry_run))
+
+
+def _echo(lines: Iterable[str]) -> None:
+    click.echo("\n".join(map(printable, lines)))
+
+
+def _shortened(items: Sequence[str], more: str) -> list[str]:
+    """`more` has a place for the number of items that are left out."""
+    if len(items) > _MOST_LISTED:
+        return [*items[:_MOST_LISTED], more.format(len(items) - _MOST_LISTED)]
+    return list(items)
 
 
 def _difference(plan: PackagePlan) -> Difference:
@@ -104,11 +106,10 @@ def _text(
     yield from ("", *as_text(difference, "the edited copy" if is_restored else _BEFORE), "")
     if plan.old_errors:
         yield f"The project still has {counted(len(plan.old_errors), 'error')} from before."
-    yield (
-        "This was a dry run: nothing was written."
-        if dry_run
-        else "Run `playbind build`, and commit the result."
-    )
+    if dry_run:
+        yield "This was a dry run: nothing was written."
+    else:
+        yield "Run `playbind build`, and commit the result."
 
 
 def _markdown(
@@ -123,12 +124,8 @@ def _markdown(
     for diagnostic in diagnostics:
         place = f"{diagnostic.path}:{diagnostic.line}: " if diagnostic.path else ""
         warnings.append(f"- **warning** {code_span(place + diagnostic.message)}")
-    yield from ("### Packages", "")
-    for part in (lines, warnings):
-        yield from part[:_MOST_LISTED]
-        yield from [f"- and {len(part) - _MOST_LISTED:,} more"] if part[_MOST_LISTED:] else []
-    used = sum(len(line) for part in (lines, warnings) for line in part[:_MOST_LISTED])
-    yield from ("", *as_markdown(difference, _BEFORE, used))
+    lines = [*_shortened(lines, "- and {:,} more"), *_shortened(warnings, "- and {:,} more")]
+    yield from ("### Packages", "", *lines, "", *as_markdown(difference, _BEFORE, sum(map(len, lines))))
 
 
 def _headline(summary: Summary, quote: Callable[[str], str]) -> str:
@@ -150,12 +147,8 @@ def _details(summary: Summary, quote: Callable[[str], str]) -> Iterator[str]:
     for id, source, ours in summary.changed_originals:
         yield f"{quote(id)} has changed, and {quote(ours)} replaces it: compare with {quote(source)}"
     if summary.not_taken:
-        more = (
-            f", and {len(summary.not_taken) - _MOST_LISTED:,} more"
-            if summary.not_taken[_MOST_LISTED:]
-            else ""
-        )
-        yield f"Not taken: {', '.join(map(quote, summary.not_taken[:_MOST_LISTED]))}{more}"
+        ids = _shortened(list(map(quote, summary.not_taken)), "and {:,} more")
+        yield f"Not taken: {', '.join(ids)}"
 
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
@@ -181,38 +174,22 @@ def command() -> None:
 @click.option("--allow-commands", is_flag=True, help="Let `verify` run the commands that its rules require.")
 @_dry_run
 @_format
-def add(
-    name: str,
-    url: str,
-    ref: str | None,
-    path: str | None,
-    take: tuple[str, ...],
-    skip: tuple[str, ...],
-    allow_commands: bool,
-    dry_run: bool,
-) -> None:
+def add(name: str, url: str, dry_run: bool, **options: object) -> None:
     """Copy the rules at URL into this project, as the package NAME.
 
     URL is anything that git can clone. The repository may hold playbind documents, or plain skills or rules.
     """
-    identity = f"package add {name} {public_url(url)} {ref} {path} {take} {skip}"
+    # In the order of the settings' keys, whatever the order in which they were typed.
+    table = {key: options[key] for key in Package._fields if options.get(key)}
+    identity = f"package add {name} {public_url(url)} {table}"
     if not dry_run and finish_interrupted(identity):
         return
-    given = {
-        "ref": ref,
-        "path": path,
-        "take": list(take),
-        "skip": list(skip),
-        "allow_commands": allow_commands,
-    }
-    plan = commands.add(
-        current_workspace(), name, {"git": url} | {key: value for key, value in given.items() if value}
-    )
-    message, remedy = (
-        "the credential in this URL is not saved",
-        "for updates, give it to a git credential helper",
-    )
-    notes = [warning("secret", Place(""), message, remedy)] if public_url(url) != url else []
+    table |= {key: list(value) for key, value in table.items() if isinstance(value, tuple)}
+    plan = commands.add(current_workspace(), name, {"git": url, **table})
+    notes = []
+    if public_url(url) != url:
+        remedy = "for updates, give it to a git credential helper"
+        notes.append(warning("secret", Place(""), "the credential in this URL is not saved", remedy))
     carry_out(plan, identity, dry_run=dry_run, notes=notes)
 
 
@@ -248,14 +225,10 @@ def outdated(names: tuple[str, ...]) -> None:
     """Show which packages have newer commits or tags. Nothing is changed."""
     workspace = current_workspace()
     standings, errors = commands.outdated(workspace, names)
-    print_diagnostics(
-        errors, workspace.files.root, output_format(), packages=[standing._asdict() for standing in standings]
-    )
+    packages = [standing._asdict() for standing in standings]
+    print_diagnostics(errors, workspace.files.root, output_format(), packages=packages)
     if output_format() != "json" and (standings or not errors):
-        click.echo(
-            "\n".join(printable(_standing(standing)) for standing in standings)
-            or "This project has no packages."
-        )
+        _echo(list(map(_standing, standings)) or ["This project has no packages."])
     if errors:
         raise click.exceptions.Exit(2)
 
@@ -276,16 +249,14 @@ def remove(name: str, dry_run: bool) -> None:
 
 
 def _standing(standing: Standing) -> str:
-    commits, update = (
-        f"{(standing.locked or '')[:12]} -> {standing.latest[:12]}",
-        f"playbind package update {standing.name}",
-    )
+    commits = f"{(standing.locked or '')[:12]} -> {standing.latest[:12]}"
+    update = f"playbind package update {standing.name}"
     said = {
         "current": f"{standing.ref} has not changed." if standing.newer_tag else "up to date.",
         "outdated": f"{standing.ref or 'the default branch'} has moved ({commits}). Run `{update}`.",
         "moved-tag": f"the tag {standing.ref} has moved ({commits}). Ask its publisher why.",
         "not-locked": f"the settings differ from the lock. Run `{update}`.",
     }[standing.status]
-    return f"{standing.name}: {said}" + (
-        f" There is a newer tag: `{update} --ref {standing.newer_tag}`." if standing.newer_tag else ""
-    )
+    if standing.newer_tag:
+        said += f" There is a newer tag: `{update} --ref {standing.newer_tag}`."
+    return f"{standing.name}: {said}"

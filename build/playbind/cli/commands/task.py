@@ -8,7 +8,7 @@ from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.base.git_tree import GitTree
 from playbind.base.vocabulary import ALWAYS_FILE
 from playbind.checks.rules import Check, checks_in
-from playbind.cli.bundles import current_playbook
+from playbind.cli.bundles import current_playbook, project_root
 from playbind.cli.options import Command, complete_names, current_settings, json_option, output_format
 from playbind.cli.printing import print_json, print_json_line, print_text, printable
 from playbind.compile.revision import find_commit
@@ -56,8 +56,10 @@ def command() -> None:
 @click.option("--again", is_flag=True, help="Start over from the tree and the contract as they are now.")
 def start(name: str, again: bool) -> None:
     """Record the state of the git tree, and the contract."""
-    playbook = current_playbook()
-    status, began = verbs.start(playbook.root, pack.task_bundle(playbook, name), again=again)
+    status, began = None if again else verbs.started_run(project_root(), name), False
+    if not status:
+        playbook = current_playbook()
+        status, began = verbs.start(playbook.root, pack.task_bundle(playbook, name), again=again)
     _print(status, text.start_text(status, began), began=began, start=status.start.model_dump())
 
 

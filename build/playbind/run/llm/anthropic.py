@@ -3,8 +3,8 @@
 from playbind.run.llm.api import (
     Api,
     ApiRequest,
-    Completion,
     Json,
+    ModelAnswer,
     ToolCall,
     closed,
     cut_short,
@@ -56,7 +56,7 @@ def _is_within_limits(schema: Json) -> bool:
     return optional <= _MAX_OPTIONAL_PROPERTIES and unions <= _MAX_UNIONS and not has_mixed_enum
 
 
-def _answer(reply: Json, request: ApiRequest) -> Completion:
+def _answer(reply: Json, request: ApiRequest) -> ModelAnswer:
     reason = reply.get("stop_reason")
     if reason == "refusal":
         raise refused((reply.get("stop_details") or {}).get("explanation"))
@@ -65,7 +65,7 @@ def _answer(reply: Json, request: ApiRequest) -> Completion:
     ):
         raise cut_short(reason, at_limit=reason == "max_tokens")
     blocks = reply["content"]
-    return Completion(
+    return ModelAnswer(
         "".join(block["text"] for block in blocks if block["type"] == "text"),
         [ToolCall(block["name"], dict(block["input"])) for block in blocks if block["type"] == "tool_use"],
     )

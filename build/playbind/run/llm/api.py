@@ -37,7 +37,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Completion:
+class ModelAnswer:
     text: str
     calls: Sequence[ToolCall] = ()
 
@@ -66,7 +66,7 @@ class Api:
     headers: Callable[[str], dict[str, str]]  # from a key, which may be empty
     body: Callable[[ApiRequest], Json]
     # The answer in a reply. Raises `NoAnswer`, or a LookupError or the like if the reply has another shape.
-    answer: Callable[[Json, ApiRequest], Completion]
+    answer: Callable[[Json, ApiRequest], ModelAnswer]
     # The path for one request, from the usual one.
     reroute: Callable[[str, ApiRequest], str] = lambda path, request: path
 

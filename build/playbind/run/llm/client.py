@@ -15,7 +15,7 @@ from playbind.base.diagnostics import PlaybindError
 from playbind.base.machine import is_loopback
 from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.run.llm import anthropic, openai
-from playbind.run.llm.api import Api, ApiRequest, Completion, Feature, Json, NoAnswer, Question
+from playbind.run.llm.api import Api, ApiRequest, Feature, Json, ModelAnswer, NoAnswer, Question
 
 APIS = {"openai": openai.API, "anthropic": anthropic.API}
 
@@ -90,7 +90,7 @@ class ModelClient:
     http: httpx2.Client
     rejected: set[Feature] = field(default_factory=set)  # by this model, in earlier questions
 
-    def ask(self, question: Question, seconds: float) -> Completion:
+    def ask(self, question: Question, seconds: float) -> ModelAnswer:
         """Raises `NoAnswer` or `TimeoutError` if another call may work, and else `PlaybindError`."""
         deadline = time.monotonic() + seconds
         request = ApiRequest(
@@ -128,7 +128,7 @@ class ModelClient:
             raise NoAnswer(f"cannot reach {self._server}: {cause}") from None
         return reply, self._hidden(data.decode(errors="replace"))
 
-    def _answer(self, reply: httpx2.Response, text: str, request: ApiRequest) -> Completion:
+    def _answer(self, reply: httpx2.Response, text: str, request: ApiRequest) -> ModelAnswer:
         try:
             data = json.loads(text)
             # A gateway that has already sent status 200 can report an error only in the body.

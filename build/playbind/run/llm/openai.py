@@ -11,8 +11,8 @@ from contextlib import suppress
 from playbind.run.llm.api import (
     Api,
     ApiRequest,
-    Completion,
     Json,
+    ModelAnswer,
     NoAnswer,
     ToolCall,
     ToolDefinition,
@@ -129,13 +129,13 @@ def _is_within_limits(schema: Json) -> bool:
     return values <= _MAX_ENUM_VALUES and characters <= _MAX_CHARACTERS
 
 
-def _answer(reply: Json, request: ApiRequest) -> Completion:
+def _answer(reply: Json, request: ApiRequest) -> ModelAnswer:
     if "chat-endpoint" not in request.without:
         return _unwrapped(_chat_answer(reply, request), request)
     return _unwrapped(_responses_answer(reply), request)
 
 
-def _responses_answer(reply: Json) -> Completion:
+def _responses_answer(reply: Json) -> ModelAnswer:
     if reply["status"] != "completed":
         reason = (reply.get("incomplete_details") or {}).get("reason") or reply["status"]
         raise cut_short(reason, at_limit=reason == "max_output_tokens")
@@ -148,10 +148,10 @@ def _responses_answer(reply: Json) -> Completion:
                 if part["type"] == "refusal":
                     raise refused(part["refusal"])
                 text += part["text"]
-    return Completion(text, calls)
+    return ModelAnswer(text, calls)
 
 
-def _chat_answer(reply: Json, request: ApiRequest) -> Completion:
+def _chat_answer(reply: Json, request: ApiRequest) -> ModelAnswer:
     choice = reply["choices"][0]
     message, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
     if message.get("refusal"):
@@ -161,10 +161,10 @@ def _chat_answer(reply: Json, request: ApiRequest) -> Completion:
     if reason not in _FINISHED and not (reason == "tool_calls" and request.question.tools):
         raise cut_short(reason, at_limit=reason == "length")
     text = "" + (choice["message"].get("content") or "")
-    return Completion(text, [_call(call["function"]) for call in message.get("tool_calls") or ()])
+    return ModelAnswer(text, [_call(call["function"]) for call in message.get("tool_calls") or ()])
 
 
-def _unwrapped(answer: Completion, request: ApiRequest) -> Completion:
+def _unwrapped(answer: ModelAnswer, request: ApiRequest) -> ModelAnswer:
     """As the model wrote it, since parsing would hide a repeated key from the caller's checks.
 
     A server that ignores the format answers by the prompt, without the wrapper.
@@ -173,7 +173,7 @@ def _unwrapped(answer: Completion, request: ApiRequest) -> Completion:
     if wrapped and _needs_wrapper(request) and _format(request):
         with suppress(ValueError):
             json.loads(wrapped[1])
-            return Completion(wrapped[1].strip(), answer.calls)
+            return ModelAnswer(wrapped[1].strip(), answer.calls)
     return answer
 
 

@@ -35,19 +35,25 @@ MAX_TEXT_LENGTH = 2000
 MAX_OPEN_QUESTIONS = 10
 
 
+def started_run(root: Path, name: str) -> TaskStatus | None:
+    """None if a new run may begin. It needs no playbook, and writes nothing while the state is stashed."""
+    status = read_status(root, name)
+    if not status:
+        _refuse_unreachable_state(root, name)
+    return status if status and status.step != "stopped" else None
+
+
 def start(root: Path, bundle: TaskBundle, *, again: bool = False) -> tuple[TaskStatus, bool]:
     """The status, and whether this call began a run. A started task is left as it is, unless `again`."""
-    status = read_status(root, bundle.name)
-    if status and status.step != "stopped" and not again:
+    status = None if again else started_run(root, bundle.name)
+    if status:
         return status, False
-    if not status and not again:
-        _refuse_unreachable_state(root, bundle.name)
     repository, folder = find_repository(root)
     with tree_lock(root):
         accepted: tuple[ChangedFile, ...] = ()
         status = read_status(root, bundle.name)
         if status:
-            if status.step != "stopped" and not again:
+            if status.step != "stopped" and not again:  # another process was first
                 return status, False
             with open_journal(root, bundle.name) as journal:
                 baseline = journal.baseline()
