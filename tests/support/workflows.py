@@ -37,7 +37,7 @@ def build(project, steps, code=None, body=None, **keys):
 def shipped(project):
     """A project with the bundles and code that this repository ships."""
     shutil.copytree(CHECKOUT / "dist", project.root / "dist")
-    shutil.copytree(CHECKOUT / "content/workflows", project.root / "content/workflows")
+    shutil.copytree(CHECKOUT / "content", project.root / "content")
     sys.modules.pop("shop", None)
     return project
 

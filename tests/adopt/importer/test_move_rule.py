@@ -266,7 +266,7 @@ def test_an_entry_file_stays_while_a_personal_one_would_hide_the_shared_file(pro
     project.write({".gitignore": "CLAUDE.local.md\n", "CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": "TEAM\n"})
     reason = "claude would read no AGENTS.md for those with a CLAUDE.local.md"
     assert kept(moved(project, "export codex")) == {"CLAUDE.md": reason}
-    assert kept(moved(project, "export claude")) == {}
+    assert kept(moved(project, "connect claude --no-check")) == {}
 
 
 def test_the_shared_file_keeps_its_text_for_tools_that_playbind_does_not_know(project):

@@ -249,12 +249,13 @@ def chosen(name: str, offer: Offer, trial: Workspace) -> tuple[Copy, list[Diagno
     folder = f"{trial.settings.package_folder(name)}/"
     wanted = set(filter(is_document, (*offer.files, *offer.refused)))
     others = set(filter(_may_copy, (*offer.files, *offer.refused))) - wanted
+    not_taken = trial.graph.packages.left_out  # this also indexes the sources
     left_out, links = {}, {}
     for id, source in trial.scan.sources.items():
         if source.file.package != name:
             continue
         path, document = source.file.source.removeprefix(folder), source.indexed[0]
-        if id in trial.graph.packages.left_out:
+        if id in not_taken:
             wanted.discard(path)
             left_out[id.partition(":")[2]] = document.kind if document else DEFAULT_KIND
         elif document:
