@@ -24,7 +24,7 @@ _STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|(?<![\[{{,\s])\s*+(,)(?=\s*+[\]}
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:]++")
 # With a blank line before it, and without the comments that follow its last key.
 _TOML_TABLE = re.compile(
-    r"^(?:\r?\n)?\[.*+\n(?:(?:[ \t]*+(?:#.*+|\r)?\n){0,50}+[ \t]*+[^\s#\[].*+\n?)*+", re.M
+    r"^(?:\r?\n)?\[.*+\n(?>(?>[ \t]*+(?:#.*+|\r)?\n){0,50}+[ \t]*+[^\s#\[].*+\n?)*+", re.M
 )
 _MOST_ON_ONE_LINE = 5
 _FIRST_INDENT = re.compile(r'^[ \t]++(?=")', re.MULTILINE)

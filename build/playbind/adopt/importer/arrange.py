@@ -292,6 +292,7 @@ def _give_names(
         has_scope = location.scope in destination.scopes and not (location.base or location.is_personal)
         if has_scope and document.role != "rule":
             document.scope = location.scope
+        names: Iterator[str]
         if document.role == "activity":
             wanted = activity_name(location, document.original.front_matter)
             names = (

@@ -272,7 +272,8 @@ def _command_loss(load: Load, after: Sequence[Load]) -> str | None:
     # Nobody calls a rule by name that the model chooses by its description.
     namesakes = [other for other in after if not other.is_rule and load.name in ("", other.name)]
     changes = [list(_command_changes(load, other, _at_start(after))) for other in namesakes]
-    return next(iter(min(changes, key=len, default=["lose it"])), None)
+    fewest = min(changes, key=len, default=["lose it"])
+    return fewest[0] if fewest else None
 
 
 def _command_changes(old: Load, new: Load, at_start: Sequence[Load]) -> Iterator[str]:

@@ -84,8 +84,8 @@ class PointerFinder:
         imports = [match for match in imports if not (is_quoted(match.start()) or is_linked(match.start()))]
         spans = [_CODE_PATH.fullmatch(text, start, end) for start, end in code if not is_linked(start)]
         paths = [span for span in spans if span]
-        cursor_links = [link for link in links if link["path"] and not is_quoted(link.start())]
-        if len(imports) + len(paths) + len(cursor_links) + len(document.marks) > MAX_POINTERS:
+        mdc_links = [link for link in links if link["path"] and not is_quoted(link.start())]
+        if len(imports) + len(paths) + len(mdc_links) + len(document.marks) > MAX_POINTERS:
             message = f"this file has more than the limit of {MAX_POINTERS:,} imports, links and paths"
             self.diagnostics.append(
                 error("too-many-links", Place(document.source, width=0), message, "split it")
@@ -104,7 +104,7 @@ class PointerFinder:
             if mark.kind not in ("comment", "reference") and path:
                 label = (mark.label_start, mark.label_end)
                 self._add("link", self._link_target(path), mark.target_start, mark.target_end, tail, label)
-        for link in cursor_links:
+        for link in mdc_links:
             start = link.start("path") - len("mdc:")
             self._add("link", self._link_target(unquote(link["path"])), start, link.end("path"))
         for span in paths:
@@ -131,7 +131,7 @@ class PointerFinder:
         markdown = _UP_TO_SUFFIX.match(whole)
         typed = markdown[0] if markdown else whole
         end = match.start(1) + len(whole if whole.startswith(f"{typed}#") else typed)
-        # A Cursor rule may be named without its suffix, and people write @README.
+        # A .mdc rule may be named without its suffix, and people write @README.
         guess_suffix = typed.isupper() or self._document.source.endswith(".mdc")
         target = typed and self._file(typed, guess_suffix=guess_suffix)
         odd = _ODD_NAME.match(self._document.text, match.start(1))

@@ -105,7 +105,7 @@ def missing_links(workflow: WorkflowBundle, step: Step, given: Selection) -> lis
     """
     whole = {passage.source for passage in given.passages if not passage.excerpt}
     absent = {document.source for document in workflow.documents[:-1]} - whole
-    slugs = defaultdict(set)
+    slugs: dict[str, set[str | None]] = defaultdict(set)
     for passage in given.passages:
         slugs[passage.id].update(part.slug for part in passage.parts)
     links: list[str] = []
