@@ -7,9 +7,9 @@ import pytest
 
 from playbind import PlaybindError, Playbook
 from playbind.base.store import StoreError, local_file, open_store
-from playbind.deliver.guard import DAY, Guard
+from playbind.deliver.guard import Guard
 from playbind.deliver.replies import Request
-from playbind.deliver.tables import GUARD
+from playbind.deliver.tables import DAY, GUARD
 from playbind.deliver.tokens import estimate_tokens
 from support.mcp_client import handle_in, more_in
 from support.mcp_project import CONTENT, LONG_RULES, built

@@ -3,8 +3,6 @@
 To withhold an instruction is far worse than to send it twice, so in any doubt everything is sent.
 """
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -17,16 +15,13 @@ from playbind.base.store import Sql, Store, StoreError
 from playbind.deliver import notices
 from playbind.deliver.memory import MAX_RESETS, RESET_MINUTES, Memory
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT, Pager, Reply, Request, is_unguarded
-from playbind.deliver.tables import GUARD, LogEntry, log_reply, stored_name
+from playbind.deliver.tables import DAY, GUARD, LogEntry, expire_log, log_reply, stored_name
 from playbind.format.bundle import RuntimeSettings
 
 if TYPE_CHECKING:
     from logging import Logger
 
-DAY = 24 * 60 * 60
 DEFAULT_CONVERSATION_DAYS = 7
-STATISTICS_DAYS = 90
-
 _SWEEP_SECONDS = 3600
 _MAX_DOUBTED = 100_000
 
@@ -45,7 +40,8 @@ class Guard:
     def deliver(self, request: Request, settings: RuntimeSettings) -> Reply:
         """One page of `request.selection`, without what the conversation holds, and then the trailer."""
         limit = request.limit or settings.reply_limit or DEFAULT_REPLY_LIMIT
-        pager = _in_conversation(Pager(request, settings.precedence, limit), _given(request))
+        name = str(request.arguments.get("conversation") or "").strip()
+        pager = _in_conversation(Pager(request, settings.precedence, limit), name)
         # A reply begun without the store ends without it: a flickering store must not keep restarting it.
         reply = pager.later_page() if is_unguarded(request.cursor) else None
         if reply is None:
@@ -119,14 +115,10 @@ class Guard:
         self._next_sweep = now + _SWEEP_SECONDS
         with self.store.transaction(GUARD, lock="sweep") as sql:
             sql("DELETE FROM guard_conversations WHERE project = ? AND used_at < ?", project, oldest)
-            sql(
-                "DELETE FROM guard_replies WHERE project = ? AND sent_at < ?",
-                project,
-                now - STATISTICS_DAYS * DAY,
-            )
+            expire_log(sql, project, now)
 
 
-def _log() -> Logger:
+def _log() -> "Logger":
     import logging  # a tenth of a hook's time, and seldom needed
 
     return logging.getLogger("playbind")
@@ -136,10 +128,6 @@ def _oldest(settings: RuntimeSettings, now: float) -> float:
     return now - (settings.conversation_days or DEFAULT_CONVERSATION_DAYS) * DAY
 
 
-def _given(request: Request) -> str:
-    return str(request.arguments.get("conversation") or "").strip()
-
-
 def _in_conversation(pager: Pager, name: str) -> Pager:
     """Keys, handles and callers' own ids are kept apart, so that none can pass for another."""
     if pager.request.client_key:
@@ -147,9 +135,7 @@ def _in_conversation(pager: Pager, name: str) -> Pager:
     if pager.request.issue_handles:
         return replace(pager, conversation=stored_name("handle", name), handle=name)
     if not name:
-        raise PlaybindError(
-            "no-conversation", "the conversation's id is empty", "give any text that names it"
-        )
+        raise PlaybindError("no-conversation", "the conversation's id is empty", "give any name")
     return replace(pager, conversation=stored_name("own", name))
 
 

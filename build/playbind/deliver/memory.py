@@ -40,7 +40,6 @@ class Plan:
     untold: tuple[str, ...] = ()  # the globs left out that no earlier reply has named
     withdrawn: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     withdrawn_names: tuple[str, ...] = ()
-    unasked: bool = False  # a hook began the reply
 
 
 def plan_for(selection: Selection) -> Plan:
@@ -150,15 +149,13 @@ class Memory:
         if plan.withdrawn:
             self.plans = {key: kept for key, kept in self.plans.items() if kept.withdrawn == plan.withdrawn}
 
-    def finish(self, selection: Selection, plan: Plan | None = None) -> None:
-        if plan:
-            self.forget(plan.withdrawn)
+    def finish(self, selection: Selection, plan: Plan) -> None:
+        self.forget(plan.withdrawn)
         for passage in selection.passages:
             sent = self.documents[passage.id]
             sent.held = tuple(dict.fromkeys([*sent.held, *_summarise(passage).texts]))
             sent.outdated &= passage.excerpt
-        if not (plan and plan.unasked):
-            self.globs = tuple(dict.fromkeys([*self.globs, *selection.left_out]))
+        self.globs = tuple(dict.fromkeys([*self.globs, *plan.untold]))
 
     def forget(self, withdrawn: Mapping[str, Iterable[str]]) -> None:
         for id in withdrawn.keys() & self.documents.keys():

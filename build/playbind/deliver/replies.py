@@ -97,7 +97,8 @@ class Pager:
         if self.memory and self.request.reset:
             self.memory.reset()
         plan = self._start(self.memory) if self.memory else plan_for(selection)
-        plan.unasked = self.request.unasked
+        if self.request.unasked:
+            plan.untold = ()
         return self._page(plan, *self._lay_out(plan), offset=0)
 
     def notice(self, text: str) -> Reply:
@@ -135,7 +136,7 @@ class Pager:
         sent, skipped = apply(plan, selection)
         documents = dict.fromkeys(passage.id for passage in sent)
         notes = [notices.withdrawn(plan.withdrawn_names)] if plan.withdrawn_names else []
-        if plan.unasked:
+        if self.request.unasked:
             if sent:
                 notes += closing_notes(Selection(selection.passages), self.precedence)
         elif skipped and not sent and not notes:

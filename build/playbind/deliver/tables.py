@@ -8,6 +8,9 @@ from typing import NamedTuple
 from playbind.base.fingerprint import digest
 from playbind.base.store import Component, Sql
 
+DAY = 24 * 60 * 60
+STATISTICS_DAYS = 90
+
 GUARD = Component(
     "guard",
     [
@@ -64,6 +67,10 @@ def stored_name(kind: str, name: str) -> str:
 
 def log_reply(sql: Sql, project: str, entry: LogEntry) -> None:
     sql(f"INSERT INTO guard_replies (project, {_COLUMNS}) VALUES (?{', ?' * len(entry)})", project, *entry)
+
+
+def expire_log(sql: Sql, project: str, now: float) -> None:
+    sql("DELETE FROM guard_replies WHERE project = ? AND sent_at < ?", project, now - STATISTICS_DAYS * DAY)
 
 
 def read_log(sql: Sql, project: str, since: float) -> list[LogEntry]:

@@ -1,7 +1,12 @@
 """Hooks in work trees, in folders with no playbook, and installed twice."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import pytest
 
+from playbind.serve.hooks.answer import answer_hook
 from playbind.serve.hooks.sessions import last_run
 from support.hooks import Hooks, rule, with_rules
 from support.project import Project, document
@@ -21,6 +26,17 @@ def test_a_work_tree_has_its_own_rules_and_shares_the_compactions(project):
     assert "NO-PIP" in hooks.command("pip install x", cwd=str(topic.root / "db"))
     hooks.start("compact")
     assert "BRANCH-RULE" in hooks.edit(path)
+
+
+def test_hooks_that_run_at_the_same_time_answer_once(project):
+    with_rules(project.content({"pip.md": NO_PIP}))
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(project.root)}
+    event |= {"tool_name": "Bash", "tool_input": {"command": "pip install x"}}
+    answer = partial(answer_hook, "claude", json.dumps(event).encode(), project.root)
+    with ThreadPoolExecutor() as pool:
+        for _ in range(3):
+            answers = pool.map(answer, [["--enforce"], ["--enforce", "--user"]])
+            assert ["NO-PIP" in text for text in answers if text] == [True]
 
 
 def test_another_repository_gives_no_rules(project):

@@ -37,7 +37,7 @@ def test_a_command_is_held_once_in_each_context(hooks):
 def test_a_second_command_in_the_same_reply_waits_too(hooks):
     hooks.fields["prompt_id"] = "1"
     hooks.command("git commit")
-    assert "not run" in hooks.command("gh pr create")
+    assert "not made" in hooks.command("gh pr create")
     assert hooks.command("ls") == hooks.text("PostToolBatch") == hooks.command("gh pr view") == ""
 
 

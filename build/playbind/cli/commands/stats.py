@@ -12,10 +12,9 @@ from playbind.base.text import table
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import json_option, output_format, store_option
 from playbind.cli.printing import counted, print_json, printable
-from playbind.deliver.guard import DAY, STATISTICS_DAYS
 from playbind.deliver.select import ALWAYS
 from playbind.deliver.stats import QUICK_SECONDS, WAYS, Stats, count_stats, one_conversation
-from playbind.deliver.tables import GUARD, LogEntry, read_log
+from playbind.deliver.tables import DAY, GUARD, STATISTICS_DAYS, LogEntry, read_log
 
 _MOST_SWITCHES = 10
 _MOST_NAMED = 20

@@ -69,7 +69,7 @@ def _find_root(home: Path, event: Event) -> Path:
     with suppress(OSError, ValueError):
         ours, theirs = locate_work_tree(home), locate_work_tree(resolved(place))
         if ours and theirs and ours[0] != theirs[0] and _repository(ours[0]) == _repository(theirs[0]):
-            return theirs[0] / ours[1]
+            return (theirs[0] / ours[1]).resolve(strict=True)
     return home
 
 

@@ -87,9 +87,8 @@ class Delivery(NamedTuple):
                 self.context.compared_with = ""
                 with self._memory() as memory:
                     memory.note_outdated(outdated)
-            selection = replace(
-                selection, passages=tuple(filter(None, map(file.held_part, selection.passages)))
-            )
+            held = filter(None, map(file.held_part, selection.passages))
+            selection = replace(selection, passages=tuple(held))
             if self._lacking(selection):
                 new_ids += self._deliver(selection, "export").documents
         return new_ids

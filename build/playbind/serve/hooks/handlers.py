@@ -3,11 +3,9 @@
 Each handler first works out what is broken and which rules are needed, and then answers under the lock.
 """
 
-import json
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.paths import locate_work_tree
@@ -17,16 +15,13 @@ from playbind.serve.hooks import judging
 from playbind.serve.hooks.hook import Hook, shortened
 from playbind.serve.hooks.sessions import MAIN, PREFIX, AgentContext, AgentState, Need, Turn
 
-if TYPE_CHECKING:
-    from playbind.base.change import Change
-
-MOST_SEND_BACKS = 3
+_MOST_SEND_BACKS = 3
 _WARNING_BYTES = 4000  # well under the least that a tool takes
 
 _TURN_STARTS = ("start", "resume", "prompt")
 _UNREAD = (
-    "This {call} was not {done}. You asked for it before you had seen its instructions{paths}, which came "
-    "with another result just now. Read them, and then ask again, with changes if they call for any."
+    "This call was not made. You asked for it before you had seen its instructions, which came with another "
+    "result just now. Read them, and then make the call again, changed if they ask for it."
 )
 _ONLY_A_PERSON = (
     "This command was not run. Only a person may lift a rule, so follow it, or ask the user to run "
@@ -47,17 +42,12 @@ def _add_rules(hook: Hook) -> None:
     """At a start or a prompt, the prefix. After a call, the rules for what it read and how it failed."""
     need = Need("read" if hook.paths else "start", hook.index.for_paths(hook.paths), hook.paths)
     if hook.event.failure:
-        references = hook.index.for_failure(hook.event.failure)
-        if not _is_held(hook, hook.agent.context, references):
-            need = Need("failure", need.references + references, hook.paths)
+        need += Need("failure", hook.index.for_failure(hook.event.failure))
     with hook.locked() as (_, agent):
         context = agent.context
         hook.text, agent.turn.warning = agent.turn.warning, ""
         if context.waiting:
-            if not need.references:
-                need.moment = context.waiting.moment
-            need.references = tuple(dict.fromkeys(context.waiting.references + need.references))
-            need.paths = tuple(dict.fromkeys(context.waiting.paths + need.paths))
+            need = context.waiting + need
         context.waiting = need
         if _give(hook, context, need) or not need.references:
             context.waiting = None
@@ -81,19 +71,15 @@ def _before_command(hook: Hook) -> None:
         return
     violations = judging.check_command(hook)
     hook.violations = _errors(violations)  # these stand, even if git then fails
-    need = Need("command", index.for_command(hook.event.command))
-    work = None
+    need, work = Need("command", index.for_command(hook.event.command)), None
     if index.concerns_files and judging.command_runs(hook, "git commit", here=True):
         work = judging.Work(hook)
         violations += judging.check_work(hook, work)
-        references = _rules_for(hook, work.uncovered, lambda: work.change)
-        if not _is_held(hook, hook.agent.context, references):
-            need = Need("commit", need.references + references, work.uncovered)
+        need += Need("commit", _rules_for(hook, work), work.uncovered)
     violations += judging.check_passes(hook, work)
     if hook.paths:  # it applies a patch
         violations += judging.check_edit(hook)
-        references = _rules_for(hook, hook.paths, lambda: judging.edit_change(hook))
-        need = Need("edit", need.references + references, hook.paths + need.paths)
+        need = Need("edit", _rules_for(hook, None), hook.paths) + need
     _hold_or_pass(hook, violations, need, is_all=bool(work))
 
 
@@ -101,9 +87,8 @@ def _before_edit(hook: Hook) -> None:
     if hook.event.command:
         _before_command(hook)
     elif hook.paths:
-        violations = judging.check_edit(hook)
-        references = _rules_for(hook, hook.paths, lambda: judging.edit_change(hook))
-        _hold_or_pass(hook, violations, Need("edit", references, hook.paths), is_all=False)
+        need = Need("edit", _rules_for(hook, None), hook.paths)
+        _hold_or_pass(hook, judging.check_edit(hook), need, is_all=False)
 
 
 def _at_stop(hook: Hook) -> None:
@@ -113,12 +98,12 @@ def _at_stop(hook: Hook) -> None:
         return
     work = judging.Work(hook)
     violations = judging.check_work(hook, work)
-    need = Need("stop", _rules_for(hook, work.uncovered, lambda: work.change), work.uncovered)
+    need = Need("stop", _rules_for(hook, work), work.uncovered)
     snapshot = save_snapshot(hook.root, work.now)
     with hook.locked() as (session, agent):
         turn = agent.turn
         session.cover_edits(turn)
-        if _errors(violations) and turn.times_sent_back < MOST_SEND_BACKS:
+        if _errors(violations) and turn.times_sent_back < _MOST_SEND_BACKS:
             turn.times_sent_back += 1
             hook.violations = violations
         if need.paths and _give(hook, agent.context, need):
@@ -181,15 +166,13 @@ def _tell_of_problems(hook: Hook) -> None:
             hook.notices.append(f"playbind: {problem.message}; {problem.help}")
 
 
-def _rules_for(hook: Hook, paths: Sequence[str], get_change: Callable[[], "Change"]) -> tuple[str, ...]:
-    """Those for the files, and those for the text that is added to them."""
-    added = {}
-    watched = list(filter(hook.index.watches_text_in, paths))
-    if watched:
-        change = get_change()
-        for path in change.paths.keys() & watched:
-            with suppress(PlaybindError):  # it is not text
-                added[path] = change.added_text(path)
+def _rules_for(hook: Hook, work: judging.Work | None) -> tuple[str, ...]:
+    """For the files of the work, or else of the edit, and for the text that is added to them."""
+    paths, added = work.uncovered if work else hook.paths, {}
+    for path in filter(hook.index.watches_text_in, paths):
+        change = work.change if work else hook.edit
+        with suppress(PlaybindError, KeyError):  # it is not text, or the edit leaves it as it is
+            added[path] = change.added_text(path)
     return hook.index.for_paths(paths) + hook.index.for_edit(added)
 
 
@@ -203,7 +186,7 @@ def _hold_or_pass(hook: Hook, violations: list[Violation], need: Need, *, is_all
         if need.references or need.paths:
             _give(hook, context, need)
             if not hook.text and not hook.violations and _is_unread(hook, context, need):
-                hook.text = _unread_notice(hook)
+                hook.text = _UNREAD
         if hook.violations or hook.text:
             context.refused += (hook.signature,)
             judging.record(hook, agent.turn, hook.violations, is_all=is_all and violations == hook.violations)
@@ -226,32 +209,20 @@ def _is_unread(hook: Hook, context: AgentContext, need: Need) -> bool:
     return bool(hook.event.in_same_batch and any(map(hook.event.in_same_batch, calls)))
 
 
-def _unread_notice(hook: Hook) -> str:
-    if hook.paths:
-        paths = json.dumps(hook.paths[:5], ensure_ascii=False)
-        return _UNREAD.format(call="edit", done="made", paths=f" for {paths}")
-    return _UNREAD.format(call="command", done="run", paths="")
-
-
 def _give(hook: Hook, context: AgentContext, need: Need) -> bool:
     """Add the next part of what the context lacks to the answer. True if nothing more is lacking."""
-    build, wanted = hook.current.id, (PREFIX, *need.references)
+    build, wanted = hook.current.id, {PREFIX, *need.references}
     if context.build != build:
         context.build, context.held = build, ()
     can_withdraw = hook.event.moment not in ("command", "edit", "stop")
-    if _is_held(hook, context, wanted) and not (can_withdraw and context.compared_with != build):
+    if wanted.issubset(context.held) and not (can_withdraw and context.compared_with != build):
         return True
     from playbind.serve.hooks.delivery import Delivery  # most events are answered without the guard
 
     used = len(f"{hook.answer().text}\n\n".encode(errors="replace"))
     text = Delivery(hook, context, need).next_part(hook.event.text_limit - used)
     hook.text = "\n\n".join(filter(None, [hook.text, text]))
-    return _is_held(hook, context, wanted)
-
-
-def _is_held(hook: Hook, context: AgentContext, references: Iterable[str]) -> bool:
-    held = context.held if context.build == hook.current.id else ()
-    return set(references).issubset(held)
+    return wanted.issubset(context.held)
 
 
 def _errors(violations: Iterable[Violation]) -> list[Violation]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 from playbind.base.paths import resolved
@@ -26,6 +27,9 @@ from playbind.serve.hooks.sessions import (
 )
 from playbind.tools.adapter import Tool
 from playbind.tools.events import Answer, Event
+
+if TYPE_CHECKING:
+    from playbind.base.change import Change
 
 _REFUSALS = {
     "command": "This command was not run, because of this project's rules.",
@@ -115,13 +119,21 @@ class Hook(ExitStack):
     @cached_property
     def paths(self) -> tuple[str, ...]:
         """The event's, from the root. A word of a shell command counts only if it names a file."""
-        names = dict.fromkeys(name for path in self.event.paths for name in self.names_of(path))
-        return tuple(name for name in names if self.event.moment != "read" or self.is_file(name))
+        paths = filter(os.path.isfile, self.event.paths) if self.event.moment == "read" else self.event.paths
+        return tuple(dict.fromkeys(name for path in paths for name in self._names_of(path)))
 
-    def is_file(self, path: str) -> bool:
-        return os.path.isfile(self.root / path)  # noqa: PTH113 (never raises)
+    @cached_property
+    def edit(self) -> "Change":
+        from playbind.base.change import from_edit
 
-    def names_of(self, absolute: str) -> list[str]:
+        results, texts = self.event.results(), {}
+        for path in self.event.paths:
+            # Where the result cannot be known, the file is still changed, and it may be protected.
+            unknown = ("" if os.path.lexists(path) else None, "\n")
+            texts |= dict.fromkeys(self._names_of(path), results.get(path, unknown))
+        return from_edit(texts)
+
+    def _names_of(self, absolute: str) -> list[str]:
         """A file that is reached through a link has the rules of each of its names."""
         path, root, names = Path(absolute), self.root, []
         with suppress(ValueError, OSError):  # a NUL, or a name that is too long

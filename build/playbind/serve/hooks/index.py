@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from playbind import __version__
-from playbind.base.globs import path_keys
+from playbind.base.globs import FileIndex, path_keys
 from playbind.base.paths import state_path
 from playbind.base.state import local_stamp, write_private
 from playbind.checks.rules import Check
@@ -66,7 +66,11 @@ class Index:
         return self._references(self._by_path("rules_by_path", paths), paths)
 
     def for_edit(self, added: Mapping[str, str]) -> tuple[str, ...]:
-        return self._references(self._by_path("edits_by_path", added), list(added), edit=added)
+        files, references = FileIndex(added), list[str]()
+        for row in sorted(self._by_path("edits_by_path", added)):  # each with its own files, to stay linear
+            paths = list(files.matching(IndexEntry(*self._read(row)).applies_to or ["**"]))
+            references += self._references([row], paths, edit={path: added[path] for path in paths})
+        return tuple(references)
 
     def for_command(self, command: str) -> tuple[str, ...]:
         return self._references(self._by_command("rules_by_command", command), (), command=command)

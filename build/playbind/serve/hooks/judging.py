@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from playbind.base.paths import STATE_FOLDER, locate_work_tree
 from playbind.checks.rules import Verdict, Violation
-from playbind.deliver.tables import GUARD, LogEntry, log_reply, stored_name
+from playbind.deliver.tables import GUARD, LogEntry, expire_log, log_reply, stored_name
 from playbind.serve.hooks.hook import Hook
 from playbind.serve.hooks.sessions import MAIN, Turn
 
@@ -71,17 +71,6 @@ def _changed_at(path: Path) -> int:
     return 0
 
 
-def edit_change(hook: Hook) -> "Change":
-    from playbind.base.change import from_edit
-
-    results, texts = hook.event.results(), {}
-    for path in hook.event.paths:
-        for name in hook.names_of(path):
-            # Where the result cannot be known, the file is still changed, and it may be protected.
-            texts[name] = results.get(path, ("" if hook.is_file(name) else None, "\n"))
-    return from_edit(texts)
-
-
 def command_runs(hook: Hook, pattern: str, *, here: bool = False) -> bool:
     """With `here`, a command that goes to another repository does not count."""
     from playbind.base.shell import words_named
@@ -112,7 +101,7 @@ def check_edit(hook: Hook) -> list[Violation]:
         return []
     from playbind.checks.changes import judge_edit
 
-    return _violations(hook, judge_edit(checks, edit_change(hook), hook.current.settings))
+    return _violations(hook, judge_edit(checks, hook.edit, hook.current.settings))
 
 
 def check_work(hook: Hook, work: Work) -> list[Violation]:
@@ -164,16 +153,14 @@ def record(hook: Hook, turn: Turn, violations: Sequence[Violation], *, is_all: b
         elif is_all and check.rule in turn.broken and check.kind != "forbid_command":
             outcome = "still broken"
         outcomes.setdefault(check.rule, (outcome, check.kind))
+        if outcome == "refused" and hook.event.moment == "edit":
+            turn.broken[check.rule] = violation.path
+        elif outcome != "due" and (outcome, check.kind) != ("warned", "forbid_command"):  # that one will run
+            turn.broken[check.rule] = ""
     for rule, path in list(turn.broken.items()):
         if rule not in outcomes and (is_all or path in hook.paths):
             outcomes[rule] = ("fixed", "")
             del turn.broken[rule]
-    for violation in violations:
-        outcome, kind = outcomes[violation.check.rule]
-        if outcome == "refused" and hook.event.moment == "edit":
-            turn.broken[violation.check.rule] = violation.path
-        elif outcome != "due" and (outcome, kind) != ("warned", "forbid_command"):  # that one has run
-            turn.broken[violation.check.rule] = ""
     if outcomes:
         log(hook, outcomes)
 
@@ -182,7 +169,9 @@ def log(hook: Hook, outcomes: Mapping[str, tuple[str, str]]) -> None:
     """By rule: what became of it, and the kind of its check."""
     moment = hook.event.moment
     conversation, session = stored_name("key", hook.guard_key), stored_name("session", hook.event.session)
-    with hook.store.transaction(GUARD) as sql:
+    project = hook.store.scope(hook.index.settings.project)
+    with hook.store.transaction(GUARD, lock="sweep") as sql:
+        expire_log(sql, project, time.time())
         for rule, (outcome, kind) in outcomes.items():
             entry = LogEntry(conversation, time.time(), "check", f"{moment} {kind}", outcome, rule, session)
-            log_reply(sql, hook.store.scope(hook.index.settings.project), entry)
+            log_reply(sql, project, entry)

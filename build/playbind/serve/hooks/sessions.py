@@ -38,6 +38,12 @@ class Need:
     references: tuple[str, ...] = ()  # ids, with `#slug` for a section
     paths: tuple[str, ...] = ()
 
+    def __add__(self, later: "Need") -> "Need":
+        if not later.references:
+            return self
+        references = tuple(dict.fromkeys(self.references + later.references))
+        return Need(later.moment, references, tuple(dict.fromkeys(self.paths + later.paths)))
+
 
 @dataclass(eq=False, repr=False)
 class AgentContext:
