@@ -26,6 +26,7 @@ from playbind.serve.hooks.sessions import (
     short_digest,
 )
 from playbind.tools.adapter import Tool
+from playbind.tools.edits import EditResults
 from playbind.tools.events import Answer, Event
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ class Hook(ExitStack):
     def edit(self) -> "Change":
         from playbind.base.change import from_edit
 
-        results, texts = self.event.results(), {}
+        results, texts = self.event.results(), EditResults()
         for path in self.event.paths:
             # Where the result cannot be known, the file is still changed, and it may be protected.
             unknown = ("" if os.path.lexists(path) else None, "\n")
