@@ -21,6 +21,7 @@ MIGRATIONS = PROTECT._replace(allow_new=True)
         (TODO, "a", "", "b\nTODO old\n", False),  # the second half of a move
         (TODO, "a", "", "TODO old\nTODO old\n", True),
         (TODO, "a", "TODO uncommitted\n", "b\nTODO uncommitted\n", False),
+        (TODO._replace(applies_to=["!docs/**"]), "b", None, "TODO\n", True),
         (TODO, "ignored", None, "TODO\n", False),
         (TODO, "content/r.md", None, "TODO\n", False),
         (TODO, "web/.instructions/r.md", None, "TODO\n", False),

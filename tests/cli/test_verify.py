@@ -168,6 +168,13 @@ def test_a_branch_cannot_switch_off_its_own_check(project, files):
     assert verify(project, "--base", "main")["code"] == 1
 
 
+def test_a_branch_that_deletes_the_playbook_is_judged_by_it(project):
+    on_branch(start(project, {"r": TODO})).write({"content/r.md": None, "a": "TODO\n"}).commit()
+    (project.root / "content").rmdir()
+    assert violations(project, "--base", "main") == ["r a:1"]
+    assert verify(project, "--base", "HEAD")["code"] == 2
+
+
 def test_the_base_has_its_newest_rules_and_its_changes_are_not_ours(project):
     on_branch(start(project, {"a": "Text.\n"})).write({"ours": "TODO\n"}).commit().git("switch", "-q", "main")
     project.write({"theirs": "TODO\n", "content/r.md": TODO}).commit().git("switch", "--quiet", "work")

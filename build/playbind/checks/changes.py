@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from playbind.base.change import Change
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.base.git import run_git
-from playbind.base.globs import path_matches
+from playbind.base.globs import FileIndex
 from playbind.base.languages import grammar_of_file, language_of
 from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.checks.branch import CurrentBranch
@@ -73,11 +74,12 @@ def find_violations(
         how = whole().paths.get(violation.path)
         if how and not (violation.check.allow_new and how == "added"):
             violations.append(_with_trailer(violation, branch))
+    files, all_files = FileIndex(change.paths), cache(lambda: FileIndex(whole().paths))
     for check in checks:
-        if check.kind != "require_change" or not any(map(check.covers, change.paths)):
+        if check.kind != "require_change":
             continue
-        causes = [path for path in change.paths if check.covers(path) and path in whole().paths]
-        if causes and not any(path_matches(check.values, path) for path in whole().paths):
+        causes = [path for path in check.paths_in(files) if path in whole().paths]
+        if causes and not any(all_files().matching(check.values)):
             what = f"this file changed, and none that matches {' or '.join(check.values)} did"
             violations.append(_with_trailer(Violation(check, what, Place(causes[0], width=0)), branch))
     return violations, problems
@@ -85,12 +87,11 @@ def find_violations(
 
 def _protected(checks: Sequence[Check], change: Change) -> Iterator[Violation]:
     """Each change to a protected file, before the rest of the branch is looked at."""
+    files = FileIndex(change.paths)
     for check in checks:
-        if check.kind != "protect":
-            continue
-        for path, how in change.paths.items():
-            if check.covers(path):
-                yield Violation(check, f"this file is protected, and may not be {how}", Place(path, width=0))
+        for path in check.paths_in(files) if check.kind == "protect" else ():
+            what = f"this file is protected, and may not be {change.paths[path]}"
+            yield Violation(check, what, Place(path, width=0))
 
 
 def _with_trailer(violation: Violation, branch: CurrentBranch) -> Violation:
@@ -125,12 +126,8 @@ def _judge_texts(
     violations: list[Violation] = []
     problems: list[Diagnostic] = []
     failed: list[Check] = []
-    working = [check for check in checks if check.kind in ("forbid_text", "forbid_code")]
-    for path, how in change.paths.items():
-        language = language_of(grammar_of_file(path))
-        readers = [check for check in working if check.kind == "forbid_text" or language in check.languages]
-        readers = [check for check in readers if check.covers(path)]
-        if how == "deleted" or not readers or re.search(_BINARY, path) or _is_playbinds(path, settings):
+    for path, readers in sorted(_readers_by_path(checks, change).items()):
+        if change.paths[path] == "deleted" or re.search(_BINARY, path) or _is_playbinds(path, settings):
             continue
         try:
             before, after = _file_text(path, change.before(path)), _file_text(path, change.after(path))
@@ -144,15 +141,25 @@ def _judge_texts(
             elif after.code.syntax_errors and not before.code.syntax_errors:
                 problems.append(_unchecked(path, f"line {after.code.syntax_errors[0]} cannot be parsed"))
         for check in readers:
+            if failed.count(check) == _MOST_FAILURES:
+                continue
             try:
                 violations += new_matches(check, before, after)
             except TimeoutError as problem:
                 message = f'the check of "{check.rule}" has failed on {path}: {problem}'
                 problems.append(error("check-failed", check.place, message, "write a simpler pattern"))
                 failed.append(check)
-                if failed.count(check) == _MOST_FAILURES:
-                    working.remove(check)
     return violations, problems
+
+
+def _readers_by_path(checks: Sequence[Check], change: Change) -> dict[str, list[Check]]:
+    files = FileIndex(change.paths)
+    readers: dict[str, list[Check]] = {}
+    for check in checks:
+        for path in check.paths_in(files) if check.kind in ("forbid_text", "forbid_code") else ():
+            if check.kind == "forbid_text" or language_of(grammar_of_file(path)) in check.languages:
+                readers.setdefault(path, []).append(check)
+    return readers
 
 
 def _unchecked(path: str, cause: str) -> Diagnostic:

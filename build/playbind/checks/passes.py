@@ -11,6 +11,7 @@ from pathlib import Path
 from playbind.base.change import Change, since_commit
 from playbind.base.command_line import CommandPattern, Words, read_command_line, wrapped_commands
 from playbind.base.diagnostics import PlaybindError
+from playbind.base.globs import FileIndex
 from playbind.base.paths import locate_work_tree
 from playbind.base.repository import Repository
 from playbind.base.shell import shell_commands
@@ -32,12 +33,9 @@ def due(
     It also leaves a note for `verify`, which cannot see a change that has been committed.
     """
     violations = []
+    files = FileIndex(change.paths)
     for check in checks:
-        if (
-            check.kind != "require_pass"
-            or not any(map(check.covers, change.paths))
-            or has_passed(check, root)
-        ):
+        if check.kind != "require_pass" or not check.paths_in(files) or has_passed(check, root):
             continue
         write_note(root, f"due {_name(check)}", time.time() + _DUE_SECONDS)
         if _is_its_moment(check, command):
@@ -118,8 +116,8 @@ def _failures(check: Check, root: Path, on_start: Callable[[str], object]) -> li
 
 
 def _files_since(commit: str, check: Check, root: Path) -> dict[str, str]:
-    paths = since_commit(root, commit).paths
-    return {path: fingerprint(root / path) for path in paths if check.covers(path)}
+    paths = check.paths_in(FileIndex(since_commit(root, commit).paths))
+    return {path: fingerprint(root / path) for path in paths}
 
 
 def _name(check: Check) -> str:

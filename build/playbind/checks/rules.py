@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from playbind.base.diagnostics import Diagnostic, Place, Severity
 
 if TYPE_CHECKING:
+    from playbind.base.globs import FileIndex
     from playbind.format.bundle import Document
 
 _MOST_PLACES = 5  # of one rule, in a refusal
@@ -59,10 +60,12 @@ class Check(NamedTuple):
             return self.values
         return self.applies_to or ("**",)
 
-    def covers(self, path: str) -> bool:
+    def paths_in(self, files: FileIndex) -> list[str]:
+        """Those that it covers, sorted. With an index, the time does not grow as checks times files."""
         from playbind.base.globs import path_matches
 
-        return path_matches(self.globs, path) and path_matches(self.applies_to or ("**",), path)
+        paths = files.matching(self.globs)
+        return sorted(path for path in paths if not self.applies_to or path_matches(self.applies_to, path))
 
     @property
     def place(self) -> Place:

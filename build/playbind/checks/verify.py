@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from playbind.base.change import Change
+from playbind.base.globs import FileIndex
 from playbind.base.settings import Settings
 from playbind.checks.branch import CurrentBranch
 from playbind.checks.changes import find_violations
@@ -23,11 +24,12 @@ def verify_change(
     """`on_start` hears of each command. A verdict that `is_final`, as in CI, knows no `playbind allow`."""
     root = settings.root
     violations, problems = find_violations(checks, change, settings, branch)
+    files = FileIndex(change.paths)
     for check in checks:
         if check.kind != "require_pass" or not _may_run(check, settings):
             continue
-        is_due = any(map(check.covers, change.paths)) or is_noted(check, root)
-        if not is_due and (has_passed(check, root) or not any(map(check.covers, branch.change.paths))):
+        is_due = check.paths_in(files) or is_noted(check, root)
+        if not is_due and (has_passed(check, root) or not check.paths_in(FileIndex(branch.change.paths))):
             continue
         lifted = with_lifts([pending(check)], root)
         if lifted[0].excuse and not is_final:

@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from playbind.base.change import Change, between_commits, from_edit, last_commits, since_commit, staged
-from playbind.base.diagnostics import Diagnostic, has_errors
+from playbind.base.diagnostics import Diagnostic, PlaybindError, has_errors
 from playbind.base.files import Disk
 from playbind.base.repository import Repository
 from playbind.base.settings import Settings
+from playbind.base.settings_file import load_settings
 from playbind.base.vocabulary import ALWAYS_FILE, MARKDOWN_SUFFIXES
 from playbind.checks.branch import CommitRange, CurrentBranch
 from playbind.checks.changes import find_violations
@@ -17,7 +18,7 @@ from playbind.checks.commands import judge_command
 from playbind.checks.passes import is_noted
 from playbind.checks.rules import Check, Verdict, Violation, checks_in
 from playbind.checks.verify import verify_change
-from playbind.cli.bundles import require_build
+from playbind.cli.bundles import project_root, require_build
 from playbind.cli.options import format_option, output_format
 from playbind.cli.printing import counted, print_diagnostics, print_json, printable
 from playbind.cli.violations import print_verdict
@@ -51,12 +52,11 @@ def command(is_staged: bool, base: str | None, text: str | None, history: int | 
         raise click.UsageError("Give only one of --staged, --base, --command and --history.")
     if history and output_format() in ("github", "sarif"):
         raise click.UsageError("--history prints text or JSON.")
-    current = require_build()
-    settings, root = current.settings, current.root
-    checks = checks_in(current.playbook().always().documents)
+    checks, settings, mistakes = _checks_now(base)
+    root = settings.root
     if history:
         _print_history(checks, settings, history)
-        raise click.exceptions.Exit(has_errors(current.problems))
+        raise click.exceptions.Exit(has_errors(mistakes))
     if text is not None:
         folder = Path.cwd() if Path.cwd().is_relative_to(root) else root
         verdict = judge_command(checks, text, root, str(folder))
@@ -65,12 +65,26 @@ def command(is_staged: bool, base: str | None, text: str | None, history: int | 
     else:
         verdict = _uncommitted(checks, settings, is_staged)
     if output_format() != "text":  # as text, `require_build` has printed them
-        verdict = verdict._replace(problems=[*current.problems, *verdict.problems])
+        verdict = verdict._replace(problems=[*mistakes, *verdict.problems])
     print_verdict(verdict, root)
-    if verdict.errors or has_errors((*current.problems, *verdict.problems)):
+    if verdict.errors or has_errors((*mistakes, *verdict.problems)):
         raise click.exceptions.Exit(1)
     if output_format() in ("text", "github"):
         click.echo(f"Passed: {counted(len(checks), 'check')}.")
+
+
+def _checks_now(base: str | None) -> tuple[list[Check], Settings, Sequence[Diagnostic]]:
+    """With the mistakes in the sources."""
+    try:
+        current = require_build()
+    except PlaybindError as problem:
+        if base is None or problem.diagnostic.code != "no-content":
+            raise
+        settings = load_settings(project_root())
+        if not _checks_at(settings, base)[0]:
+            raise
+        return [], settings, ()  # the branch has deleted the playbook
+    return checks_in(current.playbook().always().documents), current.settings, current.problems
 
 
 def _uncommitted(checks: Sequence[Check], settings: Settings, is_staged: bool) -> Verdict:
