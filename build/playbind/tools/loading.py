@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from playbind.tools.adapter import Tool
 
 # An exported document runs from its heading to the next, or to the end of playbind's block.
 _DOCUMENT = r"(?ms)^=== ([^\n]+?) \((\w+ layer[^\n]*)\) ===$(.*?)(?=^=== [^\n]* ===$|^<!-- playbind:|\Z)"
+_LINK_OR_COMMENT = r"(?s)\[[^\[\]\n]*+\]\([^()\n]*+\)|`[^`\s]*\.md`|<!--.{0,2000}?-->"
 _FENCED = r"(?ms)^ *(```|~~~).*?^ *\1"
 _IMPORT = r"(?<!\S)@([\w./-]*\w)"
 
@@ -48,7 +49,11 @@ class LoadedFile:
         # With no heading to say which paths a rule is for, only the place of the file can.
         if not text and (not passage.applies_to or self._folder == common_folder(passage.applies_to)):
             text = self._text
-        parts = tuple(part for part in passage.parts if _text_of(replace(passage, parts=(part,))) in text)
+        spell: Callable[[str], str] = str
+        if f"`{passage.source}`" in self._text:  # the export has left it to the original that stands here too
+            text, spell = _without_links(self._text), _without_links
+        sections = (replace(passage, parts=(part,)) for part in passage.parts)
+        parts = tuple(section.parts[0] for section in sections if spell(_text_of(section)) in text)
         if not parts or self.is_stale(passage):
             return None
         return replace(passage, parts=parts, excerpt=passage.excerpt or parts != passage.parts)
@@ -56,6 +61,11 @@ class LoadedFile:
 
 def _text_of(passage: Passage) -> str:
     return _lines("".join(body(passage)))
+
+
+def _without_links(text: str) -> str:
+    """An import rewrites links and the names of instruction files, and agents get no comments."""
+    return re.sub(r"\s*\n\s*", "\n", re.sub(_LINK_OR_COMMENT, "", text))
 
 
 def _lines(text: str) -> str:

@@ -79,6 +79,20 @@ def test_a_teams_own_file_counts_only_for_its_own_folder(project):
     assert "WEB-RULE" in hooks.edit("db/a.txt")
 
 
+def test_an_imported_file_that_still_stands_counts_despite_its_links(project):
+    original = (
+        "# Web\n\nRead [the notes](notes.md) first. <!-- soon -->\n\n# Style\n\nUse tabs for everything.\n"
+    )
+    project.write({"AGENTS.md": "Be brief.\n", "web/AGENTS.md": original, "web/notes.md": "", "web/a.ts": ""})
+    assert project.commit().run("import").exit_code == 0
+    hooks = Hooks(exported(project, "codex", "claude"))
+    assert (hooks.start(), hooks.read("web/a.ts")) == ("", "")
+    source = "web/.instructions/rules.md"
+    project.write({source: project.read(source).replace("tabs", "spaces")})
+    text = hooks.read("web/a.ts", session_id="two")
+    assert ("spaces" in text, "notes" in text) == (True, False)
+
+
 def test_the_server_does_not_repeat_them_either(project):
     hooks = Hooks(exported(with_rules(project), "codex"), "codex")
     call = {"tool_name": "mcp__playbind__getInstructions", "tool_input": {"paths": ["db/a.sql", "web/a.ts"]}}
