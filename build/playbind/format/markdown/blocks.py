@@ -21,7 +21,7 @@ _OPENER = lazy_pattern(
     rf"(?P<quote>>)|(?P<fence>{syntax.FENCE})|(?P<heading>{syntax.ATX})|(?P<rule>{syntax.RULE})"
     rf"|(?P<item>{syntax.MARKER})|(?P<html>{syntax.HTML})|(?P<lone_tag>{syntax.LONE_TAG})"
 )
-_SPACES = lazy_pattern(" *+")
+_NON_SPACE = lazy_pattern(r"[^ ]")
 _UNDERLINE = lazy_pattern(syntax.UNDERLINE)
 _DELIMITER_ROW = lazy_pattern(syntax.DELIMITER_ROW)
 _INTERRUPTING_MARKER = lazy_pattern(syntax.INTERRUPTING_MARKER)
@@ -185,7 +185,10 @@ class _Reader:
             leaf.type, self.open = str(opener.lastgroup), None
 
     def _skip_spaces(self, column: int) -> int:
-        return skip(_SPACES, self.line, column) if self.line[column] == " " else column
+        if self.line[column] != " ":
+            return column
+        match = _NON_SPACE.search(self.line, column)
+        return match.start() if match else column
 
     def _offset(self, column: int) -> int:
         """Where in the text the character at `column` is."""
