@@ -297,11 +297,15 @@ def locked_by(files: Files, placed: Placed) -> str | None:
     """The lock of the program that installed this skill, and will replace it at its next update."""
     if not placed.source.is_skill:
         return None
+    folders = placed.file.path.removeprefix(posixpath.join(placed.scope, placed.source.folder)).split("/")
     for name in _SKILL_LOCKS:
         lock = posixpath.join(placed.scope, name)
-        skills = read_settings_file(files, lock).get("skills")
-        folders = placed.file.path.removeprefix(posixpath.join(placed.scope, placed.source.folder)).split("/")
-        if isinstance(skills, dict) and not skills.keys().isdisjoint(folders):
+        if not _is_file(files, lock):
+            continue
+        data = _parsed(files, lock)
+        skills = (data or {}).get("skills")
+        # A lock that cannot be read, as during a merge conflict, may hold any skill.
+        if data is None or (isinstance(skills, dict) and not skills.keys().isdisjoint(folders)):
             return lock
     return None
 

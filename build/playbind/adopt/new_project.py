@@ -21,7 +21,7 @@ def set_up(settings: Settings, *, auto_build: bool = False) -> tuple[Settings, E
 
     With `auto_build`, a new project does not commit its bundles.
     """
-    wanted = {}
+    wanted: dict[str, bytes] = {}
     if not settings.file:
         in_use = _is_in_use(settings)
         content = "content" if in_use else _free_folder(settings.root, _CONTENT_FOLDERS, "a.md")

@@ -272,6 +272,12 @@ def test_a_locked_skill_is_imported_only_by_name_and_never_removed(project, fold
     assert project.read(path) == skill("plot")
 
 
+def test_a_lock_with_a_merge_conflict_still_protects_its_skills(project):
+    project.write({"skills-lock.json": "<<<<<<< HEAD\n", f"{SKILL}/SKILL.md": skill("pdf")})
+    report = run_import(project)
+    assert (report["imported"], codes(report)) == ([], ["not-imported"])
+
+
 def test_a_skill_inside_a_skill_becomes_an_activity_of_its_own(project):
     files = {
         "SKILL.md": skill("ops", "See [restart](restart/SKILL.md).\n"),

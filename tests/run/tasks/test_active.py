@@ -1,5 +1,6 @@
 """What a hook asks: which task is under way, may it write this file, and does it pass at the stop."""
 
+import json
 import os
 import subprocess
 import sys
@@ -96,6 +97,17 @@ def test_a_failure_is_sent_back_while_retries_last(project):
         status, verified = verify_at_stop(project.root, "fix")
         assert (status.step, [one.path for one in verified.breaches]) == (step, ["other.txt"])
     assert verify_at_stop(project.root, "fix") is None
+
+
+def test_the_stop_hook_does_not_finish_a_task_that_breaks_a_rule(project):
+    project.content({"rules/todo.md": "---\nenforce: {forbid_text: TODO}\n---\nFinish it.\n"})
+    start(committed_task(project))
+    event = {"session_id": "one", "cwd": str(project.root)}
+    project.write({"src/app.py": "# TODO\n"})  # before the turn, so that only the task can object
+    for name in ("UserPromptSubmit", "Stop"):
+        given = json.dumps(event | {"hook_event_name": name})
+        project.run("hook", "claude", "--enforce", "--verify", input=given)
+    assert task_json(project, "status")["last_check"] == "failed: a rule is broken"
 
 
 def test_asking_loads_nothing_heavy(project):

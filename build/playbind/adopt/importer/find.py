@@ -294,7 +294,7 @@ class Finder:
                 return f"the package in {package}/ ships this skill to its own users"
             lock = discovery.locked_by(self.files, place)
             if lock:
-                return f"another program installed this skill, and keeps it in {lock}"
+                return f"another program may update this skill, according to {lock}"
         return ""
 
     def _named(self, path: str, base: str) -> list[Location]:

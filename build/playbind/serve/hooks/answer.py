@@ -132,11 +132,12 @@ def _verify_task(hook: Hook) -> None:
     tasks = active_tasks(hook.root)
     if not tasks:
         return
+    from playbind.checks.rules import checks_in
     from playbind.run.tasks.text import verification_text
     from playbind.run.tasks.verbs import verify_at_stop
 
     name = tasks[0].name
-    failed = verify_at_stop(hook.root, name)
+    failed = verify_at_stop(hook.root, name, checks_in(hook.current.playbook().always().documents))
     if failed and failed[0].step == "blocked":
         hook.notices.append(_TASK_BLOCKED.format(task=name))
     elif failed:
