@@ -21,12 +21,7 @@ _TRIED_ON_EXAMPLES = ("forbid_command", "forbid_text", "forbid_code")
 
 def check_diagnostics(document: Document) -> list[Diagnostic]:
     """They depend on the document alone, so they are cached with it."""
-    is_system = document.layer == "system"
-    checks = [
-        Check(document.id, applies_to=document.applies_to, is_system=is_system, **fields)
-        for fields in compiled_checks(document)
-    ]
-    examples = code_examples(document)
+    checks, examples = _checks_of(document), code_examples(document)
     diagnostics: list[Diagnostic] = []
     for index, check in enumerate(checks):
         pointer = ("enforce", index, check.kind)
@@ -35,19 +30,33 @@ def check_diagnostics(document: Document) -> list[Diagnostic]:
             diagnostics += _code_diagnostics(check, places, examples)
         elif check.kind == "protect" and check.applies_to:
             diagnostics += _protect_diagnostics(check, document.front_matter.place(*pointer))
-    tried = [check for check in checks if check.kind in _TRIED_ON_EXAMPLES]
-    for example in examples if tried else ():
-        diagnostics += _example_diagnostics(example, tried)
+    for trial in try_examples(document):
+        diagnostics += _example_diagnostics(*trial)
     return diagnostics
 
 
-def _example_diagnostics(example: CodeExample, checks: Sequence[Check]) -> Iterator[Diagnostic]:
-    try:
-        breaches = [what for check in checks for what in _breaches(check, example)]
-    except (TimeoutError, PlaybindError) as problem:
-        yield error("failed-example", example.place, f"this cannot be tried: {problem}", "make it simpler")
-        return
-    if example.is_bad and not breaches:
+def try_examples(document: Document) -> Iterator[tuple[CodeExample, list[str], str]]:
+    """Each example, how it breaks the document's checks, and why it could not be tried, if so."""
+    checks = [check for check in _checks_of(document) if check.kind in _TRIED_ON_EXAMPLES]
+    for example in code_examples(document) if checks else ():
+        try:
+            yield example, [what for check in checks for what in _breaches(check, example)], ""
+        except (TimeoutError, PlaybindError) as problem:
+            yield example, [], f"this cannot be tried: {problem}"
+
+
+def _checks_of(document: Document) -> list[Check]:
+    is_system = document.layer == "system"
+    return [
+        Check(document.id, applies_to=document.applies_to, is_system=is_system, **fields)
+        for fields in compiled_checks(document)
+    ]
+
+
+def _example_diagnostics(example: CodeExample, breaches: Sequence[str], failure: str) -> Iterator[Diagnostic]:
+    if failure:
+        yield error("failed-example", example.place, failure, "make it simpler")
+    elif example.is_bad and not breaches:
         message = "this example is marked bad, but it breaks none of the document's checks"
         remedy = "correct the check or the example; a command goes in a `sh` block"
         yield error("failed-example", example.place, message, remedy)

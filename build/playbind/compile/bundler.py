@@ -228,7 +228,7 @@ def plan_bundles(bundler: Bundler, earlier: Planned | None, *, checked_only: boo
         if inclusions:
             fields, diagnostics = bundler.fields(entry, inclusions)
             start = encode_fields(fields)
-            specs = {_key(spec): spec for spec in map(bundler.spec, inclusions)}
+            specs = {spec_key(spec): spec for spec in map(bundler.spec, inclusions)}
             plans[path] = Plan(entry, start, specs, digest(start + "".join(specs).encode()), diagnostics)
     return plans
 
@@ -317,7 +317,7 @@ def encode_bundles(
 
 
 @lru_cache(maxsize=50_000)  # `watch` plans every bundle after a change to any front matter
-def _key(spec: DocumentSpec) -> str:
+def spec_key(spec: DocumentSpec) -> str:
     return digest(ascii(tuple(spec)).encode())[:32]
 
 
@@ -329,7 +329,7 @@ def _index(source: Source, encode: bool) -> tuple[bytes, Encoded]:
         if document and encode
         else []
     )
-    return write_entry(*source.parsed), _encode(source, {_key(spec): spec for spec in specs})
+    return write_entry(*source.parsed), _encode(source, {spec_key(spec): spec for spec in specs})
 
 
 def _encode(source: Source, specs: Mapping[str, DocumentSpec]) -> Encoded:
