@@ -73,12 +73,14 @@ def test_a_team_that_moved_in_gets_its_files_back(project):
 
 def test_what_is_not_playbinds_stays(rules):
     theirs = {
-        "pyproject.toml": '[project]\nname = "shop"\n',
+        "pyproject.toml": '[project]\nname = "shop"\n\n# Why.\n[tool.z]\n',
         ".gitattributes": "*.png binary\r\n",
         ".mcp.json": '{"mcpServers": {"z": {"command": "z"}}}',
         ".claude/rules/web.md": "Ours.\n",
     }
-    rules.write(theirs | {"pyproject.toml": theirs["pyproject.toml"] + "\n[tool.playbind]\n"})
+    rules.write(
+        theirs | {"pyproject.toml": theirs["pyproject.toml"].replace("# Why", "[tool.playbind]\n\n# Why")}
+    )
     run(rules.write({"CLAUDE.md": "Ours.\r\n"}), "connect", "claude", "--no-check")
     run(rules, "eject")
     assert {path: rules.read(path) for path in theirs} == theirs

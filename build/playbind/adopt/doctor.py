@@ -85,13 +85,13 @@ class Doctor:
     def _examine_server(self, tool: Tool, health: Health, start_server: bool) -> None:
         if not is_connected(self._disk, tool):
             return
-        for path in sorted(self._ignored.among([config.path for config in tool.configs])):
-            if self._disk.kind(path):
-                message = f"git ignores {path}, so {tool.name} has those settings only in this checkout"
-                remedy = (
-                    f"commit it with `git add --force`, or have everyone run `playbind connect {tool.name}`"
-                )
-                health.gaps.append(warning("ignored-by-git", _NOWHERE, message, remedy))
+        ignored = self._ignored.among(
+            [config.path for config in tool.configs if self._disk.kind(config.path)]
+        )
+        if ignored:
+            message = f"git ignores {named(sorted(ignored))}, so only this checkout connects {tool.name}"
+            remedy = f"use `git add --force`, or have everyone run `playbind connect {tool.name}`"
+            health.gaps.append(warning("ignored-by-git", _NOWHERE, message, remedy))
         entry = server_entry(self._disk, tool)
         if not entry:
             return

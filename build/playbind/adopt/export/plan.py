@@ -14,7 +14,7 @@ from playbind.adopt.discovery import configured
 from playbind.adopt.export.catalog import Catalog, originals
 from playbind.adopt.export.sharing import Sharing, entry_files, had_shared_file
 from playbind.adopt.tool_files import read_shared
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error
 from playbind.base.files import Edits, Files, is_current, read_regular, read_text, real_path
 from playbind.base.globs import common_folder
 from playbind.base.paths import STATE_FOLDER
@@ -56,6 +56,7 @@ class Plan:
         self.ours: set[str] = set()  # the files now in the project that playbind wrote whole
         self.files: dict[str, OutputFile] = {}
         self.shared: set[str] = set()  # those of `files` that hold a team's own text too
+        self.unmoved: list[str] = []  # originals that stand where an exported file will
         self.diagnostics: list[Diagnostic] = []
         # Limits of a tool that a team may have to live with. `export` says them, and no build fails for them.
         self.advice: list[Diagnostic] = []
@@ -77,14 +78,12 @@ class Plan:
             return False
         if path in self.ours or not self.project.kind(path):
             return True
-        place = Place(path, width=0)
-        message = f"playbind did not write {path}, so it will not overwrite it"
         if path in self._originals:  # halfway through a move, the tool still has the skill in its original
-            remedy = "it was imported: run `playbind import --move`"
-            self.diagnostics.append(warning("export-blocked", place, message, remedy))
+            self.unmoved.append(path)
         else:
+            message = f"playbind did not write {path}, so it will not overwrite it"
             remedy = "rename it or the activity, or import it with --move"
-            self.diagnostics.append(error("export-blocked", place, message, remedy))
+            self.diagnostics.append(error("export-blocked", Place(path, width=0), message, remedy))
         return False
 
     def leads_into_content(self, path: str) -> bool:

@@ -137,6 +137,10 @@ def make_plan(
     for tool in tools:
         _fit_size_limit(plan, tool, entry_homes)
         _check_is_read(plan, tool, entry_homes)
+    if plan.unmoved:
+        message = f"{_and_more(plan.unmoved)} must be moved before playbind can write there"
+        place = Place(plan.unmoved[0], width=0)
+        plan.diagnostics.append(warning("export-blocked", place, message, "run `playbind import --move`"))
     text = with_attributes(attributes or "", plan.files.keys() - plan.shared, skill_homes | entry_homes)
     if text:
         plan.files[attributes_path] = OutputFile(text.encode())
@@ -226,11 +230,16 @@ def _ignored_warnings(paths: Collection[str]) -> Iterator[Diagnostic]:
     groups = defaultdict(list)
     for path in sorted(paths):
         groups[tuple(posixpath.dirname(path).split("/")[:2])].append(path)
-    for first, *others in groups.values():
-        what = f"{first} and {len(others):,} more beside it" if others else first
-        message = f"git ignores {what}, so your team will not get that part of the export"
+    for group in groups.values():
+        first = group[0]
+        message = f"git ignores {_and_more(group)}, so your team will not get that part of the export"
         remedy = f"`git check-ignore -v {first}` shows the line to change; or have everyone run the export"
         yield warning("export-ignored", Place(first, width=0), message, remedy)
+
+
+def _and_more(paths: Sequence[str]) -> str:
+    first, *others = paths
+    return f"{first} and {len(others):,} more" if others else first
 
 
 def _has_wrong_mode(files: Files, edits: Edits, path: str) -> bool:
