@@ -168,6 +168,17 @@ def test_a_build_follows_the_files_and_removes_only_its_own_copies(with_files):
     assert (project.root / "mine.txt").exists()
 
 
+def test_a_file_that_git_ignores_is_not_copied_where_it_would_be_committed(with_files):
+    project = with_files.write({".gitignore": "/content/.go/.env\n/secret\n", "secret": "MINE"}).commit()
+    (project.root / "content/.go/linked").symlink_to("../../secret")
+    export(project, "codex")
+    assert project.read(f"{PORTABLE}/.playbind-files").split("\n")[1:] == [
+        "assets/SKILL.md",
+        "scripts/go.sh",
+        "",
+    ]
+
+
 def test_codexs_own_file_keeps_its_other_keys(with_files):
     with_files.content({".go/agents/openai.yaml": "interface: {display_name: Go}\n"})
     export(with_files.content({"go.md": activity(skill_files=".go", on_request=True)}), "codex")

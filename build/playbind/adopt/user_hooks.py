@@ -25,11 +25,11 @@ def user_connection(command: str | None) -> Connection:
     """These hooks run in strangers' checkouts too, so nothing there may decide which program they start."""
     script = find_program("./playbind", Path(sysconfig.get_path("scripts")))
     # With -P, Python does not look for the module in the current folder.
-    words = (
-        (Path(script).as_posix(),) if script else (Path(sys.executable).as_posix(), "-P", "-m", "playbind")
-    )
+    words: tuple[str, ...] = (Path(sys.executable).as_posix(), "-P", "-m", "playbind")
     if command is not None:
         words = split_command(command)
+    elif script:
+        words = (Path(script).as_posix(),)
     program, work_tree = Path(words[0]), locate_work_tree(Path.cwd().resolve())
     in_checkout = work_tree and work_tree[0] != Path.home().resolve() and program.is_relative_to(work_tree[0])
     if in_checkout or not program.is_absolute():
@@ -54,7 +54,7 @@ def set_user_hooks(tools: Sequence[Tool], connection: Connection | None, *, dry_
             old,
             _changed(disk.root / config.path, config, old, connection),
         )
-    written, removed = [], []
+    written, removed = list[str](), list[str]()
     for file, (config, old, new) in changes.items():
         if new == old:
             continue

@@ -295,7 +295,7 @@ def _own_files(plan: Plan, activity: Activity) -> _OwnFiles | None:
     if folder and folder.startswith(f"{parent}/"):
         real = plan.project.resolve(folder)
         if real and plan.project.kind(real) == "folder":
-            return _OwnFiles(folder, dict(_files_below(plan, real)))
+            return _OwnFiles(folder, dict(_files_below(plan, real, source)))
     if values.get("skill_files") is not None:
         message = f'"skill_files" names no folder below {parent}/, so the skill gets no files'
         remedy = f"name the folder from this document's own, as in skill_files: .{activity.name}"
@@ -303,13 +303,18 @@ def _own_files(plan: Plan, activity: Activity) -> _OwnFiles | None:
     return None
 
 
-def _files_below(plan: Plan, folder: str) -> Iterator[tuple[str, OutputFile]]:
+def _files_below(plan: Plan, folder: str, source: str) -> Iterator[tuple[str, OutputFile]]:
     project = plan.project
+    reals = {}
     for path, kind in walk(project, folder, _LITTER.__contains__):
+        if kind != "folder" and posixpath.basename(path) not in _LITTER:
+            reals[path] = project.resolve(path) if kind == "link" else path
+    # What git ignores is one person's, and its copy would be committed.
+    ignored = plan.ignored([source, *reals, *filter(None, reals.values())])
+    for path, real in reals.items():
         name = path.removeprefix(f"{folder}/")
-        if kind == "folder" or posixpath.basename(name) in _LITTER or name in (SKILL_FILE, FILE_LIST):
+        if name in (SKILL_FILE, FILE_LIST) or (source not in ignored and ignored & {path, real}):
             continue
-        real = project.resolve(path) if kind == "link" else path
         if real is not None and project.kind(real) == "file" and name.isprintable():
             yield name, OutputFile(project.read(real), project.is_executable(real))
         else:
