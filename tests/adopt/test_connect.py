@@ -254,6 +254,11 @@ def test_a_mistake_in_the_sources_leaves_the_tool_unconnected(project):
             '# Ours.\r\nExports = ["agents"]\r\n',
             '# Ours.\r\nExports = ["agents", "claude"]\r\n',
         ),
+        (
+            "playbind.toml",
+            "run_days = 1\n\n# Why.\n[lint]\n",
+            'run_days = 1\nexports = ["codex", "claude"]\n# Why.\n[lint]\n',
+        ),
         ("playbind.toml", 'exports = "codex"\n', 'exports = ["codex", "claude"]\n'),
         (
             "pyproject.toml",

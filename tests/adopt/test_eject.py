@@ -79,7 +79,12 @@ def test_what_is_not_playbinds_stays(rules):
         ".claude/rules/web.md": "Ours.\n",
     }
     rules.write(
-        theirs | {"pyproject.toml": theirs["pyproject.toml"].replace("# Why", "[tool.playbind]\n\n# Why")}
+        theirs
+        | {
+            "pyproject.toml": theirs["pyproject.toml"].replace(
+                "# Why", "[tool.playbind]\n\n[tool.playbind.lint]\n\n# Why"
+            )
+        }
     )
     run(rules.write({"CLAUDE.md": "Ours.\r\n"}), "connect", "claude", "--no-check")
     run(rules, "eject")

@@ -13,8 +13,9 @@ from typing import Any
 from playbind.base.diagnostics import Place, PlaybindError
 from playbind.base.files import Edits, Files, read_regular, real_path
 from playbind.base.paths import text_of
+from playbind.base.settings_file import key_lines
 from playbind.tools.events import Json
-from playbind.tools.settings import Config, WrongShape
+from playbind.tools.settings import Config, WrongShape, setting
 
 _POSITION = (("lineno", "line"), ("colno", "col"))  # as json and tomlkit name them
 _STRING = r'"(?>[^"\\\n]|\\.)*+"'
@@ -26,6 +27,7 @@ _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:]++")
 _TOML_TABLE = re.compile(
     r"^(?:\r?\n)?\[.*+\n(?>(?>[ \t]*+(?:#.*+|\r)?\n){0,50}+[ \t]*+[^\s#\[].*+\n?)*+", re.M
 )
+_COMMENTED_TABLE = re.compile(r"^\r?\n(?:#.*+\n)++(?=\[)", re.M)
 _MOST_ON_ONE_LINE = 5
 _FIRST_INDENT = re.compile(r'^[ \t]++(?=")', re.MULTILINE)
 
@@ -104,8 +106,14 @@ def _toml_attempts(text: str, wanted: Json) -> Iterator[str]:
     additions = tomlkit.dumps(_additions(present, wanted))
     if additions.startswith("["):
         yield f"{text.rstrip()}\n\n{additions}".lstrip()
-    for table in _TOML_TABLE.finditer(text):
-        yield text[: table.start()] + text[table.end() :]
+    for gap in _COMMENTED_TABLE.finditer(text):
+        yield text[: gap.start()] + "".join(additions.splitlines(keepends=True)[-1:]) + text[gap.start() :]
+
+    def if_wanted(table: re.Match[str]) -> str:
+        names = max(key_lines(table[0].lstrip().partition("\n")[0]), key=len, default=())
+        return "" if setting(wanted, *names) is None else table[0]
+
+    yield _TOML_TABLE.sub(if_wanted, text)
     document = tomlkit.parse(text)
     _change_table(document, present, wanted)
     yield tomlkit.dumps(document)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from playbind.adopt.config_files import load_config, updated_config
+from playbind.adopt.config_files import edit_settings, load_config, updated_config
 from playbind.adopt.export.run import apply_edits, export
 from playbind.adopt.export.sharing import has_shared_files
 from playbind.adopt.new_project import set_up
@@ -19,7 +19,7 @@ from playbind.base.files import Disk, Edits, Files
 from playbind.base.machine import is_loopback
 from playbind.base.overlay import Overlay
 from playbind.base.paths import read_text
-from playbind.base.settings import SETTINGS_FILE, Settings
+from playbind.base.settings import Settings
 from playbind.base.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
@@ -28,7 +28,7 @@ from playbind.tools.adapter import Tool
 from playbind.tools.blocks import CONNECT_TEXT
 from playbind.tools.events import Json
 from playbind.tools.hook_settings import installed_flags
-from playbind.tools.settings import ENFORCE, Config, Connection, drop
+from playbind.tools.settings import ENFORCE, Config, Connection
 
 # A lock file that lists playbind, and the command that finds its environment on any machine.
 _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.lock": ("pdm", "run")}
@@ -106,7 +106,7 @@ def connect(
     if is_served_only:
         edits = Edits()
     else:
-        edits |= config_edit(Overlay(disk, edits), playbind_config(settings, tools), server)
+        edits |= _listed_in_exports(Overlay(disk, edits), settings, tools)
     for tool in tools:
         flags = server.hook_flags
         if flags is None and (has_content or not server.url):
@@ -142,23 +142,15 @@ def disconnecting(project: Files, tools: Sequence[Tool]) -> Edits:
     return edits
 
 
-def playbind_config(settings: Settings, tools: Sequence[Tool] = ()) -> Config:
-    """playbind's own settings. Adding to them lists these tools in `exports`, and removing leaves none."""
+def _listed_in_exports(files: Files, settings: Settings, tools: Sequence[Tool]) -> Edits:
+    listed = {tool_named(name, settings.place("exports")).name for name in settings.exports}
+    new = [tool.name for tool in tools if tool.name not in listed]
 
-    def list_tools(data: Json, _: Connection) -> None:
-        listed = {tool_named(name, settings.place("exports")).name for name in settings.exports}
-        new = [tool.name for tool in tools if tool.name not in listed]
-        if new:
-            table = data.get("tool", {}).get("playbind", data)
-            key = next((key for key in table if key.lower() == "exports"), "exports")
-            table[key] = [*settings.exports, *new]
+    def add(table: Json) -> None:
+        key = next((key for key in table if key.lower() == "exports"), "exports")
+        table[key] = [*settings.exports, *new]
 
-    def remove(data: Json) -> None:
-        drop(data, "tool", "playbind")
-        if settings.file == SETTINGS_FILE:
-            data.clear()
-
-    return Config(settings.file, "toml", list_tools, remove)
+    return edit_settings(files, settings.file, add) if new else Edits()
 
 
 def config_data(files: Files, config: Config) -> Json:

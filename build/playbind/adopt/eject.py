@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from playbind.adopt.connect import config_edit, disconnecting, is_connected, playbind_config
+from playbind.adopt.connect import config_edit, disconnecting, is_connected
 from playbind.adopt.discovery import origins
 from playbind.adopt.export.plan import FILE_LIST, RULE_PREFIX, Plan, tools_to_export
 from playbind.adopt.export.run import apply_edits, make_plan, with_advice
@@ -15,7 +15,7 @@ from playbind.adopt.tool_files import keeping_link_targets, read_shared
 from playbind.base.diagnostics import Diagnostic, Place, has_errors, warning
 from playbind.base.files import Disk, Edits, Files
 from playbind.base.overlay import Overlay
-from playbind.base.settings import LOCK_FILE, Settings
+from playbind.base.settings import LOCK_FILE, SETTINGS_FILE, Settings
 from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.checks.rules import Check, checks_in
 from playbind.compile.cache import left_over_bundles
@@ -23,6 +23,7 @@ from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
 from playbind.tools import SHARED_NAME, all_tools
 from playbind.tools.blocks import ATTRIBUTES_FILE, read_entry, with_attributes
+from playbind.tools.settings import Config, drop
 from playbind.tools.syntax import generated_name
 
 _MARK_LINE = re.compile(r"^(?:<!--|#) playbind:generated .*\n(?:\r?\n)?", re.MULTILINE)
@@ -106,8 +107,11 @@ def _without_marks(text: str, path: str, old_places: Mapping[str, str]) -> str:
 
 def _without_settings(files: Files, settings: Settings) -> Edits:
     edits = Edits(removed=(*left_over_bundles(files, settings.dist), LOCK_FILE))
-    if settings.file:
-        edits |= config_edit(files, playbind_config(settings), None)
+    if settings.file == SETTINGS_FILE:
+        edits |= Edits(removed=(SETTINGS_FILE,))
+    elif settings.file:
+        shared = Config(settings.file, "toml", lambda *_: None, lambda data: drop(data, "tool", "playbind"))
+        edits |= config_edit(files, shared, None)
     path, text = read_shared(files, ATTRIBUTES_FILE)
     lines = with_attributes(text or "", (), ()).splitlines(keepends=True)
     rest = "".join(line for line in lines if line.strip() != bundle_attributes(settings))

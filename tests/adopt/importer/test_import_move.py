@@ -182,8 +182,10 @@ def test_a_connected_file_stops_importing_what_has_gone(project):
     connected = EntryFile("", {"fallback": "@AGENTS.md", "connect": "Call `getInstructions`."})
     project.write({"AGENTS.md": "Mine.\n", "CLAUDE.md": str(connected)}).commit()
     run_import(project, "--move", "--without", "codex", "--without", "claude")
-    assert "@AGENTS.md" not in project.read("CLAUDE.md")
     assert "`getInstructions`" in project.read("CLAUDE.md")
+    assert project.run("export", "claude").exit_code == 0
+    assert "@AGENTS.md" not in project.read("CLAUDE.md")
+    assert "Mine." in project.read("CLAUDE.md")
 
 
 def test_an_original_stays_for_a_tool_that_has_nothing_else_until_that_tool_is_given_up(project):
