@@ -44,6 +44,13 @@ def test_manual_only_in_each_tools_spelling(project):
     assert list(project.files(PORTABLE)) == [f"{PORTABLE}/SKILL.md"]
 
 
+def test_a_tool_that_only_reads_the_same_entry_file_gets_nothing_until_it_is_named(project):
+    export(project.content({"go.md": activity(on_request=True)}), "codex")
+    assert not list(project.root.glob("*opencode*"))
+    export(project, "opencode")
+    assert ".opencode/commands/go.md" in export(project.content({"go.md": activity()}))["removed"]
+
+
 def test_gemini_gets_a_command_for_a_manual_activity(project):
     body = 'Say """a\\b""" and {{args}}, !{date} or @{file}"\n'
     export(project.content({"go.md": activity(on_request=True, body=body)}), "gemini")

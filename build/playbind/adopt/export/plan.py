@@ -199,7 +199,8 @@ def tools_to_export(project: Files, named: Collection[str]) -> list[Tool]:
             return False
         # A tool whose entry file is a link to another's may have nothing else, or files of its own.
         first = next(other for other in TOOLS if entries[other] == entries[tool])
-        return tool is first or not tool.rules or _has_own_files(project, tool, first)
+        is_linked = tool.entry_file != first.entry_file
+        return tool is first or (is_linked and not tool.rules) or _has_own_files(project, tool, first)
 
     return [tool for tool in TOOLS if tool.name in named or shares_wanted_entry(tool)]
 
