@@ -117,6 +117,9 @@ def _toml_attempts(text: str, wanted: Json) -> Iterator[str]:
     document = tomlkit.parse(text)
     _change_table(document, present, wanted)
     yield tomlkit.dumps(document)
+    # Among dotted keys it can put a new table in the wrong place.
+    keys, bracket, tables = additions.partition("\n[")
+    yield f"{keys}{text.rstrip()}\n{bracket}{tables}"
 
 
 def _additions(present: Json, wanted: Json) -> Json:
