@@ -21,7 +21,7 @@ THEIRS = {
     ".claude/settings.json": json.dumps({"env": {"A": "b"}, "hooks": {"PreToolUse": [GUARD]}}, indent=4),
     ".codex/config.toml": '# Ours.\r\nmodel = "x"\r\n\r\n[mcp_servers.z]\r\ncommand = "z"\r\n',
     ".codex/hooks.json": json.dumps({"hooks": {"Stop": [GUARD]}}),
-    ".gemini/settings.json": '\ufeff{\n  // Ours.\n  "context": {"fileName": ["AGENTS.md", "GEMINI.md"]}\n}\n',
+    ".gemini/settings.json": '\ufeff{\n  // Ours.\n  "context": {"fileName": ["GEMINI.md"]}\n}\n',
     ".cursor/hooks.json": '{\n  "version": 1,\n  "hooks": {\n    "stop": [{"command": "./a"}]\n  }\n}\n',
     ".vscode/mcp.json": '{\n  "inputs": [], // None yet.\n}\n',
     "AGENTS.md": "Mine.\n",
