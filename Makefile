@@ -24,7 +24,7 @@ check: .venv/.run ## Fail if dist/ or schema/ has drifted
 test: .venv/.dev ## Run the tests
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-clients: .venv/.dev ## Drive the real Claude Code, Codex and Gemini CLI against a scripted model; needs Linux and npm
+clients: .venv/.dev ## Drive the five real command-line agent tools against a scripted model; needs Linux and npm
 	bash tests/clients/install
 	PLAYBIND_TEST_CLIENTS="$(CURDIR)/tests/clients" $(BIN)/pytest -rP tests/clients
 

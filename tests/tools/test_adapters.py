@@ -27,8 +27,9 @@ def test_only_its_adapter_names_a_tool():
         for line in file.read_text(encoding="utf-8").splitlines()
         if NAMES.search(line)
     ]
-    # The list itself, and the examples in `playbind --help`.
-    assert [path for path, _ in mentions] == ["base/vocabulary.py", *["cli/__init__.py"] * 2], mentions
+    # The list itself, and the examples in a split plan and in `playbind --help`.
+    expected = ["author/editing/split_plan.py", "base/vocabulary.py", *["cli/__init__.py"] * 2]
+    assert [path for path, _ in mentions] == expected, mentions
 
 
 def test_each_adapter_has_the_name_of_its_file():
@@ -40,4 +41,4 @@ def test_a_hook_loads_one_adapter_and_nothing_heavy(name):
     script = f"import sys, playbind.serve.hooks.answer as a; a.load_tool({name!r}); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert [tool for tool in AGENT_TOOLS if f"playbind.tools.{tool}" in loaded] == [name]
-    assert loaded.isdisjoint({"click", "pydantic", "yaml", "tomlkit", "bracex", "playbind.base.globs"})
+    assert loaded.isdisjoint({"click", "pydantic", "yaml", "tomlkit", "bracex", "tree_sitter"})
