@@ -26,7 +26,7 @@ test: .venv/.dev ## Run the tests
 
 clients: .venv/.dev ## Drive the five real command-line agent tools against a scripted model; needs Linux and npm
 	bash tests/clients/install
-	PLAYBIND_TEST_CLIENTS="$(CURDIR)/tests/clients" $(BIN)/pytest -rP tests/clients
+	PLAYBIND_TEST_CLIENTS="$(CURDIR)/tests/clients" $(BIN)/pytest -n auto --timeout 600 -rP tests/clients
 
 windows: ## Run the tests on Windows Python under Wine; ONLY=base runs tests/base alone
 	bash tests/windows/install

@@ -20,7 +20,8 @@ export const Playbind = async ({ client, directory }) => {
     try {
       const output = await new Promise((resolve, reject) => {
         const options = { cwd: directory, timeout: 1000 * seconds };
-        const hook = execFile(program, args, options, (error, text) => (error ? reject(error) : resolve(text)));
+        const finish = (error, text) => (error ? reject(error) : resolve(text));
+        const hook = execFile(program, args, options, finish);
         hook.stdin.on("error", reject).end(JSON.stringify({ ...event, ...call }));
       });
       const answer = JSON.parse(output || "{}");

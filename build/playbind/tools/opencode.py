@@ -21,6 +21,8 @@ from playbind.tools.syntax import FILE_MENTION, Escape, generated_file, quoted
 
 _SETTINGS_FILE = "opencode.json"
 _PLUGIN_FILE = ".opencode/plugins/playbind.js"
+# It installs packages for plugins, and would write this list in the middle of the agent's first task.
+_IGNORED = {"text": "node_modules\npackage.json\npackage-lock.json\nbun.lock\n"}
 _SCHEMA = {"$schema": "https://opencode.ai/config.json"}
 _COMMAND_ESCAPES = (Escape(r"\$(?=ARGUMENTS|\d)", r"$\\"), Escape(r"!(?=`)", r"! "), FILE_MENTION)
 
@@ -72,6 +74,18 @@ def _remove_server(data: Json) -> None:
         settings.drop(data, TOOL.servers_key, SERVER_NAME)
         if data == _SCHEMA:
             data.clear()
+
+
+def _add_ignored(data: Json, connection: Connection) -> None:
+    if connection.hook_flags and not data:
+        data |= _IGNORED
+    elif connection.hook_flags == ():
+        _remove_ignored(data)
+
+
+def _remove_ignored(data: Json) -> None:
+    if data == _IGNORED:
+        data.clear()
 
 
 def _add_plugin(data: Json, connection: Connection) -> None:
@@ -150,6 +164,7 @@ TOOL: Tool = Tool(
     commands=CommandFormat(".opencode/commands", ".md", _command_file, _COMMAND_ESCAPES, _hide_skills),
     configs=(
         Config(_SETTINGS_FILE, "jsonc", _add_server, _remove_server),
+        Config(".opencode/.gitignore", "text", _add_ignored, _remove_ignored),
         Config(_PLUGIN_FILE, "text", _add_plugin, _remove_plugin),
     ),
     user_config=Config("plugins/playbind.js", "text", _add_plugin, _remove_plugin),
