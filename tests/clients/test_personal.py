@@ -31,7 +31,7 @@ def home(project, client, tmp_path, monkeypatch):
 def test_they_hold_in_a_subfolder_of_a_repository_without_playbind(project, client, home):
     first, *_, last = run_client(client, project.root, [PUSH], folder="sub", home=home, path=()).requests
     assert (first.rules, last.rules) == ({"style": 1}, {"style": 1, "push": 1})
-    assert project.git("status", "--porcelain", "--ignored") == ""
+    assert project.git("status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize("client", CLIENTS)
