@@ -71,6 +71,13 @@ def test_a_tool_with_rules_gets_no_nested_files(project):
     assert not (project.root / "web").exists()
 
 
+def test_a_rule_goes_back_to_the_nested_entry_file_that_it_came_from(project):
+    export(project.content({"db.md": rule("DB", "db/**", imported_from={"db/CLAUDE.md": "0"})}), "claude")
+    assert words(project, "db/CLAUDE.md") == ["DB"]
+    assert ".claude/rules/playbind-db.md" not in project.files(".claude")
+    assert "db/CLAUDE.md" in export(project.content({"db.md": None}))["removed"]
+
+
 def test_a_skill_says_where_it_is_of_use(project):
     export(project.content({"go.md": activity(applies_to="web/**")}), "codex")
     assert 'description: "Do the work. (for web/**)"' in project.read(".agents/skills/go/SKILL.md")

@@ -123,7 +123,8 @@ def test_connect_does_not_repeat_what_the_release_wrote(released):
     assert servers["other"] == {"command": "other-server"}
     for path in (".codex/config.toml", ".gemini/settings.json", ".vscode/mcp.json", ".cursor/mcp.json"):
         assert released.read(path).count('"serve"') == 1, path
-    for path in ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md"):
+    assert not (released.root / "CLAUDE.md").exists()  # Copilot would read it beside AGENTS.md
+    for path in ("AGENTS.md", "GEMINI.md", ".github/copilot-instructions.md"):
         assert released.read(path).count("<!-- playbind:begin") == 1, path
     for event, groups in json.loads(released.read(".claude/settings.json"))["hooks"].items():
         hooks = [(group.get("matcher"), hook["command"]) for group in groups for hook in group["hooks"]]

@@ -56,8 +56,9 @@ def add_entries(plan: Plan, earlier_folders: Collection[str]) -> set[str]:
     homes: dict[str, dict[Tool, list[str]]] = {"": {}}
     for tool in plan.tools:
         for id, globs in plan.catalog.scoped(tool.name).items():
-            if not tool.rules:
-                homes.setdefault(plan.folders.home(globs, tool), {}).setdefault(tool, []).append(id)
+            home = plan.folders.home(globs, tool)
+            if not tool.rules or _came_from(plan, plan.catalog.documents[id], home, tool):
+                homes.setdefault(home, {}).setdefault(tool, []).append(id)
     entries: dict[str, list[_Entry]] = {}
     for folder in sorted(homes):  # each comes after those above it
         entries[folder] = _entries_in(plan, folder, homes[folder], entries)
@@ -74,6 +75,12 @@ def add_entries(plan: Plan, earlier_folders: Collection[str]) -> set[str]:
         if tool.rules:
             _add_rules(plan, tool, roots, nested)
     return {entry.folder for entry in nested}
+
+
+def _came_from(plan: Plan, document: Document, folder: str, tool: Tool) -> bool:
+    """A tool that starts in a folder loads its entry file at once, and a path rule only at a read."""
+    is_original = f"{folder}/{tool.entry_file}" in originals(document)
+    return is_original and tool in _NESTING_TOOLS and tool not in plan.sharing.without_entry
 
 
 def _entries_in(
@@ -240,7 +247,7 @@ def _put(plan: Plan, path: str, file: EntryFile, pieces: Sequence[str]) -> None:
 def _clear(plan: Plan, folder: str) -> None:
     """Take the export out of the entry files here that no longer need one. A team's own text stays."""
     for tool in plan.tools:
-        path = None if tool.rules else plan.folders.entry_file(folder, tool)
+        path = plan.folders.entry_file(folder, tool) if tool in _NESTING_TOOLS else None
         if not path or path in plan.files:
             continue
         file = entry_at(plan.project, path)
