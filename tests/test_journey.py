@@ -49,9 +49,10 @@ def test_the_readmes_steps_end_with_an_agent_that_has_each_rule_once(project):
     assert shell(project, "git status --porcelain").stdout == ""
 
     left = [name for name in ORIGINALS if (project.root / name).exists()]
-    assert left == ["AGENTS.md", "CLAUDE.md"]
+    assert left == ["AGENTS.md", "src/AGENTS.md", ".claude/skills/release/SKILL.md"]
     file = {"file_path": str(project.root / "src/app.py")}
-    context = "".join(map(project.read, left)) + hook(project, "SessionStart", source="startup")
+    loaded = [*left, *project.files(".claude/rules")]
+    context = "".join(map(project.read, loaded)) + hook(project, "SessionStart", source="startup")
     context += hook(project, "PostToolUse", tool_name="Read", tool_input=file)
     context += hook(project, "PreToolUse", tool_name="Edit", tool_input=file)
     rules = ["Run the tests", "Plan a large change", "whole cents"]
