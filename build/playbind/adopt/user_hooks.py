@@ -12,9 +12,9 @@ from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Disk, Edits
 from playbind.base.fingerprint import digest
 from playbind.base.machine import find_program
-from playbind.base.paths import locate_work_tree
+from playbind.base.paths import locate_work_tree, state_home
 from playbind.base.publish import publish
-from playbind.base.state import state_home, write_private
+from playbind.base.state import write_private
 from playbind.compile.report import Report
 from playbind.tools.adapter import Tool
 from playbind.tools.events import Json
