@@ -22,7 +22,8 @@ def prepare(home, trusted, url):
     model = {"limit": {"context": 200_000, "output": 8_000}}
     options = {"baseURL": f"{url}/v1"}
     provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": model}}
-    settings = {"model": "scripted/m", "provider": {"scripted": provider}, "permission": "allow"}
+    permission = {"doom_loop": "allow", "external_directory": "allow"}
+    settings = {"model": "scripted/m", "provider": {"scripted": provider}, "permission": permission}
     return ["opencode", "run", "--attach", _SERVER], {
         "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
         "OPENCODE_DISABLE_MODELS_FETCH": "1",

@@ -12,7 +12,7 @@ TRIGGERS = {
     "written": {"edit": r"\bunchecked\b"},
 }
 TAG, UNSAFE = ["shell", "git tag first"], ["write", "src/b.rs", "unsafe {}"]
-FAIL = ["shell", "echo ECONNREFUSED db:$((5431 + 1)); exit 3"]
+FAIL = ["shell", "printf 'ECONNREFUSED db:%s' 5432; exit 3"]
 # Each step, with the rule that it brings.
 SCRIPT = [
     (["shell", "git log --grep tag; exit 3"], None),

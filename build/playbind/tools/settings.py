@@ -123,7 +123,7 @@ def from_any_folder(words: Sequence[str], root_file: str) -> list[str]:
 
 def server_command(entry: Json) -> list[str]:
     """The program and the arguments in a server's entry."""
-    words = []
+    words: list[str] = []
     for part in (entry.get("command"), entry.get("args")):
         if isinstance(part, list):
             words += map(str, part)
