@@ -81,7 +81,7 @@ def move(path, to):
 
 
 def shell(command):
-    return _function("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+    return _function("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
 
 
 def ask(arguments):

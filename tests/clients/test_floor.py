@@ -9,8 +9,8 @@ from clients.session import CLIENTS, PROGRAMS, connect, run_client
 
 # A root file of 8 KB, and two small ones below it.
 LINES = {"": 80, "db/": 5, "db/deep/": 5}
-# These two miss the aim of 1.05: the definitions that come with an MCP server weigh most in their requests.
-LARGER_WITH_SERVER = {"codex": 1.12, "gemini": 1.10}
+# These miss the aim of 1.05: the definitions that come with an MCP server weigh most in their requests.
+LARGER_WITH_SERVER = {"codex": 1.12, "gemini": 1.10, "opencode": 1.11}
 SCRIPT = [["read", "db/deep/a.txt"], ["edit", "db/deep/a.txt"]]
 
 
