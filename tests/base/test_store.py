@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from playbind.base.store import Component, Store, StoreError, local_file, open_store
+from playbind.base.store import Component, StoreError, local_file, open_store
 from playbind.base.store.sqlite import Sqlite
 
 FIRST = ["CREATE TABLE notes (name TEXT PRIMARY KEY, count BIGINT NOT NULL)"]
@@ -126,7 +126,7 @@ def test_a_damaged_file_is_named(project):
 
 
 def test_a_store_that_stays_locked_fails_and_then_recovers(project):
-    with Store(Sqlite("test", lambda: local_file(project.root, "store"), wait_seconds=0.05), None) as store:
+    with Sqlite(project.root, lambda: local_file(project.root, "store"), wait_seconds=0.05) as store:
         run(store, "SELECT 1")
         with closing(sqlite3.connect(local_file(project.root, "store"))) as other:
             other.execute("BEGIN IMMEDIATE")

@@ -142,6 +142,14 @@ def nearest(word: str, candidates: Iterable[str]) -> str | None:
     return next(iter(get_close_matches(word, candidates[:_MOST_COMPARED], n=1)), None)
 
 
+def did_you_mean(word: str, candidates: Iterable[str], otherwise: str = "") -> str:
+    """A diagnostic's help for a name that is not known."""
+    near = nearest(word, candidates)
+    if near:
+        return f'did you mean "{near}"?'
+    return otherwise
+
+
 class PlaybindError(Exception):
     """Wrong usage or a broken environment: the work could not start or go on. The CLI exits with 2.
 

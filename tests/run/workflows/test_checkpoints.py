@@ -83,7 +83,7 @@ def test_a_checkpoint_that_fails_halfway_leaves_the_one_before(project, table):
 def test_a_driver_that_lost_its_claim_records_nothing(project, url, store):
     build(project, {"a": {"human": True}})
     id = run(project, "flow", "--store", url)["run"]
-    late = Checkpoints(store, project.root, store.scope("shop"), id)
+    late = Checkpoints(store, store.scope("shop"), id)
     stale = late.load(history=True)
     done = run(project, "--resume", id, "--answer", "First.", "--store", url)
     stale.state["a"] = "Second."

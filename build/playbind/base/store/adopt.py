@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from playbind.base.paths import STATE_FOLDER, state_path
 from playbind.base.state import Database, local_stamp, sign_state
-from playbind.base.store.backend import WAIT_SECONDS, StoreError
+from playbind.base.store.store import WAIT_SECONDS, StoreError
 
 _VERSIONS = "playbind_versions"
 # Their rows are never changed, so one that is not taken in is an event that its user will miss.
@@ -37,9 +37,8 @@ def adopt(root: Path, databases: Iterable[Database]) -> list[Path]:
                 unused += _combine(database.file, state_path(root, current))
             except sqlite3.Error as problem:
                 message = f"cannot take {database.file} into {current}: {problem}"
-                raise StoreError(
-                    "store-failed", message, "try again; if a file is damaged, delete it"
-                ) from None
+                remedy = "try again; if a file is damaged, delete it"
+                raise StoreError("store-failed", message, remedy) from None
             _rename(root, database.file.name, _old(database.file).name)
     return unused
 
@@ -84,13 +83,11 @@ def _combine(incoming: Path, current: Path) -> list[Path]:
                     _create(connection, table)
                 _add_rows(connection, table)
             connection.execute("COMMIT")
-            passed_over = any(
-                connection.execute(
-                    f"SELECT * FROM incoming.{table} EXCEPT SELECT * FROM main.{table}"
-                ).fetchall()
-                for table in theirs.keys() & _HISTORIES
-            )
-            return [_old(incoming)] if passed_over else []
+            for table in theirs.keys() & _HISTORIES:
+                passed_over = f"SELECT * FROM incoming.{table} EXCEPT SELECT * FROM main.{table}"
+                if connection.execute(passed_over).fetchall():
+                    return [_old(incoming)]
+            return []
         # Rows cannot pass between versions, but the incoming file as a whole migrates when it is opened.
         connection.execute("DETACH incoming")
         if in_use:

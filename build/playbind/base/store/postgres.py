@@ -1,13 +1,14 @@
 """PostgreSQL, shared by any number of machines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from playbind.base.store.backend import WAIT_SECONDS, StoreError, lock_number
+from playbind.base.store.store import CLAIM_SECONDS, WAIT_SECONDS, Store, StoreError, lock_number
 
 # So that a host which has vanished is an error, not a wait. The URL may override them.
 _DEFAULTS = {
@@ -26,15 +27,16 @@ _BEGIN = (
 _LITERAL_OR_MARK = re.compile(r"'[^']*'|\?")
 
 
-class Postgres:
+class Postgres(Store):
     remedy = "check that the server is up, that the URL is right, and that its user may create tables"
-    connections = 8
-    errors: tuple[type[Exception], ...] = (psycopg.Error,)
+    errors = (psycopg.Error,)
 
     def __init__(self, url: str) -> None:
         self._parameters: dict[str, Any] = _DEFAULTS | _parse(url) | _ENCODING
         host, port, database = (self._parameters.get(key, "") for key in ("host", "port", "dbname"))
-        self.name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
+        server = f"{host}:{port}".removesuffix(":")
+        super().__init__(f"postgresql://{server}/{database}", max_connections=8)
+        self.url = url
 
     def connect(self) -> psycopg.Connection[Any]:
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
@@ -57,15 +59,23 @@ class Postgres:
         cursor = connection.execute(marked, values)
         return cursor.fetchall() if cursor.description else []
 
+    @contextmanager
+    def claim(self, name: str) -> Iterator[None]:
+        with closing(self.connect()) as connection:
+            connection.execute(f"SET lock_timeout = '{CLAIM_SECONDS}s'")
+            try:
+                connection.execute(f"SELECT pg_advisory_lock({lock_number(name)})")
+            except psycopg.errors.LockNotAvailable:
+                raise TimeoutError from None
+            yield
+
 
 def _parse(url: str) -> dict[str, Any]:
     # libpq would take the rest of such a password for the host or database, and quote it in its errors.
     credentials = url.partition("://")[2].rpartition("@")[0]
     if not re.search("[@/?]", credentials):
-        try:
+        with suppress(psycopg.Error, ValueError):
             return conninfo_to_dict(url)
-        except (psycopg.Error, ValueError):
-            pass
     raise StoreError(
         "bad-store",
         "the store's URL cannot be read",

@@ -1,17 +1,14 @@
-"""SQLite, shared by the processes of one machine, and the backup of its runs.
-
-It is a hard link, which costs nothing to keep. Where no link can be made, as to another disk, it is a copy.
-"""
+"""SQLite, shared by the processes of one machine, and the backup of its runs."""
 
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from playbind.base.paths import state_path
+from playbind.base.paths import STATE_FOLDER, state_path
 from playbind.base.state import (
     backup_folder,
     displaced_databases,
@@ -21,71 +18,18 @@ from playbind.base.state import (
     local_stamp,
     sign_state,
 )
-from playbind.base.store.backend import WAIT_SECONDS
+from playbind.base.store.store import CLAIM_SECONDS, WAIT_SECONDS, Store, lock_number
 
 # A backup holds no write-ahead log, so it is current only while no connection is open. That rules out the
 # main store, which a server keeps open: an old record of a conversation could withhold a rule.
 _BACKED_UP = "runs-"
 
 
-def restore_backup(root: Path, file: Path) -> None:
-    """Bring back the database of an earlier state folder. To delete only the file is to start afresh."""
-    if not file.name.startswith(_BACKED_UP) or file.exists():
-        return
-    for backup in find_backups(root, ".sqlite"):
-        if backup.name == file.name or file.with_name(backup.name).exists():
-            continue
-        # Another process may come first. Or one may still have the old file open, so this is a copy.
-        with suppress(FileExistsError, FileNotFoundError), _draft(file) as draft:
-            draft.write_bytes(backup.read_bytes())
-            if not _link(draft, file) and not file.exists():
-                draft.rename(file)
-
-
-def keep_backup(root: Path, file: Path) -> None:
-    if not file.name.startswith(_BACKED_UP) or not file.exists():
-        return
-    folder = backup_folder(root)
-    if folder is None:
-        return
-    backup = folder / file.name
-    with suppress(OSError, sqlite3.Error):
-        if backup.exists() and file.samefile(backup):
-            return
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _draft(backup) as draft:
-            if not _link(file, draft):
-                with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(draft)) as copy:
-                    source.backup(copy)
-            draft.replace(backup)
-        for older in folder.glob(f"{_BACKED_UP}*.sqlite"):
-            if older != backup:
-                older.unlink()
-        expire_backups(folder)
-
-
-def _link(file: Path, link: Path) -> bool:
-    try:
-        os.link(file, link)
-    except OSError:
-        return False
-    return True
-
-
-@contextmanager
-def _draft(file: Path) -> Iterator[Path]:
-    draft = file.with_name(f".{os.urandom(8).hex()}")
-    try:
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def local_file(root: Path, name: str) -> Path:
     """A database in `.playbind/`, with all that its user stored before the folder was copied or restored."""
     stamp = local_stamp(root, "store", lasting=True)
     file = state_path(root, f"{name}-{stamp}.sqlite")
-    restore_backup(root, file)
+    _restore_backup(root, file)
     own = [database for database in displaced_databases(root) if is_trusted(root, database)]
     if own:
         import logging
@@ -105,17 +49,17 @@ class _Connection(sqlite3.Connection):
     def close(self) -> None:
         super().close()  # which moves the write-ahead log into the file
         if hasattr(self, "file"):
-            keep_backup(self.file.parents[1], self.file)
+            _keep_backup(self.file.parents[1], self.file)
 
 
-class Sqlite:
-    remedy = "check that it may be written and that the disk has room; if it is damaged, delete it"
-    connections = 1  # there is one writer anyway, and threads queue more fairly than SQLite polls
-    errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
+class Sqlite(Store):
+    remedy = "check that it may be written and that the disk is not full; if it is damaged, delete it"
+    errors = (sqlite3.Error, OSError)
 
-    def __init__(self, name: str, locate: Callable[[], Path], wait_seconds: float = WAIT_SECONDS) -> None:
-        self.name = name
-        self._locate, self._wait_seconds = locate, wait_seconds
+    def __init__(self, root: Path, locate: Callable[[], Path], wait_seconds: float = WAIT_SECONDS) -> None:
+        # There is one writer anyway, and threads queue more fairly than SQLite polls.
+        super().__init__(str(root / STATE_FOLDER), max_connections=1)
+        self._root, self._locate, self._wait_seconds = root, locate, wait_seconds
 
     def connect(self) -> _Connection:
         file = self._locate()
@@ -149,6 +93,14 @@ class Sqlite:
     def execute(self, connection: _Connection, statement: str, values: Sequence[object]) -> list[Any]:
         return connection.execute(statement, values).fetchall()
 
+    def claim(self, name: str) -> AbstractContextManager[object]:
+        from filelock import FileLock  # slow to load, and hooks claim nothing
+
+        return FileLock(self.claim_file(name), timeout=CLAIM_SECONDS)
+
+    def claim_file(self, name: str) -> Path:
+        return state_path(self._root, f"runs/{lock_number(name):x}.lock")
+
 
 def _use_write_ahead_log(connection: sqlite3.Connection, wait_seconds: float) -> None:
     """When two processes switch a new file at once, SQLite fails one of them without waiting."""
@@ -156,9 +108,60 @@ def _use_write_ahead_log(connection: sqlite3.Connection, wait_seconds: float) ->
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
+            return
         except sqlite3.OperationalError as problem:
             if problem.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-        else:
+
+
+def _restore_backup(root: Path, file: Path) -> None:
+    """Bring back the database of an earlier state folder. To delete only the file is to start afresh."""
+    if not file.name.startswith(_BACKED_UP) or file.exists():
+        return
+    for backup in find_backups(root, ".sqlite"):
+        if backup.name == file.name or file.with_name(backup.name).exists():
+            continue
+        # Another process may come first. Or one may still have the old file open, so this is a copy.
+        with suppress(FileExistsError, FileNotFoundError), _draft(file) as draft:
+            draft.write_bytes(backup.read_bytes())
+            if not _link(draft, file) and not file.exists():
+                draft.rename(file)
+
+
+def _keep_backup(root: Path, file: Path) -> None:
+    """A hard link, which costs nothing to keep. Where none can be made, as to another disk, a copy."""
+    folder = file.name.startswith(_BACKED_UP) and file.exists() and backup_folder(root)
+    if not folder:
+        return
+    backup = folder / file.name
+    with suppress(OSError, sqlite3.Error):
+        if backup.exists() and file.samefile(backup):
             return
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _draft(backup) as draft:
+            if not _link(file, draft):
+                with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(draft)) as copy:
+                    source.backup(copy)
+            draft.replace(backup)
+        for older in folder.glob(f"{_BACKED_UP}*.sqlite"):
+            if older != backup:
+                older.unlink()
+        expire_backups(folder)
+
+
+def _link(file: Path, link: Path) -> bool:
+    try:
+        os.link(file, link)
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def _draft(file: Path) -> Iterator[Path]:
+    draft = file.with_name(f".{os.urandom(8).hex()}")
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,65 +1,78 @@
-"""Open a store, and run transactions on it from any thread."""
+"""Transactions from any thread, and the migration of each component's tables, on any database."""
 
+import hashlib
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from playbind.base.diagnostics import PlaybindError
-from playbind.base.paths import STATE_FOLDER
-from playbind.base.store.backend import (
-    WAIT_SECONDS,
-    Backend,
-    Component,
-    Sql,
-    StoreError,
-    failure,
-    migrate,
-    stored_version,
-)
-from playbind.base.store.sqlite import Sqlite, local_file
 
+# How long to wait for a connection or a lock. An agent waits this long before it is served without the guard.
+WAIT_SECONDS = 5
+# The claim of a process that has just been killed may take a moment to go.
+CLAIM_SECONDS = 1
 # After a slow failure to connect, callers get that error at once for this long.
 _REST_SECONDS = 10
 
 
-def open_store(root: Path, url: str | None = None) -> "Store":
-    """The project's own SQLite, or what `url` names. Nothing is touched before the first transaction."""
-    url = (url or "").strip()
-    if not url:
-        return Store(Sqlite(str(root / STATE_FOLDER), lambda: local_file(root, "store")), None)
-    if not url.startswith(("postgresql://", "postgres://")):
-        remedy = f"give a URL that starts with postgresql://, or none to use SQLite in {STATE_FOLDER}/"
-        raise StoreError("bad-store", "the store's URL is not a PostgreSQL one", remedy)
-    try:
-        from playbind.base.store.postgres import Postgres
-    except ImportError:
-        remedy = 'in your clone of playbind, run `pip install ".[postgres]"`'
-        raise StoreError("missing-extra", "a PostgreSQL store needs the postgres extra", remedy) from None
-    return Store(Postgres(url), url)
+class StoreError(PlaybindError):
+    """The store cannot be used. The message never holds a password."""
 
 
-@dataclass
-class _Session:
+class Sql(Protocol):
+    def __call__(self, statement: str, /, *values: object) -> list[Any]:
+        """Run one statement, with a `?` for each value, and return its rows as tuples."""
+
+
+@dataclass(frozen=True)
+class Component:
+    """`migrations` holds the statements of each version, oldest first. Once released, only append to it.
+
+    TEXT, BIGINT and DOUBLE PRECISION mean the same in both databases, as do ON CONFLICT and RETURNING.
+    PostgreSQL's TEXT cannot hold a NUL, so keep free text as JSON.
+    """
+
+    name: str
+    migrations: Sequence[Sequence[str]]
+
+
+class _Session(NamedTuple):
     connection: Any
-    migrated: set[str] = field(default_factory=set)
+    migrated: set[str]
 
 
-class Store:
-    def __init__(self, backend: Backend, url: str | None) -> None:
-        self.url = url  # None for the project's own SQLite. It may hold a password: print `name`.
-        self._backend = backend
+class Store(ABC):
+    url: str | None = None  # None for the project's own SQLite. It may hold a password: print `name`.
+    remedy: str
+    errors: tuple[type[Exception], ...]
+
+    def __init__(self, name: str, max_connections: int) -> None:
+        self.name = name
         self._idle: list[_Session] = []
-        self._turns = threading.Semaphore(backend.connections)
+        self._turns = threading.Semaphore(max_connections)
         self._outage: tuple[float, Exception] | None = None
 
-    @property
-    def name(self) -> str:
-        return self._backend.name
+    @abstractmethod
+    def connect(self) -> Any: ...
+
+    @abstractmethod
+    def is_current(self, connection: Any) -> bool:
+        """Whether an idle connection still leads to the database."""
+
+    @abstractmethod
+    def begin(self, connection: Any, lock: str | None) -> None: ...
+
+    @abstractmethod
+    def execute(self, connection: Any, statement: str, values: Sequence[object]) -> list[Any]: ...
+
+    @abstractmethod
+    def claim(self, name: str) -> AbstractContextManager[object]:
+        """A lock that outlasts transactions, and ends with its process. Raises `TimeoutError` if taken."""
 
     def scope(self, project: str | None) -> str:
         """What to keep in a row's `project` column, given the setting of that name."""
@@ -77,12 +90,12 @@ class Store:
         Keep it short and never nest it: on SQLite every transaction waits for every other.
         """
         if not self._turns.acquire(timeout=WAIT_SECONDS):
-            raise failure(self._backend, "it is too busy")
+            raise self.failure("it is too busy")
         try:
-            session = self._begin(component, None if lock is None else f"{component.name} {lock}")
-            sql = partial(self._execute, session)
+            session = self._begin(component, lock and f"{component.name} {lock}")
+            sql = partial(self._sql, session)
             try:
-                stored_version(sql, component)  # a newer replica may have migrated since
+                _stored_version(sql, component)  # a newer replica may have migrated since
                 yield sql
                 sql("COMMIT")
             except BaseException:
@@ -91,6 +104,10 @@ class Store:
             self._idle.append(session)
         finally:
             self._turns.release()
+
+    def failure(self, cause: object) -> StoreError:
+        message = f"cannot use the store {self.name}: {' '.join(str(cause).split())}"
+        return StoreError("store-failed", message, self.remedy)
 
     def close(self) -> None:
         """Close the idle connections. A later transaction opens a new one."""
@@ -104,52 +121,75 @@ class Store:
         self.close()
 
     def _take_idle(self) -> _Session | None:
-        try:
+        with suppress(IndexError):
             return self._idle.pop()
-        except IndexError:
-            return None
+        return None
 
     def _begin(self, component: Component, lock: str | None) -> _Session:
-        errors: tuple[type[Exception], ...] = (StoreError, *self._backend.errors)
+        errors: tuple[type[Exception], ...] = (StoreError, *self.errors)
         while True:
             idle = self._take_idle()
-            session = idle or _Session(self._connect())
+            session = idle or _Session(self._connect(), set())
             try:
-                if idle and not self._backend.is_current(session.connection):
-                    raise failure(self._backend, "it was replaced")
+                if idle and not self.is_current(session.connection):
+                    raise self.failure("it was replaced")
                 if component.name not in session.migrated:
-                    self._backend.begin(session.connection, "migrations")
-                    migrate(partial(self._execute, session), component)
-                    self._execute(session, "COMMIT")
+                    self.begin(session.connection, "migrations")
+                    _migrate(partial(self._sql, session), component)
                     session.migrated.add(component.name)
-                self._backend.begin(session.connection, lock)
+                self.begin(session.connection, lock)
+                return session
             except errors as error:
                 # That an idle connection was lost, as in a restart of the server, is no reason to fail.
-                lost = idle and not self._backend.is_current(session.connection)
+                is_lost = idle and not self.is_current(session.connection)
                 session.connection.close()
-                if lost:
+                if is_lost:
                     continue
                 if isinstance(error, StoreError):
                     raise
-                raise failure(self._backend, error) from None
-            else:
-                return session
+                raise self.failure(error) from None
 
     def _connect(self) -> Any:
         started = time.monotonic()
         if self._outage and started < self._outage[0]:
-            raise failure(self._backend, self._outage[1])
+            raise self.failure(self._outage[1])
         try:
-            return self._backend.connect()
+            return self.connect()
         except PlaybindError as error:
             raise StoreError(*error.args) from None
-        except self._backend.errors as error:
+        except self.errors as error:
             if time.monotonic() - started > 1:
                 self._outage = (time.monotonic() + _REST_SECONDS, error)
-            raise failure(self._backend, error) from None
+            raise self.failure(error) from None
 
-    def _execute(self, session: _Session, statement: str, /, *values: object) -> list[Any]:
+    def _sql(self, session: _Session, statement: str, /, *values: object) -> list[Any]:
         try:
-            return self._backend.execute(session.connection, statement, values)
-        except self._backend.errors as error:
-            raise failure(self._backend, error) from None
+            return self.execute(session.connection, statement, values)
+        except self.errors as error:
+            raise self.failure(error) from None
+
+
+def lock_number(name: str) -> int:
+    """PostgreSQL names its advisory locks by a signed 64-bit number."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+
+
+def _migrate(sql: Sql, component: Component) -> None:
+    sql("CREATE TABLE IF NOT EXISTS playbind_versions (component TEXT PRIMARY KEY, version BIGINT NOT NULL)")
+    for version in range(_stored_version(sql, component), len(component.migrations)):
+        for statement in component.migrations[version]:
+            sql(statement)
+        sql("DELETE FROM playbind_versions WHERE component = ?", component.name)
+        sql("INSERT INTO playbind_versions VALUES (?, ?)", component.name, version + 1)
+    sql("COMMIT")
+
+
+def _stored_version(sql: Sql, component: Component) -> int:
+    """Refuses a version that is newer than the component's."""
+    query = "SELECT coalesce(max(version), 0) FROM playbind_versions WHERE component = ?"
+    version, known = int(sql(query, component.name)[0][0]), len(component.migrations)
+    if version > known:
+        message = f"the store's {component.name} tables are at version {version}"
+        message += f", and this playbind knows up to version {known}"
+        raise StoreError("newer-store", message, "upgrade playbind")
+    return version

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from playbind.base.paths import state_folder
 from playbind.base.state import find_backups
-from playbind.base.store.backend import WAIT_SECONDS, StoreError
 from playbind.base.store.sqlite import local_file
+from playbind.base.store.store import WAIT_SECONDS, StoreError
 
 
 class ActiveTask(NamedTuple):

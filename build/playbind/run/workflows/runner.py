@@ -20,7 +20,7 @@ from playbind.run.workflows import agenda
 from playbind.run.workflows.agenda import LastAnswer, Run, RunLogEntry
 from playbind.run.workflows.answers import brief, checked_input, load_code, named_code
 from playbind.run.workflows.attempt import Driver, StepModel, load_workflow, read_script, unscripted
-from playbind.run.workflows.checkpoints import Checkpoints, expire, remove_lock_file, run_store
+from playbind.run.workflows.checkpoints import RUNS, Checkpoints, expire, run_store
 
 DEFAULT_RUN_DAYS = 30
 
@@ -118,8 +118,9 @@ class Runner:
         """Remove a run in any state. Returns it as it stood."""
         with self._checkpoints(id) as saved, saved.claim():
             run = self._load(saved)
-            saved.delete()
-        remove_lock_file(self.store, saved.root, saved.project, saved.id)
+            with saved.store.transaction(RUNS, lock=saved.id) as sql:
+                saved.delete(sql)
+        saved.remove_claim_file()
         return run
 
     def resume_command(self, run: Run) -> str:
@@ -236,8 +237,8 @@ class Runner:
         root = self.playbook.root
         project = self.store.scope(self.playbook.manifest.settings.project)
         with run_store(root, self.store) as store:
-            expire(store, root, project, self.clock() - self._days * _DAY)
-            yield Checkpoints(store, root, project, id)
+            expire(store, project, self.clock() - self._days * _DAY)
+            yield Checkpoints(store, project, id)
 
     def _load(self, saved: Checkpoints) -> Run:
         run = saved.load(history=not self.for_agent)

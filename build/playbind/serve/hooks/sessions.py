@@ -138,7 +138,7 @@ def open_sessions(root: Path) -> Store:
     def locate() -> Path:
         return state_path(root, f"hooks/sessions-{local_stamp(root, 'hooks', lasting=True)}.sqlite")
 
-    return Store(Sqlite(os.fspath(root / STATE_FOLDER / "hooks"), locate), None)
+    return Sqlite(root, locate)
 
 
 @contextmanager
