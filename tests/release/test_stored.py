@@ -64,7 +64,7 @@ def assert_sends_only_what_is_new(reply):
 
 @pytest.mark.parametrize("activity", ["review", "implement", "deploy"])
 def test_bundles_give_every_instruction_without_a_rebuild(released, facts, bundles, activity):
-    released.write(dict.fromkeys(released.files("content")))
+    shutil.rmtree(released.root / "content")
     # The lines that name a source, and the notices at the end, may be reworded.
     instructions = re.sub(r"(?m)^(===|Precedence:) .*", "", facts["instructions"][activity])
     for reply in (printed(released, "get", activity), released.playbook().instructions([activity])):
@@ -156,7 +156,6 @@ def test_a_task_keeps_its_status_and_log(released, facts):
 
 
 def test_a_task_keeps_its_baseline_and_spent_retry(released):
-    released.build()
     failure = printed(released, "task", "verify", "add-total", exit_code=1)
     assert "specs/prices.txt" in failure
     assert "notes.txt" not in failure
@@ -200,7 +199,7 @@ def test_an_agent_goes_on_over_mcp(released, bundles, store):
     with serving(released, *store["flags"]) as server:
         for path, data in bundles.items():
             served = json.loads(fetch(server.address + path.removeprefix("dist"))[2])
-            assert outline(served) == outline(json.loads(data))
+            assert_same(outline(served), outline(json.loads(data)))
         for conversation in ({"conversation": store["handle"]}, {"client_key": claude_key(released)}):
             reply = server.call("getInstructions", activities=["implement"], **conversation)
             assert_sends_only_what_is_new(reply)

@@ -6,12 +6,14 @@ from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.checks.records import LIFT_MINUTES, lift
 from playbind.checks.rules import checks_in
 from playbind.cli.bundles import current_playbook
-from playbind.cli.printing import printable
+from playbind.cli.options import json_option, output_format
+from playbind.cli.printing import print_json, printable
 
 
 @click.command("allow")
 @click.argument("rule", metavar="ID")
 @click.option("--because", "reason", required=True, metavar="REASON", help="Why the rule does not fit now.")
+@json_option
 def command(rule: str, reason: str) -> None:
     """Lift the checks of one rule in this work tree, for 30 minutes.
 
@@ -29,4 +31,7 @@ def command(rule: str, reason: str) -> None:
         message = f'"{rule}" is in the system layer, which has no exceptions'
         raise PlaybindError("system-rule", message, f"follow it, or change {checks[rule].source}")
     lift(playbook.root, rule, reason.strip())
-    click.echo(f'"{printable(rule)}" is lifted in this work tree for {LIFT_MINUTES} minutes.')
+    if output_format() == "json":
+        print_json({"rule": rule, "minutes": LIFT_MINUTES})
+    else:
+        click.echo(f'"{printable(rule)}" is lifted in this work tree for {LIFT_MINUTES} minutes.')
