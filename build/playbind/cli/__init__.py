@@ -69,13 +69,13 @@ COMMANDS = {
 )
 @click.version_option(__version__, prog_name="playbind")
 def main(root: Path | None) -> None:
-    """Give coding agents the instructions that their work needs, and no others.
+    """Give coding agents each rule at its moment, and check by code that they follow it.
 
     \b
-    To start in a repository that has instruction files:
-      playbind import                     # or `playbind init`, if it has none
-      playbind connect claude             # or codex, gemini, copilot, cursor, opencode
-      playbind get --path src/app.py      # what an agent gets for that file
+    To start:
+      playbind lint             # find faults in the instruction files that you have
+      playbind new rule NAME    # write a rule with a check
+      playbind connect claude   # or codex, gemini, copilot, cursor, opencode
     """
     # Python's last collection, on exit, would be a tenth of a short command.
     atexit.register(gc.freeze)
