@@ -64,6 +64,25 @@ def test_code(before, after, expected):
     assert lines(CODE, before, after) == expected
 
 
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("other = fetch(first, second)  # type: ignore\n", []),
+        ("results = fetch(first, third)  # type: ignore\n", []),
+        ("other = fetch(first, third)  # type: ignore\n", [1]),
+        ("results = fetch(first, second)  # type: ignore # type: ignore\n", [1]),
+        ("results = fetch(first, second)  # noqa\n", [1]),
+        (
+            "results = fetch(first, third)  # type: ignore\nresults = fetch(first, second)  # type: ignore\n",
+            [1],
+        ),
+    ],
+)
+def test_an_edited_line_may_keep_its_old_match(after, expected):
+    check = Check("r", "forbid_text", ["type: ignore", "noqa"])
+    assert lines(check, "results = fetch(first, second)  # type: ignore\n", after) == expected
+
+
 def test_an_edit_inside_a_long_match_is_not_a_new_match():
     check = Check("r", "forbid_code", [{"kind": "class_definition"}])
     assert lines(check, "class A:\n  a = 1\n", "class B:\n  a = 1\nclass A:\n  a = 2\n") == [1]
@@ -79,6 +98,13 @@ def test_a_search_of_siblings_can_be_stopped(monkeypatch):
     monkeypatch.setattr("playbind.checks.code._SIBLING_SECONDS", 0.2)
     with pytest.raises(TimeoutError):
         lines(check, "", "f(a)\n" * 100_000)
+
+
+@pytest.mark.parametrize("path", ["a.py", "a.js", "a.tsx"])
+@pytest.mark.parametrize("pattern", ['load("fs")', "load('fs')"])
+def test_a_pattern_finds_a_string_in_either_quotes(path, pattern):
+    text = "load('fs')\nload(\"fs\")\nload('os')\n"
+    assert lines(Check("r", "forbid_code", [pattern]), "", text, path) == [1, 2]
 
 
 def test_a_call_is_found_in_go():

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support.checks import NO_PRINT, rule, start, verify, violations
+from support.checks import NO_PRINT, example, rule, start, verify, violations
 from support.project import CHECKOUT, Project, activity, document
 
 TODO = rule({"forbid_text": "TODO"})
@@ -117,6 +117,74 @@ def test_what_a_merge_brings_is_not_new(project):
     project.git("merge", "--quiet", "--no-commit", "main")
     assert violations(project, "--staged") == []
     assert violations(project.write({"b": "TODO"})) == ["r b:1"]
+
+
+FUNCTION = "def f():\n    # TODO\n    return 1\n"
+REST = "a = 1\nb = 2\nc = 3\nd = 4\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"src/a": REST, "src/b": FUNCTION}, []),
+        ({"src/a": None, "src/b": FUNCTION, "src/c": REST}, []),
+        ({"src/b": FUNCTION}, ["r src/b:2"]),
+        ({"src/a": REST, "src/b": FUNCTION, "src/c": FUNCTION}, ["r src/c:2"]),
+        ({"src/a": None, "src/b": FUNCTION, "src/c": FUNCTION + REST}, ["r src/b:2"]),
+        ({"src/a": REST, "src/b": "def g():\n    # TODO\n    return 2\n"}, ["r src/b:2"]),
+        ({"tools/a": REST, "src/b": FUNCTION}, ["r src/b:2"]),
+    ],
+)
+def test_code_that_moves_between_covered_files_is_not_new(project, files, expected):
+    rules = {"r": rule({"forbid_text": "TODO"}, applies_to=["src/*"])}
+    start(project, rules, {"src/a": FUNCTION + REST, "tools/a": FUNCTION + REST})
+    assert violations(project.write(files)) == expected
+
+
+def test_a_protected_file_that_git_puts_back_with_crlf_is_as_it_was(project):
+    on_branch(start(project, {"r": MIGRATIONS}, {"db/1": "a\n", ".gitattributes": "db/* text eol=crlf\n"}))
+    project.write({"db/1": "b\n"}).commit().git("restore", "--source=main", "db/1")
+    assert (project.root / "db/1").read_bytes() == b"a\r\n"
+    assert violations(project) == violations(project, "--base", "main") == []
+
+
+def test_history_says_that_a_clone_is_shallow(project):
+    start(project, {"r": TODO}).write({"a": "TODO"}).commit()
+    assert "shallow" not in project.run("verify", "--history", 9).stderr
+    project.write({".git/shallow": project.git("rev-parse", "HEAD")})
+    assert "--unshallow" in project.run("verify", "--history", 9).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("pytest", 1),
+        ("uv run pytest", 1),
+        ("uv run --frozen true; python -m pytest", 1),
+        ("uv run --frozen python -m pytest", 0),
+        ("uv run --frozen sh -c 'cd api && pytest'", 0),
+        ("pytest --version", 0),
+    ],
+)
+def test_unless_names_the_right_way_to_run_a_command(project, text, code):
+    check = {"forbid_command": "pytest", "unless": ["uv run --frozen", "pytest --version"]}
+    start(project, {"r": rule(check, "No." + example("good", "uv run --frozen pytest", "sh"))})
+    assert verify(project, "--command", text)["code"] == code
+
+
+def test_a_file_that_can_hold_no_comment_takes_a_trailer(project):
+    on_branch(start(project, {"r": TODO})).write({"a.json": '"TODO"', "a.py": "TODO"})
+    helps = [entry["help"] for entry in verify(project)["diagnostics"]]
+    assert ["Playbind-Allow: r" in text for text in helps] == [True, False]
+    project.commit().git("commit", "--quiet", "--amend", "-m", "Add\n\nPlaybind-Allow: r it is data")
+    assert violations(project, "--base", "main") == ["r a.py:1"]
+
+
+@pytest.mark.parametrize("name", ["master", "trunk", "develop"])
+def test_the_default_branch_may_have_another_name(project, name):
+    start(project, {"r": CHANGESET}).git("branch", "--move", name)
+    on_branch(project).write({"news/a": "a"}).commit()
+    assert violations(project.write({"src/a": "a"})) == []
 
 
 def test_the_whole_branch_decides_what_is_protected(project):
@@ -246,7 +314,7 @@ def test_history_runs_nothing_and_fails_for_no_violation(project):
     rules = [{"id": "db", "commits": []}, {"id": "r", "commits": [commits[3], commits[0]]}]
     assert verify(project, "--history", "9") == {"code": 0, "commits": 5, "rules": rules}
     assert (
-        f"r: broken in 1 of 2 commits\n  {commits[3][:12]}  a:1\n"
+        f"r: broken in 1 of 2 commits\n  {commits[3][:12]}  a:1  TODO 2\n"
         in project.run("verify", "--history", 2).stdout
     )
     assert not (project.root / "ran").exists()

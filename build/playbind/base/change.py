@@ -216,7 +216,7 @@ def _text(path: str, data: bytes | None) -> str:
     return text
 
 
-def _is_same(old: Version, new: Version) -> bool:
+def _is_same(old: Version, new: Version, *, as_lf: bool = False) -> bool:
     """Git may list a file as changed twice, in a commit and on disk, where the second undoes the first."""
     if not isinstance(old, Blob) or new is None:
         return old is None and new is None
@@ -225,6 +225,8 @@ def _is_same(old: Version, new: Version) -> bool:
     data = read_file(new)
     if data is None or old.mode != _mode(new, old.mode):
         return False
+    if as_lf:
+        data = data.replace(b"\r\n", b"\n")
     stored = b"blob %d\0%b" % (len(data), data)
     return old.name in (hashlib.sha1(stored).hexdigest(), hashlib.sha256(stored).hexdigest())
 
@@ -271,7 +273,10 @@ def _combine(diffs: Iterable[_Diff]) -> _Diff:
     combined: _Diff = {}
     for diff in diffs:
         for path, (old, new) in diff.items():
-            combined[path] = combined.get(path, (old, new))[0], new
+            first = combined.get(path, (old, new))[0]
+            # Git may give a file CRLF line ends when it puts it back.
+            is_restored = first is not old and _is_same(first, new, as_lf=True)
+            combined[path] = first, first if is_restored else new
     return combined
 
 

@@ -15,6 +15,7 @@ UNKNOWN = "\0"  # in a word, where the shell would put the value of a variable o
 # The options that take a value, by program or by program and subcommand. Without this, the message in
 # `git commit -m --amend` would be an option, and the folder in `git -C api push` a subcommand.
 _VALUED_OPTIONS = {
+    "bun": "-F --cwd --filter",
     "cargo": "-C -Z -p --color --config --manifest-path",
     "conda run": "-n -p --cwd --name --prefix",
     "doas": "-C -u",
@@ -33,6 +34,7 @@ _VALUED_OPTIONS = {
     "git push": "-o --push-option --repo",
     "git stash": "-m --message",
     "git tag": "-F -m -u --message",
+    "go": "-C",
     "grep": "-A -B -C -e -f -m --regexp",
     "helm": "-n --kube-context --kubeconfig --namespace",
     "ionice": "-c -n",
@@ -124,7 +126,10 @@ class CommandPattern(NamedTuple):
         command = read_command_line(words)
         if command.arguments[: len(pattern.arguments)] != pattern.arguments:
             return False
-        if ("--help", "") in command.options and ("--help", "") not in pattern.options:
+        asks_help = {"--help"}
+        if words[-1] == "-h" and (pattern.arguments or len(words) == 2):  # elsewhere it means host or human
+            asks_help.add("-h")
+        if asks_help & (dict(command.options).keys() - dict(pattern.options).keys()):
             return False
         return all(_has_option(command, name, value) for name, value in pattern.options)
 
@@ -145,6 +150,9 @@ def read_command_line(words: Words, most_arguments: int | None = None) -> Comman
     options_ended = False
     while rest:
         word = rest[-1]
+        if (program == "cargo" and word.startswith("+")) or (program == "make" and _is_assignment(word)):
+            options.append((rest.pop(), ""))
+            continue
         if options_ended or not re.match(r"-\S", word) or re.match(r"--?[\w-]*\s", word):
             if len(arguments) == most_arguments:
                 break

@@ -129,7 +129,8 @@ class Repository:
         """Where HEAD left the default branch. It is HEAD itself if there is no such branch."""
         remote_head = self.lookup("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
         current = self.lookup("symbolic-ref", "--quiet", "HEAD")
-        for name in filter(None, (remote_head.removeprefix("refs/remotes/origin/"), "main", "master")):
+        names = (remote_head.removeprefix("refs/remotes/origin/"), "main", "master", "trunk", "develop")
+        for name in filter(None, names):
             refs = {f"refs/remotes/origin/{name}", f"refs/heads/{name}"}
             existing = set(self.lookup("for-each-ref", "--format=%(refname)", *refs).split()) & refs
             if existing:

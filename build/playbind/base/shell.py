@@ -39,6 +39,7 @@ class ShellCommand(NamedTuple):
     input_file: str = ""
     writes_file: bool = False  # its output is redirected to a file
     after: tuple[Words, ...] = ()  # the commands that `&&` makes it wait for: it runs only if they succeed
+    wrappers: tuple[Words, ...] = ()  # the commands that start it, such as `sudo` or `bash -c`
 
 
 def may_name(text: str, programs: Iterable[str]) -> bool:
@@ -104,6 +105,7 @@ class _ShellReader:
         self._functions: dict[str, Node] = {}
         self._here_documents: dict[str, str] = {}
         self._parses = 0
+        self._wrappers: tuple[Words, ...] = ()
 
     def read(self, text: str, after: tuple[Words, ...]) -> None:
         source = text.replace(UNKNOWN, "${x}").replace("\r\n", "\n").encode(errors="replace")
@@ -229,7 +231,7 @@ class _ShellReader:
         return words
 
     def _run(self, command: ShellCommand, piped: str) -> None:
-        self.commands.append(command)
+        self.commands.append(command._replace(wrappers=self._wrappers))
         program, *arguments = command.words
         if program in ("cd", "pushd"):
             folders = [word for word in arguments if word not in ("-L", "-P", "--")] or ["~"]
@@ -237,11 +239,13 @@ class _ShellReader:
         body = self._functions.pop(program, None)  # read once, since it may call itself
         if body:
             self._visit(body, command.after)
+        self._wrappers += (command.words,)
         for words in wrapped_commands(command.words):
             self._run(command._replace(words=words), piped)
         text = shell_text_of(command.words, piped)
         if text:
             self._read_in_subshell(text, command.after)
+        self._wrappers = self._wrappers[:-1]
 
     def _printed_by(self, command: ShellCommand) -> str:
         """What it writes to a pipe, where the text itself says so."""

@@ -45,7 +45,25 @@ class CurrentBranch:
     @cached_property
     def change(self) -> Change:
         """All that the branch has done."""
-        return self._read_change(self.root, self.start)
+        return self.since(self.start)
+
+    @cached_property
+    def head(self) -> str:
+        return self._repository.commit()
+
+    @cached_property
+    def merged(self) -> str:
+        """The other side of the merge that is under way, or of the last one after `since`."""
+        if not self.in_git:
+            return ""
+        commits = f"{self._since}..HEAD"
+        last = self._since and self._repository.lookup(
+            "rev-list", "--merges", "--first-parent", "-1", commits
+        )
+        return self._repository.commit("MERGE_HEAD") or (last and self._repository.commit(f"{last}^2"))
+
+    def since(self, commit: str) -> Change:
+        return self._read_change(self.root, commit)
 
     def text_at(self, commit: str, path: str) -> str | None:
         """None if the commit has no such file, and empty if that is not text."""

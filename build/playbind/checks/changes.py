@@ -1,13 +1,13 @@
 """Judge a change: `forbid_text`, `forbid_code`, `protect` and `require_change`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import groupby
 from typing import TYPE_CHECKING
 
-from playbind.base.change import Change
+from playbind.base.change import Change, from_edit, since_commit
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.base.git import run_git
 from playbind.base.globs import FileIndex
@@ -36,10 +36,10 @@ def judge_edit(checks: Iterable[Check], change: Change, settings: "Settings") ->
     checks = list(checks)
     branch = CurrentBranch(settings.root)
     matches, problems = _judge_texts(checks, change, settings)
-    violations = []
-    for path in dict.fromkeys(violation.path for violation in matches):
-        if not _is_ignored(branch, path):
-            violations += _not_in_head([match for match in matches if match.path == path], change, branch)
+    ignored = {path for path in {match.path for match in matches} if _is_ignored(branch, path)}
+    violations = [match for match in matches if match.path not in ignored]
+    if violations and branch.in_git:
+        violations = _new_since_head(violations, change, settings, branch)
     for violation in _protected(checks, change):
         path, check = violation.path, violation.check
         if not branch.in_git or _is_ignored(branch, path):
@@ -47,8 +47,8 @@ def judge_edit(checks: Iterable[Check], change: Change, settings: "Settings") ->
         else:
             at_start = branch.text_at(branch.start, path)
         if change.after(path) != at_start and not (check.allow_new and at_start is None):
-            violations.append(_with_trailer(violation, branch))
-    return verdict_of(with_lifts(violations, settings.root), problems)
+            violations.append(violation)
+    return verdict_of(with_lifts(_with_trailers(violations, branch), settings.root), problems)
 
 
 def judge_change(
@@ -57,6 +57,7 @@ def judge_change(
     """What has been done in the work tree. See `CurrentBranch` for `since` and `message`."""
     branch = CurrentBranch(settings.root, since, message)
     violations, problems = find_violations(checks, change, settings, branch)
+    violations = without_merged(violations, settings, branch)
     return verdict_of(with_lifts(violations, settings.root), problems)
 
 
@@ -71,9 +72,9 @@ def find_violations(
         return branch.change if branch.in_git else change
 
     for violation in _protected(checks, change):
-        how = whole().paths.get(violation.path)
+        how = not violation.check.generated and whole().paths.get(violation.path)
         if how and not (violation.check.allow_new and how == "added"):
-            violations.append(_with_trailer(violation, branch))
+            violations.append(violation)
     files, all_files = FileIndex(change.paths), cache(lambda: FileIndex(whole().paths))
     for check in checks:
         if check.kind != "require_change":
@@ -81,8 +82,18 @@ def find_violations(
         causes = [path for path in check.paths_in(files) if path in whole().paths]
         if causes and not any(all_files().matching(check.values)):
             what = f"this file changed, and none that matches {' or '.join(check.values)} did"
-            violations.append(_with_trailer(Violation(check, what, Place(causes[0], width=0)), branch))
-    return violations, problems
+            violations.append(Violation(check, what, Place(causes[0], width=0)))
+    return _with_trailers(violations, branch), problems
+
+
+def without_merged(
+    violations: list[Violation], settings: "Settings", branch: CurrentBranch
+) -> list[Violation]:
+    """What a merge brings from the other branch is not new, even in a file that had a conflict."""
+    if not violations or not branch.merged:
+        return violations
+    also_there, _ = find_violations(_checks_of(violations), branch.since(branch.merged), settings, branch)
+    return [violation for violation in violations if violation in also_there]
 
 
 def _protected(checks: Sequence[Check], change: Change) -> Iterator[Violation]:
@@ -91,13 +102,22 @@ def _protected(checks: Sequence[Check], change: Change) -> Iterator[Violation]:
     for check in checks:
         for path in check.paths_in(files) if check.kind == "protect" else ():
             what = f"this file is protected, and may not be {change.paths[path]}"
+            if check.generated:
+                what = "this file is generated, and may not be edited by hand"
             yield Violation(check, what, Place(path, width=0))
 
 
-def _with_trailer(violation: Violation, branch: CurrentBranch) -> Violation:
-    if violation.check.is_system:
-        return violation
-    return violation._replace(excuse=branch.excuse(violation.check.rule))
+def _checks_of(violations: Iterable[Violation]) -> list[Check]:
+    return list({id(violation.check): violation.check for violation in violations}.values())
+
+
+def _with_trailers(violations: Iterable[Violation], branch: CurrentBranch) -> list[Violation]:
+    excused = []
+    for violation in violations:
+        if not violation.check.is_system and not violation.takes_comment:
+            violation = violation._replace(excuse=violation.excuse or branch.excuse(violation.check.rule))
+        excused.append(violation)
+    return excused
 
 
 def _is_ignored(branch: CurrentBranch, path: str) -> bool:
@@ -105,19 +125,22 @@ def _is_ignored(branch: CurrentBranch, path: str) -> bool:
     return branch.in_git and not run_git(branch.root, "check-ignore", "--quiet", f"./{path}").returncode
 
 
-def _not_in_head(violations: list[Violation], change: Change, branch: CurrentBranch) -> list[Violation]:
+def _new_since_head(
+    violations: list[Violation], edit: Change, settings: "Settings", branch: CurrentBranch
+) -> list[Violation]:
     """An agent moves code in two edits, of which the second would look like new code."""
-    path = violations[0].path
-    committed = branch.in_git and branch.text_at("HEAD", change.renames.get(path, path))
-    if not committed:
-        return violations
-    before, after = _file_text(path, committed), _file_text(path, change.after(path))
-    kept = []
-    for check, own in groupby(violations, key=lambda violation: violation.check):
-        with suppress(TimeoutError):
-            still_new = {after.line(match.line).strip() for match in new_matches(check, before, after)}
-            kept += [violation for violation in own if after.line(violation.line).strip() in still_new]
-    return kept
+    done, texts = since_commit(branch.root, branch.head), {}
+    for path, how in done.paths.items():
+        with suppress(PlaybindError):
+            texts[path] = None if how == "added" else done.before(path), done.after(path)
+    texts |= {path: (branch.text_at(branch.head, path), edit.after(path)) for path in edit.paths}
+
+    def wording(match: Violation) -> tuple[str, str, str]:
+        return match.check.rule, match.path, (texts[match.path][1] or "").split("\n")[match.line - 1].strip()
+
+    matches, _ = _judge_texts(_checks_of(violations), from_edit(texts), settings)
+    still_new = set(map(wording, matches))
+    return [violation for violation in violations if wording(violation) in still_new]
 
 
 def _judge_texts(
@@ -126,11 +149,12 @@ def _judge_texts(
     violations: list[Violation] = []
     problems: list[Diagnostic] = []
     failed: list[Check] = []
-    for path, readers in sorted(_readers_by_path(checks, change).items()):
-        if change.paths[path] == "deleted" or re.search(_BINARY, path) or _is_playbinds(path, settings):
+    readers_by_path = _readers_by_path(checks, change, settings)
+    for path, readers in readers_by_path.items():
+        if change.paths[path] == "deleted":
             continue
         try:
-            before, after = _file_text(path, change.before(path)), _file_text(path, change.after(path))
+            before, after = _versions(change, path)
         except PlaybindError as problem:
             problems.append(_unchecked(path, problem.diagnostic.message))
             continue
@@ -149,23 +173,56 @@ def _judge_texts(
                 message = f'the check of "{check.rule}" has failed on {path}: {problem}'
                 problems.append(error("check-failed", check.place, message, "write a simpler pattern"))
                 failed.append(check)
-    return violations, problems
+    return _without_moved(violations, readers_by_path, change), problems
 
 
-def _readers_by_path(checks: Sequence[Check], change: Change) -> dict[str, list[Check]]:
+def _without_moved(
+    violations: list[Violation], readers_by_path: dict[str, list[Check]], change: Change
+) -> list[Violation]:
+    """A match is not new if another file under its check has lost it, together with the lines around it."""
+    versions = cache(lambda path: _versions(change, path))
+    lost: Counter[tuple[str, str]] = Counter()
+    for check in _checks_of(violations):
+        renamed = set(change.renames.values())
+        lines = {versions(new.path)[1].line(new.line).strip() for new in violations if new.check is check}
+        for path, readers in readers_by_path.items():
+            if check not in readers or path in renamed:
+                continue
+            with suppress(PlaybindError, TimeoutError):
+                before, after = versions(path)
+                if len(before.text) <= MAX_CODE_CHARACTERS and not lines.isdisjoint(
+                    map(str.strip, before.lines)
+                ):
+                    gone = new_matches(check, after, before)
+                    lost.update((check.rule, before.passage(match.line)) for match in gone)
+    kept = []
+    for violation in violations:
+        key = violation.check.rule, versions(violation.path)[1].passage(violation.line)
+        lost[key] -= 1
+        if lost[key] < 0 or "\n" not in key[1].strip():
+            kept.append(violation)
+    return kept
+
+
+def _readers_by_path(checks: Sequence[Check], change: Change, settings: "Settings") -> dict[str, list[Check]]:
     files = FileIndex(change.paths)
     readers: dict[str, list[Check]] = {}
     for check in checks:
         for path in check.paths_in(files) if check.kind in ("forbid_text", "forbid_code") else ():
             if check.kind == "forbid_text" or language_of(grammar_of_file(path)) in check.languages:
                 readers.setdefault(path, []).append(check)
-    return readers
+    paths = [path for path in readers if not re.search(_BINARY, path) and not _is_playbinds(path, settings)]
+    return {path: readers[path] for path in sorted(paths)}
 
 
 def _unchecked(path: str, cause: str) -> Diagnostic:
     message = f"{path} is not fully checked: {cause.removeprefix(f'{path}: ')}"
     remedy = 'review it yourself, or leave it out of the rule\'s `applies_to` with "!"'
     return warning("unchecked-file", Place(path, width=0), message, remedy)
+
+
+def _versions(change: Change, path: str) -> tuple[FileText, FileText]:
+    return _file_text(path, change.before(path)), _file_text(path, change.after(path))
 
 
 def _file_text(path: str, text: str | None) -> FileText:

@@ -22,6 +22,8 @@ Span = tuple[int, int, int, int]
 
 # Alone, a call reads as a conversion in Go and as a declaration in C. In a function it reads as a call.
 _CALL_CONTEXTS = {"go": "func f() { %s }", "c": "void f() { %s; }", "cpp": "void f() { %s; }"}
+# In these, either quote makes the same string, and ast-grep tells them apart.
+_TWO_QUOTES = ("python", "javascript", "typescript", "tsx")
 _METAVARIABLE = r"\$\$\$[A-Z0-9_]*|\$\$?[A-Z_][A-Z0-9_]*"
 
 
@@ -53,6 +55,9 @@ class ParsedCode:
         walks_siblings = re.search(r'"(?:follows|precedes)": .*"stopBy": ', json.dumps(pattern))
         if walks_siblings and len(self.text) > _SMALL_CHARACTERS:
             return self._find_in_process(pattern)
+        if isinstance(pattern, str) and self.grammar in _TWO_QUOTES:
+            spellings = {pattern, pattern.translate(str.maketrans("'\"", "\"'"))}
+            return sorted({span for spelling in spellings for span in self._find(spelling)})
         return self._find(pattern)
 
     def _find_in_process(self, pattern: str | dict[str, Any]) -> list[Span]:

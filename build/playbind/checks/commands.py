@@ -25,9 +25,11 @@ def judge_command(checks: Iterable[Check], text: str, root: Path, folder: str = 
     violations = []
     for check in checks:
         for pattern in check.values:
-            numbers = matching(pattern, commands)
+            numbers = matching(pattern, commands, check.unless)
             if any(_applies(check, commands[: number + 1], root, root / folder) for number in numbers):
                 what = f"the command runs `{pattern}`"
+                if check.unless:
+                    what += f" without `{'` or `'.join(check.unless)}`"
                 if check.on_branch:
                     what += f" on the branch {' or '.join(check.on_branch)}"
                 violations.append(Violation(check, what, check.place))
@@ -40,9 +42,15 @@ def folders_running(text: str, pattern: str, start: Path) -> list[Path | None]:
     return [_folder_of(commands[number], start) for number in matching(pattern, commands)]
 
 
-def matching(pattern: str, commands: Sequence[ShellCommand]) -> Iterator[int]:
-    parsed = CommandPattern.parse(pattern)
-    return (number for number, command in enumerate(commands) if parsed.matches(command.words))
+def matching(pattern: str, commands: Sequence[ShellCommand], unless: Sequence[str] = ()) -> Iterator[int]:
+    """Leaves out a command if it, or one that starts it, matches a pattern of `unless`."""
+    parsed, exempt = CommandPattern.parse(pattern), list(map(CommandPattern.parse, unless))
+    for number, command in enumerate(commands):
+        forms = (command.words, *command.wrappers)
+        if parsed.matches(command.words) and not any(
+            other.matches(form) for other in exempt for form in forms
+        ):
+            yield number
 
 
 def _applies(check: Check, commands: Sequence[ShellCommand], root: Path, start: Path) -> bool:

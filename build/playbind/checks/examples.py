@@ -73,7 +73,11 @@ def _breaches(check: Check, example: CodeExample) -> list[str]:
         if example.language and grammar != "bash":
             return []
         commands = shell_commands(re.sub(r"(?m)^\$ ", "", example.code))
-        return [f"it runs `{pattern}`" for pattern in check.values if list(matching(pattern, commands))]
+        return [
+            f"it runs `{pattern}`"
+            for pattern in check.values
+            if list(matching(pattern, commands, check.unless))
+        ]
     if check.kind == "forbid_code" and language_of(grammar) not in check.languages:
         return []
     violations = new_matches(check, FileText("", "", grammar), FileText("", _as_file(example), grammar))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import regex
 
 _SECONDS_PER_SEARCH = 0.00005  # so that a harmless pattern has time for a long file
+_END_CHARACTERS = 20  # a line that keeps this much of its start or its end has been edited, and is not new
 _COMMENT_BEFORE_A_LINE = r"[ \t](?:#|//) .{0,300}(?=\n)"
 
 
@@ -22,7 +23,7 @@ class Hit(NamedTuple):
     place: Place
     what: str
     text: str  # without its layout
-    # The first line and the others, of a match that has several. Else both are the same as `text`.
+    # Of code, the first line and the others. Of a line, its start and its end, each with what matched.
     opening: str
     body: str
     above: str
@@ -30,7 +31,7 @@ class Hit(NamedTuple):
 
 
 # An old match cancels the new one that it most resembles, so that of two equal lines the right one is named.
-# By the last two tests, a long match is not new after an edit to its first line, or to its other lines.
+# By the last two tests, a long match is not new after an edit that leaves one of its two parts alone.
 _RESEMBLANCES: tuple[Callable[[Hit], object], ...] = (
     lambda hit: (hit.above, hit.text, hit.below),
     lambda hit: (hit.above, hit.text),
@@ -57,31 +58,38 @@ class FileText:
     def hits(self, check: Check) -> list[Hit]:
         """In order, one for each line or piece of code. Raises `TimeoutError`."""
         if check.kind == "forbid_text":
-            hits = []
-            for index, match in _matching_lines(check, self.lines):
-                place = Place(self.path, index + 1, match.start() + 1, len(match[0]) or 1)
-                hits.append(self._hit(place, f"this line matches `{match.re.pattern}`", self.lines[index]))
-            return hits
+            return [self._line_hit(index, match) for index, match in _matching_lines(check, self.lines)]
         descriptions: dict[Span, str] = {}
         for pattern in check.values:
             what = f"this code matches `{pattern}`" if isinstance(pattern, str) else "this code is forbidden"
             # The build has seen each pattern work in one of the check's languages, which may be another.
             with suppress(BadPattern):
                 descriptions |= dict.fromkeys(self.code.find(pattern), what)
-        hits = []
-        for (start, end, line, column), what in sorted(descriptions.items()):
-            code = self.text[start:end]
-            place = spanning(Place(self.path, line + 1, column + 1), code)
-            hits.append(self._hit(place, what, re.sub(_COMMENT_BEFORE_A_LINE, "", code)))
-        return hits
+        return [self._code_hit(span, what) for span, what in sorted(descriptions.items())]
 
     def line(self, number: int) -> str:
         return "".join(self.lines[max(number - 1, 0) : number])
 
-    def _hit(self, place: Place, what: str, text: str) -> Hit:
-        opening, _, body = text.partition("\n")
-        body = body if re.search(r"\w", body) else text
-        texts = (text, opening, body, self.line(place.line - 1), self.line(place.line + 1))
+    def passage(self, number: int) -> str:
+        """A line with its two neighbours, by which it is known again in another file."""
+        return "\n".join(_without_layout(self.line(number + step)) for step in (-1, 0, 1))
+
+    def _line_hit(self, index: int, match: "regex.Match[str]") -> Hit:
+        line = self.lines[index]
+        place = Place(self.path, index + 1, match.start() + 1, len(match[0]) or 1)
+        matched, text = match[0] * line.count(match[0]), _without_layout(line)
+        parts = matched + text[:_END_CHARACTERS], matched + text[-_END_CHARACTERS:]
+        return self._hit(place, f"this line matches `{match.re.pattern}`", text, *parts)
+
+    def _code_hit(self, span: Span, what: str) -> Hit:
+        start, end, line, column = span
+        place = spanning(Place(self.path, line + 1, column + 1), self.text[start:end])
+        code = re.sub(_COMMENT_BEFORE_A_LINE, "", self.text[start:end])
+        opening, _, body = code.partition("\n")
+        return self._hit(place, what, code, opening, body if re.search(r"\w", body) else code)
+
+    def _hit(self, place: Place, what: str, *parts: str) -> Hit:
+        texts = (*parts, self.line(place.line - 1), self.line(place.line + 1))
         return Hit(place, what, *map(_without_layout, texts))
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _MOST_PLACES = 5  # of one rule, in a refusal
 _MOST_RULES = 5
 _LONGEST_REASON = 1200
+_NO_COMMENTS = (".json", ".jsonl", ".ipynb", ".csv", ".tsv")
 _STEPS = {
     "forbid_command": "Do it as the rule says",
     "forbid_text": "Write it as the rule says",
@@ -39,7 +40,9 @@ class Check(NamedTuple):
     is_system: bool = False
     severity: Severity = "error"
     on_branch: Sequence[str] = ()
+    unless: Sequence[str] = ()
     allow_new: bool = False
+    generated: bool = False
     before: Sequence[str] = ()
     languages: Sequence[str] = ()
 
@@ -85,6 +88,11 @@ class Violation(NamedTuple):
     @property
     def line(self) -> int:
         return self.place.line
+
+    @property
+    def takes_comment(self) -> bool:
+        """Whether its exception is a comment, which some kinds of file cannot hold."""
+        return self.check.kind in ("forbid_text", "forbid_code") and not self.path.endswith(_NO_COMMENTS)
 
 
 class Verdict(NamedTuple):
@@ -161,26 +169,26 @@ def _paragraph(violations: Sequence[Violation]) -> str:
     if len(lines) > _MOST_PLACES:
         lines[_MOST_PLACES:] = [f"and {len(lines) - _MOST_PLACES} more, which `playbind verify` lists"]
     lines.append(f'The rule "{check.rule}" says: {check.reason}')
-    lines += dict.fromkeys(_next_step(violation.check) for violation in violations)
+    lines += dict.fromkeys(map(_next_step, violations))
     return "\n".join(lines)
 
 
-def _next_step(check: Check) -> str:
-    step = _STEPS[check.kind]
+def _next_step(violation: Violation) -> str:
+    check = violation.check
+    step = "Run the command that generates it" if check.generated else _STEPS[check.kind]
     if check.is_system or check.severity == "warning":
         return f"{step}."
     exception = f"ask the user to run `playbind allow {check.rule} --because REASON`"
-    if check.kind in ("forbid_text", "forbid_code"):
-        exception = lasting_exception(check)
+    if violation.takes_comment:
+        exception = lasting_exception(violation)
     return f"{step}. If the rule does not fit here, {exception}."
 
 
-def lasting_exception(check: Check) -> str:
+def lasting_exception(violation: Violation) -> str:
     """How to make one that CI honours too. Empty if there is no such way."""
-    if check.is_system:
+    check = violation.check
+    if check.is_system or check.kind in ("forbid_command", "require_pass"):
         return ""
-    if check.kind in ("forbid_text", "forbid_code"):
+    if violation.takes_comment:
         return f"put the comment `playbind: allow {check.rule} because REASON` on that line or above it"
-    if check.kind in ("protect", "require_change"):
-        return f"give a commit of this branch the trailer `Playbind-Allow: {check.rule} REASON`"
-    return ""
+    return f"give a commit of this branch the trailer `Playbind-Allow: {check.rule} REASON`"

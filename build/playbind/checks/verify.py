@@ -6,7 +6,7 @@ from playbind.base.change import Change
 from playbind.base.globs import FileIndex
 from playbind.base.settings import Settings
 from playbind.checks.branch import CurrentBranch
-from playbind.checks.changes import find_violations
+from playbind.checks.changes import find_violations, without_merged
 from playbind.checks.passes import has_passed, is_noted, pending, run_required
 from playbind.checks.records import with_lifts
 from playbind.checks.rules import Check, Verdict, verdict_of
@@ -24,6 +24,8 @@ def verify_change(
     """`on_start` hears of each command. A verdict that `is_final`, as in CI, knows no `playbind allow`."""
     root = settings.root
     violations, problems = find_violations(checks, change, settings, branch)
+    if not is_final:
+        violations = without_merged(violations, settings, branch)
     files = FileIndex(change.paths)
     for check in checks:
         if check.kind != "require_pass" or not _may_run(check, settings):

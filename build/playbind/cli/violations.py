@@ -53,7 +53,7 @@ def print_verdict(verdict: Verdict, root: Path) -> None:
 def _diagnostic(violation: Violation) -> RuleDiagnostic:
     check = violation.check
     advice = check.reason or f"see {check.source}"
-    exception = lasting_exception(check)
+    exception = lasting_exception(violation)
     if exception:
         advice += f"\n(If the rule does not fit here, {exception}.)"
     return RuleDiagnostic(

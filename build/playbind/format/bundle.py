@@ -111,8 +111,12 @@ class CompiledCheck(Record):
     severity: Literal["error", "warning"] = "error"
     on_branch: tuple[str, ...] = ()
     """On forbid_command: globs of the only branches where it holds."""
+    unless: tuple[str, ...] = ()
+    """On forbid_command: a command passes if it, or one that starts it, matches one of these."""
     allow_new: bool = False
     """On protect: a branch may add files, and edit those that it added."""
+    generated: bool = False
+    """On protect: commands may change the files, and only an agent's edit tool may not."""
     before: tuple[str, ...] = ()
     """On require_pass: the commands that must wait for it."""
     languages: tuple[str, ...] = ()

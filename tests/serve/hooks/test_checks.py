@@ -16,6 +16,7 @@ CHECKS = {
     "no-any": {"enforce": {"forbid_text": "as any"}, "applies_to": ["*.ts"]},
     "no-todo": {"enforce": {"forbid_text": "TODO", "severity": "warning"}},
     "released": {"enforce": {"protect": ["db/*", "*.ipynb"]}},
+    "lock": {"enforce": {"protect": "*.lock", "generated": True}},
     "changeset": {"enforce": {"require_change": "changes/*"}, "applies_to": ["api/**"]},
     "types": {"enforce": {"require_pass": "touch ../ran"}, "applies_to": ["lib/**"]},
     "tests": {"enforce": {"require_pass": "exit 0", "before": ["git push"]}, "applies_to": ["app/**"]},
@@ -52,6 +53,38 @@ def test_so_is_an_edit_whose_result_breaks_a_rule(hooks):
     assert hooks.create("a.ts", "new\nold as any\n") == hooks.create("a.txt", "as any\n") == ""
 
 
+def test_code_may_move_to_another_file_once_it_has_left_the_first(hooks, project):
+    function, rest = "function f() {\n  x as any\n}\n", "a\nb\nc\nd\n"
+    project.write({"long.ts": function + rest}).commit()
+    assert "b.ts:2" in hooks.create("b.ts", function)
+    assert hooks.write({"long.ts": rest}).create("b.ts", function) == ""
+    assert "c.ts:2" in hooks.write({"b.ts": function}).create("c.ts", function)
+
+
+def test_a_generated_file_may_be_changed_by_a_command_alone(hooks, project):
+    assert "Run the command that generates it" in hooks.create("a.lock", "1\n")
+    assert hooks.write({"a.lock": "1\n"}).command(COMMIT) == hooks.stop() == ""
+    assert project.run("verify").exit_code == 0
+
+
+def test_a_resolved_conflict_holds_nothing_new_from_the_other_branch(hooks, project):
+    project.git("branch", "work")
+    project.write({"a.ts": "theirs as any\n"}).commit().git("switch", "--quiet", "work")
+    project.write({"a.ts": "ours\n"}).commit()
+    hooks = Hooks(project, fields={"session_id": "two"})
+    hooks.start()
+    project.git("merge", "--quiet", "--no-commit", "--strategy=ours", "main")
+    assert "a.ts:3" in hooks.write({"a.ts": "ours\ntheirs as any\nnew as any\n"}).command(COMMIT)
+    assert hooks.write({"a.ts": "ours\ntheirs as any\n"}).command(COMMIT) == ""
+    project.commit()
+    assert hooks.stop() == ""
+
+
+def test_a_command_in_another_repository_waits_for_no_pass(hooks):
+    assert hooks.write({"app/a.py": ""}).command("git -C ../other push") == ""
+    assert "playbind verify" in hooks.command("git -C app push")
+
+
 def test_a_protected_file_needs_no_known_result(hooks):
     notebook = {"tool_name": "NotebookEdit", "tool_input": {"notebook_path": "a.ipynb", "new_source": "x"}}
     assert "WHY-released" in hooks.text("PreToolUse", **notebook)
@@ -74,6 +107,7 @@ def test_a_commit_waits_until_the_turns_work_is_right(hooks):
     for _ in range(2):
         refusal = hooks.command(COMMIT)
         assert ("b.ts:1" in refusal, "WHY-changeset" in refusal) == (True, True)
+    assert "in a call of its own" in hooks.command(f"rm -r b.ts api && {COMMIT}")
     assert hooks.command("git log --grep commit") == hooks.command("git -C ../other commit") == ""
     assert hooks.write({"b.ts": "x\n", "changes/a.md": ""}).command(COMMIT) == ""
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from playbind.base.change import Change, between_commits, from_edit, last_commits, since_commit, staged
+from playbind.base.credentials import redacted
 from playbind.base.diagnostics import Diagnostic, PlaybindError, has_errors
 from playbind.base.files import Disk
 from playbind.base.repository import Repository
@@ -27,7 +28,7 @@ from playbind.compile.workspace import Workspace
 from playbind.deliver.dist import validate
 from playbind.format.bundle import AlwaysBundle
 
-_MOST_PLACES = 3  # of one rule in one commit
+_LONGEST_QUOTE = 100
 
 
 @click.command("verify")
@@ -89,20 +90,11 @@ def _checks_now(base: str | None) -> tuple[list[Check], Settings, Sequence[Diagn
 
 def _uncommitted(checks: Sequence[Check], settings: Settings, is_staged: bool) -> Verdict:
     root = settings.root
-    read_change = staged if is_staged else since_commit
-    branch = CurrentBranch(root, read_change=read_change)
+    branch = CurrentBranch(root, read_change=staged if is_staged else since_commit)
     if not branch.in_git and any(is_noted(check, root) for check in checks):
         # There is nothing to compare with, but a hook is waiting for these commands.
         return verify_change(checks, from_edit({}), settings, branch, _announce)
-    change = read_change(root, find_commit(root, "HEAD") or "")
-    verdict = verify_change(checks, change, settings, branch, _announce)
-    merging = Repository(root).commit("MERGE_HEAD") if verdict.violations else ""
-    if not merging:
-        return verdict
-    # What a merge brings from the other branch is not new.
-    also_there = find_violations(checks, read_change(root, merging), settings, branch)[0]
-    own = [new for new in verdict.violations if new in also_there or new.check.kind == "require_pass"]
-    return verdict._replace(violations=own)
+    return verify_change(checks, branch.since(find_commit(root, "HEAD") or ""), settings, branch, _announce)
 
 
 def _since_base(checks: Sequence[Check], settings: Settings, revision: str) -> Verdict:
@@ -161,7 +153,8 @@ def _identity(violation: Violation) -> tuple[object, ...]:
 def _print_history(checks: Sequence[Check], settings: Settings, count: int) -> None:
     root = settings.root
     checks = [check for check in checks if check.kind not in ("forbid_command", "require_pass")]
-    hits: dict[str, dict[str, list[Violation]]] = {check.rule: {} for check in checks}
+    checks = [check for check in checks if not check.generated]
+    hits: dict[str, dict[str, list[str]]] = {check.rule: {} for check in checks}
     problems: list[Diagnostic] = []
     total = 0
     for commit, change in last_commits(root, count) if find_commit(root, "HEAD") else ():
@@ -173,8 +166,10 @@ def _print_history(checks: Sequence[Check], settings: Settings, count: int) -> N
         problems += unchecked
         for violation in violations:
             if not violation.excuse:
-                hits[violation.check.rule].setdefault(commit, []).append(violation)
+                hits[violation.check.rule].setdefault(commit, []).append(_hit_line(violation, change))
     print_diagnostics(list(dict.fromkeys(problems)), root)
+    if total < count and Repository(root).lookup("rev-parse", "--is-shallow-repository") == "true":
+        click.echo("This clone is shallow. For more of its history, run `git fetch --unshallow`.", err=True)
     if output_format() == "json":
         print_json(
             {"commits": total, "rules": [{"id": id, "commits": list(own)} for id, own in hits.items()]}
@@ -182,13 +177,18 @@ def _print_history(checks: Sequence[Check], settings: Settings, count: int) -> N
         return
     for rule, commits in hits.items():
         click.echo(f"{printable(rule)}: broken in {len(commits)} of {counted(total, 'commit')}")
-        for commit, violations in commits.items():
-            places = [f"{violation.path}:{violation.line}" for violation in violations]
-            if len(places) > _MOST_PLACES:
-                places[_MOST_PLACES:] = [f"and {len(places) - _MOST_PLACES} more"]
-            click.echo(f"  {commit[:12]}  {printable(', '.join(places))}")
+        for commit, lines in commits.items():
+            for line in lines:
+                click.echo(f"  {commit[:12]}  {printable(line)}")
     if not hits:
         click.echo("No rule has a check that history can show: commands leave no trace in commits.")
+
+
+def _hit_line(violation: Violation, change: Change) -> str:
+    if not violation.check.kind.startswith("forbid_"):
+        return f"{violation.path}  {violation.what}"
+    line = (change.after(violation.path) or "").split("\n")[violation.line - 1]
+    return f"{violation.path}:{violation.line}  {redacted(line).strip()[:_LONGEST_QUOTE]}"
 
 
 def _announce(command: str) -> None:

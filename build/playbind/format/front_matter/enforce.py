@@ -72,10 +72,12 @@ class CheckKind(NamedTuple):
 
 
 CHECK_KINDS = {
-    "forbid_command": CheckKind(_command_patterns, "Commands that the agent may not run.", ("on_branch",)),
+    "forbid_command": CheckKind(
+        _command_patterns, "Commands that the agent may not run.", ("on_branch", "unless")
+    ),
     "forbid_text": CheckKind(_each(_line_pattern), "Regular expressions that no new line may match."),
     "forbid_code": CheckKind(_each(_code_pattern), "ast-grep patterns or rules that no new code may match."),
-    "protect": CheckKind(_globs, "Globs of the files that may not change.", ("allow_new",)),
+    "protect": CheckKind(_globs, "Globs of the files that may not change.", ("allow_new", "generated")),
     "require_change": CheckKind(_globs, "Globs of files, one of which must change with `applies_to`."),
     "require_pass": CheckKind(
         values.commands, "Commands that must pass after `applies_to` changes.", ("before",)
@@ -84,7 +86,9 @@ CHECK_KINDS = {
 _OPTIONS = {
     "severity": values.one_of(("error", "warning")),
     "on_branch": values.names,
+    "unless": _command_patterns,
     "allow_new": values.boolean,
+    "generated": values.boolean,
     "before": _command_patterns,
 }
 
@@ -93,7 +97,8 @@ def checks_schema() -> dict[str, Any]:
     strings = {"type": "array", "items": {"type": "string"}}
     properties = {name: strings | {"description": kind.help} for name, kind in CHECK_KINDS.items()}
     properties["forbid_code"]["items"] = {"type": ["string", "object"]}
-    properties |= {"on_branch": strings, "before": strings, "allow_new": {"type": "boolean"}}
+    properties |= {"on_branch": strings, "unless": strings, "before": strings}
+    properties |= {"allow_new": {"type": "boolean"}, "generated": {"type": "boolean"}}
     properties["severity"] = {"enum": ["error", "warning"], "default": "error"}
     one_kind = [{"required": [name]} for name in CHECK_KINDS]
     return {"type": "array", "items": {"type": "object", "properties": properties, "oneOf": one_kind}}

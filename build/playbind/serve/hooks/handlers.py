@@ -27,6 +27,7 @@ _ONLY_A_PERSON = (
     "This command was not run. Only a person may lift a rule, so follow it, or ask the user to run "
     "`playbind allow` themselves."
 )
+_FIX_FIRST = "The files were judged before any part of the command ran, so fix them in a call of its own."
 _WARNING = "This goes ahead, but it does not follow this project's rules.\n\n{}"
 
 
@@ -75,6 +76,8 @@ def _before_command(hook: Hook) -> None:
     if index.concerns_files and judging.command_runs(hook, "git commit", here=True):
         work = judging.Work(hook)
         violations += judging.check_work(hook, work)
+        if _errors(violations) != hook.violations:
+            hook.text = _FIX_FIRST
         need += Need("commit", _rules_for(hook, work), work.uncovered)
     violations += judging.check_passes(hook, work)
     if hook.paths:  # it applies a patch

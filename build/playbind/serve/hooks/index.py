@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from playbind.deliver.select import Choice, Context, Selection
     from playbind.format.bundle import RuntimeSettings
 
-_LAYOUT = 5
+_LAYOUT = 6
 
 
 class IndexEntry(NamedTuple):

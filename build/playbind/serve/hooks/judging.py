@@ -75,7 +75,8 @@ def command_runs(hook: Hook, pattern: str, *, here: bool = False) -> bool:
     """With `here`, a command that goes to another repository does not count."""
     from playbind.base.shell import words_named
 
-    if words_named(hook.event.command, pattern.split()) != set(pattern.split()):
+    words = set(pattern.partition(" -")[0].split())
+    if words_named(hook.event.command, words) != words:
         return False
     from playbind.checks.commands import folders_running
 
@@ -124,7 +125,7 @@ def check_work(hook: Hook, work: Work) -> list[Violation]:
 def check_passes(hook: Hook, work: Work | None) -> list[Violation]:
     """The `require_pass` checks that the command must wait for. A commit often comes in a later turn."""
     checks = hook.index.checks_for_command(hook.event.command)
-    is_awaited = any(check.kind == "require_pass" for check in checks)
+    is_awaited = any(command_runs(hook, pattern, here=True) for check in checks for pattern in check.before)
     if not (is_awaited or (hook.index.has_checks and command_runs(hook, "playbind verify"))):
         return []
     from playbind.checks.passes import due
