@@ -107,6 +107,15 @@ def warning(code: str, place: Place, message: str, help: str, fix: Fix | None = 
     return Diagnostic(severity="warning", code=code, message=message, help=help, fix=fix, **place._asdict())
 
 
+def file_error(code: str, path: str, message: str, help: str) -> Diagnostic:
+    """About a whole file, so no line of it is shown."""
+    return error(code, Place(path, width=0), message, help)
+
+
+def file_warning(code: str, path: str, message: str, help: str) -> Diagnostic:
+    return warning(code, Place(path, width=0), message, help)
+
+
 def replacement(place: Place, text: str, title: str = "") -> Fix:
     """The fix that writes `text` over a place."""
     end = (place.end_line, place.end_column) if place.end_line else (place.line, place.column + place.width)

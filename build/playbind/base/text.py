@@ -59,6 +59,14 @@ def display_width(text: str) -> int:
     return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))
 
 
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """As in "a, b, c and 12 more"."""
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
+
+
 def table(rows: Iterable[Sequence[str]], sides: str, indent: str = "  ") -> list[str]:
     """A line for each row. `sides` has "<" for each column that is set left, and ">" for one set right."""
     rows = list(rows)
