@@ -8,7 +8,7 @@ import pytest
 from playbind.author.route_examples import Chooser
 from playbind.deliver.ranking import ActivityIndex
 from playbind.run.llm.api import ToolDefinition
-from playbind.run.llm.client import connect
+from playbind.run.llm.client import ModelClient
 from support.model_server import Raw, Use, model_server
 from support.project import activity
 from support.routing import EXAMPLES, team
@@ -121,7 +121,7 @@ def test_a_server_that_cannot_be_used_stops_the_test_at_once(project, model, rep
 def test_retries_wait_as_the_server_asks(model):
     pauses, tool = [], ToolDefinition("getInstructions", "", {})
     model.script(Raw(429, headers={"retry-after": "7"}), Raw(500), choose("a"))
-    agent = Chooser(connect("openai:m", model.url, {}), [tool], ActivityIndex([]), sleep=pauses.append)
+    agent = Chooser(ModelClient("openai:m", model.url, {}), [tool], ActivityIndex([]), sleep=pauses.append)
     assert (agent.choose("x"), pauses) == (("a",), [7, 1])
 
 

@@ -7,9 +7,11 @@ import json
 import random
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 from playbind.base.store import open_store
-from playbind.run.workflows.attempt import connect
+from playbind.run.llm.client import ModelClient
+from playbind.run.workflows.attempt import ask_model
 from playbind.run.workflows.runner import Runner, StepAnswer
 from support.model_server import DROP, HANG, Raw
 
@@ -129,7 +131,7 @@ def seeded_run(project, server, seed, faults=FAULTS, repeats=3):
     """Counts of what the model did, how the run ended, and any of `VIOLATIONS`."""
     chaos = server.respond = Chaos(random.Random(seed), faults)
     name, input = [("triage", {"text": TEXT}), ("fix-bug", {"report": TEXT})][seed % 2]
-    model = connect(["openai:m", "anthropic:m"][seed // 2 % 2], server.url, environment={})
+    model = partial(ask_model, ModelClient(["openai:m", "anthropic:m"][seed // 2 % 2], server.url, {}))
     runner = Runner(project.playbook(), open_store(project.root), allow_code=True, model=model)
     run = runner.start(name, input).run
     end = "failed" if run.error else "waited for a person" if run.pending else "done"

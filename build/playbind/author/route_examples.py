@@ -12,7 +12,7 @@ from playbind.deliver import menu
 from playbind.deliver.ranking import ActivityIndex, LeftOut
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
 from playbind.format.bundle import Route
-from playbind.run.llm.api import ModelAnswer, NoAnswer, Question, ToolCall, ToolDefinition
+from playbind.run.llm.api import AttemptFailed, ModelAnswer, Question, ToolCall, ToolDefinition
 
 if TYPE_CHECKING:
     from playbind.run.llm.client import ModelClient
@@ -122,7 +122,7 @@ class Chooser:
     sleep: Callable[[float], None] = time.sleep
 
     def choose(self, request: str, *, without: LeftOut | None = None) -> tuple[str, ...]:
-        """The activities that the model asks `getInstructions` for. Raises `NoAnswer`."""
+        """The activities that the model asks `getInstructions` for. Raises `AttemptFailed`."""
         question = Question(system=_SYSTEM, messages=[{"role": "user", "content": request}], tools=self.tools)
         # The first search is made for the model, with the request as it stands, which saves a call.
         others = [tool for tool in self.tools if tool.name != menu.FIND_TOOL]
@@ -150,9 +150,7 @@ class Chooser:
         for attempt in range(_ATTEMPTS):
             try:
                 return self.client.ask(question, self.timeout)
-            except TimeoutError:
-                failure = NoAnswer(f"no answer came within {self.timeout:g} s")
-            except NoAnswer as problem:
+            except AttemptFailed as problem:
                 failure = problem
             if attempt + 1 < _ATTEMPTS:
                 self.sleep(min(failure.wait or 2**attempt / 2, _LONGEST_PAUSE))
@@ -165,7 +163,7 @@ def run_trials(agent: Chooser, examples: Sequence[Example], concurrency: int) ->
     def run(example: Example) -> Trial:
         try:
             return Trial(example, agent.choose(example.request, without=example.left_out))
-        except NoAnswer as failure:
+        except AttemptFailed as failure:
             return Trial(example, (), str(failure))
 
     # The first goes alone. It shows a wrong address or key at once, and fills the server's prompt cache.

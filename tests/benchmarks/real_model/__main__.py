@@ -20,8 +20,8 @@ import choosing
 import refunds
 
 from playbind.base.diagnostics import PlaybindError
-from playbind.run.llm.api import NoAnswer, Question
-from playbind.run.llm.client import connect
+from playbind.run.llm.api import AttemptFailed, Question, TimedOut
+from playbind.run.llm.client import ModelClient
 
 
 def main():
@@ -51,7 +51,7 @@ def measure(options, folder):
     if any(row["setup"] != setup for row in rows):
         sys.exit(f"{options.results} holds results for another model or other routes; name a new file")
     done = {(row["condition"], row["case"]) for row in rows}
-    client = connect(options.model, options.base_url)
+    client = ModelClient(options.model, options.base_url)
     routes, requests = choosing.load(options.routes)
     parts = [
         (requests[: options.requests], choosing.conditions(client, folder, routes, options.timeout)),
@@ -77,12 +77,12 @@ def measure(options, folder):
 
 def require_server(options):
     """A server that has stopped must end the run, and not count as a model that is wrong."""
-    client = connect(options.model, options.base_url, max_tokens=1)
+    client = ModelClient(options.model, options.base_url, max_tokens=1)
     try:
         client.ask(Question(system="Answer.", messages=[{"role": "user", "content": "Hi"}]), options.timeout)
-    except TimeoutError:
+    except TimedOut:
         sys.exit("error: the server does not answer")
-    except NoAnswer as failure:
+    except AttemptFailed as failure:
         if "cut short" not in str(failure):
             sys.exit(f"error: {failure}")
 

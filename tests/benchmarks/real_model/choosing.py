@@ -8,7 +8,7 @@ import yaml
 
 from playbind.author.route_examples import Chooser
 from playbind.deliver.ranking import ActivityIndex
-from playbind.run.llm.api import NoAnswer, ToolDefinition
+from playbind.run.llm.api import AttemptFailed, ToolDefinition
 from playbind.serve.mcp.instructions_tool import tools
 from playbind.serve.mcp.tool import ServerOptions
 from support.project import Project, activity
@@ -51,7 +51,7 @@ def _condition(client, project, routes, limit, timeout):
         result = {"label": label, "ranked first": ranked[:1] == [label], "in the ten": label in ranked}
         try:
             chosen = agent.choose(request)
-        except NoAnswer as failure:
+        except AttemptFailed as failure:
             return result | {"right": False, "error": str(failure)}
         return result | {"right": chosen[:1] == (label,), "chosen": chosen}
 

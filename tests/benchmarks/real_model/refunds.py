@@ -10,9 +10,9 @@ import refund_checks
 from refund_checks import LIMIT
 
 from playbind.base.store import open_store
-from playbind.run.llm.api import NoAnswer, Question
+from playbind.run.llm.api import AttemptFailed, Question
 from playbind.run.workflows.answers import schema_errors
-from playbind.run.workflows.attempt import HttpModel
+from playbind.run.workflows.attempt import ask_model
 from playbind.run.workflows.runner import Runner
 from support.project import Project
 from support.workflows import workflow
@@ -141,7 +141,7 @@ def _one_prompt(client, timeout):
             try:
                 answer = client.ask(question, timeout).text
                 result = json.loads(answer)
-            except (NoAnswer, TimeoutError, ValueError):
+            except (AttemptFailed, ValueError):
                 continue
             if not (problems := _problems(result, case[0])):
                 break
@@ -179,14 +179,13 @@ def _workflow(client, folder, timeout):
     project = Project(folder / "refunds").content({"refunds.md": workflow(steps, body)})
     project.build()
     playbook = project.playbook()
-    model = HttpModel(client, playbook.manifest.settings.precedence)
 
     def run(case):
         asked = []
 
         def counted(prompt):
             asked.append(prompt.step.name)
-            return model(prompt)
+            return ask_model(client, prompt)
 
         runner = Runner(playbook, open_store(project.root, None), allow_code=True, model=counted)
         state = runner.start("refunds", {"text": case[0]}).run.state

@@ -8,8 +8,8 @@ from email.utils import formatdate
 import pytest
 
 from playbind.base.diagnostics import PlaybindError
-from playbind.run.llm.api import NoAnswer, Question, ToolCall, ToolDefinition
-from playbind.run.llm.client import connect
+from playbind.run.llm.api import AttemptFailed, Question, ToolCall, ToolDefinition
+from playbind.run.llm.client import ModelClient
 from support.model_server import Raw, Use, model_server
 
 MAKERS = ["openai", "anthropic"]
@@ -18,7 +18,7 @@ TOOL = ToolDefinition("pick", "Pick one.", {"type": "object", "properties": {"na
 
 
 def ask(model, maker="openai", max_tokens=None, **question):
-    client = connect(f"{maker}:tiny", model.url, {}, max_tokens=max_tokens)
+    client = ModelClient(f"{maker}:tiny", model.url, {}, max_tokens=max_tokens)
     return client.ask(Question(system="Go.", messages=[{"role": "user", "content": "Hi"}], **question), 60)
 
 
@@ -45,7 +45,7 @@ def nested(depth):
 @pytest.mark.parametrize("reason", ["abort", "error", "repetition", "content_filter", "tool_calls", "new"])
 def test_an_answer_that_did_not_finish_is_no_answer(model, reason):
     model.script(choice(reason))
-    with pytest.raises(NoAnswer, match=f"cut short \\({reason}\\)"):
+    with pytest.raises(AttemptFailed, match=f"cut short \\({reason}\\)"):
         ask(model)
 
 
@@ -68,7 +68,7 @@ def test_each_servers_word_for_finished_is_accepted(model, reason):
 )
 def test_a_failure_under_status_200_names_its_cause(model, maker, reply, reason):
     model.script(reply)
-    with pytest.raises(NoAnswer, match=reason):
+    with pytest.raises(AttemptFailed, match=reason):
         ask(model, maker)
 
 
@@ -167,14 +167,14 @@ def test_a_model_with_a_small_output_limit_needs_no_option(model):
 )
 def test_the_server_says_how_long_to_wait(model, status, headers, wait):
     model.script(Raw(status, headers=headers))
-    with pytest.raises(NoAnswer) as raised:
+    with pytest.raises(AttemptFailed) as raised:
         ask(model)
     assert raised.value.wait == wait
 
 
 def test_retry_after_may_be_a_date(model):
     model.script(Raw(429, headers={"retry-after": formatdate(time.time() + 3600, usegmt=True)}))
-    with pytest.raises(NoAnswer) as raised:
+    with pytest.raises(AttemptFailed) as raised:
         ask(model)
     assert 3000 < raised.value.wait <= 3600
 
@@ -199,7 +199,7 @@ def test_what_waiting_cannot_cure_is_not_retried(model, reply, code):
 
 def test_a_quota_per_minute_and_an_answer_about_quotas_are_not_an_empty_account(model):
     model.script(Raw(429, "Quota exceeded for requests per minute"), "It means insufficient_quota.")
-    with pytest.raises(NoAnswer):
+    with pytest.raises(AttemptFailed):
         ask(model)
     assert ask(model).text == "It means insufficient_quota."
 
@@ -234,7 +234,7 @@ RESPONSES_ONLY = Raw(404, "This model is only supported in v1/responses and not 
 
 def test_reasoning_is_turned_off_only_for_a_model_that_asks_and_then_stays_off(model):
     model.script(NO_TOOLS, Use("pick", {}))
-    client = connect("openai:m", model.url, {})
+    client = ModelClient("openai:m", model.url, {})
     for _ in range(2):
         assert client.ask(Question(system="", messages=[], tools=[TOOL]), 60).calls == [ToolCall("pick", {})]
 
@@ -278,7 +278,7 @@ def test_a_model_with_no_chat_endpoint_answers_by_a_schema(model):
 )
 def test_a_response_that_did_not_finish_is_no_answer(model, reply, reason):
     model.script(RESPONSES_ONLY, Raw(200, {"status": "completed"} | reply))
-    with pytest.raises(NoAnswer, match=reason):
+    with pytest.raises(AttemptFailed, match=reason):
         ask(model)
 
 
@@ -307,7 +307,7 @@ def proxy(model, monkeypatch):
 @pytest.mark.parametrize("host", ["models.invalid", "localhost.invalid", "127.0.0.1.invalid"])
 def test_another_machine_is_asked_over_plain_http_without_the_key(proxy, maker, host):
     proxy.script("Hello.", Raw(401))
-    client = connect(f"{maker}:m", f"http://{host}/v1", KEYS)
+    client = ModelClient(f"{maker}:m", f"http://{host}/v1", KEYS)
     assert client.ask(HELLO, 60).text == "Hello."
     with pytest.raises(PlaybindError, match=r"never sent to another machine over http; use https"):
         client.ask(HELLO, 60)
@@ -316,14 +316,14 @@ def test_another_machine_is_asked_over_plain_http_without_the_key(proxy, maker, 
 
 def test_a_login_in_a_plain_http_url_is_refused():
     with pytest.raises(PlaybindError, match="unencrypted") as raised:
-        connect("openai:m", "http://me:hunter2@models.invalid", {})
+        ModelClient("openai:m", "http://me:hunter2@models.invalid", {})
     assert "hunter2" not in str(raised.value)
 
 
 def test_a_key_for_this_machine_goes_through_no_proxy(proxy):
     with model_server() as local:
         local.script("Hello.")
-        connect("openai:m", local.url, KEYS).ask(HELLO, 60)
+        ModelClient("openai:m", local.url, KEYS).ask(HELLO, 60)
     assert (proxy.requests, local.requests[0].headers["authorization"]) == ([], f"Bearer {KEY}")
 
 
@@ -331,5 +331,5 @@ def test_a_key_for_this_machine_goes_through_no_proxy(proxy):
 def test_a_key_follows_no_redirect(model, maker):
     model.script(Raw(307, headers={"location": f"{model.url}/elsewhere"}))
     with pytest.raises(PlaybindError, match="follows no redirect"):
-        connect(f"{maker}:m", model.url, KEYS).ask(HELLO, 60)
+        ModelClient(f"{maker}:m", model.url, KEYS).ask(HELLO, 60)
     assert len(model.requests) == 1

@@ -1,13 +1,14 @@
 """The two request formats, and what is retried. Only a loopback server is ever contacted."""
 
 import subprocess
+from functools import partial
 
 import pytest
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.store import open_store
-from playbind.run.llm.api import closed
-from playbind.run.llm.client import connect
+from playbind.run.llm.api import Question, closed
+from playbind.run.llm.client import ModelClient
 from playbind.run.workflows import attempt
 from playbind.run.workflows.runner import Runner
 from support.model_server import DROP, HANG, TRICKLE, Raw
@@ -92,8 +93,9 @@ def test_a_schema_is_cut_down_to_what_the_makers_accept(schema, sent):
     ],
 )
 def test_urls_without_sending_to_them(spec, base, url):
-    model = connect(spec, base, environment={"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY})
-    assert (str(model.url), model.name) == (url, spec.partition(":")[2])
+    model = ModelClient(spec, base, environment={"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY})
+    request = model.request(Question(system="", messages=[]))
+    assert (str(model.url(request)), model.name) == (url, spec.partition(":")[2])
     assert KEY not in repr(model)
 
 
@@ -108,7 +110,7 @@ def test_urls_without_sending_to_them(spec, base, url):
 )
 def test_a_wrong_setting_is_named(spec, environment, code):
     with pytest.raises(PlaybindError) as raised:
-        connect(spec, environment=environment)
+        ModelClient(spec, environment=environment)
     assert raised.value.diagnostic.code == code
     assert KEY not in str(raised.value)
 
@@ -121,7 +123,8 @@ def test_passing_failures_are_retried_with_backoff(project, model, maker):
     model.script(Raw(429), slow, Raw(503), DROP, Raw(200, "<html>"), slower, "Hello.")
     _, spec, _, base_url = model.options(maker)
     with open_store(project.root) as store:
-        runner = Runner(project.playbook(), store, model=attempt.connect(spec, base_url), sleep=pauses.append)
+        ask = partial(attempt.ask_model, ModelClient(spec, base_url))
+        runner = Runner(project.playbook(), store, model=ask, sleep=pauses.append)
         assert runner.start("flow", {}).run.state["a"] == "Hello."
     assert pauses == [0, 1, 7, 4, 8, 16, 60]
     assert len(model.requests[-1].body["messages"]) == len(model.requests[0].body["messages"])

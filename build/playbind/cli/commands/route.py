@@ -84,9 +84,9 @@ def command(
     if model is None:
         route_examples.check_ranking(strict=strict)
         return
-    from playbind.run.llm.client import connect
+    from playbind.run.llm.client import ModelClient
 
-    client = connect(model, base_url, max_tokens=max_tokens)
+    client = ModelClient(model, base_url, max_tokens=max_tokens)
     route_examples.check_model(
         client, concurrency or 4, 100 if min_accuracy is None else min_accuracy, strict=strict
     )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
+from functools import partial
 from typing import Any, BinaryIO
 
 import click
@@ -19,8 +20,9 @@ from playbind.cli.options import (
     store_option,
 )
 from playbind.cli.printing import print_json, printable
+from playbind.run.llm.client import ModelClient
 from playbind.run.workflows.answers import parse_file
-from playbind.run.workflows.attempt import connect
+from playbind.run.workflows.attempt import ask_model
 from playbind.run.workflows.runner import Progress, Runner, StepAnswer
 
 _NEEDS = {"base_url": "model", "max_tokens": "model", "answer": "resume", "step": "answer", "turn": "step"}
@@ -42,10 +44,7 @@ _NEEDS = {"base_url": "model", "max_tokens": "model", "answer": "resume", "step"
 )
 @click.option("--step", metavar="NAME", help="With --answer: the step that it is meant for.")
 @click.option(
-    "--turn",
-    type=click.IntRange(1),
-    metavar="N",
-    help="With --step: the turn to answer, as printed.",
+    "--turn", type=click.IntRange(1), metavar="N", help="With --step: the turn to answer, as printed."
 )
 @click.option("--log", metavar="ID", help="Print a run's log, and run nothing.")
 @click.option("--delete", metavar="ID", help="Remove a run from the store, even one that waits.")
@@ -74,14 +73,16 @@ def command(
     _check_usage(click.get_current_context().params)
 
     playbook = current_playbook(personal=False)  # a run is stored, and others may continue it
-    precedence = playbook.manifest.settings.precedence
+    ask = None
+    if model:
+        ask = partial(ask_model, ModelClient(model, base_url, max_tokens=max_tokens))
     runner = Runner(
         playbook,
         click.get_current_context().with_resource(open_store(playbook.root, store_url)),
         allow_code=True,
         paths=paths,
-        model=connect(model, base_url, precedence, max_tokens=max_tokens) if model else None,
-        script=_read(answers) if answers else None,
+        model=ask,
+        script=answers and _read(answers),
         on_event=lambda event: click.echo(printable(str(event)), err=True),
     )
     if log is not None:
@@ -93,13 +94,12 @@ def command(
     else:
         # What a workflow's own code prints must not spoil the JSON.
         with redirect_stdout(sys.stderr):
-            if resume is not None:
-                given = None
-                if answer is not None:
-                    given = StepAnswer(answer, step, turn)
-                progress = runner.resume(resume, given, workflow)
-            else:
+            if resume is None:
                 progress = runner.start(workflow or "", _read(input) if input else {})
+            elif answer is None:
+                progress = runner.resume(resume, None, workflow)
+            else:
+                progress = runner.resume(resume, StepAnswer(answer, step, turn), workflow)
         _print_report(runner, progress)
 
 

@@ -1,1 +1,1 @@
-"""Models behind HTTP. Each API's request format is one file here, and one line in `client.APIS`."""
+"""Models behind HTTP. Each API is one subclass of `api.ApiRequest`, and one line in `api.APIS`."""

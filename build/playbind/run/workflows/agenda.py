@@ -79,7 +79,7 @@ class Run(BaseModel):
 
 
 def shape_of(workflow: WorkflowBundle) -> str:
-    """Changes when steps or the ways between them do, but not with a prompt, a schema or a limit."""
+    """Changes when steps or the edges between them do, but not with a prompt, a schema or a limit."""
     steps = sorted((step.name, step.type, sorted(step.targets)) for step in workflow.steps)
     return digest(repr(steps).encode())[:16]
 
@@ -225,14 +225,19 @@ def _first_ready(workflow: WorkflowBundle, run: Run) -> Step | None:
 
 def _is_awaiting(workflow: WorkflowBundle, name: str, pending: list[str]) -> bool:
     """Whether another branch may yet arrive at `name`, other than on a later round of a loop around it."""
-    targets = {step.name: step.targets for step in workflow.steps}
-
-    def arrives(starts: list[str], avoided: set[str]) -> bool:
-        return name in reachable(starts, lambda step: () if step in avoided else targets[step])
-
     others = [other for other in pending if other != name]
-    if not arrives(others, set()):
+    if name not in reached(workflow, others, stops=[]):
         return False
-    # To pass again through a step that lies on every way to `name` is to begin another round.
-    gates = {step for step in targets if not arrives([workflow.steps[0].name], {step})}
-    return arrives(others, gates)
+    # To pass again through a step that lies on every path to `name` is to begin another round.
+    gates = [step.name for step in workflow.steps if is_on_every_path(workflow, step.name, to=name)]
+    return name in reached(workflow, others, stops=gates)
+
+
+def reached(workflow: WorkflowBundle, starts: list[str], stops: list[str]) -> set[str]:
+    """All that `starts` lead to without going on from any of `stops`."""
+    targets = {step.name: step.targets for step in workflow.steps} | dict.fromkeys(stops, ())
+    return reachable(starts, targets.__getitem__)
+
+
+def is_on_every_path(workflow: WorkflowBundle, name: str, *, to: str) -> bool:
+    return to not in reached(workflow, [workflow.steps[0].name], stops=[name])

@@ -8,13 +8,13 @@ import math
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NoReturn, TypeGuard, TypeVar, cast
+from typing import Any, TypeGuard, cast
 
 from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, ValidationError
 from pydantic_core import to_jsonable_python
@@ -25,28 +25,14 @@ from playbind.base.text import encodable, json_line
 from playbind.base.vocabulary import MAX_FILE_BYTES, MAX_NESTING
 from playbind.format.json_schema import violations
 from playbind.format.models import Schema, Step, WorkflowBundle
+from playbind.run.llm.api import AttemptFailed, TimedOut
 
 DEFAULT_TIMEOUT = 120
 
-Result = TypeVar("Result")
 Code = dict[str, Callable[..., Any]]  # by `module:name`
 
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
 _MOST_ERRORS = 10
-
-
-class Failed(Exception):
-    """One attempt failed, and another may not. `wait` is the pause that a server asked for."""
-
-    def __init__(self, reason: str, wait: float = 0) -> None:
-        super().__init__(encodable(reason))
-        self.wait = wait
-
-
-class TimedOut(Failed):
-    def __init__(self, seconds: float, thread: threading.Thread | None = None) -> None:
-        super().__init__(f"no answer came within the limit of {seconds:g} s")
-        self.thread = thread  # which may still be at work
 
 
 def parse(text: str | bytes) -> Any:
@@ -54,7 +40,7 @@ def parse(text: str | bytes) -> Any:
     if len(text) > MAX_FILE_BYTES:
         raise ValueError("it is over 5 MB")
     try:
-        value = json.loads(text, object_pairs_hook=_object, parse_float=_finite, parse_constant=_refuse)
+        value = json.loads(text, object_pairs_hook=_object)
     except RecursionError:
         raise ValueError(f"it is nested over {MAX_NESTING} deep") from None
     _check_json(value, 0)
@@ -90,19 +76,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(float(text)):
-        _refuse(text)
-    return float(text)
-
-
-def _refuse(text: str) -> NoReturn:
-    raise ValueError(f"{text[:30]} is not a number that JSON can hold")
-
-
 def _check_json(value: Any, depth: int) -> None:
     if depth > MAX_NESTING:
         raise ValueError(f"it is nested over {MAX_NESTING} deep")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is not a number that JSON can hold")
     if isinstance(value, str) and encodable(value) != value:
         raise ValueError("it holds half of a surrogate pair, which is no character")
     if isinstance(value, dict):
@@ -113,9 +91,8 @@ def _check_json(value: Any, depth: int) -> None:
 
 
 def named_code(workflow: WorkflowBundle) -> list[str]:
-    return list(
-        dict.fromkeys(name for step in workflow.steps for name in (step.call, step.validator) if name)
-    )
+    names = (name for step in workflow.steps for name in (step.call, step.validator) if name)
+    return list(dict.fromkeys(names))
 
 
 def load_code(workflow: WorkflowBundle, root: Path) -> Code:
@@ -130,24 +107,28 @@ def load_code(workflow: WorkflowBundle, root: Path) -> Code:
     return {name: _load(name, home) for name in names}
 
 
-def within(seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
+def start_call(seconds: float, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     """Python cannot stop a thread: a plain function that overruns is abandoned, and a coroutine cancelled."""
-    outcome: Future[Result] = Future()
+    call: Future[Any] = Future()
 
     def work() -> None:
         try:
             result = function(*arguments)
             if inspect.iscoroutine(result):
                 result = asyncio.run(asyncio.wait_for(result, seconds + 0.05))
-            outcome.set_result(result)
+            call.set_result(result)
         except BaseException as problem:
-            outcome.set_exception(problem)
+            call.set_exception(problem)
 
-    thread = threading.Thread(target=copy_context().run, args=[work], daemon=True)
-    thread.start()
-    if not wait([outcome], seconds).done:
-        raise TimedOut(seconds, thread)
-    return outcome.result()
+    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
+    return call
+
+
+def within(seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
+    call = start_call(seconds, function, *arguments)
+    if not wait([call], seconds).done:
+        raise TimedOut(seconds)
+    return call.result()
 
 
 def describe(problem: BaseException) -> str:
@@ -191,8 +172,12 @@ def schema_of(step: Step, code: Code) -> Schema | None:
 
 
 def schema_errors(schema: Schema, value: Any) -> str:
-    problems = violations(schema, value, formats=True)[:_MOST_ERRORS]
-    return "; ".join(f"{'.'.join(map(str, at))}: {message}" if at else message for at, message in problems)
+    return _listed(violations(schema, value, formats=True))
+
+
+def _listed(problems: Sequence[tuple[Sequence[object], str]]) -> str:
+    lines = (f"{'.'.join(map(str, at))}: {message}" for at, message in problems[:_MOST_ERRORS])
+    return "; ".join(line.removeprefix(": ") for line in lines)
 
 
 def as_json(value: Any) -> Any:
@@ -216,19 +201,19 @@ def checked_input(workflow: WorkflowBundle, input: Any) -> Any:
 
 
 def check(step: Step, answer: Any, state: Mapping[str, Any], code: Code) -> Any:
-    """The step's output. Raises `Failed`."""
+    """The step's output. Raises `AttemptFailed`."""
     schema = schema_of(step, code)
     try:
         if schema is not None and step.type != "call" and isinstance(answer, str):
             answer = _decode(answer, schema)
         answer = as_json(answer)
     except ValueError as problem:
-        raise Failed(f"the answer is not valid JSON: {problem}") from None
+        raise AttemptFailed(f"the answer is not valid JSON: {problem}") from None
     if schema is None and step.type != "call" and not (isinstance(answer, str) and answer.strip()):
-        raise Failed("the answer must be text, and not empty")
+        raise AttemptFailed("the answer must be text, and not empty")
     errors = schema is not None and schema_errors(schema, answer)
     if errors:
-        raise Failed(errors)
+        raise AttemptFailed(errors)
     if step.validator:
         _validate(step, code[step.validator], deepcopy(answer), deepcopy(state))
     return answer
@@ -259,25 +244,24 @@ def _validate(step: Step, validator: Any, answer: Any, state: Mapping[str, Any])
         if _is_model(validator):
             return validator.model_validate_json(json.dumps(answer), context=state)
         verdict = validator(answer, state)
-        return list(verdict) if isinstance(verdict, Iterator) else verdict  # or a generator would never run
+        if isinstance(verdict, Iterator):
+            return list(verdict)  # or a generator would never run
+        return verdict
 
     try:
         verdict = within(time_limit(step), judge)
     except ValidationError as problem:
-        errors = (
-            f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in problem.errors()[:_MOST_ERRORS]
-        )
-        raise Failed("; ".join(error.removeprefix(": ") for error in errors)) from None
+        raise AttemptFailed(_listed([(error["loc"], error["msg"]) for error in problem.errors()])) from None
     except (ValueError, AssertionError) as problem:
-        raise Failed(str(problem) or f"{step.validator} refused the answer") from None
+        raise AttemptFailed(str(problem) or f"{step.validator} refused the answer") from None
     except (Exception, SystemExit) as problem:
-        raise Failed(f"{step.validator} could not check the answer: {describe(problem)}") from None
+        raise AttemptFailed(f"{step.validator} could not check the answer: {describe(problem)}") from None
     if isinstance(verdict, tuple) and verdict and verdict[0] is False:  # as in (False, "too big")
         verdict = list(verdict[1:]) or False
     if isinstance(verdict, Exception):
         verdict = str(verdict) or False
     if verdict is False:
-        raise Failed(f"{step.validator} refused the answer")
+        raise AttemptFailed(f"{step.validator} refused the answer")
     # A function that hands the answer back has accepted it.
     if verdict and verdict != answer and isinstance(verdict, str | list):
-        raise Failed(verdict if isinstance(verdict, str) else "; ".join(map(str, verdict)))
+        raise AttemptFailed(verdict if isinstance(verdict, str) else "; ".join(map(str, verdict)))

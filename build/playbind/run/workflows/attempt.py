@@ -4,70 +4,74 @@ import json
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from threading import Thread
 from typing import IO, Any, NoReturn, cast
 
-from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.base.diagnostics import PlaybindError, did_you_mean
 from playbind.base.processes import MAX_OUTPUT_BYTES, run_command
 from playbind.base.text import encodable, json_line
-from playbind.base.vocabulary import LAYERS
 from playbind.deliver.dist import REBUILD
 from playbind.deliver.playbook import Playbook
 from playbind.deliver.select import Context, Selection, select_text
-from playbind.deliver.text import join
 from playbind.format.condition import BadCondition, identifier, parse_condition, paths_in
 from playbind.format.json_schema import schema_problems
 from playbind.format.models import Step, WorkflowBundle
-from playbind.run.llm import client
-from playbind.run.llm.api import NoAnswer, Question
+from playbind.run.llm.api import AttemptFailed, TimedOut
+from playbind.run.llm.client import ModelClient
 from playbind.run.workflows import agenda
 from playbind.run.workflows.agenda import Run
 from playbind.run.workflows.answers import (
-    Code,
-    Failed,
-    TimedOut,
     check,
     describe,
+    load_code,
     schema_of,
+    start_call,
     time_limit,
     within,
 )
-from playbind.run.workflows.prompt import StepPrompt, chat, documents_text, failures_before, prompt_for
-
-# Raises `Failed` where another attempt may work, and `PlaybindError` where none can.
-StepModel = Callable[[StepPrompt], Any]
+from playbind.run.workflows.prompt import StepPrompt
 
 KEPT_BYTES = 64_000
 
 _LONGEST_KEPT_ANSWER = 4000
 _OUTPUT_IN_FAILURE = 1000
-_SCRIPT_FORM = 'write {"STEP": ANSWER}, with a list of answers for a step that is tried more than once'
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    # Raises `AttemptFailed` where another attempt may work, and `PlaybindError` where none can.
+    model: Callable[[StepPrompt], Any] | None = None
+    script: Any = None  # scripted answers, as read from their file. They stand in for anyone.
+    tool: str | None = None  # the agent's, as `agent_tools` names it
+    remote: bool = False  # the agent's files may not be on this machine
+    clock: Callable[[], float] = time.time
+    sleep: Callable[[float], object] = time.sleep
+
+
+def ask_model(client: ModelClient, prompt: StepPrompt) -> str:
+    return client.ask(prompt.for_model(), time_limit(prompt.step)).text
+
+
 class Driver:
     """Who answers the steps, for one stretch of a run. A step that nobody here can answer waits."""
 
-    playbook: Playbook
-    workflow: WorkflowBundle
-    code: Code
-    model: StepModel | None = None
-    # By step: an answer for each attempt, the last of which repeats. They stand in for anyone.
-    script: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    # By step: the answer of an agent or a person, which is taken out when it is used.
-    given: dict[str, Any] = field(default_factory=dict)
-    # By step: the thread of a function that ran past its time limit.
-    overdue: dict[str, Thread] = field(default_factory=dict)
-    tool: str | None = None
-    remote: bool = False
-    clock: Callable[[], float] = time.time
-    sleep: Callable[[float], object] = time.sleep
+    def __init__(self, playbook: Playbook, workflow: WorkflowBundle, options: RunOptions) -> None:
+        self.playbook, self.workflow, self._options = playbook, workflow, options
+        self._model = options.model
+        # By step: an answer for each attempt, the last of which repeats.
+        self.script: dict[str, list[Any]] = {}
+        if options.script is not None:
+            self._model, self.script = options.model or _unscripted, _read_script(options.script, workflow)
+        self._code = load_code(workflow, playbook.root)
+        # By step: the answer of an agent or a person, which is taken out when it is used.
+        self.given: dict[str, Any] = {}
+        self._calls: dict[str, Future[Any]] = {}  # the latest of each step's function
 
     def next_step(self, run: Run) -> Step | None:
         awaited = agenda.awaited(self.workflow, run)
@@ -76,7 +80,7 @@ class Driver:
                 if step.name in answers:
                     return step
         due = agenda.current(self.workflow, run)
-        if due and (due.type == "call" or self.model):
+        if due and (due.type == "call" or self._model):
             return due
         return None
 
@@ -88,43 +92,28 @@ class Driver:
             answer = self._answer(run, step)
             if step.type == "model":
                 text = _as_typed(answer)
-            if by_agent and limit and self.clock() - run.open[step.name].since > limit:
+            if by_agent and limit and self._options.clock() - run.open[step.name].since > limit:
                 raise TimedOut(limit)
-            output = check(step, answer, run.state, self.code)
+            output = check(step, answer, run.state, self._code)
             if step.run:
                 _check_exit_code(self.workflow, step, output)
-        except Failed as problem:
+        except AttemptFailed as problem:
             if step.type == "human":  # A person's slip costs no attempt.
-                message = f'the answer to "{step.name}" was refused: {problem}'
+                message = f'the answer to "{step.name}" was refused: {encodable(str(problem))}'
                 raise PlaybindError("invalid-answer", message, "answer again; the step still waits") from None
-            agenda.reject(run, step, str(problem), text, problem.wait)
+            agenda.reject(run, step, encodable(str(problem)), text, problem.wait)
         else:
             agenda.accept(run, step, output)
 
     def prompt(self, run: Run, step: Step) -> StepPrompt:
-        documents = self.documents(run, step.requires)
-        return prompt_for(self.workflow, run, step, documents, schema_of(step, self.code))
+        documents, precedence = self.documents(run, step.requires), self.playbook.settings.precedence
+        return StepPrompt(self.workflow, run, step, documents, precedence, schema_of(step, self._code))
 
     def documents(self, run: Run, requires: Sequence[str]) -> Selection:
         """The system rules, and those required."""
-        paths = self.playbook.paths(run.paths, remote=self.remote)
-        context = Context(requires, paths, self.tool, required_only=True, system_rules=True)
+        paths = self.playbook.paths(run.paths, remote=self._options.remote)
+        context = Context(requires, paths, self._options.tool, required_only=True, system_rules=True)
         return select_text([self.workflow], context)
-
-    def question(self, run: Run, step: Step) -> dict[str, Any]:
-        """A step that waits, as JSON."""
-        prompt = self.prompt(run, step)
-        documents = documents_text(prompt, self.playbook.settings.precedence)
-        return {
-            "step": step.name,
-            "turn": run.turn(step.name),
-            "type": step.type,
-            "prompt": join(filter(None, [documents, prompt.question])),
-            "left_out": prompt.documents.left_out,
-            "uses": {name: run.state.get(name) for name in step.uses},
-            "failures": failures_before(self.workflow, run, step),
-            "output": prompt.schema,
-        }
 
     def _answer(self, run: Run, step: Step) -> Any:
         if step.name in self.given:
@@ -132,33 +121,30 @@ class Driver:
         if step.name in self.script:
             answers = self.script[step.name]
             return answers[min(run.turn(step.name), len(answers)) - 1]
-        self.sleep(run.open[step.name].pause)
-        if step.type == "model" and self.model:
+        self._options.sleep(run.open[step.name].pause)
+        if step.type == "model" and self._model:
             prompt = self.prompt(run, step)
             # The model cannot ask for them, so whoever runs it is told.
             if prompt.documents.left_out and run.turn(step.name) == 1:
                 globs = ", ".join(prompt.documents.left_out)
                 run.note(step.name, f"left out: instructions for {globs}; --path PATH brings them")
-            return within(time_limit(step), self.model, prompt)
+            return within(time_limit(step), self._model, prompt)
         if step.run:
-            return command_output(step.run, self.playbook.root, run.state, time_limit(step))
+            return _command_output(step.run, self.playbook.root, run.state, time_limit(step))
         return self._call(run, step)
 
     def _call(self, run: Run, step: Step) -> Any:
+        limit, earlier = time_limit(step), self._calls.get(step.name)
         # A thread cannot be stopped, and two calls at once could both have their effect.
-        earlier = self.overdue.get(step.name)
-        if earlier:
-            earlier.join(time_limit(step))
-            if earlier.is_alive():
-                raise Failed(f"{step.call} is still running, past its limit of {time_limit(step):g} s")
+        if earlier and not wait([earlier], limit).done:
+            raise AttemptFailed(f"{step.call} is still running, past its limit of {limit:g} s")
+        call = self._calls[step.name] = start_call(limit, self._code[step.call or ""], deepcopy(run.state))
+        if not wait([call], limit).done:
+            raise TimedOut(limit)
         try:
-            return within(time_limit(step), self.code[step.call or ""], deepcopy(run.state))
-        except TimedOut as problem:
-            if problem.thread:
-                self.overdue[step.name] = problem.thread
-            raise
+            return call.result()
         except (Exception, SystemExit) as problem:
-            raise Failed(f"{step.call} raised {describe(problem)}") from None
+            raise AttemptFailed(f"{step.call} raised {describe(problem)}") from None
 
 
 def load_workflow(playbook: Playbook, name: str) -> WorkflowBundle:
@@ -194,18 +180,18 @@ def _check_exit_code(workflow: WorkflowBundle, step: Step, output: Any) -> None:
     printed = str(output.get("output", "")).strip()
     if printed:
         reason += f", and its output ended with {json_line(printed[-_OUTPUT_IN_FAILURE:])}"
-    raise Failed(reason)
+    raise AttemptFailed(reason)
 
 
-def command_output(command: str, root: Path, state: Mapping[str, Any], timeout: float) -> dict[str, Any]:
-    """Raises `Failed` if the command gives no exit code."""
+def _command_output(command: str, root: Path, state: Mapping[str, Any], timeout: float) -> dict[str, Any]:
+    """Raises `AttemptFailed` if the command gives no exit code."""
     stdin = f"{json_line(state)}\n".encode()
     with TemporaryFile() as output:
         outcome = run_command(
             command, root, output, timeout=timeout, max_output_bytes=MAX_OUTPUT_BYTES, stdin=stdin
         )
         if outcome.exit_code is None:
-            raise Failed(f"the command {outcome.failure}")
+            raise AttemptFailed(f"the command {outcome.failure}")
         return {"exit_code": outcome.exit_code, "output": _kept(output).decode(errors="replace")}
 
 
@@ -220,51 +206,19 @@ def _kept(output: IO[bytes]) -> bytes:
     return start + f"\n[{left_out:,} bytes left out]\n".encode() + output.read(KEPT_BYTES // 2)
 
 
-def connect(
-    spec: str,
-    base_url: str | None = None,
-    precedence: Sequence[str] = LAYERS,
-    environment: Mapping[str, str] = os.environ,
-    *,
-    max_tokens: int | None = None,
-) -> "HttpModel":
-    """`spec` is MAKER:MODEL. Nothing is sent yet."""
-    return HttpModel(client.connect(spec, base_url, environment, max_tokens=max_tokens), precedence)
-
-
-@dataclass(frozen=True)
-class HttpModel:
-    client: client.ModelClient
-    precedence: Sequence[str]
-
-    def __call__(self, prompt: StepPrompt) -> str:
-        system, messages = chat(prompt, self.precedence)
-        question = Question(system=system, messages=messages, schema=prompt.schema)
-        seconds = time_limit(prompt.step)
-        try:
-            return self.client.ask(question, seconds).text
-        except NoAnswer as failure:
-            raise Failed(str(failure), failure.wait) from None
-        except TimeoutError:
-            raise TimedOut(seconds) from None
-
-
-def read_script(script: Any, workflow: WorkflowBundle) -> dict[str, list[Any]]:
-    """Each scripted step's answers, in order."""
+def _read_script(script: Any, workflow: WorkflowBundle) -> dict[str, list[Any]]:
     if not isinstance(script, dict):
-        raise PlaybindError("bad-answers", "the scripted answers are not a JSON object", _SCRIPT_FORM)
+        remedy = 'write {"STEP": ANSWER}, with a list of answers for a step that is tried more than once'
+        raise PlaybindError("bad-answers", "the scripted answers are not a JSON object", remedy)
     names = [step.name for step in workflow.steps]
     for name in script:
         if name not in names:
-            remedy = f"the steps are: {', '.join(names)}"
-            near = nearest(name[:100].lower(), names)
-            if near:
-                remedy = f'did you mean "{near}"?'
+            remedy = did_you_mean(name[:100].lower(), names, f"the steps are: {', '.join(names)}")
             raise PlaybindError("bad-answers", f'{workflow.name} has no step "{name}" to answer', remedy)
     return {name: _answers(workflow.step(name), given) for name, given in script.items()}
 
 
-def unscripted(prompt: StepPrompt) -> NoReturn:
+def _unscripted(prompt: StepPrompt) -> NoReturn:
     """The model of a run that has only a script: a test must not pass by stopping early."""
     message = f'the run reached "{prompt.step.name}", which has no scripted answer'
     raise PlaybindError("bad-answers", message, "add one, or give --model for the steps that have none")

@@ -6,17 +6,19 @@ attempt with the code that `playbind run` uses, so prompts, checks and condition
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, TypedDict
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.deliver.playbook import Playbook
-from playbind.format.models import INPUT, Step, WorkflowBundle, reachable
+from playbind.format.models import INPUT, Step, WorkflowBundle
+from playbind.run.llm.api import AttemptFailed
 from playbind.run.workflows import agenda
-from playbind.run.workflows.agenda import Run
-from playbind.run.workflows.answers import Failed, checked_input, load_code
-from playbind.run.workflows.attempt import Driver, load_workflow, read_script, unscripted
-from playbind.run.workflows.prompt import StepPrompt, chat
+from playbind.run.workflows.agenda import Run, is_on_every_path, reached
+from playbind.run.workflows.answers import checked_input
+from playbind.run.workflows.attempt import Driver, RunOptions, load_workflow
+from playbind.run.workflows.prompt import StepPrompt
 
 try:
     from langgraph.graph import END, START, StateGraph
@@ -62,10 +64,9 @@ def to_langgraph(
         raise PlaybindError("bad-model", f"{name} has steps for a model", "give `model`, or else `answers`")
 
     def ask(prompt: StepPrompt) -> Any:
-        if model is None:
-            unscripted(prompt)
-        system, messages = chat(prompt, playbook.settings.precedence)
-        return model([{"role": "system", "content": system}, *messages])
+        assert model
+        question = prompt.for_model()
+        return model([{"role": "system", "content": question.system}, *question.messages])
 
     def begin(state: GraphState) -> dict[str, Any]:
         # A thread keeps its state, and an earlier run's approval must not count in this one.
@@ -74,39 +75,39 @@ def to_langgraph(
         input = checked_input(workflow, state.get("input", {}))
         return cleared | {"input": input, "outputs": Overwrite(outputs), "path": Overwrite([])}
 
-    script = read_script(dict(answers or {}), workflow)
     # LangGraph makes the pauses between attempts.
-    driver = Driver(playbook, workflow, load_code(workflow, playbook.root), ask, script, sleep=lambda _: None)
+    options = RunOptions(model=model and ask, script=dict(answers or {}), sleep=lambda _: None)
+    new_driver = partial(Driver, playbook, workflow, options)
+    scripted = new_driver().script
     graph = StateGraph(GraphState)
     graph.add_node(INPUT, begin)
     graph.add_edge(START, INPUT)
     graph.add_edge(INPUT, workflow.steps[0].name)
     for step in workflow.steps:
-        node = _StepNode(driver, step, paths)
-        graph.add_node(step.name, node.work, retry_policy=node.retry_policy(), defer=step.name in joins)
+        node, retries = _StepNode(new_driver, step, paths), _retry_policy(step, step.name in scripted)
+        graph.add_node(step.name, node.work, retry_policy=retries, defer=step.name in joins)
         graph.add_conditional_edges(step.name, node.route, node.destinations())
     return graph
 
 
+def _retry_policy(step: Step, is_scripted: bool) -> RetryPolicy:
+    backoff = 0 if is_scripted else step.retry.backoff
+    return RetryPolicy(
+        initial_interval=backoff,
+        max_interval=max(backoff, agenda.LONGEST_PAUSE),
+        max_attempts=step.retry.attempts,
+        jitter=False,
+        retry_on=AttemptFailed,
+    )
+
+
 @dataclass(frozen=True)
 class _StepNode:
-    driver: Driver
+    new_driver: Callable[[], Driver]
     step: Step
     paths: Sequence[str]
     # By task. LangGraph drops what a failed attempt wrote, but the next one must be told what was wrong.
     retrying: dict[str, tuple[Driver, Run]] = field(default_factory=dict)
-
-    def retry_policy(self) -> RetryPolicy:
-        backoff = self.step.retry.backoff
-        if self.step.name in self.driver.script:
-            backoff = 0
-        return RetryPolicy(
-            initial_interval=backoff,
-            max_interval=max(backoff, agenda.LONGEST_PAUSE),
-            max_attempts=self.step.retry.attempts,
-            jitter=False,
-            retry_on=Failed,
-        )
 
     def destinations(self) -> list[str]:
         step = self.step
@@ -124,15 +125,15 @@ class _StepNode:
         if task.node_attempt > 1:
             driver, run = self.retrying.pop(task.task_id)
         else:
-            driver = replace(self.driver, given={}, overdue={})
-            run = self._enter(state, task.thread_id or "")
+            driver = self.new_driver()
+            run = self._enter(driver.workflow, state, task.thread_id or "")
         if name in run.open and self.step.type == "human" and name not in driver.script:
             self._ask_person(driver, run)
         elif name in run.open:
             driver.attempt(run, self.step)
         if name in run.open:
             self.retrying[task.task_id] = driver, run
-            raise Failed(run.log[-1].text)
+            raise AttemptFailed(run.log[-1].text)
         if run.error is not None:
             raise PlaybindError("run-failed", run.error, "to go on after that, give the step `on_failure`")
         return {
@@ -144,11 +145,11 @@ class _StepNode:
             "next": {name: run.pending},
         }
 
-    def _enter(self, state: GraphState, thread: str) -> Run:
+    def _enter(self, workflow: WorkflowBundle, state: GraphState, thread: str) -> Run:
         """A run in which only this step is due. When the step is over, `pending` holds what follows it."""
         run = Run(
             id=thread,
-            workflow=self.driver.workflow.name,
+            workflow=workflow.name,
             shape="",
             state={INPUT: state["input"], **state["outputs"]},
             pending=[self.step.name],
@@ -162,7 +163,7 @@ class _StepNode:
         return run
 
     def _ask_person(self, driver: Driver, run: Run) -> None:
-        question = driver.question(run, self.step)
+        question = driver.prompt(run, self.step).as_json()
         while self.step.name in run.open:
             driver.given[self.step.name] = interrupt(question)
             try:
@@ -179,19 +180,18 @@ def _joins(workflow: WorkflowBundle) -> set[str]:
     forks = {step.name: _meetings(workflow, step) for step in workflow.steps if step.route == "all"}
     joins = {name for meetings in forks.values() for name in meetings}
     for fork, meetings in forks.items():
-        inside = _reached(workflow, _parallel_targets(workflow.step(fork)), stops=[fork])
+        inside = reached(workflow, _parallel_targets(workflow.step(fork)), stops=[fork])
         for join in sorted(joins & inside - {fork}):
-            later = meetings & _reached(workflow, [join], stops=[fork]) - {join}
+            later = meetings & reached(workflow, [join], stops=[fork]) - {join}
             if later:
-                raise _inexpressible(
-                    f'branches meet at "{join}", and those of "{fork}" again at "{min(later)}"'
-                )
+                reason = f'branches meet at "{join}", and those of "{fork}" again at "{min(later)}"'
+                raise _inexpressible(reason)
     return joins
 
 
 def _meetings(workflow: WorkflowBundle, fork: Step) -> set[str]:
     """The steps at which one of the fork's branches can run into another."""
-    branches = {target: _reached(workflow, [target], stops=[fork.name]) for target in _parallel_targets(fork)}
+    branches = {target: reached(workflow, [target], stops=[fork.name]) for target in _parallel_targets(fork)}
 
     def branches_at(name: str) -> set[str]:
         return {target for target, steps in branches.items() if name in steps}
@@ -208,11 +208,10 @@ def _meetings(workflow: WorkflowBundle, fork: Step) -> set[str]:
 
 
 def _loops_before_meeting(workflow: WorkflowBundle, fork: Step, meeting: str) -> bool:
-    """Whether a branch passes a step that lies on every way to `meeting`, and so begins another round."""
+    """Whether a branch passes a step that lies on every path to `meeting`, and so begins another round."""
     ends = [fork.name, meeting]
-    between = _reached(workflow, _parallel_targets(fork), stops=ends).difference(ends)
-    entry = [workflow.steps[0].name]
-    return any(meeting not in _reached(workflow, entry, stops=[name]) for name in between)
+    between = reached(workflow, _parallel_targets(fork), stops=ends).difference(ends)
+    return any(is_on_every_path(workflow, name, to=meeting) for name in between)
 
 
 def _parallel_targets(fork: Step) -> list[str]:
@@ -220,14 +219,7 @@ def _parallel_targets(fork: Step) -> list[str]:
     return [branch.to for branch in fork.next if branch.when and branch.to]
 
 
-def _reached(workflow: WorkflowBundle, starts: list[str], stops: list[str]) -> set[str]:
-    """All that `starts` lead to without going on from any of `stops`."""
-    targets = {step.name: step.targets for step in workflow.steps} | dict.fromkeys(stops, ())
-    return reachable(starts, targets.__getitem__)
-
-
 def _inexpressible(reason: str) -> PlaybindError:
     message = f"LangGraph cannot keep this workflow's order: {reason}"
-    return PlaybindError(
-        "not-for-langgraph", message, "let all branches meet at one step, or use `playbind run`"
-    )
+    remedy = "let all branches meet at one step, or use `playbind run`"
+    return PlaybindError("not-for-langgraph", message, remedy)

@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 from unicodedata import normalize
 
 from playbind.base.text import json_line
@@ -14,55 +15,90 @@ from playbind.format.markdown.marks import find_marks
 from playbind.format.markdown.outline import outline
 from playbind.format.markdown.rewrite import link_path
 from playbind.format.models import Schema, Step, WorkflowBundle
+from playbind.run.llm.api import Question
 from playbind.run.workflows.agenda import Run
 
 
 @dataclass(frozen=True)
 class StepPrompt:
+    workflow: WorkflowBundle
+    run: Run
     step: Step
     documents: Selection
-    question: str  # the writer's words
-    instructions: str  # the same, and the form of the answer
-    state: str  # data that anyone may have written, and the status block
+    precedence: Sequence[str]
     schema: Schema | None
-    refused: str  # the last answer that was refused, if any
-    correction: str  # why
 
+    @property
+    def question(self) -> str:
+        """The writer's words."""
+        pieces = [as_text(self.workflow.prompt(self.step))]
+        links = _missing_links(self.workflow, self.step, self.documents)
+        if links:
+            pieces.append(f"These linked documents are not included here: {', '.join(links)}.")
+        return join(filter(None, pieces))
 
-def prompt_for(
-    workflow: WorkflowBundle, run: Run, step: Step, documents: Selection, schema: Schema | None
-) -> StepPrompt:
-    visit = run.open[step.name]
-    form = "Answer with text."
-    if schema is not None:
-        form = f"Answer with JSON alone, valid by this schema:\n{json_line(schema)}"
-    failures = failures_before(workflow, run, step)
-    status = status_block(
-        run,
-        step=step.name,
-        attempt=f"{visit.attempt} of {step.retry.attempts}",
-        visit=step.max_visits and f"{run.visits[step.name]} of {step.max_visits}",
-        time_limit=step.retry.timeout and f"{step.retry.timeout:g} s",
-        finished=", ".join(run.finished),
-        failed=failures and json_line(failures),
-    )
-    links = missing_links(workflow, step, documents)
-    note = ""
-    if links:
-        note = f"These linked documents are not included here: {', '.join(links)}."
-    question = join(filter(None, [as_text(workflow.prompt(step)), note]))
-    # The reason may quote the answer or the input.
-    reason = " ".join(visit.reason.splitlines())
-    return StepPrompt(
-        step=step,
-        documents=documents,
-        question=question,
-        instructions=join(filter(None, [question, form])),
-        state=join(filter(None, [state_block(run, step.uses), status])),
-        schema=schema,
-        refused=visit.refused,
-        correction=reason and f"Your answer was refused: {reason}\nAnswer again.",
-    )
+    @property
+    def instructions(self) -> str:
+        """The question, and the form of the answer."""
+        form = "Answer with text."
+        if self.schema is not None:
+            form = f"Answer with JSON alone, valid by this schema:\n{json_line(self.schema)}"
+        return join(filter(None, [self.question, form]))
+
+    @property
+    def state(self) -> str:
+        """Data that anyone may have written, and the status block."""
+        run, step = self.run, self.step
+        status = status_block(
+            run,
+            step=step.name,
+            attempt=f"{run.open[step.name].attempt} of {step.retry.attempts}",
+            visit=step.max_visits and f"{run.visits[step.name]} of {step.max_visits}",
+            time_limit=step.retry.timeout and f"{step.retry.timeout:g} s",
+            finished=", ".join(run.finished),
+            failed=self._failures and json_line(self._failures),
+        )
+        return join(filter(None, [state_block(run, step.uses), status]))
+
+    @property
+    def correction(self) -> str:
+        """Why the last answer was refused, if it was. The reason may quote the answer or the input."""
+        reason = " ".join(self.run.open[self.step.name].reason.splitlines())
+        return reason and f"Your answer was refused: {reason}\nAnswer again."
+
+    def for_model(self) -> Question:
+        messages = [{"role": "user", "content": self.state}]
+        if self.correction:
+            refused = self.run.open[self.step.name].refused
+            messages.append({"role": "assistant", "content": refused.strip() or "(nothing)"})
+            messages.append({"role": "user", "content": self.correction})
+        return Question(
+            system=self._after_documents(self.instructions), messages=messages, schema=self.schema
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "step": self.step.name,
+            "turn": self.run.turn(self.step.name),
+            "type": self.step.type,
+            "prompt": self._after_documents(self.question),
+            "left_out": self.documents.left_out,
+            "uses": {name: self.run.state.get(name) for name in self.step.uses},
+            "failures": self._failures,
+            "output": self.schema,
+        }
+
+    @property
+    def _failures(self) -> dict[str, str]:
+        """Those that this step is there to handle."""
+        handled = {step.name for step in self.workflow.steps if step.on_failure == self.step.name}
+        return {name: reason for name, reason in self.run.failures.items() if name in handled}
+
+    def _after_documents(self, text: str) -> str:
+        documents = omissions(self.documents)
+        if self.documents.passages:
+            documents = [render(self.documents, self.precedence)]
+        return join(filter(None, [*documents, text]))
 
 
 def state_block(run: Run, names: Sequence[str]) -> str:
@@ -78,27 +114,7 @@ def status_block(run: Run, **more: object) -> str:
     return "\n".join(["=== status ===", *(f"{key}: {value}" for key, value in lines.items() if value)])
 
 
-def documents_text(prompt: StepPrompt, precedence: Sequence[str]) -> str:
-    if prompt.documents.passages:
-        return render(prompt.documents, precedence)
-    return join(omissions(prompt.documents))
-
-
-def chat(prompt: StepPrompt, precedence: Sequence[str]) -> tuple[str, list[dict[str, str]]]:
-    """The system prompt and the messages, for a model."""
-    messages = [{"role": "user", "content": prompt.state}]
-    if prompt.correction:
-        messages.append({"role": "assistant", "content": prompt.refused.strip() or "(nothing)"})
-        messages.append({"role": "user", "content": prompt.correction})
-    return join(filter(None, [documents_text(prompt, precedence), prompt.instructions])), messages
-
-
-def failures_before(workflow: WorkflowBundle, run: Run, step: Step) -> dict[str, str]:
-    """The failures that this step is there to handle."""
-    return {name: why for name, why in run.failures.items() if workflow.step(name).on_failure == step.name}
-
-
-def missing_links(workflow: WorkflowBundle, step: Step, given: Selection) -> list[str]:
+def _missing_links(workflow: WorkflowBundle, step: Step, given: Selection) -> list[str]:
     """The step's links to documents that it does not get whole, as Markdown.
 
     The compiler reduces a link to its label if the target is in the bundle, of which a step gets a part.
@@ -124,10 +140,8 @@ def _links(document: Document, shown: list[Node], targets: set[str]) -> Iterator
     text = f"{shown_text}\n\n{''.join(node.text for _, node in _nodes(document))}\n"
     for mark in find_marks(text, outline(text)):
         path, tail = link_path(mark)
-        target = posixpath.normpath(
-            posixpath.join(posixpath.dirname(document.source), path.replace("\\", "/"))
-        )
-        target = normalize("NFC", target)
+        target = posixpath.join(posixpath.dirname(document.source), path.replace("\\", "/"))
+        target = normalize("NFC", posixpath.normpath(target))
         if mark.start < len(shown_text) and mark.kind in ("link", "reference") and target in targets:
             label = " ".join(text[mark.label_start : mark.label_end].split())
             yield f"[{label}]({target.replace(' ', '%20')}{tail})"

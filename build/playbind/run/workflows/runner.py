@@ -4,7 +4,6 @@ import json
 import os
 import re
 import secrets
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,8 +17,8 @@ from playbind.deliver.playbook import Playbook
 from playbind.format.models import Step, WorkflowBundle
 from playbind.run.workflows import agenda
 from playbind.run.workflows.agenda import LastAnswer, Run, RunLogEntry
-from playbind.run.workflows.answers import brief, checked_input, load_code, named_code
-from playbind.run.workflows.attempt import Driver, StepModel, load_workflow, read_script, unscripted
+from playbind.run.workflows.answers import brief, checked_input, named_code
+from playbind.run.workflows.attempt import Driver, RunOptions, load_workflow
 from playbind.run.workflows.checkpoints import RUNS, Checkpoints, expire, run_store
 
 DEFAULT_RUN_DAYS = 30
@@ -56,7 +55,7 @@ class Progress(NamedTuple):
             "status": agenda.status(workflow, run),
             "path": run.path,
             "state": run.state,
-            "waiting": [self.driver.question(run, step) for step in agenda.awaited(workflow, run)],
+            "waiting": [self.driver.prompt(run, step).as_json() for step in agenda.awaited(workflow, run)],
             "unfinished": run.pending,
             "failures": run.failures,
             "error": run.error,
@@ -64,20 +63,14 @@ class Progress(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Runner:
+class Runner(RunOptions):
     playbook: Playbook
     store: Store
     allow_code: bool = False
     # Answers come from an agent, and not from a person. It is not shown a run's past, so none is loaded.
     for_agent: bool = False
-    model: StepModel | None = None
-    script: Any = None  # scripted answers, as read from their file
     on_event: Callable[[RunLogEntry], None] = lambda event: None
-    clock: Callable[[], float] = time.time
-    sleep: Callable[[float], object] = time.sleep
     paths: Sequence[str] = ()  # join those that the run remembers
-    tool: str | None = None  # the agent's, as `agent_tools` names it
-    remote: bool = False  # the agent's files may not be on this machine
 
     def start(self, name: str, input: Any) -> Progress:
         driver = self._driver(name)
@@ -98,9 +91,8 @@ class Runner:
                 step = self._step_for(driver.workflow, run, answer)
                 driver.given[step.name] = answer.value
                 if self.for_agent:
-                    run.last_answer = LastAnswer(
-                        step=step.name, turn=run.turn(step.name), digest=answer.digest
-                    )
+                    turn = run.turn(step.name)
+                    run.last_answer = LastAnswer(step=step.name, turn=turn, digest=answer.digest)
             new_paths = [path for path in dict.fromkeys(self.paths) if path not in run.paths]
             run.paths += new_paths
             if driver.next_step(run):
@@ -137,13 +129,11 @@ class Runner:
     def _drive(self, driver: Driver, saved: Checkpoints, run: Run) -> None:
         """Make attempts until the run is over or waits."""
         try:
-            step = driver.next_step(run)
-            while step:
+            for step in iter(lambda: driver.next_step(run), None):
                 reported = len(run.log)
                 driver.attempt(run, step)
                 agenda.advance(driver.workflow, run)
                 self._save(saved, run, reported)
-                step = driver.next_step(run)
         except PlaybindError as problem:
             code, message, remedy, place = problem.args
             raise type(problem)(code, message, f"{remedy} (run {run.id} is kept, to resume)", place) from None
@@ -195,20 +185,7 @@ class Runner:
         if code and not self.allow_code:
             message = f"the workflow {name} runs the project's code ({', '.join(code)})"
             raise PlaybindError("code-not-allowed", message, "ask the user to serve with --allow-code")
-        model, script = self.model, {}
-        if self.script is not None:
-            model, script = model or unscripted, read_script(self.script, workflow)
-        return Driver(
-            self.playbook,
-            workflow,
-            load_code(workflow, self.playbook.root),
-            model,
-            script,
-            tool=self.tool,
-            remote=self.remote,
-            clock=self.clock,
-            sleep=self.sleep,
-        )
+        return Driver(self.playbook, workflow, self)
 
     def _driver_to_resume(self, run: Run, workflow: str | None) -> Driver:
         if workflow not in (None, run.workflow):
