@@ -1,6 +1,5 @@
 """The manual's examples are run, and its links followed."""
 
-import json
 import re
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from playbind.format.markdown.rewrite import link_path
 from playbind.format.parse import parse_document
 from support.project import CHECKOUT, activity
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
 
 
 def page(name):
@@ -26,22 +25,6 @@ def example(name, language):
 
 def parsed(path):
     return parse_document("page", path.name, path.read_bytes())[0]
-
-
-def shortened_to(shown, real):
-    if isinstance(shown, dict):
-        return {key: shortened_to(value, real[key]) for key, value in shown.items()}
-    if isinstance(shown, list):
-        return [shortened_to(*pair) for pair in zip(shown, real, strict=True)]
-    return real
-
-
-def test_the_readmes_json_is_what_its_markdown_builds(project):
-    project.content(
-        {"activities/refactor.md": example("README.md", "markdown"), "rules/testing.md": ""}
-    ).build()
-    shown = json.loads(example("README.md", "json"))
-    assert shortened_to(shown, project.bundle("refactor")) == shown
 
 
 def test_the_python_example_runs(project):

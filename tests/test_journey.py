@@ -7,9 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.programs import need_program
 from support.project import CHECKOUT
 
+README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
 STEP = re.compile(
     r"Save this as `(?P<path>.+?)`.*?```\w+\n(?P<text>.*?)```|```console\n(?P<session>.*?)```", re.S
 )
@@ -41,12 +44,43 @@ def hook(project, name, **fields):
     return project.run("hook", "claude", "--enforce", input=json.dumps(event)).stdout
 
 
-def test_the_readmes_steps_end_with_an_agent_that_has_each_rule_once(project):
-    project.write(ORIGINALS | {"src/app.py": ""}).commit()
-    readme = (CHECKOUT / "README.md").read_text(encoding="utf-8")
-    done = shell(project, re.search(r"```sh\n(playbind import.*?)```", readme, re.S)[1])
+def follow_step(project, first_command):
+    """Type one block of the README's Start. Where it says to write a rule, write the README's own."""
+    script = re.search(rf"```sh\n(playbind {first_command}.*?)```", README, re.S)[1]
+    rule = re.search(r"````markdown\n(.*?)````", README, re.S)[1]
+    script = re.sub(r"# writes (\S+):.*", lambda match: f"\ncat > {match[1]} <<'END'\n{rule}END", script)
+    done = shell(project, script)
     assert done.returncode == 0, done.stdout
     assert shell(project, "git status --porcelain").stdout == ""
+    return done.stdout
+
+
+def test_the_readmes_first_step_finds_a_path_that_is_gone(project):
+    project.write(
+        {"AGENTS.md": "Prices are in `src/prices.py`.\n", "src/prices.py": "CENTS = 100\n"}
+    ).commit()
+    project.git("mv", "src/prices.py", "src/money.py")
+    assert "src/money.py" in follow_step(project.commit(), "lint")
+
+
+def test_the_readmes_second_step_gives_the_refusal_and_the_verdict_that_it_shows(project):
+    project.write(ORIGINALS | {"src/app.py": "import os\n"}).commit()
+    follow_step(project, "new")
+    assert [name for name, text in ORIGINALS.items() if text not in project.read(name)] == []
+
+    refusal, verdict = re.findall(r"```text\n(.*?)```", README, re.S)
+    text = 'import os\nprint("started")\n'
+    edit = {"file_path": str(project.root / "src/app.py"), "content": text}
+    answer = json.loads(hook(project, "PreToolUse", tool_name="Write", tool_input=edit))
+    assert refusal in answer["hookSpecificOutput"]["permissionDecisionReason"]
+    assert verdict in project.write({"src/app.py": text}).run("verify").stderr
+
+
+@pytest.mark.parametrize("earlier_steps", [[], ["lint", "new"]])
+def test_the_readmes_third_step_ends_with_an_agent_that_has_each_rule_once(project, earlier_steps):
+    project.write(ORIGINALS | {"src/app.py": ""}).commit()
+    for step in (*earlier_steps, "import"):
+        follow_step(project, step)
 
     left = [name for name in ORIGINALS if (project.root / name).exists()]
     assert left == ["AGENTS.md", "src/AGENTS.md", ".claude/skills/release/SKILL.md"]

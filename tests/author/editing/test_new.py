@@ -103,3 +103,12 @@ def test_refuses_and_writes_nothing(playbook, kind, name, code):
 
 def test_without_a_project_points_to_init(project):
     assert "playbind init" in project.run("new", "rule", "x").stderr
+
+
+@pytest.mark.parametrize("kind", ["rule", "activity"])
+def test_the_first_document_starts_a_project(project, kind):
+    project.write({"dist/app.js": ""})
+    assert project.run("new", kind, "first").exit_code == 0
+    project.build()
+    assert project.files("dist") == {"dist/app.js": b""}
+    assert project.read(".gitignore") == "/playbook/bundles/\n"

@@ -52,9 +52,14 @@ class Created(NamedTuple):
     edits: Edits
 
 
-def new(workspace: Workspace, kind: str, name: str, description: str = "") -> Created:
-    """`name` may hold folders. Never overwrites."""
-    settings = workspace.settings
+def new(settings: Settings, kind: str, name: str, description: str = "") -> Created:
+    """`name` may hold folders. Never overwrites. A repository's first document starts a project."""
+    workspace, edits = Workspace(Disk(settings.root), settings=settings, use_cache=True), Edits()
+    sources: Sequence[SourceFile] = ()
+    if workspace.has_content or settings.file:
+        sources = discover(workspace.files, settings).files
+    else:
+        settings, edits = set_up(settings, auto_build=True)
     typed = normalize("NFC", name.strip()).replace("\\", "/")
     typed = typed.removeprefix("./").removeprefix(f"{settings.content}/")
     folder = _FOLDERS.get(kind, kind)
@@ -70,14 +75,13 @@ def new(workspace: Workspace, kind: str, name: str, description: str = "") -> Cr
         remedy = f"use at most {MAX_NAME_LENGTH} ASCII letters, digits and hyphens, as in code-review"
         raise PlaybindError("invalid-name", f'"{name}" cannot be the name of an entry point', remedy)
 
-    sources = discover(workspace.files, settings).files
     id = "/".join((*_as_spelt(sources, [folder, *folders[1:]]), stem))
     path = f"{settings.content}/{id}.md"
     taken = _taken_by(workspace, sources, kind, id, path)
     if taken:
         remedy = "edit that file, or choose another name"
         raise PlaybindError("name-taken", f"{taken} already has that name", remedy, Place(taken, width=0))
-    return Created(id, path, Edits({path: _fill(settings, kind, words, description).encode()}))
+    return Created(id, path, edits | Edits({path: _fill(settings, kind, words, description).encode()}))
 
 
 def _as_spelt(sources: Sequence[SourceFile], folders: list[str]) -> list[str]:
@@ -96,7 +100,7 @@ def _taken_by(
 ) -> str | None:
     taken = [file.source for file in sources if file.id.casefold() == id.casefold()]
     taken += [path] * bool(workspace.files.kind(locate(workspace.files, path)))
-    entry = kind in ENTRY_FOLDERS and workspace.graph.entries.get((kind, id.split("/")[-1]))
+    entry = sources and kind in ENTRY_FOLDERS and workspace.graph.entries.get((kind, id.split("/")[-1]))
     if entry:
         taken.append(entry.source)
     return next(iter(taken), None)

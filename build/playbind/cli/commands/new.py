@@ -3,12 +3,10 @@
 import click
 
 from playbind.author.editing.new import new
-from playbind.base.files import Disk
 from playbind.base.publish import publish
 from playbind.base.vocabulary import ENTRY_FOLDERS, KINDS
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import print_json, printable
-from playbind.compile.workspace import Workspace
 
 
 @click.command("new")
@@ -25,11 +23,12 @@ def command(kind: str, name: str, description: str) -> None:
     folders, as in languages/rust.
     """
     settings = current_settings()
-    created = new(Workspace(Disk(settings.root), settings=settings, use_cache=True), kind, name, description)
+    created = new(settings, kind, name, description)
     publish(settings.root, created.edits)
     if output_format() == "json":
         print_json({"id": created.id, "path": created.path})
         return
     wiring = "" if kind in ENTRY_FOLDERS else " add `always: true` or require it from an activity,"
-    click.echo(printable(f"wrote {created.path}"))
+    for path in created.edits.files:
+        click.echo(printable(f"wrote {path}"))
     click.echo(printable(f"Fill it in,{wiring} and run `playbind build`."))
