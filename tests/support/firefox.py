@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from websockets.sync.client import ModelClient
+from websockets.sync.client import connect
 
 from support.programs import need_program
 
@@ -36,7 +36,7 @@ def firefox():
         command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port=0"]
         with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
             try:
-                with ModelClient(f"{_address(process, log)}/session", max_size=None, proxy=None) as socket:
+                with connect(f"{_address(process, log)}/session", max_size=None, proxy=None) as socket:
                     yield Tab(socket)
             finally:
                 process.terminate()
