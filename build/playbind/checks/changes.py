@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from playbind.base.change import Change, from_edit, since_commit
+from playbind.base.change import Change, from_edit
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.base.git import run_git
 from playbind.base.globs import FileIndex
@@ -39,7 +39,8 @@ def judge_edit(checks: Iterable[Check], change: Change, settings: "Settings") ->
     ignored = {path for path in {match.path for match in matches} if _is_ignored(branch, path)}
     violations = [match for match in matches if match.path not in ignored]
     if violations and branch.in_git:
-        violations = _new_since_head(violations, change, settings, branch)
+        # An agent moves code in two edits, of which the second would look like new code.
+        violations = _also_new_in(_with_uncommitted(change, branch), violations, settings, branch)
     for violation in _protected(checks, change):
         path, check = violation.path, violation.check
         if not branch.in_git or _is_ignored(branch, path):
@@ -58,6 +59,8 @@ def judge_change(
     branch = CurrentBranch(settings.root, since, message)
     violations, problems = find_violations(checks, change, settings, branch)
     violations = without_merged(violations, settings, branch)
+    if violations and since and since == branch.head:  # the work may have put back what is committed
+        violations = _also_new_in(branch.since(since), violations, settings, branch)
     return verdict_of(with_lifts(violations, settings.root), problems)
 
 
@@ -92,8 +95,25 @@ def without_merged(
     """What a merge brings from the other branch is not new, even in a file that had a conflict."""
     if not violations or not branch.merged:
         return violations
-    also_there, _ = find_violations(_checks_of(violations), branch.since(branch.merged), settings, branch)
-    return [violation for violation in violations if violation in also_there]
+    return _also_new_in(branch.since(branch.merged), violations, settings, branch)
+
+
+def _also_new_in(
+    other: Change, violations: list[Violation], settings: "Settings", branch: CurrentBranch
+) -> list[Violation]:
+    """`other` leads to the same files from another start, so it may blame another of two equal lines."""
+    lines = cache(lambda path: (other.after(path) or "").split("\n"))
+
+    def wording(violation: Violation) -> tuple[object, ...]:
+        check, path = violation.check, violation.path
+        if check.kind == "require_change":
+            return (id(check),)
+        if check.kind == "protect" or path not in other.paths:
+            return id(check), path
+        return id(check), path, *lines(path)[violation.line - 1 : violation.line]
+
+    still_new = set(map(wording, find_violations(_checks_of(violations), other, settings, branch)[0]))
+    return [violation for violation in violations if wording(violation) in still_new]
 
 
 def _protected(checks: Sequence[Check], change: Change) -> Iterator[Violation]:
@@ -125,22 +145,14 @@ def _is_ignored(branch: CurrentBranch, path: str) -> bool:
     return branch.in_git and not run_git(branch.root, "check-ignore", "--quiet", f"./{path}").returncode
 
 
-def _new_since_head(
-    violations: list[Violation], edit: Change, settings: "Settings", branch: CurrentBranch
-) -> list[Violation]:
-    """An agent moves code in two edits, of which the second would look like new code."""
-    done, texts = since_commit(branch.root, branch.head), {}
+def _with_uncommitted(edit: Change, branch: CurrentBranch) -> Change:
+    """The work tree as the edit would leave it, against HEAD."""
+    done = branch.since(branch.head)
+    texts: dict[str, tuple[str | None, str | None]] = {}
     for path, how in done.paths.items():
         with suppress(PlaybindError):
             texts[path] = None if how == "added" else done.before(path), done.after(path)
-    texts |= {path: (branch.text_at(branch.head, path), edit.after(path)) for path in edit.paths}
-
-    def wording(match: Violation) -> tuple[str, str, str]:
-        return match.check.rule, match.path, (texts[match.path][1] or "").split("\n")[match.line - 1].strip()
-
-    matches, _ = _judge_texts(_checks_of(violations), from_edit(texts), settings)
-    still_new = set(map(wording, matches))
-    return [violation for violation in violations if wording(violation) in still_new]
+    return from_edit(texts | {path: (branch.text_at("HEAD", path), edit.after(path)) for path in edit.paths})
 
 
 def _judge_texts(

@@ -61,6 +61,14 @@ def test_code_may_move_to_another_file_once_it_has_left_the_first(hooks, project
     assert "c.ts:2" in hooks.write({"b.ts": function}).create("c.ts", function)
 
 
+def test_a_later_turn_may_put_back_what_is_committed(hooks):
+    assert hooks.write({"a.ts": "fixed\n"}).stop() == ""
+    hooks.text("UserPromptSubmit")
+    refusal = hooks.write({"a.ts": "old as any\nnew as any\n"}).stop()
+    assert ("a.ts:1" in refusal, "a.ts:2" in refusal) == (False, True)
+    assert hooks.write({"a.ts": "old as any\n"}).stop() == ""
+
+
 def test_a_generated_file_may_be_changed_by_a_command_alone(hooks, project):
     assert "Run the command that generates it" in hooks.create("a.lock", "1\n")
     assert hooks.write({"a.lock": "1\n"}).command(COMMIT) == hooks.stop() == ""
@@ -115,18 +123,21 @@ def test_a_commit_waits_until_the_turns_work_is_right(hooks):
 @pytest.mark.parametrize("is_committed", [False, True])
 def test_the_stop_sends_the_agent_back_three_times_and_then_tells_the_user(hooks, project, is_committed):
     hooks.write({"b.ts": "x as any\n"})
+    command = "verify"
     if is_committed:
+        command += f" --base {project.git('rev-parse', 'HEAD')[:12]}"
         project.commit()
     for _ in range(3):
         assert "WHY-no-any" in hooks.stop()
         hooks.text("UserPromptSubmit")  # as Copilot does after a send-back
-    assert list(hooks.send("Stop").items()) == [("systemMessage", STILL_BROKEN)]
+    assert list(hooks.send("Stop").items()) == [("systemMessage", STILL_BROKEN.format(command))]
+    assert project.run(*command.split()).exit_code == 1
     hooks.text("UserPromptSubmit")
     assert "c.ts:1" in hooks.write({"c.ts": "x as any\n"}).stop()
 
 
 STILL_BROKEN = (
-    'playbind: the agent has stopped, and these rules are not met: "no-any" (b.ts:1). Run `playbind verify`.'
+    'playbind: the agent has stopped, and these rules are not met: "no-any" (b.ts:1). Run `playbind {}`.'
 )
 
 

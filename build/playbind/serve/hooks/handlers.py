@@ -114,7 +114,7 @@ def _at_stop(hook: Hook) -> None:
         if not hook.violations and not hook.text:
             agent.turn = Turn(work.time, snapshot, is_over=True)
             if violations and hook.name == MAIN:
-                hook.notices.append(_still_broken(violations))
+                hook.notices.append(_still_broken(violations, work))
             turns = [other.turn for other in session.agents.values()]
             oldest = min([work.time, *(other.began for other in turns if not other.is_over)])
             session.covered = {path: at for path, at in session.covered.items() if at > oldest}
@@ -232,7 +232,10 @@ def _errors(violations: Iterable[Violation]) -> list[Violation]:
     return [violation for violation in violations if violation.check.severity == "error"]
 
 
-def _still_broken(violations: Sequence[Violation]) -> str:
+def _still_broken(violations: Sequence[Violation], work: judging.Work) -> str:
     places = {violation.check.rule: f"{violation.path}:{violation.line}" for violation in violations[::-1]}
     listed = ", ".join(f'"{rule}" ({places[rule]})' for rule in sorted(places))
-    return f"playbind: the agent has stopped, and these rules are not met: {listed}. Run `playbind verify`."
+    command, head = "playbind verify", work.start.heads.get("")
+    if head and head != work.now.heads.get(""):  # alone, it would not look at what has been committed
+        command += f" --base {head[:12]}"
+    return f"playbind: the agent has stopped, and these rules are not met: {listed}. Run `{command}`."
