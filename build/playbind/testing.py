@@ -30,13 +30,13 @@ def snapshot_test(root: str | os.PathLike[str] | None = None) -> Callable[..., N
 
     @pytest.mark.parametrize("path", [*files, *edits.removed])
     def test(path: str, snapshot: SnapshotAssertion) -> None:
-        errors = [f"{found.path}:{found.line}: {found.message}" for found in report.diagnostics]
+        errors = [f"{error.path}:{error.line}: {error.message}" for error in report.diagnostics]
         assert report.ok, "\n".join(["the content does not build:", *errors])
         assert path in files, f"{path} is no longer generated; run `playbind build`"
         committed = snapshot.use_extension(_snapshot_at(settings.root / path))
-        found = read_regular(workspace.files, path)
+        present = read_regular(workspace.files, path)
         # As in `check`, JSON that a formatter has only laid out anew is not stale.
-        if found != files[path] and not file_drift(path, found, files[path], ""):
+        if present != files[path] and not file_drift(path, present, files[path], ""):
             return
         if files[path].decode() != committed:
             diff = "\n".join(committed.get_assert_diff())

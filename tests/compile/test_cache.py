@@ -15,8 +15,8 @@ from playbind.base.publish import build_lock
 from playbind.base.settings_file import load_settings
 from playbind.compile import cache
 from playbind.compile.build import build
+from playbind.compile.encoding import to_json
 from playbind.compile.workspace import Workspace
-from playbind.format.encoding import to_json
 from support.credentials import GITHUB
 from support.files import WatchedDisk, cached_build, settle
 from support.project import CHECKOUT, activity, document

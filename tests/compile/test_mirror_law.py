@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,11 +14,10 @@ from hypothesis import strategies as st
 import playbind
 from playbind.base.settings import Settings
 from playbind.compile.bundler import Bundler, plan_bundles
+from playbind.compile.encoding import to_json
 from playbind.compile.graph import link
 from playbind.compile.order import Inclusion
-from playbind.format.bundle import Document
-from playbind.format.encoding import to_json
-from playbind.format.mirror import first_difference
+from playbind.format.bundle import Document, first_difference
 from playbind.format.models import from_json
 from playbind.format.parse import parse_document
 from support.corpus import CORPUS, markdown_files, needs_corpus
@@ -64,7 +64,7 @@ def test_any_text_that_parses_is_mirrored_whole_and_in_every_excerpt(text):
     parsed = parse("a", text)
     assume(parsed is not None)
     source = normal_form(text)
-    bundler = Bundler(link(by_id([parsed]), by_id([parsed]), (), SETTINGS)[0])
+    bundler = Bundler(replace(link(by_id([parsed]), (), SETTINGS)[0], documents=by_id([parsed])))
     whole = bundler.document(Inclusion("a"))
     assert_mirrors(whole, source)
     assert whole["hash"] == hashlib.sha256(source.encode()).hexdigest()
@@ -92,7 +92,7 @@ def projects(draw):
 @given(projects(), st.data())
 def test_the_order_of_discovery_changes_nothing(documents, data):
     def compiled(found):
-        graph, diagnostics = link(by_id(found), by_id(found), (), SETTINGS)
+        graph, diagnostics = link(by_id(found), (), SETTINGS)
         assert diagnostics == []
         return list(plan_bundles(Bundler(graph), None).items())
 

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from playbind.base.patterns import Matcher, SlowPattern
-from playbind.format.json_schema import TOO_SLOW, find_errors, violations
-from playbind.format.string_formats import FORMATS
+from playbind.format.json_schema import FORMATS, TOO_SLOW, find_errors, violations
 
 SLOW, ENDLESS = "^(a|aa)+$", "a" * 80 + "!"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"

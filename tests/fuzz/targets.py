@@ -21,13 +21,13 @@ from playbind.base.globs import (
 from playbind.base.settings import Settings
 from playbind.base.settings_file import read_settings
 from playbind.compile.bundler import Bundler
+from playbind.compile.encoding import to_json
 from playbind.compile.graph import link
 from playbind.compile.order import Inclusion
 from playbind.compile.packages import Locked, read_lock, write_lock
 from playbind.deliver.paths import read_paths
 from playbind.deliver.ranking import ActivityIndex
 from playbind.format.bundle import ActivityBundle, Route
-from playbind.format.encoding import to_json
 from playbind.format.front_matter.values import read_seconds, read_whole_number
 from playbind.format.models import from_json
 from playbind.format.parse import parse_document

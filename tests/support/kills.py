@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from playbind import Playbook
 from playbind.base.store import open_store
-from playbind.format.models import MAX_VISITS
+from playbind.format.bundle import MAX_VISITS
 from playbind.run.workflows.runner import Runner
 from support.workflows import build, run
 

@@ -17,7 +17,7 @@ from playbind.deliver.moments import code_span
 from playbind.deliver.select import Passage, continuation, passage_of
 from playbind.deliver.text import body, heading_line
 from playbind.format import bundle as formats
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 from playbind.format.models import from_json
 
 

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from unicodedata import category
 
-from playbind.base.diagnostics import Diagnostic
 from playbind.base.vocabulary import ENTRY_FOLDERS
-from playbind.compile.bundler import Bundler
+from playbind.compile.bundler import Bundler, entry_fields
 from playbind.compile.encoding import Json
 from playbind.compile.graph import Graph
 from playbind.compile.order import Inclusion, context_of, inclusions_of, select_in
 from playbind.compile.references import Origin
-from playbind.compile.workflows import workflow_fields
 from playbind.deliver.moments import SendWhen, describe_moment
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 
 # Mermaid's defaults, which a diagram cannot raise and GitHub does not.
 _MOST_EDGES, _MOST_CHARACTERS = 500, 50_000
@@ -43,7 +41,7 @@ def steps_of(graph: Graph, entry: DocumentInfo) -> list[DrawnStep]:
     """Empty unless `entry` is a workflow. With errors in it, whatever could be read."""
     if entry.kind != "workflow":
         return []
-    steps = workflow_fields(graph, graph.documents[entry.id])[0]["steps"]
+    steps = entry_fields(graph, entry)["steps"]
     known = {None, *(step["name"] for step in steps)}
     return [
         DrawnStep(
@@ -131,13 +129,6 @@ def draw(graph: Graph, entry: DocumentInfo | None = None) -> Drawing:
     used = {document.package for document in documents}
     packages = tuple(origin for name, origin in graph.packages.origins.items() if name in used)
     return Drawing(tuple(nodes), tuple(dict.fromkeys(edges)), packages)
-
-
-def step_errors(graph: Graph, drawing: Drawing) -> list[Diagnostic]:
-    """With any of these, the drawing may lack a step or an arrow that the writer meant."""
-    workflows = (graph.documents[node.id] for node in drawing.nodes if node.kind == "workflow")
-    diagnostics = (diagnostic for entry in workflows for diagnostic in workflow_fields(graph, entry)[1])
-    return sorted({diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"})
 
 
 def mermaid(drawing: Drawing) -> str:

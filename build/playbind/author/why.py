@@ -13,8 +13,8 @@ from playbind.compile.order import chain_to, inclusion_of, inclusions_of, select
 from playbind.compile.references import Origin, Requirement, without_suffix
 from playbind.deliver.moments import SendWhen
 from playbind.deliver.select import Choice, Context
+from playbind.format.document import DocumentInfo
 from playbind.format.front_matter.values import name_from
-from playbind.format.info import DocumentInfo
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,8 @@ def _link(graph: Graph, by: str, requirement: Requirement) -> Link:
 
 def _always(graph: Graph, id: str) -> Link:
     front_matter = graph.index[id].front_matter
-    key = next((key for key in ("send_when", "always", "enforce") if key in front_matter.spots), "applies_to")
+    typed = [key for key in ("send_when", "always", "enforce") if front_matter.key_place(key).line > 1]
+    key = next(iter(typed), "applies_to")
     shown = key if key in ("send_when", "enforce") else "always: true"
     return Link(None, id, graph.index[id].source, front_matter.key_place(key).line, shown)
 

@@ -13,13 +13,12 @@ from playbind.checks.code import BadPattern, ParsedCode, instance_of
 from playbind.checks.commands import matching
 from playbind.checks.matches import FileText, new_matches
 from playbind.checks.rules import Check
-from playbind.format.checks import CodeExample, code_examples, compiled_checks
-from playbind.format.document import Document
+from playbind.format.document import CodeExample, SourceDocument, code_examples, compiled_checks
 
 _TRIED_ON_EXAMPLES = ("forbid_command", "forbid_text", "forbid_code")
 
 
-def check_diagnostics(document: Document) -> list[Diagnostic]:
+def check_diagnostics(document: SourceDocument) -> list[Diagnostic]:
     """They depend on the document alone, so they are cached with it."""
     checks, examples = _checks_of(document), code_examples(document)
     diagnostics: list[Diagnostic] = []
@@ -35,7 +34,7 @@ def check_diagnostics(document: Document) -> list[Diagnostic]:
     return diagnostics
 
 
-def try_examples(document: Document) -> Iterator[tuple[CodeExample, list[str], str]]:
+def try_examples(document: SourceDocument) -> Iterator[tuple[CodeExample, list[str], str]]:
     """Each example, how it breaks the document's checks, and why it could not be tried, if so."""
     checks = [check for check in _checks_of(document) if check.kind in _TRIED_ON_EXAMPLES]
     for example in code_examples(document) if checks else ():
@@ -45,7 +44,7 @@ def try_examples(document: Document) -> Iterator[tuple[CodeExample, list[str], s
             yield example, [], f"this cannot be tried: {problem}"
 
 
-def _checks_of(document: Document) -> list[Check]:
+def _checks_of(document: SourceDocument) -> list[Check]:
     is_system = document.layer == "system"
     return [
         Check(document.id, applies_to=document.applies_to, is_system=is_system, **fields)

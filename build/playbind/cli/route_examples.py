@@ -23,12 +23,12 @@ from playbind.cli.options import output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.cli.sources import current_graph
 from playbind.compile.bundler import manifest_json
+from playbind.compile.encoding import to_json
 from playbind.deliver import menu
 from playbind.deliver.playbook import Playbook
 from playbind.deliver.ranking import ActivityIndex
 from playbind.format.bundle import Manifest
-from playbind.format.encoding import to_json
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 from playbind.format.models import from_json
 from playbind.run.llm.api import ToolDefinition
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import playbind
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, from_cache, to_cache
@@ -25,11 +25,7 @@ from playbind.base.settings import Settings
 from playbind.base.state import local_stamp
 from playbind.base.vocabulary import ENTRY_FOLDERS, GENERATOR
 from playbind.compile.discover import SourceFile
-from playbind.compile.ignored import Ignores
-from playbind.compile.scan import Outdated, Source
-
-if TYPE_CHECKING:
-    from playbind.compile.bundler import Contracts
+from playbind.compile.scan import Ignores, Outdated, Source
 
 _NAME = "cache"
 _FEW = 3  # new stamps, which are not worth a save
@@ -60,11 +56,9 @@ class LastBuild(NamedTuple):
 
 
 class Cache(NamedTuple):
-    sources: Mapping[str, Source] = MappingProxyType({})  # by id: the index
-    contracts: "Contracts" = MappingProxyType({})
-    last_build: LastBuild = LastBuild()
-    locked: Mapping[str, Source] = MappingProxyType({})  # as in a `Scan`
+    sources: Mapping[str, Source] = MappingProxyType({})  # by id: the index, and a scan's locked files
     ignores: Ignores = Ignores()
+    last_build: LastBuild = LastBuild()
 
 
 def load_cache(files: Files, settings: Settings, name: str = _NAME) -> Cache:
@@ -72,42 +66,23 @@ def load_cache(files: Files, settings: Settings, name: str = _NAME) -> Cache:
     if body is None:
         return Cache()
     head, *lines = body.split(b"\n")
-    sources, locked, contracts, inputs, outputs, warnings, exports, documents, ignores = json.loads(head)
-    return Cache(
-        {
-            file[0]: Source(SourceFile._make(file), digest, stamp, files, line)
-            for (file, digest, stamp), line in zip(sources, lines, strict=True)
-        },
-        {key: (fields, list(map(from_cache, rows))) for key, (fields, rows) in contracts.items()},
-        LastBuild(
-            inputs,
-            {path: Built(*built) for path, built in outputs.items()},
-            tuple(map(from_cache, warnings)),
-            {call: (result, stamp) for call, (result, stamp) in exports.items()},
-            documents,
-        ),
-        {file[0]: Source(SourceFile._make(file), digest, stamp, files) for file, digest, stamp in locked},
-        Ignores(*ignores),
-    )
+    rows, ignores, (inputs, outputs, warnings, exports, documents) = json.loads(head)
+    sources = {
+        file[0]: Source(SourceFile._make(file), digest, stamp, files, line)
+        for (file, digest, stamp), line in zip(rows, lines, strict=True)
+    }
+    outputs = {path: Built(*built) for path, built in outputs.items()}
+    exports = {call: tuple(observation) for call, observation in exports.items()}
+    last_build = LastBuild(inputs, outputs, tuple(map(from_cache, warnings)), exports, documents)
+    return Cache(sources, Ignores(*ignores), last_build)
 
 
 def save_cache(settings: Settings, cache: Cache, name: str = _NAME) -> None:
-    def rows(sources: Mapping[str, Source]) -> list[object]:
-        return [(source.file, source.digest, source.stamp) for source in sources.values()]
-
-    last = cache.last_build
-    fields: list[object] = [rows(cache.sources), rows(cache.locked), dict(cache.contracts)]
-    fields += [
-        last.inputs,
-        dict(last.outputs),
-        last.warnings,
-        dict(last.exports),
-        last.documents,
-        cache.ignores,
-    ]
-    lines = [json.dumps(fields, default=to_cache).encode()]
-    lines += (source.index_line for source in cache.sources.values())
-    write_cache_file(settings, name, b"\n".join(lines))
+    sources, last = cache.sources.values(), cache.last_build
+    rows = [(source.file, source.digest, source.stamp) for source in sources]
+    last = last._replace(outputs=dict(last.outputs), exports=dict(last.exports))
+    head = json.dumps([rows, cache.ignores, last], default=to_cache).encode()
+    write_cache_file(settings, name, b"\n".join([head, *(source.index_line for source in sources)]))
 
 
 def is_worth_saving(new: Cache, old: Cache) -> bool:
@@ -115,13 +90,12 @@ def is_worth_saving(new: Cache, old: Cache) -> bool:
 
     def essentials(cache: Cache) -> object:
         last = cache.last_build
-        return last.inputs, last.exports.keys(), last.warnings, cache.contracts.keys(), cache.ignores.key
+        return last.inputs, last.exports.keys(), last.warnings, cache.ignores.key
 
     def changes(now: Mapping[str, object], then: Mapping[str, object]) -> int:
         return sum(value is not then.get(key) and value != then.get(key) for key, value in now.items())
 
-    count = changes(new.sources, old.sources) + changes(new.locked, old.locked)
-    count += changes(new.last_build.outputs, old.last_build.outputs)
+    count = changes(new.sources, old.sources) + changes(new.last_build.outputs, old.last_build.outputs)
     count += changes(new.last_build.exports, old.last_build.exports)
     return count > _FEW or essentials(new) != essentials(old)
 

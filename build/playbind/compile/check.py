@@ -16,13 +16,13 @@ from playbind.base.text import normal_form
 from playbind.base.vocabulary import PLAYBOOK_FILE
 from playbind.compile.build import Exporter, plan_build
 from playbind.compile.bundler import bundle_path
+from playbind.compile.encoding import to_json
 from playbind.compile.report import Report, with_progress
 from playbind.compile.scan import Source
 from playbind.compile.workers import run_jobs, worker_count
 from playbind.compile.workspace import Workspace
-from playbind.format.encoding import to_json
+from playbind.format.bundle import equal_lines, first_difference
 from playbind.format.front_matter.keys import front_matter_schema
-from playbind.format.mirror import equal_lines, first_difference
 
 _REBUILD = "run `playbind build` and commit the result; edit the Markdown, never the generated files"
 _EXPORT = "run `playbind export` and commit the result; edit the Markdown, never the generated files"
@@ -43,24 +43,19 @@ def check(workspace: Workspace, exporter: Exporter, *, strict: bool = False, sch
     edits, report = plan_build(workspace, exporter, strict=strict)
     if has_errors(report.diagnostics):
         return report
-    bundles = {path: data for path, data in edits.files.items() if path.startswith(f"{settings.dist}/")}
+    dist = f"{settings.dist}/"
+    bundles = {path: data for path, data in edits.files.items() if path.startswith(dist)}
     if settings.auto_build:
         # The dist folder is not committed, so the fresh bundles stand in for it.
-        removed = tuple(path for path in edits.removed if not path.startswith(f"{settings.dist}/"))
-        edits = replace(
-            edits,
-            files={path: edits.files[path] for path in edits.files.keys() - bundles.keys()},
-            removed=removed,
-        )
+        exported = {path: data for path, data in edits.files.items() if path not in bundles}
+        edits = Edits(exported, tuple(path for path in edits.removed if not path.startswith(dist)))
     elif files.kind(real_path(files, settings.dist)) != "folder":
         remedy = f"run `playbind build` and commit {settings.dist}/, or set auto_build = true"
         raise PlaybindError("no-dist", f"there is no {settings.dist}/ folder in {settings.root}", remedy)
-    jobs = [
-        _Inspection(
-            path, bundles[path] if settings.auto_build else files, schema if schemas else None, sources
-        )
-        for path, schema, sources in _generated_files(workspace)
-    ]
+    jobs = []
+    for path, schema, sources in _generated_files(workspace):
+        data = bundles[path] if settings.auto_build else files
+        jobs.append(_Inspection(path, data, schema if schemas else None, sources))
     workers = worker_count(sum(len(source.data) for source in workspace.scan.sources.values()))
     results = with_progress(run_jobs(_inspect, jobs, workers), "Checking", len(jobs), workspace.progress)
     diagnostics = list(report.diagnostics)
@@ -121,9 +116,8 @@ def _generated_files(workspace: Workspace) -> Iterator[tuple[str, str, Mapping[s
 def _inspect(job: _Inspection) -> tuple[Sequence[Place], list[Diagnostic]]:
     """A file that is missing or damaged gives nothing here, and is reported as drift."""
     try:
-        value = json.loads(
-            job.data if isinstance(job.data, bytes) else read_regular(job.data, job.path) or b""
-        )
+        data = job.data if isinstance(job.data, bytes) else read_regular(job.data, job.path)
+        value = json.loads(data or b"")
     except (ValueError, RecursionError):
         return [], []
     return sorted(set(_differences(job, value))), list(_violations(job, value))

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +10,10 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
-from playbind.base.files import Files, Kind, locate, real_path, walk
+from playbind.base.files import Files, Kind, real_path, walk
 from playbind.base.paths import INSTALLED_FOLDERS, read_text
 from playbind.base.settings import LOCK_FILE, PACKAGES_FOLDER, Settings
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES, MAX_NESTING, PERSONAL, SCOPE_FOLDER
-from playbind.compile.ignored import Ignores, find_ignored
 
 # Control characters would break the line that names a document; surrogates are bytes that are not UTF-8.
 _UNPRINTABLE = "[\x00-\x1f\x7f\u2028\u2029\ud800-\udfff]"
@@ -34,76 +33,47 @@ class SourceFile(NamedTuple):
     personal: bool = False
 
 
-class Personal(NamedTuple):
-    """Documents that only the private build sees, and what is wrong with their files."""
+@dataclass(eq=False, repr=False)
+class Discovery:
+    """The documents are in no order, and two of them may have one id."""
 
-    files: Sequence[SourceFile] = ()
-    diagnostics: Sequence[Diagnostic] = ()
-
-
-class Discovery(NamedTuple):
-    files: list[SourceFile]  # in id order, whatever order the file system lists them in
-    folders: tuple[str, ...]  # the real ones that were searched, without their subfolders
-    diagnostics: list[Diagnostic]
+    files: list[SourceFile] = field(default_factory=list)
+    faults: list[Diagnostic] = field(default_factory=list)  # of single files
+    diagnostics: list[Diagnostic] = field(default_factory=list)  # of the settings
+    folders: list[str] = field(default_factory=list)  # the real ones that were searched, less subfolders
     # The lock, and what the packages' copies hold besides documents. Each has its source for an id.
-    locked: list[SourceFile]
-    personal: Personal  # those that git ignores
-    ignores: Ignores
-    uncommitted: str  # a source that git ignores though the team's build needs it, if there is one
+    locked: list[SourceFile] = field(default_factory=list)
 
 
-def discover(files: Files, settings: Settings, ignores: Ignores | None = None) -> Discovery:
-    """`ignores` is git's last answer, or an empty one. With None, no document is taken to be personal."""
+def discover(files: Files, settings: Settings) -> Discovery:
     scopes, diagnostics = find_scopes(files, settings)
-    walks = [_Walk(files, settings.content)]
-    walks += (_Walk(files, f"{scope}/{SCOPE_FOLDER}", scope) for scope in scopes)
-    walks += (_Walk(files, settings.package_folder(name), package=name) for name in settings.packages)
-    documents: list[SourceFile] = []
-    faults: list[Diagnostic] = []  # of single files
-    folders = []
-    for search in walks:
-        if search.package:
-            folder = copy_folder(files, settings, search.package)
-        else:
-            folder = real_path(files, search.top, settings.place("scopes" if search.scope else "content"))
+    discovery = Discovery(diagnostics=diagnostics)
+    tops = {"": settings.content} | {scope: f"{scope}/{SCOPE_FOLDER}" for scope in scopes}
+    for scope, top in tops.items():
+        folder = real_path(files, top, settings.place("scopes" if scope else "content"))
         if files.kind(folder) == "folder":
-            if not search.package:  # the content folder holds every copy
-                folders.append(folder)
-            search.collect(folder, documents, faults)
-        elif search.scope and _is_empty_submodule(files, search.scope):
-            message = (
-                f"the scope {search.scope}/ is a git submodule that is not checked out, so it gives no rules"
-            )
+            discovery.folders.append(folder)
+            _Walk(files, discovery, top, normalize("NFC", scope)).below(folder)
+        elif scope and _is_empty_submodule(files, scope):
+            message = f"the scope {scope}/ is a git submodule that is not checked out, so it gives no rules"
             diagnostics.append(warning("empty-submodule", settings.place("scopes"), message, _CHECK_OUT))
-    if not (folders or diagnostics or settings.packages):
+    for name in settings.packages:
+        folder = copy_folder(files, settings, name)
+        if files.kind(folder) == "folder":
+            _Walk(files, discovery, settings.package_folder(name), package=name).below(folder)
+    if not (discovery.folders or diagnostics or settings.packages):
         raise no_content(settings)
-    locked = [file for search in walks for file in search.others]
     if files.kind(LOCK_FILE):
-        locked.append(SourceFile(LOCK_FILE, LOCK_FILE, real_path(files, LOCK_FILE)))
-
-    ignored: set[str] = set()
-    if ignores is not None:
-        ignored, ignores = _ignored_sources(files, documents, faults, ignores)
-    needed = [file.source for file in documents if file.package and file.source in ignored]
-    if documents and all(file.source in ignored for file in documents):
-        # The whole playbook is someone's own, or the team's is ignored by mistake. Its products will tell.
-        needed, ignored = [file.source for file in documents], set()
-    ignored.difference_update(needed)
-    own_faults = [fault for fault in faults if fault.path in ignored]
-    own = _unique([file._replace(personal=True) for file in documents if file.source in ignored], own_faults)
-    diagnostics += (fault for fault in faults if fault.path not in ignored)
-    shared = _unique([file for file in documents if file.source not in ignored], diagnostics)
-    personal, uncommitted = Personal(own, own_faults), min(needed, default="")
-    return Discovery(shared, tuple(folders), diagnostics, locked, personal, ignores or Ignores(), uncommitted)
+        discovery.locked.append(SourceFile(LOCK_FILE, LOCK_FILE, real_path(files, LOCK_FILE)))
+    return discovery
 
 
-def discover_personal(everywhere: Files, folder: Path) -> Personal:
+def discover_personal(everywhere: Files, folder: Path) -> Discovery:
     """A person's own rules, whose sources are absolute. `everywhere` has the top of their disk for a root."""
-    documents: list[SourceFile] = []
-    faults: list[Diagnostic] = []
-    _Walk(everywhere, folder.as_posix()).collect("/".join(folder.parts[1:]), documents, faults)
-    own = [file._replace(id=f"{PERSONAL}:{file.id}", personal=True) for file in documents]
-    return Personal(_unique(own, faults), faults)
+    discovery = Discovery()
+    _Walk(everywhere, discovery, folder.as_posix()).below("/".join(folder.parts[1:]))
+    discovery.files = [file._replace(id=f"{PERSONAL}:{file.id}", personal=True) for file in discovery.files]
+    return discovery
 
 
 def no_content(settings: Settings) -> PlaybindError:
@@ -112,29 +82,6 @@ def no_content(settings: Settings) -> PlaybindError:
         f"there is no {settings.content}/ folder in {settings.root}",
         "run `playbind init` or `playbind import`, or name the project with `playbind -C DIR`",
     )
-
-
-def _ignored_sources(
-    files: Files, documents: list[SourceFile], faults: list[Diagnostic], known: Ignores
-) -> tuple[set[str], Ignores]:
-    """A symbolic link counts as ignored if either it or its target is."""
-    places = [(file.source, file.path) for file in documents]
-    places += [(source, locate(files, source)) for source, path in places if source != path]
-    places += [(fault.path, locate(files, fault.path)) for fault in faults]
-    ignores = find_ignored(files.root, [path for _, path in places], known)
-    paths = set(ignores.paths)
-    return {source for source, path in places if path in paths}, ignores
-
-
-def _unique(documents: list[SourceFile], diagnostics: list[Diagnostic]) -> list[SourceFile]:
-    unique: dict[str, SourceFile] = {}
-    for file in sorted(documents):
-        first = unique.setdefault(file.id.casefold(), file)
-        if first is not file:
-            message = f'{first.source} has the same id, "{first.id}"; case and the extension do not count'
-            place = Place(file.source, width=0)
-            diagnostics.append(error("duplicate-id", place, message, "rename or merge one of the two"))
-    return list(unique.values())
 
 
 def copy_folder(files: Files, settings: Settings, name: str) -> str:
@@ -157,72 +104,63 @@ class _Walk:
     """Through the content folder, one scope's, or the copy of one package."""
 
     files: Files
+    discovery: Discovery
     top: str
     scope: str = ""
     package: str = ""
     linked: set[str] = field(default_factory=set)
-    others: list[SourceFile] = field(default_factory=list)  # a package's files that are not documents
 
-    def collect(self, folder: str, documents: list[SourceFile], faults: list[Diagnostic]) -> None:
-        for result in self.below(folder, ""):
-            if isinstance(result, SourceFile):
-                documents.append(result)
-            else:
-                faults.append(result)
-
-    def below(self, folder: str, inside: str) -> Iterator[SourceFile | Diagnostic]:
+    def below(self, folder: str, inside: str = "") -> None:
         """`folder` is a real path, and `inside` the same folder as ids spell it."""
-        here = Place(normalize("NFC", f"{self.top}/{inside}").rstrip("/"), width=0)
+        here, faults = normalize("NFC", f"{self.top}/{inside}").rstrip("/"), self.discovery.faults
         if inside.count("/") > MAX_NESTING:
-            yield error("too-deep", here, f"folders are nested more than {MAX_NESTING} deep", "flatten them")
+            message = f"folders are nested more than {MAX_NESTING} deep"
+            faults.append(error("too-deep", Place(here, width=0), message, "flatten them"))
             return
         try:
             listing = sorted(self.files.list(folder).items())
         except OSError as problem:
             message = f"cannot list this folder: {problem.strerror}"
-            yield error("unreadable", here, message, "check its permissions")
+            faults.append(error("unreadable", Place(here, width=0), message, "check its permissions"))
             return
         if not listing and _is_empty_submodule(self.files, folder):
             message = "this git submodule is not checked out, so its documents would be missing"
-            yield error("empty-submodule", here, message, _CHECK_OUT)
-        scope = normalize("NFC", self.scope)
-        prefix = scope or self.package
-        start = f"{prefix}:{inside}" if prefix else inside
+            faults.append(error("empty-submodule", Place(here, width=0), message, _CHECK_OUT))
         for spelt, kind in listing:
             name, path = normalize("NFC", spelt), f"{folder}/{spelt}"
             is_hidden = name.startswith(".")
-            # Nearly every entry is a plain document, and takes the short way.
-            if is_hidden or not (
-                kind == "file" and name.lower().endswith(MARKDOWN_SUFFIXES) and name.isprintable()
-            ):
-                if self.package and (is_hidden or kind != "folder"):
-                    yield from self._note_others(path, kind, f"{here.path}/{name}")
-                    continue
-                if is_hidden:
-                    continue
-                outcome = self._examine(name, path, kind, Place(f"{here.path}/{name}", width=0))
-                if not isinstance(outcome, str):
-                    yield from filter(None, [outcome])
-                    continue
-                path = outcome
-                if self.files.kind(path) == "folder":
-                    yield from self.below(path, f"{inside}{name}/")
-                    continue
-            yield SourceFile(
-                start + name.rpartition(".")[0], f"{here.path}/{name}", path, scope, self.package
-            )
+            is_plain = kind == "file" and name.lower().endswith(MARKDOWN_SUFFIXES) and name.isprintable()
+            if is_plain and not is_hidden:  # as nearly every entry is
+                self._add(inside, name, path, here)
+            elif self.package and (is_hidden or kind != "folder"):
+                self._note_others(path, kind, f"{here}/{name}")
+            elif not is_hidden:
+                target = self._examine(name, path, kind, Place(f"{here}/{name}", width=0))
+                if isinstance(target, Diagnostic):
+                    faults.append(target)
+                elif target and self.files.kind(target) == "folder":
+                    self.below(target, f"{inside}{name}/")
+                elif target:
+                    self._add(inside, name, target, here)
 
-    def _note_others(self, top: str, kind: Kind, top_source: str) -> Iterator[Diagnostic]:
+    def _add(self, inside: str, name: str, path: str, here: str) -> None:
+        id = inside + name.rpartition(".")[0]
+        if self.scope or self.package:
+            id = f"{self.scope or self.package}:{id}"
+        self.discovery.files.append(SourceFile(id, f"{here}/{name}", path, self.scope, self.package))
+
+    def _note_others(self, top: str, kind: Kind, top_source: str) -> None:
         """A copy holds no links, so none is followed."""
         for path, inner_kind in walk(self.files, top) if kind == "folder" else [(top, kind)]:
             source = re.sub(_UNPRINTABLE, "?", top_source + normalize("NFC", path[len(top) :]))
             if inner_kind == "folder" or is_litter(source):
                 continue
             if inner_kind == "file":
-                self.others.append(SourceFile(source, source, path, package=self.package))
+                self.discovery.locked.append(SourceFile(source, source, path, package=self.package))
             else:
                 message = f'this is not a plain file, so it is no part of the package "{self.package}"'
-                yield error("edited-package", Place(source, width=0), message, "delete it")
+                place = Place(source, width=0)
+                self.discovery.faults.append(error("edited-package", place, message, "delete it"))
 
     def _examine(self, name: str, path: str, kind: Kind, place: Place) -> str | Diagnostic | None:
         """The real path of a document or a folder; or what is wrong; or None for any other file."""
@@ -286,9 +224,8 @@ def find_scopes(files: Files, settings: Settings) -> tuple[list[str], list[Diagn
         try:
             patterns = alternatives(glob)
         except BadGlob as problem:
-            raise PlaybindError(
-                "bad-settings", f'"{glob}" {problem}', "write a simpler glob", place
-            ) from None
+            message = f'"{glob}" {problem}'
+            raise PlaybindError("bad-settings", message, "write a simpler glob", place) from None
         matches = {pattern: set(_matches(files, "", pattern.split("/"))) - {""} for pattern in patterns}
         scopes = scopes.union(*matches.values())
         # Each choice must match, or a slip in one would drop a team's rules.
@@ -309,9 +246,8 @@ def _matches(files: Files, folder: str, steps: list[str]) -> Iterator[str]:
         return
     step, names = normalize("NFC", steps[0]), {}
     with suppress(OSError):
-        names = {
-            normalize("NFC", name): name for name, kind in files.list(folder).items() if kind == "folder"
-        }
+        listing = files.list(folder)
+        names = {normalize("NFC", name): name for name in listing if listing[name] == "folder"}
     if step in names:  # so that a folder called [slug] needs no escape
         matching = [step]
     else:

@@ -1,23 +1,85 @@
 """The requirement graph: every reference resolved, every entry point named, and every cycle reported."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from playbind.base.diagnostics import Diagnostic, error, nearest, warning
-from playbind.base.globs import BadGlob, id_matcher, parse, unsupported, with_slashes
+from playbind.base.diagnostics import Diagnostic, Place, error, has_errors, nearest, replacement, warning
 from playbind.base.settings import Settings
 from playbind.base.vocabulary import PERSONAL
-from playbind.compile.references import NO_PACKAGES, Packages, Pointer, Requirement, Resolver, without_suffix
-from playbind.format.front_matter.data import as_list
-from playbind.format.front_matter.keys import canonical
+from playbind.compile.references import (
+    NO_PACKAGES,
+    Packages,
+    Requirement,
+    Resolver,
+    activities_named,
+    references,
+    without_suffix,
+)
+from playbind.compile.scan import OnDemand, Scan
+from playbind.format.document import DocumentInfo, SourceDocument
+from playbind.format.front_matter.data import Pointer, as_list
 from playbind.format.front_matter.values import name_from
-from playbind.format.info import DocumentInfo
 
-if TYPE_CHECKING:
-    from playbind.format.document import Document
+# The pointer of a requirement that stands in the required document, and not in the activity.
+REQUIRED_BY: Pointer = ("required_by",)
 
+_OTHER_TOOLS_KEYS = ("globs", "paths", "applyTo", "alwaysApply")
 _LONGEST_CHAIN_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Graph:
+    """With errors it still holds all that did resolve, and may hold cycles."""
+
+    settings: Settings
+    index: Mapping[str, DocumentInfo]  # by id, in id order
+    requires: Mapping[str, tuple[Requirement, ...]]  # for every id, in the order written
+    entries: Mapping[tuple[str, str], DocumentInfo]  # by (kind, name), in that order
+    requirements_first: tuple[str, ...]
+    packages: Packages = NO_PACKAGES
+    # The same as `index` with their text, each parsed when it is first asked for.
+    documents: Mapping[str, SourceDocument] = field(default_factory=dict)
+
+
+def link(
+    index: Mapping[str, DocumentInfo],
+    unreadable: Collection[str],
+    settings: Settings,
+    packages: Packages = NO_PACKAGES,
+) -> tuple[Graph, list[Diagnostic]]:
+    """`unreadable` are the ids of files that have an error of their own, to which a reference adds none."""
+    by_id = {id: index[id] for id in sorted(index)}
+    entries, diagnostics = _name_entries(by_id.values())
+    resolver = Resolver(by_id, unreadable, settings.content, packages)
+    requires: dict[str, tuple[Requirement, ...]] = {}
+    for id, document in by_id.items():
+        front_matter = document.front_matter
+        if "replaces" in front_matter.values and not document.package:
+            diagnostics += _without_package(document, settings)
+        if not (document.is_entry or front_matter.near_requires or "requires" in front_matter.values):
+            requires[id] = ()  # most documents
+            continue
+        required = []
+        if document.kind == "task":
+            required = _task_activities(document, entries, resolver, diagnostics)
+        for typed, pointer in references(document):
+            resolved, problems = resolver.resolve(document, typed, pointer)
+            diagnostics += problems
+            for requirement in resolved:
+                problem = _entry_error(document, by_id[requirement.id], pointer)
+                if problem:
+                    diagnostics.append(problem)
+                else:
+                    required.append(requirement)
+        requires[id] = tuple(required)
+        diagnostics += _misspelt_requires(document, resolver)
+    activities = {name: entry.id for (kind, name), entry in entries.items() if kind == "activity"}
+    activities = {**packages.activities, **activities}
+    for id, added in _required_by(by_id.values(), activities, bool(unreadable), diagnostics).items():
+        requires[id] += tuple(added)
+    order, cycles = _sort_requirements_first(by_id, requires)
+    return Graph(settings, by_id, requires, entries, order, packages), diagnostics + cycles
 
 
 def show_chain(ids: Sequence[str]) -> str:
@@ -26,7 +88,7 @@ def show_chain(ids: Sequence[str]) -> str:
     return " -> ".join(ids)
 
 
-def sort_requirements_first(
+def _sort_requirements_first(
     documents: Mapping[str, DocumentInfo], requires: Mapping[str, Sequence[Requirement]]
 ) -> tuple[tuple[str, ...], list[Diagnostic]]:
     """A loop and a stack in place of recursion, since a chain may be thousands long."""
@@ -64,116 +126,6 @@ def _cycle(document: DocumentInfo, closing: Requirement, rest: list[str]) -> Dia
     )
 
 
-def path_globs(document: DocumentInfo, key: str) -> Iterator[tuple[str, Pointer]]:
-    """The globs of `applies_to`, `writable` or `read_only` that have an effect, and where each stands."""
-    entries = document.front_matter.values.get(key, ())
-    for index, entry in enumerate(entries):
-        yield entry if isinstance(entry, str) else entry["path"], (key, index, "path")
-
-
-def glob_diagnostics(document: DocumentInfo) -> Iterator[Diagnostic]:
-    for key in ("applies_to", "writable", "read_only"):
-        for glob, pointer in path_globs(document, key):
-            # A task's own checks refuse "..".
-            problem = (key == "applies_to" or "(" in glob) and unmatchable(glob)
-            if problem:
-                yield error("unsupported-glob", document.front_matter.place(*pointer), *problem)
-
-
-def unmatchable(glob: str) -> tuple[str, str] | None:
-    """A message and a remedy. Braces are checked as the front matter is read."""
-    if ".." in with_slashes(glob).removeprefix("!").split("/"):
-        return (
-            'a glob with ".." matches no file, so no agent gets this document for it',
-            "write it from the project root, in a document that lies in the content folder",
-        )
-    if "(" not in glob:
-        return None
-    syntax = unsupported(glob)
-    if syntax:
-        return (
-            f'playbind cannot match the extended glob "{syntax}"',
-            'write "{a,b}" for a choice, or an entry such as "!docs/**" to leave paths out',
-        )
-    try:
-        parse(glob.removeprefix("!"))
-    except BadGlob as problem:
-        return f'"{glob}" {problem}, so it cannot be matched', "write a simpler glob"
-    return None
-
-
-# The pointer of a requirement that stands in the required document, and not in the activity.
-REQUIRED_BY: Pointer = ("required_by",)
-
-
-@dataclass(frozen=True)
-class Graph:
-    """With errors it still holds all that did resolve, and may hold cycles."""
-
-    settings: Settings
-    index: Mapping[str, DocumentInfo]  # by id, in id order
-    documents: Mapping[str, "Document"]  # the same with their text, each parsed when it is first asked for
-    requires: Mapping[str, tuple[Requirement, ...]]  # for every id, in the order written
-    entries: Mapping[tuple[str, str], DocumentInfo]  # by (kind, name), in that order
-    requirements_first: tuple[str, ...]
-    packages: Packages = NO_PACKAGES
-    implied_always: frozenset[str] = frozenset()  # `always` in the index, though not in their text
-
-
-def link(
-    index: Mapping[str, DocumentInfo],
-    documents: Mapping[str, "Document"],
-    unreadable: Collection[str],
-    settings: Settings,
-    packages: Packages = NO_PACKAGES,
-) -> tuple[Graph, list[Diagnostic]]:
-    """`unreadable` are the ids of files that have an error of their own, to which a reference adds none."""
-    by_id = {id: index[id] for id in sorted(index)}
-    entries, diagnostics = _name_entries(by_id.values())
-    resolver = Resolver(by_id, unreadable, settings.content, packages)
-    requires: dict[str, tuple[Requirement, ...]] = {}
-    for id, document in by_id.items():
-        front_matter = document.front_matter
-        if "(" in front_matter.text or ".." in front_matter.text:
-            diagnostics += glob_diagnostics(document)
-        if "replaces" in front_matter.values and not document.package:
-            diagnostics += _without_package(document, settings)
-        if not (document.is_entry or front_matter.near_requires or "requires" in front_matter.values):
-            requires[id] = ()  # most documents
-            continue
-        required = []
-        if document.kind == "task":
-            required = _task_activities(document, entries, resolver, diagnostics)
-        for typed, pointer in references(document):
-            resolved, problems = resolver.resolve(document, typed, pointer)
-            diagnostics += problems
-            for requirement in resolved:
-                problem = _entry_error(document, by_id[requirement.id], pointer)
-                if problem:
-                    diagnostics.append(problem)
-                else:
-                    required.append(requirement)
-        requires[id] = tuple(required)
-        diagnostics += _misspelt_requires(document, resolver)
-    activities = {name: entry.id for (kind, name), entry in entries.items() if kind == "activity"}
-    activities = {**packages.activities, **activities}
-    for id, added in _required_by(by_id.values(), activities, bool(unreadable), diagnostics).items():
-        requires[id] += tuple(added)
-    order, cycles = sort_requirements_first(by_id, requires)
-    return Graph(settings, by_id, documents, requires, entries, order, packages), diagnostics + cycles
-
-
-def references(document: DocumentInfo) -> Iterator[tuple[str, Pointer]]:
-    values = document.front_matter.values
-    for index, typed in enumerate(values.get("requires", ())):
-        yield typed, ("requires", index)
-    if document.kind == "workflow":
-        for name, step in values.get("steps", {}).items():
-            for key in step if isinstance(step, dict) else ():
-                for index, typed in enumerate(as_list(step[key]) if canonical(key) == "requires" else ()):
-                    yield typed, ("steps", name, key, index)
-
-
 def _name_entries(
     documents: Iterable[DocumentInfo],
 ) -> tuple[dict[tuple[str, str], DocumentInfo], list[Diagnostic]]:
@@ -203,9 +155,9 @@ def _without_package(document: DocumentInfo, settings: Settings) -> Iterator[Dia
     if name not in settings.packages:
         message = f'this project has no package "{name}"'
         near = nearest(name, settings.packages)
-        remedy = (
-            f'did you mean "{near}"?' if near else "add it with `playbind package add`, or remove this key"
-        )
+        remedy = "add it with `playbind package add`, or remove this key"
+        if near:
+            remedy = f'did you mean "{near}"?'
         yield error("unknown-package", document.front_matter.place("replaces"), message, remedy)
 
 
@@ -264,17 +216,6 @@ def _required_by(
     return added
 
 
-def activities_named(typed: str, names: Collection[str]) -> list[str]:
-    """A name may be spelt as its file's stem or path may be."""
-    if not any(character in typed for character in "*?[{"):
-        name = name_from(without_suffix(typed).rpartition("/")[2])
-        return [name] if name and name in names else []
-    try:
-        return list(filter(id_matcher(typed, ignore_case=True), names))
-    except BadGlob:
-        return []
-
-
 def _entry_error(origin: DocumentInfo, target: DocumentInfo, pointer: Pointer) -> Diagnostic | None:
     if not target.is_entry or origin.kind == target.kind == "activity":
         return None
@@ -293,41 +234,64 @@ def _misspelt_requires(document: DocumentInfo, resolver: Resolver) -> Iterator[D
         typed = as_list(document.front_matter.values.get(key) or [])
         is_free = "requires" not in document.front_matter.values
         fix = document.front_matter.respell(place, key, "requires") if is_free else None
-        if any(resolver.names_documents(document, name) for name in typed):
+        if any(resolver.ids_named(document, name) for name in typed):
             message = f'"{key}" is not a key, so the documents that it names would be left out'
             yield error("misspelt-requires", place, message, 'write "requires"', fix)
         else:
-            yield warning(
-                "unknown-key", place, f'"{key}" is not a key of playbind', 'did you mean "requires"?', fix
-            )
+            message = f'"{key}" is not a key of playbind'
+            yield warning("unknown-key", place, message, 'did you mean "requires"?', fix)
 
 
 class Linker:
-    """Links again only if something that linking reads has changed. Most edits are to a document's body."""
+    """From one scan after another to its graph, with the diagnostics of reading and of linking."""
 
     def __init__(self) -> None:
         self._last: tuple[Graph, list[Diagnostic]] | None = None
         self._last_arguments: object = None
 
-    def link(
-        self,
-        index: Mapping[str, DocumentInfo],
-        documents: Mapping[str, "Document"],
-        unreadable: Collection[str],
-        settings: Settings,
-        packages: Packages = NO_PACKAGES,
+    def link_scan(self, scan: Scan) -> tuple[Graph, list[Diagnostic]]:
+        """Every source must have its index line."""
+        index, unreadable, diagnostics = {}, {file.id for file in scan.unreadable}, list(scan.diagnostics)
+        for id, source in scan.sources.items():
+            entry, own = source.indexed
+            diagnostics += own
+            if entry:
+                index[id] = entry
+            else:
+                unreadable.add(id)
+        path = scan.settings.front_matter_schema
+        if path:
+            from playbind.compile.schemas import team_schema_diagnostics
+
+            ours = [index[id] for id in index if not (index[id].package or scan.sources[id].file.personal)]
+            diagnostics += team_schema_diagnostics(path, scan.team_schema, ours)
+        if scan.settings.packages or scan.locked:
+            from playbind.compile.packages import link_with_packages
+
+            graph, diagnostics = link_with_packages(scan, self._link, index, unreadable, diagnostics)
+        else:
+            graph, own = self._link(index, unreadable, scan.settings, NO_PACKAGES)
+            diagnostics += own
+        implied = {id: graph.index[id].with_values({"always": True}) for id in _implied_always(graph)}
+        index = {**graph.index, **implied}
+        graph = replace(graph, index=index, documents=OnDemand(index, partial(_with_text, scan, index)))
+        if not has_errors(diagnostics):  # else the document that requires a rule may be the broken one
+            diagnostics += _unsent(graph, implied)
+        return graph, diagnostics
+
+    def _link(
+        self, index: Mapping[str, DocumentInfo], unreadable: set[str], settings: Settings, packages: Packages
     ) -> tuple[Graph, list[Diagnostic]]:
-        """The same result as `link` gives. A graph that is reused has the very same `requires` object."""
-        arguments = settings, packages, set(unreadable)
+        """Most edits are to a document's body. The graph is then reused, with the very same `requires`."""
+        arguments = settings, packages, unreadable
         if self._last and self._last_arguments == arguments and _differ_only_in_bodies(self._last[0], index):
             graph, diagnostics = self._last
             by_id = {id: index[id] for id in graph.index}
             entries = {key: index[entry.id] for key, entry in graph.entries.items()}
-            graph = replace(graph, settings=settings, index=by_id, documents=documents, entries=entries)
+            self._last = replace(graph, settings=settings, index=by_id, entries=entries), diagnostics
         else:
-            graph, diagnostics = link(index, documents, unreadable, settings, packages)
-        self._last, self._last_arguments = (graph, diagnostics), arguments
-        return graph, diagnostics
+            self._last, self._last_arguments = link(index, unreadable, settings, packages), arguments
+        return self._last
 
 
 def _differ_only_in_bodies(old: Graph, new: Mapping[str, DocumentInfo]) -> bool:
@@ -337,3 +301,70 @@ def _differ_only_in_bodies(old: Graph, new: Mapping[str, DocumentInfo]) -> bool:
     return old.index.keys() == new.keys() and all(
         document is new[id] or as_linked(document) == as_linked(new[id]) for id, document in old.index.items()
     )
+
+
+def _with_text(scan: Scan, index: Mapping[str, DocumentInfo], id: str) -> SourceDocument:
+    """With any keys that linking has given it."""
+    document, linked = scan.sources[id].parsed[0], index[id]
+    assert document, "the index holds only what can be parsed"
+    if (document.front_matter, document.name) == (linked.front_matter, linked.name):
+        return document
+    return replace(document, front_matter=linked.front_matter, name=linked.name)
+
+
+def _implied_always(graph: Graph) -> Iterator[str]:
+    """A document with `applies_to` and no way to arrive becomes `always`, for every later stage."""
+    reached: set[str] = set()
+    for id in reversed(graph.requirements_first):
+        document = graph.index[id]
+        if id not in reached and not (document.is_entry or document.always):
+            if not document.applies_to or _says_how_it_comes(document):
+                continue
+            yield id
+        reached.update(requirement.id for requirement in graph.requires[id])
+
+
+def _unsent(graph: Graph, implied: Collection[str]) -> Iterator[Diagnostic]:
+    if not (
+        graph.entries or any(document.always or document.has_checks for document in graph.index.values())
+    ):
+        message = "no document is an activity or `always`, so an agent would receive nothing"
+        remedy = "put `always: true`, or `kind: activity` and a `description`, in the front matter of one"
+        yield warning("no-activities", Place(graph.settings.content, width=0), message, remedy)
+    required = {requirement.id for requirements in graph.requires.values() for requirement in requirements}
+    for id, document in graph.index.items():
+        if id in implied and not document.package:
+            yield _missing_always(document)
+        elif id not in required:
+            yield from filter(None, [looks_sent(document)])
+
+
+def looks_sent(document: DocumentInfo) -> Diagnostic | None:
+    """For a document that nothing reaches: a warning, if its keys suggest that its writer thinks it does."""
+    if document.is_entry or document.package or _says_how_it_comes(document):
+        return None
+    for key in _OTHER_TOOLS_KEYS:
+        if document.front_matter.values.get(key):
+            message = f"no agent receives this document: `{key}` alone does not send it"
+            remedy = "write `always: true`, and put any globs under `applies_to`"
+            return warning("unused", Place(document.source), message, remedy)
+    return None
+
+
+def _says_how_it_comes(document: DocumentInfo) -> bool:
+    return bool(document.required_by) or "always" in document.front_matter.values
+
+
+def _missing_always(document: DocumentInfo) -> Diagnostic:
+    place = document.front_matter.key_place("applies_to")
+    lines = document.front_matter.text.split("\n")
+    fix = None
+    # An inherited key has no line, and a mapping between braces has another syntax.
+    if place.line > 1 and not any(line.lstrip().startswith("{") for line in lines[: place.line]):
+        text = "always: true\n" + " " * (place.column - 1)
+        fix = replacement(Place(place.path, place.line, place.column, 0), text, "Write `always: true`")
+    message = "nothing requires this document, so it is sent for its `applies_to`, as an `always` one is"
+    remedy = (
+        "write `always: true`, so that it still is once something requires it; or `always: false` in a draft"
+    )
+    return warning("missing-always", place, message, remedy, fix)

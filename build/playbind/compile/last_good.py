@@ -24,7 +24,7 @@ from playbind.compile.cache import dist_folders
 from playbind.compile.discover import SourceFile
 from playbind.compile.scan import Scan, Source
 from playbind.compile.workspace import Workspace
-from playbind.format.mirror import text_runs
+from playbind.format.bundle import text_runs
 
 if TYPE_CHECKING:
     from playbind.compile.private import PrivateBuild

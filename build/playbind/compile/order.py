@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, error
 from playbind.compile.graph import Graph, show_chain
+from playbind.compile.index import path_globs
 from playbind.compile.references import Requirement
 from playbind.deliver.paths import Paths, without_paths
 from playbind.deliver.select import Choice, Context, select
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 
 
 class Inclusion(NamedTuple):
@@ -43,14 +44,12 @@ def plan_bundle(graph: Graph, head: Head, entry: DocumentInfo | None) -> tuple[I
     else:
         last = [Requirement(document.id) for document in graph.index.values() if document.has_checks]
     held = {inclusion.id: inclusion for inclusion in head.prefix}
-    rest = []
+    rest: list[Inclusion] = []
     for inclusion in gather(graph, (*head.scoped, *last)):
-        if inclusion.id not in held:
+        if inclusion.id in held:
+            rest += _beyond(graph.index[inclusion.id], inclusion, held[inclusion.id])
+        else:
             rest.append(inclusion)
-            continue
-        more = _beyond(graph.index[inclusion.id], inclusion, held[inclusion.id])
-        if more:
-            rest.append(more)
     return (*head.prefix, *rest)
 
 
@@ -87,15 +86,15 @@ def inclusion_of(document: DocumentInfo, slugs: set[str | None]) -> Inclusion:
     return Inclusion(document.id, tuple(outermost))
 
 
-def _beyond(document: DocumentInfo, wanted: Inclusion, held: Inclusion) -> Inclusion | None:
+def _beyond(document: DocumentInfo, wanted: Inclusion, held: Inclusion) -> list[Inclusion]:
     """The second entry, for a document of which the prefix holds too little."""
     if held.slugs is None:
-        return None
+        return []
     if wanted.slugs is None:
-        return wanted
+        return [wanted]
     covered = [document.section(slug) for slug in held.slugs]
     more = [slug for slug in wanted.slugs if not any(document.headings[slug] in span for span in covered)]
-    return Inclusion(document.id, tuple(more)) if more else None
+    return [Inclusion(document.id, tuple(more))] if more else []
 
 
 _LARGEST_SHOWN = 5
@@ -120,8 +119,7 @@ def context_of(graph: Graph, entry: DocumentInfo | None) -> Context:
 
 
 def writable_globs(task: DocumentInfo) -> tuple[str, ...]:
-    entries = task.front_matter.values.get("writable", ())
-    return tuple(entry if isinstance(entry, str) else entry["path"] for entry in entries)
+    return tuple(glob for glob, _ in path_globs(task, "writable"))
 
 
 def inclusions_of(graph: Graph, choice: Choice) -> list[Inclusion]:
@@ -142,23 +140,18 @@ def chain_to(graph: Graph, context: Context, id: str) -> list[Requirement]:
 
 
 def budgeted(
-    graph: Graph, entry: DocumentInfo, sizes: Mapping[Inclusion, int], count: Callable[[Inclusion], int]
+    graph: Graph, entry: DocumentInfo, plan: Iterable[Inclusion], count: Callable[[Inclusion], int]
 ) -> dict[str, int]:
-    """By id, the tokens that a budget counts. What a call does not get costs it nothing.
-
-    `sizes` are of the bundle's entries. `count` is asked where a call gets other sections than one of those.
-    """
-    choice = select_in(graph, context_of(graph, entry), (inclusion.id for inclusion in sizes))
-    return {
-        inclusion.id: sizes.get(inclusion) or count(inclusion) for inclusion in inclusions_of(graph, choice)
-    }
+    """By id, the tokens that a budget counts. What a call does not get costs it nothing."""
+    choice = select_in(graph, context_of(graph, entry), (inclusion.id for inclusion in plan))
+    return {inclusion.id: count(inclusion) for inclusion in inclusions_of(graph, choice)}
 
 
 def budget_diagnostics(entry: DocumentInfo, tokens: Mapping[str, int]) -> Iterator[Diagnostic]:
     """`tokens` come from `budgeted`."""
-    budget = entry.front_matter.values.get("budget")
+    budget = entry.front_matter.values["budget"]
     total = sum(tokens.values())
-    if budget is not None and total > budget:
+    if total > budget:
         largest = sorted(tokens.items(), key=lambda pair: (-pair[1], pair[0]))[:_LARGEST_SHOWN]
         yield error(
             "over-budget",
@@ -172,9 +165,9 @@ def budget_diagnostics(entry: DocumentInfo, tokens: Mapping[str, int]) -> Iterat
 def domain_diagnostics(
     graph: Graph, entry: DocumentInfo, inclusions: Sequence[Inclusion]
 ) -> Iterator[Diagnostic]:
-    domains = entry.front_matter.values.get("domains", ())
+    domains = entry.front_matter.values["domains"]
     allowed = {domain.casefold() for domain in domains}
-    for id in dict.fromkeys(inclusion.id for inclusion in inclusions) if allowed else ():
+    for id in dict.fromkeys(inclusion.id for inclusion in inclusions):
         domain = graph.index[id].domain
         if domain is None or domain.casefold() in allowed:
             continue

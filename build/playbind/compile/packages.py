@@ -1,28 +1,41 @@
-"""The lock, and the linking of a project that has packages.
+"""The lock, and which of the packages' documents a project has: `take`, `skip`, `replaces` and system rules.
 
 playbind.lock has the commit of each package, and the hash of each file in its copy. A build holds the copies
-to the lock, and the lock to the settings. One with nothing to do need not, since the scan's key covers them.
+to the lock, and the lock to the settings. `package update` copies what is chosen here, and every build
+chooses again from the copy. So a narrower `take` needs no network, and a wider one is noticed.
 """
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from playbind.base.diagnostics import Diagnostic, Place, error, warning
+from playbind.base.diagnostics import Diagnostic, Place, error, nearest, warning
 from playbind.base.fingerprint import digest
+from playbind.base.globs import BadGlob, id_matcher
 from playbind.base.settings import LOCK_FILE, Package, Settings, public_url
 from playbind.base.text import decode
-from playbind.base.vocabulary import NAME_PATTERN
-from playbind.compile.graph import Graph, Linker
-from playbind.compile.package_choice import choose
-from playbind.compile.references import Origin, Packages, inheriting
-from playbind.compile.scan import OnDemand, Scan, Source
-from playbind.format.info import DocumentInfo
+from playbind.base.vocabulary import DEFAULT_KIND, ENTRY_FOLDERS, MARKDOWN_SUFFIXES, NAME_PATTERN
+from playbind.compile.references import (
+    Origin,
+    Packages,
+    Resolver,
+    activities_named,
+    references,
+    without_suffix,
+)
+from playbind.compile.scan import Scan, Source
+from playbind.format.bundle import reachable
+from playbind.format.document import DocumentInfo
+from playbind.format.front_matter.keys import KEYS
+from playbind.format.front_matter.values import name_from
 
 if TYPE_CHECKING:
-    from playbind.format.document import Document
+    from playbind.compile.graph import Graph
+
+Index = Mapping[str, DocumentInfo]
 
 _FORMAT = 1
 
@@ -71,9 +84,8 @@ def read_lock(data: bytes) -> Lock | Diagnostic:
             json.dumps(value, ensure_ascii=False).encode()  # raises for half of a surrogate pair
             return lock
     except json.JSONDecodeError as problem:
-        return _damaged(
-            "a merge conflict is still open" if "<<<<<<<" in text else "it is not JSON", problem.lineno
-        )
+        cause = "a merge conflict is still open" if "<<<<<<<" in text else "it is not JSON"
+        return _damaged(cause, problem.lineno)
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
         pass
     return _damaged("a field is missing or wrong")
@@ -81,9 +93,8 @@ def read_lock(data: bytes) -> Lock | Diagnostic:
 
 def _is_sound(locked: Locked) -> bool:
     texts = (locked.git, locked.ref, locked.path, *locked.files.values(), *locked.left_out.values())
-    return all(isinstance(text, str) for text in texts) and bool(
-        re.fullmatch("[0-9a-f]{40,64}", locked.commit)
-    )
+    is_commit = re.fullmatch("[0-9a-f]{40,64}", locked.commit)
+    return bool(is_commit) and all(isinstance(text, str) for text in texts)
 
 
 def _damaged(cause: str, line: int = 1) -> Diagnostic:
@@ -104,13 +115,12 @@ _FOR_USERS = (
 
 def link_with_packages(
     scan: Scan,
-    linker: Linker,
-    index: Mapping[str, DocumentInfo],
-    documents: Mapping[str, "Document"],
-    unreadable: Collection[str],
+    link: Callable[[Index, set[str], Settings, Packages], tuple["Graph", list[Diagnostic]]],
+    index: Index,
+    unreadable: set[str],
     diagnostics: list[Diagnostic],
-) -> tuple[Graph, list[Diagnostic]]:
-    """Like `link`. `diagnostics` are those of reading, and come back less those of unused documents."""
+) -> tuple["Graph", list[Diagnostic]]:
+    """`diagnostics` are those of reading, and come back less those of unused documents."""
     settings = scan.settings
     read = read_lock(scan.locked[LOCK_FILE].data) if LOCK_FILE in scan.locked else {}
     if isinstance(read, Diagnostic):
@@ -119,29 +129,38 @@ def link_with_packages(
         mismatches = list(_mismatches(scan, index, read))
         lock = {name: read[name] for name in settings.packages if name in read}
     not_copied = {f"{name}:{id}": kind for name in lock for id, kind in lock[name].left_out.items()}
-    packages, problems = choose(index, unreadable, not_copied, settings)
-    origins = {
-        name: Origin(name, public_url(locked.git), locked.ref, locked.commit) for name, locked in lock.items()
-    }
-    packages = replace(packages, origins=origins)
-
-    def document(id: str) -> "Document":
-        return (
-            inheriting(documents[id], packages.inherited[id]) if id in packages.inherited else documents[id]
-        )
+    choice = _PackageChoice(index, unreadable, not_copied, settings)
+    origins = {name: Origin(name, public_url(own.git), own.ref, own.commit) for name, own in lock.items()}
+    left_out, replaced = choice.kinds.keys() - choice.taken, choice.replaced
+    stems = [settings.package_folder(id.replace(":", "/", 1)) for id in left_out]
+    moved = {stem + suffix: "" for stem in stems for suffix in MARKDOWN_SUFFIXES}
 
     # An original that cannot be read keeps its error, since it might be in the system layer.
-    unused = {*packages.left_out, *(id for id in packages.replaced if id in index)}
-    used = {id: index[id] for id in index if id not in unused}
-    used |= {id: inheriting(used[id], keys) for id, keys in packages.inherited.items()}
+    unused = left_out | (replaced.keys() & index.keys())
+    used, activities = {id: index[id] for id in index if id not in unused}, {}
+    for id in filter(index.__contains__, replaced):
+        original, ours = index[id], replaced[id]
+        used[ours], moved[original.source] = _inheriting(index[ours], original), index[ours].source
+        if original.kind == "activity" and original.name:
+            activities[original.name] = ours
     # What the copy lacks has an error already, to which a reference adds none.
     excused = {*unreadable, *not_copied, *_gone(lock, index)} - unused - index.keys()
-    graph, linking = linker.link(used, OnDemand(used, document), excused, settings, packages)
+    packages = Packages(tuple(settings.packages), origins, left_out, replaced, moved, activities)
+    graph, linking = link(used, excused, settings, packages)
     silent = {scan.sources[id].file.source for id in unused if id in scan.sources}
-    problems += (diagnostic for diagnostic in (*diagnostics, *linking) if diagnostic.path not in silent)
-    problems += _name_clashes(scan, packages)
-    problems += _unallowed_commands(used.values(), settings)
+    problems = [diagnostic for diagnostic in (*diagnostics, *linking) if diagnostic.path not in silent]
+    problems += (*choice.diagnostics, *_name_clashes(scan), *_unallowed_commands(used.values(), settings))
     return graph, [*mismatches, *(_for_user(diagnostic, settings) for diagnostic in problems)]
+
+
+def _inheriting(ours: DocumentInfo, original: DocumentInfo) -> DocumentInfo:
+    """A replacement gets the keys that say who gets its original, and when. One that it has itself wins."""
+    offered, own = dict(original.front_matter.values), ours.front_matter.values
+    if original.on_request:
+        offered["on_request"] = True
+    keys = [name for name, key in KEYS.items() if key.audience and ours.kind in key.kinds]
+    ours = ours.with_values({name: offered[name] for name in keys if name in offered and name not in own})
+    return ours if "name" in own else replace(ours, name=original.name or ours.name)
 
 
 def package_at(path: str, settings: Settings) -> str:
@@ -169,12 +188,11 @@ def _gone(lock: Lock, index: Collection[str]) -> Iterator[str]:
         yield from (id for id in ids if id not in index and "/." not in id and ":." not in id)
 
 
-def _name_clashes(scan: Scan, packages: Packages) -> Iterator[Diagnostic]:
-    for name in {source.file.scope for source in scan.sources.values()}.intersection(packages.names):
+def _name_clashes(scan: Scan) -> Iterator[Diagnostic]:
+    for name in {source.file.scope for source in scan.sources.values()}.intersection(scan.settings.packages):
         message = f'"{name}" is both a scope and a package, so their ids would be the same'
-        yield error(
-            "duplicate-id", scan.settings.package_place(name), message, "give the package another name"
-        )
+        remedy = "give the package another name"
+        yield error("duplicate-id", scan.settings.package_place(name), message, remedy)
 
 
 def _unallowed_commands(documents: Iterable[DocumentInfo], settings: Settings) -> Iterator[Diagnostic]:
@@ -183,14 +201,12 @@ def _unallowed_commands(documents: Iterable[DocumentInfo], settings: Settings) -
         for index, check in enumerate(document.front_matter.values.get("enforce", ()) if name else ()):
             if "require_pass" in check and not settings.packages[name].allow_commands:
                 message = f'the package "{name}" would have `playbind verify` run this command'
-                remedy = (
-                    "if you trust it, set `allow_commands = true` for it (or --allow-commands); or skip this"
-                )
+                remedy = "if you trust it, set `allow_commands = true` (or --allow-commands); or skip this"
                 place = document.front_matter.place("enforce", index, "require_pass")
                 yield error("package-command", place, message, remedy)
 
 
-def _mismatches(scan: Scan, index: Mapping[str, DocumentInfo], lock: Lock) -> Iterator[Diagnostic]:
+def _mismatches(scan: Scan, index: Index, lock: Lock) -> Iterator[Diagnostic]:
     settings = scan.settings
     copies: dict[str, list[Source]] = {name: [] for name in settings.packages}
     for source in (*scan.sources.values(), *scan.locked.values()):
@@ -218,7 +234,7 @@ def _mismatches(scan: Scan, index: Mapping[str, DocumentInfo], lock: Lock) -> It
 
 
 def _edits(
-    name: str, folder: str, copy: Collection[Source], index: Mapping[str, DocumentInfo], locked: Locked
+    name: str, folder: str, copy: Collection[Source], index: Index, locked: Locked
 ) -> Iterator[Diagnostic]:
     restore = f"restore the copy with `playbind package update {name} --locked`"
     missing = dict(locked.files)
@@ -226,9 +242,8 @@ def _edits(
         file, entry = source.file, index.get(source.file.id)
         wanted = missing.pop(file.source[len(folder) + 1 :], None)
         # The index has the hash of the text with LF line ends, so a checkout with CRLF needs no reading.
-        if wanted and (
-            wanted in (source.digest, entry and entry.hash) or wanted == content_hash(source.data)
-        ):
+        known = source.digest, entry and entry.hash
+        if wanted and (wanted in known or wanted == content_hash(source.data)):
             continue
         if wanted is None:
             message, remedy = f'this file is no part of the package "{name}"', "move it out, or delete it"
@@ -242,3 +257,195 @@ def _edits(
         message = f'this file of the package "{name}" is missing{more}'
         remedy = f"{restore}, and check that git does not ignore it; to leave a document out, use `skip`"
         yield error("edited-package", Place(f"{folder}/{min(missing)}", width=0), message, remedy)
+
+
+class _PackageChoice:
+    """`index` holds every document. `not_copied` has the kind of each that its package's copy lacks."""
+
+    def __init__(
+        self, index: Index, unreadable: Collection[str], not_copied: Mapping[str, str], settings: Settings
+    ) -> None:
+        self.index, self.settings = index, settings
+        self.diagnostics: list[Diagnostic] = []
+        broken = [id for id in unreadable if ":" in id and id.partition(":")[0] in settings.packages]
+        self.kinds = {**not_copied, **dict.fromkeys(broken, DEFAULT_KIND)}  # of all the packages' documents
+        self.kinds |= {id: document.kind for id, document in index.items() if document.package}
+        missing = not_copied.keys() - index.keys() - set(broken)
+        self.resolver = Resolver(index, {*unreadable, *missing}, settings.content)
+        # A project must keep the system rules whole.
+        self.parts: dict[str, str] = {}  # each such rule, and all that it requires, with the id of that rule
+        self.brings: dict[str, set[str]] = {}  # by id, those that come only because something requires them
+        self.requires: dict[str, set[str]] = defaultdict(set)
+        self._find_system_rules()
+        self.replaced: dict[str, str] = {}  # by id, the local document in its place
+        for document in index.values():
+            if "replaces" in document.front_matter.values and not document.package:
+                self._replace(document)
+        # The original of a replacement stays in the copy, so that an update shows how it has changed.
+        self.taken, self.skipped = set(self.replaced), set[str]()
+        for name in settings.packages:
+            self._follow_settings(name)
+        self._take_requirements()
+        self.diagnostics += _not_copied(sorted(self.taken & missing), settings)
+
+    def _find_system_rules(self) -> None:
+        rules = [rule for rule in self.index.values() if rule.package and rule.layer == "system"]
+        if not rules:
+            return
+        required_by: dict[str, set[str]] = defaultdict(set)
+        for document in self.index.values():
+            for typed, _ in references(document):
+                for id in self.resolver.ids_named(document, typed):
+                    # One section of a system rule does not stand in for all of it.
+                    if document.package or "#" not in typed:
+                        self.requires[document.id].add(id)
+                    if document.package:
+                        required_by[id].add(document.id)
+        self.parts = {rule.id: rule.id for rule in rules}
+        for rule in rules:
+            for id in reachable([rule.id], self.requires.__getitem__):
+                self.parts.setdefault(id, rule.id)
+            if not rule.always:
+                for id in reachable(required_by[rule.id], required_by.__getitem__):
+                    self.brings.setdefault(id, set()).add(rule.id)
+
+    def _why_kept(self, id: str) -> str:
+        if id not in self.parts:
+            return f'"{id}" brings in the system rule "{min(self.brings[id])}"'
+        if self.parts[id] == id:
+            return f'"{id}" is in the system layer'
+        return f'the system rule "{self.parts[id]}" requires "{id}"'
+
+    def _replace(self, ours: DocumentInfo) -> None:
+        typed = ours.front_matter.values["replaces"]
+        name = typed.partition(":")[0]
+        if name not in self.settings.packages:
+            return
+        id = typed if typed in self.kinds else without_suffix(typed.replace("\\", "/"))
+        problem = self._cannot_replace(ours, id)
+        if id not in self.kinds:
+            place, fix = ours.front_matter.place("replaces"), None
+            remedy = "remove `replaces`, to keep this document as your own"
+            near = _meant(id, [other for other in self.kinds if other.startswith(f"{name}:")])
+            if near:
+                remedy, fix = f'did you mean "{near}"?', ours.front_matter.respell(place, typed, near)
+            message = f'the package "{name}" has no document "{typed}" to replace'
+            self.diagnostics.append(error("unknown-reference", place, message, remedy, fix))
+        elif problem:
+            code, key, message, remedy = problem
+            self.diagnostics.append(error(code, ours.front_matter.place(key), message, remedy))
+        else:
+            self.replaced[id] = ours.id
+
+    def _cannot_replace(self, ours: DocumentInfo, id: str) -> tuple[str, str, str, str] | None:
+        """The error's code, the key that it is at, its message and its remedy."""
+        if id in self.replaced:
+            message = f'{self.index[self.replaced[id]].source} replaces "{id}" already'
+            return "bad-replacement", "replaces", message, "merge the two documents"
+        original = self.index.get(id)
+        if not original:
+            return None
+        if id in self.parts:
+            remedy = "remove `replaces`, or ask those who publish the package to change it"
+            return "system-layer", "replaces", f"{self._why_kept(id)}, so it cannot be replaced", remedy
+        if id in self.brings:
+            dropped = sorted(self.brings[id] - self.requires[ours.id])
+            if dropped:
+                message = f'"{id}" brings in the system rule "{dropped[0]}", and this document does not'
+                return "system-layer", "replaces", message, f"add {', '.join(dropped)} to its `requires`"
+            own, theirs = ours.front_matter.values, original.front_matter.values
+            for name, key in KEYS.items():
+                if key.audience and name != "layer" and name in own and own[name] != theirs.get(name):
+                    message = f"{self._why_kept(id)}, so its replacement must reach the same agents"
+                    return "system-layer", name, message, f"remove `{name}`"
+        if ours.scope:
+            message = f"this document applies only below {ours.scope}/, so all other code would lose the rule"
+            remedy = "move it to the content folder, or remove `replaces`"
+            return "bad-replacement", "replaces", message, remedy
+        if (ours.is_entry or original.is_entry) and ours.kind != original.kind:
+            message = f'"{id}" is of the kind "{original.kind}", and this document is not'
+            return "bad-replacement", "replaces", message, f"write `kind: {original.kind}`"
+        return None
+
+    def _follow_settings(self, name: str) -> None:
+        package = self.settings.packages[name]
+        own = {id for id in self.kinds if id.startswith(f"{name}:")}
+        usual = {id for id in own if self.kinds[id] not in ("task", "workflow")}  # those run code
+        # An entry point may go, since the work that its system rules are about goes with it.
+        carriers = [self.index[id] for id in own if id in self.brings and not self.index[id].is_entry]
+        kept = (own & self.parts.keys()) | {document.id for document in carriers}
+        matches: dict[str, set[str]] = {"take": set(), "skip": set()}
+        for key, patterns in (("take", package.take or ()), ("skip", package.skip)):
+            place = self.settings.package_place(name, key)
+            for pattern in patterns:
+                try:
+                    ids = _matching(name, pattern, own)
+                except BadGlob as problem:
+                    message = f'"{pattern}" {problem}'
+                    self.diagnostics.append(error("bad-glob", place, message, "write a simpler glob"))
+                    continue
+                matches[key] |= ids
+                if own and not ids:
+                    message = f'"{pattern}" in `{key}` matches no document of the package "{name}"'
+                    near = _meant(pattern, sorted(id.partition(":")[2] for id in own))
+                    remedy = f'did you mean "{near}"?' if near else "remove it; * stops at /, and ** does not"
+                    report = error if key == "take" else warning
+                    self.diagnostics.append(report("unknown-reference", place, message, remedy))
+                elif key == "skip" and ids and ids <= kept:
+                    message = f"{self._why_kept(min(ids))}, so it cannot be skipped"
+                    remedy = f'remove "{pattern}" from `skip`, or ask the package\'s publishers to change it'
+                    self.diagnostics.append(error("system-layer", place, message, remedy))
+        self.taken |= (usual if package.take is None else matches["take"]) - matches["skip"]
+        self.taken |= {id for id in usual if self.parts.get(id) == id}
+        self.taken |= {document.id for document in carriers if document.always or document.required_by}
+        self.skipped |= matches["skip"] - kept
+
+    def _take_requirements(self) -> None:
+        documents = [document for document in self.index.values() if document.package]
+        activities = {
+            (other.package, other.name): other.id for other in documents if other.kind == "activity"
+        }
+        joining = [other for other in documents if other.required_by]
+
+        def needs(id: str) -> list[str]:
+            document = self.index.get(id)
+            if not document:
+                return []
+            ids = [id for typed, _ in references(document) for id in self.resolver.ids_named(document, typed)]
+            # A glob skips entry points, and only the lock knows which of the missing documents are such.
+            ids = [id for id in ids if id in self.index or self.kinds.get(id) not in ENTRY_FOLDERS]
+            for typed in document.front_matter.values.get("activities", ()):
+                named = activities.get((document.package, name_from(without_suffix(typed)) or ""))
+                ids += [named] if named else self.resolver.ids_named(document, typed)
+            if document.kind == "activity":
+                for other in joining:
+                    joins = any(activities_named(typed, [document.name]) for typed in other.required_by)
+                    if joins and other.package == document.package:
+                        ids.append(other.id)
+            return [id for id in ids if id in self.kinds and id not in self.skipped]
+
+        self.taken = reachable(self.taken, needs)
+
+
+def _matching(name: str, pattern: str, ids: Collection[str]) -> set[str]:
+    """An id, a folder or a glob."""
+    whole = f"{name}:{pattern}"
+    if whole in ids:
+        return {whole}
+    matches = id_matcher(pattern, ignore_case=True)
+    return {id for id in ids if id.startswith(f"{whole}/") or matches(id[len(name) + 1 :])}
+
+
+def _meant(typed: str, ids: Collection[str]) -> str | None:
+    stem = typed.rpartition("/")[2].rpartition(":")[2]
+    return next((id for id in sorted(ids) if id.endswith(f"/{stem}")), None) or nearest(typed, ids)
+
+
+def _not_copied(ids: list[str], settings: Settings) -> Iterator[Diagnostic]:
+    for name in settings.packages:
+        own = [id for id in ids if id.startswith(f"{name}:")]
+        if own:
+            more = f" and {len(own) - 1:,} more" if own[1:] else ""
+            message = f'the project now needs "{own[0]}"{more}, which the copy of "{name}" lacks'
+            remedy = f"run `playbind package update {name}`; with --locked it stays at the same commit"
+            yield error("stale-lock", settings.package_place(name, "take"), message, remedy)

@@ -21,13 +21,13 @@ from playbind.base.settings import Settings
 from playbind.base.settings_file import SETTINGS_FILES, read_settings
 from playbind.base.vocabulary import ALWAYS_FILE, ENTRY_FOLDERS, PLAYBOOK_FILE
 from playbind.compile.cache import Cache, LastBuild, load_cache, save_cache
-from playbind.compile.discover import Personal, discover_personal
+from playbind.compile.discover import Discovery, discover_personal
+from playbind.compile.encoding import to_json
 from playbind.compile.last_good import History, bundles_in, repair
-from playbind.compile.scan import Outdated, Scan, read_sources, scan
+from playbind.compile.scan import Outdated, Scan, read_sources, scan, unique
 from playbind.compile.workspace import Workspace, settings_file
 from playbind.deliver.dist import read_bytes, validate
 from playbind.format.bundle import AlwaysBundle, Manifest
-from playbind.format.encoding import to_json
 
 _NO_SOURCES = ("no-content", "unknown-scope")
 
@@ -170,7 +170,7 @@ class _Builder:
                 cache = load_cache(self._files, settings)
         if self._has_markdown:
             try:
-                return _Reading(texts, cache, scan(self._files, settings, cache))
+                return _Reading(texts, cache, scan(self._files, settings, cache.sources, cache.ignores))
             except PlaybindError as problem:
                 if problem.diagnostic.code != "no-content" or "content" in settings.lines:
                     raise
@@ -180,25 +180,24 @@ class _Builder:
         return _Reading(texts, cache, _without_sources(settings))
 
     def _with_personal(self, team: Scan, cache: Cache, own_rules: Path | None) -> Scan:
-        sources, diagnostics = read_sources(self._files, team.personal.files, cache.sources)
-        diagnostics += team.personal.diagnostics
+        faults = list(team.personal.faults)
+        sources = read_sources(self._files, unique(team.personal.files, faults), cache.sources, faults)
         if own_rules and own_rules.resolve() != team.settings.content_folder.resolve():
             # Dotfile managers link each file to somewhere else, so links may lead anywhere on the disk.
             self._everywhere = Recording(Disk(Path(own_rules.anchor)))
             own = discover_personal(self._everywhere, own_rules)
             known = {id: replace(source, stamp=None) for id, source in cache.sources.items() if ":" in id}
-            read, unreadable = read_sources(self._everywhere, own.files, known)
-            sources |= read
-            diagnostics += (*own.diagnostics, *unreadable)
+            faults += own.faults
+            sources |= read_sources(self._everywhere, unique(own.files, faults), known, faults)
         for id in sources.keys() & team.sources.keys():
             message = f'{team.sources[id].file.source} has the same id, "{id}"'
             place = Place(sources.pop(id).file.source, width=0)
-            diagnostics.append(error("duplicate-id", place, message, "rename this file"))
+            faults.append(error("duplicate-id", place, message, "rename this file"))
         return replace(
             team,
             sources=dict(sorted({**sources, **team.sources}.items())),
-            diagnostics=(*team.diagnostics, *diagnostics),
-            personal=Personal([own.file for own in sources.values()], diagnostics),
+            diagnostics=(*team.diagnostics, *faults),
+            personal=Discovery([own.file for own in sources.values()], faults),
         )
 
     def _inputs(self, team: Scan) -> list[str]:
@@ -230,8 +229,7 @@ def _without_sources(settings: Settings) -> Scan:
 
 def _as_told(problem: Diagnostic, whole: Scan) -> Diagnostic:
     """A mistake in a person's own rules fails nothing."""
-    files, diagnostics = whole.personal
-    if problem in diagnostics or any(file.source == problem.path for file in files):
+    if problem in whole.personal.faults or any(file.source == problem.path for file in whole.personal.files):
         return replace(problem, severity="warning")
     return problem
 

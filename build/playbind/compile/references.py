@@ -1,25 +1,23 @@
 """Resolve a reference, as a writer types it, to the documents and sections that it means."""
 
-import json
 import posixpath
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, takewhile
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.base.diagnostics import Diagnostic, error, nearest, warning
 from playbind.base.globs import BadGlob, id_matcher
 from playbind.base.settings import PACKAGES_FOLDER
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES, PERSONAL, SCOPE_FOLDER
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
+from playbind.format.front_matter.data import Pointer, as_list, canonical
+from playbind.format.front_matter.values import name_from
 from playbind.format.markdown.outline import slugify
-
-Info = TypeVar("Info", bound=DocumentInfo)
-Pointer = tuple[str | int, ...]
 
 _GLOB_CHARACTER = re.compile(r"[*?\[{]")
 
@@ -54,13 +52,12 @@ class Origin:
 
 @dataclass(frozen=True)
 class Packages:
-    """What the settings and `replaces` make of the packages' documents. See compile/package_choice.py."""
+    """What the settings and `replaces` make of the packages' documents. See compile/packages.py."""
 
     names: Collection[str] = ()
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by name
     left_out: Collection[str] = ()  # the ids that are not taken
     replaced: Mapping[str, str] = field(default_factory=dict)  # by id, the local document in its place
-    inherited: Mapping[str, str] = field(default_factory=dict)  # by that document's id: see `inheriting`
     # By the source of a document that is replaced, that of its replacement; "" for one that is left out.
     moved: Mapping[str, str] = field(default_factory=dict)
     activities: Mapping[str, str] = field(default_factory=dict)  # by a replaced one's name, the local id
@@ -73,10 +70,26 @@ class Packages:
 NO_PACKAGES = Packages()
 
 
-def inheriting(document: Info, inherited: str) -> Info:
-    """A replacement, with the keys that give it the place of its original. Those come as JSON."""
-    name, values = json.loads(inherited)
-    return replace(document.with_values(values), name=name or document.name)
+def references(document: DocumentInfo) -> Iterator[tuple[str, Pointer]]:
+    values = document.front_matter.values
+    for index, typed in enumerate(values.get("requires", ())):
+        yield typed, ("requires", index)
+    if document.kind == "workflow":
+        for name, step in values.get("steps", {}).items():
+            for key in step if isinstance(step, dict) else ():
+                for index, typed in enumerate(as_list(step[key]) if canonical(key) == "requires" else ()):
+                    yield typed, ("steps", name, key, index)
+
+
+def activities_named(typed: str, names: Collection[str]) -> list[str]:
+    """A name may be spelt as its file's stem or path may be."""
+    if not any(character in typed for character in "*?[{"):
+        name = name_from(without_suffix(typed).rpartition("/")[2])
+        return [name] if name and name in names else []
+    try:
+        return list(filter(id_matcher(typed, ignore_case=True), names))
+    except BadGlob:
+        return []
 
 
 def without_suffix(path: str) -> str:
@@ -145,9 +158,6 @@ class Resolver:
         except BadGlob:
             return []
 
-    def names_documents(self, origin: DocumentInfo, typed: str) -> bool:
-        return bool(self.ids_named(origin, typed))
-
     def document_at(self, origin: DocumentInfo, typed: str) -> DocumentInfo | None:
         """The one document that a path names, from this file, the content folder or the root."""
         try:
@@ -182,9 +192,8 @@ class Resolver:
             return f"{scope}:{inside}"
         if joined.startswith(f"{self.content}/"):
             return joined.removeprefix(f"{self.content}/")
-        return posixpath.normpath(
-            posixpath.join("../" if origin.scope else posixpath.dirname(origin.id), path)
-        )
+        start = "../" if origin.scope else posixpath.dirname(origin.id)
+        return posixpath.normpath(posixpath.join(start, path))
 
     def _split(self, origin: DocumentInfo, text: str) -> tuple[str, str | None]:
         """An id may itself hold "#", as in languages/c#, so a whole match comes first."""
@@ -287,7 +296,7 @@ class _Advice:
     ) -> Diagnostic:
         place = origin.front_matter.place(*pointer)
         several = _SEPARATOR.split(typed, maxsplit=1)
-        if len(several) > 1 and self.resolver.names_documents(origin, several[0]):
+        if len(several) > 1 and self.resolver.ids_named(origin, several[0]):
             remedy = f"give each its own entry, with commas between: [{several[0]}, {several[1]}]"
             return error("unknown-reference", place, f'"{typed}" is read as one reference', remedy)
         other, colon, _ = typed.strip().partition(":")
@@ -307,34 +316,27 @@ class _Advice:
 
     def _remedy(self, origin: DocumentInfo, id: str) -> tuple[str, str | None]:
         """The advice, and the path that was probably meant."""
+        content = self.resolver.content
         if not id:
             return "name the document before the #, as in rules/testing#summary", None
         if id.split("/")[0] == "..":
-            return (
-                f"that path leaves {self.resolver.content}/; move the file in, or link to it in the text",
-                None,
-            )
+            return f"that path leaves {content}/; move the file in, or link to it in the text", None
         folder = id.rstrip("/") + "/"
         if next(self.resolver.ids_from(folder), None):
             return f'that is a folder; write "{folder}*" for every document in it', f"{folder}*"
-        guesses = (
-            id.lstrip("/@").removeprefix(f"{self.resolver.content}/"),
-            self.resolver.from_content(origin, f"./{id}"),
-        )
+        guesses = id.lstrip("/@").removeprefix(f"{content}/"), self.resolver.from_content(origin, f"./{id}")
         near = next((guess for guess in guesses if guess in self.resolver.documents), None)
         near = near or self._by_stem.get(_stem(id))
         if near is None and self._comparisons < _MAX_COMPARISONS:
             self._comparisons += len(self.resolver.ids)
             near = nearest(id, self.resolver.ids)
+        if near:
+            return f'did you mean "{near}"?', near
         scope, _, inside = id.rpartition(":")
-        if scope in self.resolver.package_names and not near:
+        if scope in self.resolver.package_names:
             return f'the package "{scope}" has no such document; remove the reference', None
-        file = (
-            f"{scope}/{SCOPE_FOLDER}/{inside}"
-            if scope in self.resolver.scopes
-            else f"{self.resolver.content}/{id}"
-        )
-        return f'did you mean "{near}"?' if near else f"create {file}.md, or remove the reference", near
+        file = f"{scope}/{SCOPE_FOLDER}/{inside}" if scope in self.resolver.scopes else f"{content}/{id}"
+        return f"create {file}.md, or remove the reference", None
 
     def not_there(self, origin: DocumentInfo, pointer: Pointer, id: str, *, is_replaced: bool) -> Diagnostic:
         place, name = origin.front_matter.place(*pointer), id.partition(":")[0]

@@ -1,9 +1,18 @@
-"""Run one function over many jobs, on every core if they are worth it."""
+"""Run one function over many jobs, on every core if they are worth it.
 
+The workers are plain child processes, not multiprocessing's. Its spawn runs the caller's script again, and
+its fork is unsafe beside threads and leaves orphans that hold the build lock when the parent is killed.
+A worker here ends when its pipe closes. Pickles pass only through those pipes, and never reach the disk.
+"""
+
+import gc
 import os
+import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from playbind.base.diagnostics import PlaybindError
@@ -15,6 +24,9 @@ Result = TypeVar("Result")
 
 # Starting a worker takes about as long as compiling this much Markdown.
 _BYTES_PER_WORKER = 1_000_000
+_JOBS_PER_BATCH = 16
+# It imports from where we do. -P keeps the current folder, which may be a stranger's, off its path.
+_START = ("-P", "-c", f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()")
 
 
 def map_sources(
@@ -46,9 +58,55 @@ def worker_count(size: int) -> int:
 
 
 def run_jobs(function: Callable[[Job], Result], jobs: Sequence[Job], workers: int) -> Iterator[Result]:
-    """Like `map`, for a pure function."""
+    """Like `map`, for a pure function. What a worker fails to do is done here, where its error will show."""
     if workers < 2 or not sys.executable or getattr(sys, "frozen", False):
-        return map(function, jobs)
-    from playbind.compile.processes import map_in_workers
+        yield from map(function, jobs)
+        return
+    from concurrent.futures import ThreadPoolExecutor  # a small build needs neither
+    from subprocess import DEVNULL, PIPE, Popen
 
-    return map_in_workers(function, jobs, workers)
+    step = max(1, min(_JOBS_PER_BATCH, len(jobs) // (workers * 4)))
+    batches = [jobs[start : start + step] for start in range(0, len(jobs), step)]
+    idle: SimpleQueue[Any] = SimpleQueue()
+    with ExitStack() as stack:
+        for _ in batches[:workers]:
+            worker = None
+            with suppress(OSError):
+                worker = Popen([sys.executable, *_START, *sys.path], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+                stack.callback(_end, worker)
+            idle.put(worker)
+        threads = ThreadPoolExecutor(workers)
+        stack.callback(threads.shutdown, cancel_futures=True)
+        for batch, results in zip(batches, threads.map(partial(_ask, idle, function), batches), strict=True):
+            yield from results or map(function, batch)
+
+
+def _ask(idle: SimpleQueue[Any], function: object, batch: object) -> Any:
+    """None if the worker never started, or fails in any way."""
+    worker = idle.get()
+    try:
+        pickle.dump((function, batch), worker.stdin)
+        worker.stdin.flush()
+        return pickle.load(worker.stdout)
+    except Exception:
+        _end(worker)
+        return None
+    finally:
+        idle.put(worker)
+
+
+def _end(worker: Any) -> None:
+    if worker:
+        with suppress(OSError), worker:
+            worker.kill()
+
+
+def serve() -> None:
+    """A worker's life."""
+    gc.set_threshold(50_000)  # a parse makes many objects, and few cycles
+    requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    with suppress(EOFError):
+        while True:
+            function, batch = pickle.load(requests)
+            pickle.dump([function(job) for job in batch], replies)
+            replies.flush()

@@ -5,7 +5,7 @@ is imported only then, so that a build with nothing to do starts fast.
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, partial
 from itertools import filterfalse
 from typing import TYPE_CHECKING
@@ -30,11 +30,12 @@ from playbind.compile.report import Progress, no_progress
 from playbind.compile.scan import OnDemand, Scan, rescan, scan
 
 if TYPE_CHECKING:
-    from playbind.compile.bundler import Bundler, Bundles, Encoded, Plan, Planned
+    from playbind.compile.bundler import Bundler, Bundles, Planned
     from playbind.compile.graph import Graph, Linker
+    from playbind.compile.order import Inclusion
 
 # What `refresh` forgets: the stages that depend on the sources, and those that depend on dist/ too.
-_FROM_SOURCES = ("_linked", "bundler", "_planned", "diagnostics")
+_FROM_SOURCES = ("_linked", "bundler", "diagnostics")
 _FROM_DIST = ("intact", "built")
 
 
@@ -58,7 +59,7 @@ class Workspace:
         self._committed = False
         self._cached_under: Settings | None = None
         self._reading: Scan | PlaybindError | None = None
-        self._encoded: Encoded = {}
+        self._tokens: dict[str, int] = {}  # by the key of a document's spec
         self._last_planned: Planned | None = None
 
     @classmethod
@@ -90,24 +91,24 @@ class Workspace:
         """Read the files again, and say whether anything differs. `only` names all that can have changed."""
         before = self._reading
         try:
-            now = rescan(self.files, before, only) if only and isinstance(before, Scan) else None
-            self._reading = now = now or self._scan()
-            self.cache = self.cache._replace(sources=now.sources, locked=now.locked, ignores=now.ignores)
+            now = only and isinstance(before, Scan) and rescan(self.files, before, only)
+            now = now or self._scan()
             same = isinstance(before, Scan) and (before.settings, before.key) == (now.settings, now.key)
+            self._remember(now)
         except (PlaybindError, OSError) as problem:
             if isinstance(problem, OSError):  # such as a folder that went while it was being read
-                problem = PlaybindError(
-                    "system-error", str(problem), "check that you may read it, and try again"
-                )
+                remedy = "check that you may read it, and try again"
+                problem = PlaybindError("system-error", str(problem), remedy)
             self._reading = problem
             same = isinstance(before, PlaybindError) and before.diagnostic == problem.diagnostic
-        self._forget(*_FROM_DIST, *(() if same else _FROM_SOURCES))
+        self._forget(*_FROM_DIST)
+        if not same:
+            self._forget(*_FROM_SOURCES)
         return not same
 
     def use(self, scan: Scan) -> None:
         """Work from these sources, and not from what the files hold."""
-        self._reading = scan
-        self.cache = self.cache._replace(sources=scan.sources, locked=scan.locked, ignores=scan.ignores)
+        self._remember(scan)
         self._forget(*_FROM_DIST, *_FROM_SOURCES)
 
     def forget(self) -> None:
@@ -160,36 +161,37 @@ class Workspace:
     @property
     def graph_diagnostics(self) -> list[Diagnostic]:
         """Those of reading and linking. They leave out what is wrong with a bundle, such as its budget."""
-        return [diagnostic for diagnostic in self._linked[1] if not self._is_package_warning(diagnostic)]
+        return list(filterfalse(partial(is_package_warning, self.settings), self._linked[1]))
 
     @property
     def package_warnings(self) -> list[Diagnostic]:
         """Those about the packages' own files, which are shown once, when a package is fetched."""
-        return list(filter(self._is_package_warning, (*self._linked[1], *self._planned[1])))
+        return list(filter(partial(is_package_warning, self.settings), self._linked[1]))
 
     @cached_property
     def bundler(self) -> "Bundler":
         from playbind.compile.bundler import Bundler
 
-        return Bundler(self.graph, self.cache.contracts)
+        return Bundler(self.graph, self._tokens)
 
     @cached_property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """All that a build would report of the sources, sorted. Only a bundle with a budget is encoded."""
-        from playbind.compile.order import Inclusion, budget_diagnostics, budgeted
+        from playbind.compile.order import budget_diagnostics, budgeted, domain_diagnostics
 
-        plans, of_bundles = self._planned if "_planned" in vars(self) else self._plan(checked_only=True)
-        limited = [
-            plan for plan in plans.values() if plan.entry and "budget" in plan.entry.front_matter.values
-        ]
-        tokens = self._tokens(limited) if limited else {}
-        diagnostics = [*self.graph_diagnostics, *filterfalse(self._is_package_warning, of_bundles)]
-        for plan in limited:
-            assert plan.entry
-            sizes = {Inclusion(spec.id, spec.slugs): tokens[key] for key, spec in plan.specs.items()}
-            counted = budgeted(self.graph, plan.entry, sizes, self.bundler.tokens)
-            shared = {id: count for id, count in counted.items() if not self.scan.sources[id].file.personal}
-            diagnostics += budget_diagnostics(plan.entry, shared)
+        graph, sources, diagnostics = self.graph, self.scan.sources, self.graph_diagnostics
+        limited = []
+        for entry in graph.entries.values():
+            if "domains" in entry.front_matter.values:
+                diagnostics += domain_diagnostics(graph, entry, self.bundler.plan(entry))
+            if "budget" in entry.front_matter.values:
+                limited.append((entry, self.bundler.plan(entry)))
+        if limited:
+            self._count_tokens(inclusion for _, plan in limited for inclusion in plan)
+        for entry, plan in limited:
+            counted = budgeted(graph, entry, plan, self.bundler.tokens)
+            shared = {id: count for id, count in counted.items() if not sources[id].file.personal}
+            diagnostics += budget_diagnostics(entry, shared)
         return tuple(sorted(set(diagnostics)))
 
     @cached_property
@@ -206,13 +208,15 @@ class Workspace:
     @cached_property
     def built(self) -> "Bundles":
         """What the dist folder should hold, with the bytes of the files that it lacks."""
-        from playbind.compile.bundler import encode_bundles, encode_specs, index_sources
+        from playbind.compile.bundler import encode_bundles, encode_specs, index_sources, plan_bundles
 
         sources = self.scan.sources
-        self._encoded |= index_sources(sources.values(), self.progress, encode=True)
+        encoded = index_sources(sources.values(), self.progress, encode=True)
+        plans = plan_bundles(self.bundler, self._last_planned)
+        self._last_planned = self.graph, plans
         read = partial(read_built, self.files, self.settings.dist)
         encode = partial(encode_specs, sources, progress=self.progress)
-        return encode_bundles(self.bundler, self._planned[0], self.intact, self._encoded, read, encode)
+        return encode_bundles(self.bundler, plans, self.intact, encoded, read, encode)
 
     @property
     def bundles(self) -> Mapping[str, bytes]:
@@ -221,6 +225,10 @@ class Workspace:
         read = partial(read_built, self.files, self.settings.dist)
         return OnDemand(outputs, lambda path: fresh.get(path) or read(path, outputs[path]))
 
+    def _remember(self, scan: Scan) -> None:
+        self._reading = scan
+        self.cache = self.cache._replace(sources={**scan.locked, **scan.sources}, ignores=scan.ignores)
+
     def _scan(self) -> Scan:
         settings = self._given_settings or settings_among(self.files)
         if settings != self._cached_under:
@@ -228,13 +236,14 @@ class Workspace:
             self._saved = load_cache(self.files, settings) if self.use_cache else Cache()
             self.cache = self._saved if self._saved.sources else Cache(self.cache.sources)
             self._cached_under = settings
-        return scan(self.files, settings, self.cache, committed=self._committed)
+        return scan(self.files, settings, self.cache.sources, None if self._committed else self.cache.ignores)
 
     @cached_property
     def _linked(self) -> tuple["Graph", list[Diagnostic]]:
-        from playbind.compile.linking import link_scan
+        from playbind.compile.bundler import index_sources
 
-        return link_scan(self.scan, self._linker, self.progress)
+        index_sources(self.scan.sources.values(), self.progress, encode=False)
+        return self._linker.link_scan(self.scan)
 
     @cached_property
     def _linker(self) -> "Linker":
@@ -242,36 +251,16 @@ class Workspace:
 
         return Linker()
 
-    @cached_property
-    def _planned(self) -> tuple[Mapping[str, "Plan"], list[Diagnostic]]:
-        return self._plan(checked_only=False)
-
-    def _plan(self, *, checked_only: bool) -> tuple[Mapping[str, "Plan"], list[Diagnostic]]:
-        from playbind.compile.bundler import plan_bundles
-
-        plans = plan_bundles(self.bundler, self._last_planned, checked_only=checked_only)
-        self._last_planned = self.graph, plans
-        self.cache = self.cache._replace(contracts=self.bundler.contracts)
-        return plans, [diagnostic for plan in plans.values() for diagnostic in plan.diagnostics]
-
-    def _tokens(self, plans: Collection["Plan"]) -> dict[str, int]:
-        """By key, for at least the documents of these plans."""
+    def _count_tokens(self, inclusions: Iterable["Inclusion"]) -> None:
+        """A build has counted most. The rest are counted together, which may take every core."""
         from playbind.compile.bundler import encode_specs
 
         outputs = self.built.outputs if "built" in vars(self) else self.cache.last_build.outputs
-        tokens = {
-            key: count
-            for built in outputs.values()
-            for key, count in zip(built.documents, built.tokens, strict=True)
-        }
-        specs = {key: spec for plan in plans for key, spec in plan.specs.items() if key not in tokens}
-        self._encoded = {key: self._encoded[key] for key in specs.keys() & self._encoded.keys()}
-        missing = {key: spec for key, spec in specs.items() if key not in self._encoded}
-        self._encoded |= encode_specs(self.scan.sources, missing, self.progress)
-        return tokens | {key: document.tokens for key, document in self._encoded.items()}
-
-    def _is_package_warning(self, diagnostic: Diagnostic) -> bool:
-        return is_package_warning(self.settings, diagnostic)
+        for built in outputs.values():
+            self._tokens.update(zip(built.documents, built.tokens, strict=True))
+        specs = [spec for key, spec in self.bundler.specs(inclusions).items() if key not in self._tokens]
+        for key, document in encode_specs(self.scan.sources, specs, self.progress).items():
+            self._tokens[key] = document.tokens
 
     def _forget(self, *stages: str) -> None:
         for name in stages:

@@ -1,7 +1,8 @@
 """The generated files: playbook.json, and the bundles, which mirror the Markdown that they came from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, AnyStr, Final, Literal, Protocol, Self, TypeVar
 
 from playbind.base.vocabulary import (
     DEFAULT_LAYER,
@@ -21,6 +22,15 @@ Name = Annotated[str, Limits(pattern=NAME_PATTERN, max_length=MAX_NAME_LENGTH)]
 Count = Annotated[int, Limits(ge=0)]
 OptionalText = Annotated[str | None, NeverNull()]
 OptionalNumber = Annotated[int | None, NeverNull()]
+
+# Of workflows.
+INPUT: Final = "input"
+MAX_STEPS: Final = 200
+MAX_ATTEMPTS: Final = 100
+MAX_VISITS: Final = 1000
+MAX_SECONDS: Final = 86_400
+DEFAULT_ATTEMPTS: Final = 3
+DEFAULT_BACKOFF: Final = 0.5
 
 
 class Generated(Record):
@@ -98,6 +108,17 @@ def walk(sections: Iterable[Nested]) -> Iterator[Nested]:
     for section in sections:
         yield section
         yield from walk(section.sections)
+
+
+def reachable(starts: Iterable[str], targets: Callable[[str], Iterable[str]]) -> set[str]:
+    """`starts`, and all that they lead to."""
+    reached, pending = set(), list(starts)
+    while pending:
+        name = pending.pop()
+        if name not in reached:
+            reached.add(name)
+            pending += targets(name)
+    return reached
 
 
 class CompiledCheck(Record):
@@ -267,3 +288,40 @@ class Manifest(Generated):
     def routes(self, kind: str) -> tuple[Route, ...]:
         routes: tuple[Route, ...] = getattr(self, ENTRY_FOLDERS[kind])
         return routes
+
+
+# The mirror law: the texts in a document's JSON, joined, are its Markdown.
+
+
+def first_difference(document: dict[str, Any], source: str) -> int | None:
+    """The line of the source's normal form at which a document's JSON stops mirroring it, if it does."""
+    # Each run of text must stand at its line; in a whole document they must also join up.
+    excerpt = document["excerpt"]
+    offset, line = 0, 1
+    for start, text in text_runs(document):
+        while excerpt and line < start and offset < len(source):
+            offset, line = source.index("\n", offset) + 1, line + 1
+        if line != start:
+            return line
+        if not source.startswith(text, offset):
+            return line + equal_lines(text, source[offset : offset + len(text)])
+        offset, line = offset + len(text), line + text.count("\n")
+    return None if excerpt or offset == len(source) else line
+
+
+def text_runs(document: dict[str, Any]) -> Iterator[tuple[int, str]]:
+    """The line and the text of what stands before the first heading, and then of each section's own text."""
+    return _runs(document | {"line": 1, "text": document["front_matter_text"]})
+
+
+def _runs(section: dict[str, Any]) -> Iterator[tuple[int, str]]:
+    leaves = [leaf["text"] for block in section["blocks"] for leaf in block.get("items") or (block,)]
+    yield section["line"], section["text"] + "".join(leaves)
+    for inner in section["sections"]:
+        yield from _runs(inner)
+
+
+def equal_lines(text: AnyStr, other: AnyStr) -> int:
+    """How many whole lines two texts start with in common."""
+    common = os.path.commonprefix([text, other])  # noqa: RUF071 (these are not paths)
+    return common.count("\n") if isinstance(common, str) else common.count(b"\n")

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Final
 from unicodedata import normalize
 
+from playbind.format.front_matter.data import Pointer
+
 MAX_CONDITION_LENGTH: Final = 1000
 CONSTANTS: Final = {"true": True, "false": False, "null": None}
-
-# A name in the state, then keys and indexes.
-Field = tuple[str | int, ...]
 
 _ORDER: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Lt: operator.lt,
@@ -61,7 +60,7 @@ def parse_condition(text: str) -> ast.expr:
     return tree
 
 
-def path_of(node: ast.AST) -> Field | None:
+def path_of(node: ast.AST) -> Pointer | None:
     """What `node` reads from the state, if it is a name followed by keys and indexes."""
     match node:
         case ast.Name(id=name) if name not in CONSTANTS:
@@ -75,7 +74,7 @@ def path_of(node: ast.AST) -> Field | None:
     return None
 
 
-def paths_in(node: ast.AST) -> Iterator[Field]:
+def paths_in(node: ast.AST) -> Iterator[Pointer]:
     path = path_of(node)
     if path:
         yield path

@@ -1,18 +1,164 @@
-"""One Markdown file as data."""
+"""One Markdown file as data. This module is light to import, so a cached build loads no parser."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, NamedTuple, Self
 from unicodedata import normalize
 
 from playbind.base.credentials import find_secrets
 from playbind.base.diagnostics import Diagnostic, Place, error, place_at
+from playbind.base.globs import within
+from playbind.base.languages import grammar_of_fence, language_of
 from playbind.base.lazy_pattern import lazy_pattern
-from playbind.format.info import DocumentInfo
-from playbind.format.markdown.nodes import Mark, SourceBlock
+from playbind.base.vocabulary import DEFAULT_KIND, DEFAULT_LAYER, ENTRY_FOLDERS, Kind, Layer
+from playbind.format.front_matter.data import FrontMatter
+from playbind.format.front_matter.enforce import CHECK_KINDS
 from playbind.format.markdown.rewrite import link_path
+from playbind.format.markdown.syntax import Mark, SourceBlock
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocumentInfo(ABC):
+    """What linking needs. A `SourceDocument` has this and its text, and the cache has this alone."""
+
+    id: str
+    source: str  # the path from the root, in NFC
+    hash: str
+    front_matter: FrontMatter
+    name: str = ""  # on an entry point
+    scope: str = ""  # the folder of code whose team owns it
+    workflow: Mapping[str, Any] = field(default_factory=dict)  # a workflow's `input` and compiled `steps`
+
+    @property
+    @abstractmethod
+    def sections(self) -> Mapping[str, range]:
+        """Each slug, with the indexes of the blocks of its section and subsections."""
+
+    @property
+    @abstractmethod
+    def linked_sources(self) -> tuple[str, ...]:
+        """The paths from the root that its links lead to, sorted."""
+
+    @cached_property
+    def kind(self) -> Kind:
+        kind: Kind = self.front_matter.values.get("kind", DEFAULT_KIND)
+        return kind
+
+    @cached_property
+    def package(self) -> str:
+        """The package that it was copied from, if it is not the project's own."""
+        name, colon, _ = self.id.partition(":")
+        return name if colon and f"/.packages/{name}/" in self.source else ""
+
+    @property
+    def layer(self) -> Layer:
+        layer: Layer = self.front_matter.values.get("layer", DEFAULT_LAYER)
+        return layer
+
+    @cached_property
+    def is_entry(self) -> bool:
+        return self.kind in ENTRY_FOLDERS
+
+    @property
+    def description(self) -> str:
+        return str(self.front_matter.values.get("description", "")).strip()
+
+    @cached_property
+    def always(self) -> bool:
+        """Whether it comes without being required. `applies_to` and `send_when` then say when."""
+        return self.front_matter.values.get("always") is True
+
+    @property
+    def send_when(self) -> Mapping[str, Sequence[str]]:
+        triggers: Mapping[str, Sequence[str]] = self.front_matter.values.get("send_when", {})
+        return triggers
+
+    @property
+    def in_every_call(self) -> bool:
+        return self.always and not self.applies_to and not self.send_when
+
+    @property
+    def applies_to(self) -> tuple[str, ...]:
+        """The paths that limit who gets it. Those of an activity limit nothing."""
+        if self.is_entry:
+            return ()
+        return tuple(self.front_matter.values.get("applies_to", ()))
+
+    @property
+    def has_checks(self) -> bool:
+        return "enforce" in self.front_matter.values
+
+    @property
+    def agent_tools(self) -> tuple[str, ...]:
+        return tuple(self.front_matter.values.get("agent_tools", ()))
+
+    @property
+    def required_by(self) -> tuple[str, ...]:
+        return tuple(self.front_matter.values.get("required_by", ()))
+
+    @property
+    def on_request(self) -> bool:
+        values = self.front_matter.values
+        return self.is_entry and bool(values.get("on_request") or values.get("disable-model-invocation"))
+
+    @property
+    def domain(self) -> str | None:
+        domain: str | None = self.front_matter.values.get("domain")
+        return domain
+
+    @cached_property
+    def headings(self) -> dict[str, int]:
+        """Each slug, with the index of its heading among the blocks."""
+        return {slug: span.start for slug, span in self.sections.items()}
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """As if its front matter had these keys too."""
+        front_matter = replace(self.front_matter, values={**self.front_matter.values, **values})
+        return replace(self, front_matter=front_matter)
+
+    def section(self, slug: str) -> range:
+        return self.sections[slug]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceDocument(DocumentInfo):
+    text: str  # the normal form, which every offset counts into
+    blocks: tuple[SourceBlock, ...]
+    marks: tuple[Mark, ...]
+
+    @cached_property
+    def sections(self) -> dict[str, range]:
+        sections: dict[str, range] = {}
+        unclosed: list[SourceBlock] = []
+        for index, block in enumerate(self.blocks):
+            if block.type == "heading":
+                while unclosed and unclosed[-1].level >= block.level:
+                    slug = unclosed.pop().slug
+                    sections[slug] = range(sections[slug].start, index)
+                unclosed.append(block)
+                sections[block.slug] = range(index, len(self.blocks))
+        return sections
+
+    @cached_property
+    def linked_sources(self) -> tuple[str, ...]:
+        sources = {linked_source(self, mark) for mark in self.marks}
+        return tuple(sorted(filter(None, sources)))
+
+    @cached_property
+    def file_links(self) -> frozenset[Mark]:
+        return frozenset(file_links(self.text, self.marks))
+
+    def place(self, offset: int, length: int = 1) -> Place:
+        return place_at(self.source, self.text, offset, length)
+
+
+# No document where the file cannot be read as one.
+Parsed = tuple[SourceDocument | None, list[Diagnostic]]
+
 
 # `{{url}}`, `${BASE}/a.md`, `out/$NAME.md`, `%URL%`, `<owner>`; not `routes/$id.tsx` or `%D0%BA`.
 _VARIABLE = lazy_pattern(r"[{<]|\$[A-Z0-9(]|\A\$\w++(?:/|\Z)|\A%(?![0-9A-Fa-f]{2}%)\w++%")
@@ -48,43 +194,7 @@ def _follows_a_name(text: str, start: int) -> bool:
     return start > 0 and text[start] == "[" and bool(_END_OF_A_NAME.match(text, start - 1))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Document(DocumentInfo):
-    text: str  # the normal form, which every offset counts into
-    blocks: tuple[SourceBlock, ...]
-    marks: tuple[Mark, ...]
-
-    @cached_property
-    def sections(self) -> dict[str, range]:
-        sections: dict[str, range] = {}
-        unclosed: list[SourceBlock] = []
-        for index, block in enumerate(self.blocks):
-            if block.type == "heading":
-                while unclosed and unclosed[-1].level >= block.level:
-                    slug = unclosed.pop().slug
-                    sections[slug] = range(sections[slug].start, index)
-                unclosed.append(block)
-                sections[block.slug] = range(index, len(self.blocks))
-        return sections
-
-    @cached_property
-    def linked_sources(self) -> tuple[str, ...]:
-        sources = {linked_source(self, mark) for mark in self.marks}
-        return tuple(sorted(filter(None, sources)))
-
-    @cached_property
-    def file_links(self) -> frozenset[Mark]:
-        return frozenset(file_links(self.text, self.marks))
-
-    def place(self, offset: int, length: int = 1) -> Place:
-        return place_at(self.source, self.text, offset, length)
-
-
-# No document where the file cannot be read as one.
-Parsed = tuple[Document | None, list[Diagnostic]]
-
-
-def linked_source(document: Document, mark: Mark) -> str | None:
+def linked_source(document: SourceDocument, mark: Mark) -> str | None:
     """The path from the root that a link leads to; None for an anchor, a placeholder or a leading "/"."""
     path = link_path(mark)[0].replace("\\", "/")
     if mark not in document.file_links or path.startswith("/"):
@@ -99,7 +209,7 @@ REMEDY = (
 )
 
 
-def secret_diagnostics(document: Document) -> list[Diagnostic]:
+def secret_diagnostics(document: SourceDocument) -> list[Diagnostic]:
     text, diagnostics = document.text, []
     line, counted_to = 1, 0
     for start, _, kind, certain in find_secrets(text):
@@ -108,3 +218,47 @@ def secret_diagnostics(document: Document) -> list[Diagnostic]:
             place = Place(document.source, line, start - text.rfind("\n", 0, start), width=0)
             diagnostics.append(error("secret", place, f"this is {kind}, and agents would receive it", REMEDY))
     return diagnostics
+
+
+# An example may stand in a list, a quote or a comment, so the document's top-level blocks are not enough.
+_FENCED = (
+    r"(?m)^(?P<indent>[ \t>]*+(?:(?:[-*+]|\d+[.)]) +)?)(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?P<info>.*)\n"
+    r"(?P<code>(?:.*\n)*?)(?:[ \t>]*+(?P=fence)[`~]*+[ \t]*+$|\Z)"
+)
+
+
+class CodeExample(NamedTuple):
+    is_bad: bool
+    language: str  # as typed, and perhaps empty
+    code: str
+    place: Place  # of its opening fence
+
+
+def code_examples(document: SourceDocument) -> list[CodeExample]:
+    examples = []
+    for block in re.compile(_FENCED).finditer(document.text, len(document.front_matter.text)):
+        words = re.split(r"[\s,{}]+", block["info"].strip().lower())
+        if "bad" in words or "good" in words:
+            code = re.sub(rf"(?m)^[ \t>]{{0,{len(block['indent'])}}}", "", block["code"])
+            language = "" if words[0] in ("bad", "good") else words[0]
+            place = document.place(block.start("fence"), len(block["fence"] + block["info"]))
+            examples.append(CodeExample("bad" in words, language, code, place))
+    return examples
+
+
+def compiled_checks(document: SourceDocument) -> list[dict[str, Any]]:
+    """Each has the fields of a `CompiledCheck`."""
+    checks = []
+    for index, typed in enumerate(document.front_matter.values.get("enforce", ())):
+        kind = next(name for name in typed if name in CHECK_KINDS)
+        line = document.front_matter.place("enforce", index).line
+        check = {"kind": kind, "values": typed[kind], "line": line}
+        check |= {option: value for option, value in typed.items() if option != kind}
+        if document.scope and kind in ("protect", "require_change"):
+            check["values"] = list(within(document.scope, typed[kind]))
+        if kind == "forbid_code":
+            bad = [example for example in code_examples(document) if example.is_bad]
+            grammars = [grammar_of_fence(example.language) for example in bad]
+            check["languages"] = sorted(set(map(language_of, filter(None, grammars))))
+        checks.append(check)
+    return checks

@@ -5,12 +5,12 @@ Importing jsonschema is slow, so import this module only once there is a schema.
 
 import math
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from fractions import Fraction
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, Final, NamedTuple
 
 from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker
 from jsonschema.exceptions import ValidationError, best_match
@@ -21,7 +21,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from playbind.base.patterns import PATTERN_SECONDS, Matcher, SlowPattern
-from playbind.format.string_formats import FORMATS, has_format
+from playbind.format.front_matter.data import Pointer
 
 Errors = Iterator[ValidationError]
 
@@ -113,9 +113,8 @@ def _pattern_properties(validator: Any, patterns: dict[str, Any], value: Any, sc
 
 def _additional_properties(validator: Any, inner: Any, value: Any, schema: Any) -> Errors:
     if isinstance(value, dict):
-        yield from _check_other_keys(
-            validator, inner, value, schema, _named_keys(value, schema), "Additional"
-        )
+        named = _named_keys(value, schema)
+        yield from _check_other_keys(validator, inner, value, schema, named, "Additional")
 
 
 def _unevaluated_properties(validator: Any, inner: Any, value: Any, schema: Any) -> Errors:
@@ -161,7 +160,7 @@ def _evaluated_keys(validator: Any, value: dict[str, Any], schema: Any) -> set[s
     if "if" in schema:
         applied += [schema["if"], schema.get("then")] if fits(schema["if"]) else [schema.get("else")]
     keys = _named_keys(value, schema).union(*(_evaluated_keys(validator, value, inner) for inner in applied))
-    for keyword in schema.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}:
+    for keyword in schema.keys() & _REFERENCES:
         # jsonschema gives a keyword no public way to follow a reference.
         target = validator._resolver.lookup(schema[keyword])
         there = validator.evolve(schema=target.contents, _resolver=target.resolver)
@@ -169,7 +168,6 @@ def _evaluated_keys(validator: Any, value: dict[str, Any], schema: Any) -> set[s
     return keys
 
 
-Pointer = tuple[str | int, ...]
 Problem = tuple[Pointer, str]
 
 # Ends the message for a value that could not be checked. A caller with many values stops at the first.
@@ -189,9 +187,8 @@ def schema_problems(schema: Any) -> list[Problem]:
         return [((), f'an "$id" or "$schema" is not a valid URI: {problem}')]
     except AttributeError:
         # The resolver takes every value of "dependencies" for a schema if the first is one.
-        return [
-            ((), 'the schema cannot be read; if "dependencies" mixes lists and schemas, use draft 2020-12')
-        ]
+        advice = 'if "dependencies" mixes lists and schemas, use draft 2020-12'
+        return [((), f"the schema cannot be read; {advice}")]
 
 
 def violations(schema: Any, value: Any, *, formats: bool = False) -> list[Problem]:
@@ -257,9 +254,8 @@ def _reference_problems(schema: Any) -> list[Problem]:
         for keyword in filter(contents.__contains__, _REFERENCES):
             reference, pointer = contents[keyword], (*pointers[id(contents)], keyword)
             if not str(reference).startswith("#"):
-                problems.append(
-                    (pointer, f'"{reference}" is outside the schema; a reference must start with "#"')
-                )
+                message = f'"{reference}" is outside the schema; a reference must start with "#"'
+                problems.append((pointer, message))
                 continue
             try:
                 target = resolver.lookup(reference)
@@ -268,9 +264,8 @@ def _reference_problems(schema: Any) -> list[Problem]:
                 continue
             # A reference can lead under a key that no draft knows, where nothing has been checked yet.
             if id(target.contents) not in same_value and _shape_problems(target.contents, dialect):
-                problems.append(
-                    (pointer, f'the reference "{reference}" leads to something that is no schema')
-                )
+                message = f'the reference "{reference}" leads to something that is no schema'
+                problems.append((pointer, message))
             else:
                 same_value[id(contents)].append(id(target.contents))
                 pending.append((draft.create_resource(target.contents), target.resolver))
@@ -312,3 +307,90 @@ def _sorted(problems: list[Problem]) -> list[Problem]:
         set(problems),
         key=lambda problem: ([(isinstance(step, str), step) for step in problem[0]], problem[1]),
     )
+
+
+# The values of `format`. jsonschema checks five of them by itself. It skips the others unless optional
+# packages happen to be installed, and a run must give the same result everywhere, so those are written here.
+
+_CHECKER = FormatChecker(["date", "ipv4", "ipv6", "regex", "uuid"])
+_HOUR_MINUTE = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]"
+_TIME = rf"{_HOUR_MINUTE}:(?:[0-5][0-9]|60)(?:\.[0-9]++)?(?:[Zz]|[+-]{_HOUR_MINUTE})"
+_DURATION = (
+    r"P(?:[0-9]++W|(?=.)(?:[0-9]++Y)?(?:[0-9]++M)?(?:[0-9]++D)?"
+    r"(?:T(?=.)(?:[0-9]++H)?(?:[0-9]++M)?(?:[0-9]++S)?)?)"
+)
+_LABEL = r"(?!-)[A-Za-z0-9-]{1,63}+(?<!-)"
+_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]++"
+_MAILBOX = rf'{_ATOM}(?>\.{_ATOM})*+|"(?>[ !#-\[\]-~]|\\[ -~])*+"'
+_POINTER = r"(?>/(?>[^~/]|~[01])*+)*+"
+
+# From RFC 3986, with the characters beyond ASCII that RFC 3987 adds.
+_PLAIN = r"[A-Za-z0-9._~!$&'()*+,;=\xa0-\U0010ffff-]|%[0-9A-Fa-f]{2}"
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*+:"
+_AUTHORITY = rf"//(?:(?>{_PLAIN}|:)*+@)?(?:\[[0-9A-Za-z:.]++\]|(?>{_PLAIN})*+)(?::[0-9]*+)?(?![^/?#])"
+_AFTER_SCHEME = rf"(?:{_AUTHORITY}|(?!//))(?>{_PLAIN}|[:@/?])*+(?:#(?>{_PLAIN}|[:@/?])*+)?"
+_IRI = _SCHEME + _AFTER_SCHEME
+_IRI_REFERENCE = rf"(?:{_SCHEME}|(?![^/?#:]*+:)){_AFTER_SCHEME}"
+
+
+class StringFormat(NamedTuple):
+    example: str  # shown with a refusal, so that a model knows what to write
+    test: str | Callable[[str], object] | None = None  # a pattern, a function, or None for jsonschema's own
+    only_ascii: bool = False
+
+
+def _date_time(text: str) -> object:
+    return _CHECKER.conforms(text[:10], "date") and re.fullmatch(f"[Tt]{_TIME}", text[10:])
+
+
+def _hostname(text: str) -> object:
+    if len(text) > 253:
+        return False
+    return re.fullmatch(rf"{_LABEL}(?>\.{_LABEL})*+", text.encode("idna").decode())
+
+
+def _email(text: str) -> object:
+    mailbox, _, host = text.rpartition("@")
+    if not re.fullmatch(_MAILBOX, mailbox):
+        return False
+    if host.startswith("[IPv6:") and host.endswith("]"):
+        return _CHECKER.conforms(host[6:-1], "ipv6")
+    if host.startswith("[") and host.endswith("]"):
+        return _CHECKER.conforms(host[1:-1], "ipv4")
+    return _hostname(host)
+
+
+FORMATS: Final = {
+    "date": StringFormat("2026-03-09"),
+    "time": StringFormat("14:30:00Z", _TIME),
+    "date-time": StringFormat("2026-03-09T14:30:00Z", _date_time),
+    "duration": StringFormat("P1DT12H", _DURATION),
+    "email": StringFormat("name@example.com", _email, only_ascii=True),
+    "idn-email": StringFormat("name@example.com", _email),
+    "hostname": StringFormat("www.example.com", _hostname, only_ascii=True),
+    "idn-hostname": StringFormat("www.example.com", _hostname),
+    "ipv4": StringFormat("192.0.2.1"),
+    "ipv6": StringFormat("2001:db8::1"),
+    "uri": StringFormat("https://example.com/page", _IRI, only_ascii=True),
+    "uri-reference": StringFormat("../page#part", _IRI_REFERENCE, only_ascii=True),
+    "iri": StringFormat("https://example.com/page", _IRI),
+    "iri-reference": StringFormat("../page#part", _IRI_REFERENCE),
+    "uri-template": StringFormat("/orders/{id}", r"(?>[^{}\s]|\{[^{}\s]++\})*+"),
+    "uuid": StringFormat("3e4666bf-d5e5-4aa7-b8ce-cefe41c7568a"),
+    "json-pointer": StringFormat("/orders/0", _POINTER),
+    "relative-json-pointer": StringFormat("1/total", rf"(?:0|[1-9][0-9]*+)(?:#|{_POINTER})"),
+    "regex": StringFormat("^[a-z]+$"),
+}
+
+
+def has_format(text: str, name: str) -> bool:
+    """True for a format that is not known, as JSON Schema asks."""
+    _, test, only_ascii = FORMATS.get(name, StringFormat(""))
+    if only_ascii and not text.isascii():
+        return False
+    if isinstance(test, str):
+        return bool(re.fullmatch(test, text))
+    try:
+        return bool(test(text)) if test else _CHECKER.conforms(text, name)
+    except (ValueError, OverflowError):
+        return False

@@ -1,13 +1,14 @@
 """What Pydantic does for the formats: the bundles of tasks and workflows, validation, and JSON Schemas."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from inspect import cleandoc
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
 
+from playbind.format import bundle
 from playbind.format.bundle import (
     ActivityBundle,
     AlwaysBundle,
@@ -87,22 +88,16 @@ class TaskBundle(Bundle):
     """The slug of the section of the task's own document that says when to ask a person."""
 
 
-INPUT: Final = "input"
-MAX_STEPS: Final = 200
-MAX_ATTEMPTS: Final = 100
-MAX_VISITS: Final = 1000
-MAX_SECONDS: Final = 86_400
-
 Schema = dict[str, Any]
 StepType = Literal["model", "call", "human"]
 
 
 class Retry(Format):
-    attempts: int = Field(3, ge=1, le=MAX_ATTEMPTS)
+    attempts: int = Field(bundle.DEFAULT_ATTEMPTS, ge=1, le=bundle.MAX_ATTEMPTS)
     """How often the step is tried on one visit, the first time included."""
-    backoff: float = Field(0.5, ge=0, le=MAX_SECONDS)
+    backoff: float = Field(bundle.DEFAULT_BACKOFF, ge=0, le=bundle.MAX_SECONDS)
     """Seconds before the second attempt. It doubles for each one after."""
-    timeout: Annotated[float, Field(gt=0, le=MAX_SECONDS)] | SkipJsonSchema[None] = None
+    timeout: Annotated[float, Field(gt=0, le=bundle.MAX_SECONDS)] | SkipJsonSchema[None] = None
     """Seconds that one attempt may take."""
 
 
@@ -132,7 +127,7 @@ class Step(Format):
     validator: str | SkipJsonSchema[None] = Field(None, alias="validate")
     """`module:name` of a function of (answer, state), or of a Pydantic model."""
     retry: Retry
-    max_visits: Annotated[int, Field(ge=1, le=MAX_VISITS)] | SkipJsonSchema[None] = None
+    max_visits: Annotated[int, Field(ge=1, le=bundle.MAX_VISITS)] | SkipJsonSchema[None] = None
     """How often one run may enter this step."""
     on_failure: str | None = None
     """The step after attempts or visits run out, or null to end here. If absent, the run fails."""
@@ -158,7 +153,7 @@ class WorkflowBundle(Bundle):
     kind: Literal["workflow"]
     input: Schema | SkipJsonSchema[None] = None
     """A JSON Schema of the input."""
-    steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
+    steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=bundle.MAX_STEPS)]
     """In the order written. The first is the entry."""
 
     def __post_init__(self) -> None:
@@ -188,17 +183,6 @@ class WorkflowBundle(Bundle):
         for section in walk(self.documents[-1].sections):
             if section.slug == step.section:
                 yield from nodes(section)
-
-
-def reachable(starts: Iterable[str], targets: Callable[[str], Iterable[str]]) -> set[str]:
-    """`starts`, and all that they lead to."""
-    reached, pending = set(), list(starts)
-    while pending:
-        name = pending.pop()
-        if name not in reached:
-            reached.add(name)
-            pending += targets(name)
-    return reached
 
 
 BUNDLE_MODELS: dict[str, type[Bundle]] = {

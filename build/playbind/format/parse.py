@@ -7,13 +7,12 @@ from playbind.base.fingerprint import digest
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.text import normal_form
 from playbind.base.vocabulary import ENTRY_FOLDERS, MAX_NESTING
-from playbind.format.document import Document, Parsed, secret_diagnostics
+from playbind.format.document import Parsed, SourceDocument, secret_diagnostics
 from playbind.format.front_matter.read import read_front_matter
 from playbind.format.front_matter.values import entry_name
-from playbind.format.markdown.blocks import MAX_BLOCKS
 from playbind.format.markdown.marks import find_marks, unclosed_comment
-from playbind.format.markdown.nodes import Mark, PastLimit, TooDeep
-from playbind.format.markdown.outline import outline
+from playbind.format.markdown.outline import MAX_BLOCKS, outline
+from playbind.format.markdown.syntax import Mark, PastLimit, TooDeep
 
 _BLANK_LINE = lazy_pattern(r"\n[ \t>]*+\n")
 _CONFLICT_MARKER = lazy_pattern(r"^<{7} ", re.MULTILINE)
@@ -40,7 +39,7 @@ def parse_document(id: str, source: str, data: bytes) -> Parsed:
             diagnostics.append(named)
         else:
             name = named
-    document = Document(
+    document = SourceDocument(
         id=id,
         source=source,
         hash=digest(text.encode()),
@@ -62,9 +61,9 @@ def limit_error(problem: PastLimit, source: str, text: str) -> Diagnostic:
     return error("too-many-blocks", place, message, "split it into smaller files")
 
 
-def _body_diagnostics(document: Document) -> list[Diagnostic]:
+def _body_diagnostics(document: SourceDocument) -> list[Diagnostic]:
     text, diagnostics = document.text, []
-    offset = unclosed_comment(text, list(document.blocks)) if "<!--" in text else None
+    offset = unclosed_comment(text, document.blocks)
     if offset is not None:
         message = "this comment is never closed, so agents receive it as text"
         diagnostics.append(warning("unclosed-comment", document.place(offset, 4), message, "end it with -->"))

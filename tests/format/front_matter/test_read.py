@@ -1,7 +1,6 @@
 """playbind's own keys."""
 
 import json
-import marshal
 import pickle
 import subprocess
 import sys
@@ -13,8 +12,7 @@ from hypothesis import strategies as st
 from playbind.base.diagnostics import Place, has_errors
 from playbind.base.text import normal_form
 from playbind.format.front_matter.data import as_list
-from playbind.format.front_matter.mapping import read_mapping
-from playbind.format.front_matter.read import read_front_matter
+from playbind.format.front_matter.read import read_front_matter, read_mapping
 from support.corpus import markdown_files, needs_corpus
 
 ACTIVITY = "kind: activity\ndescription: Go.\n"
@@ -337,7 +335,7 @@ def test_any_text_gives_plain_data_or_an_error(block, closing):
         assert text.startswith(front_matter.text)
         strict = json.dumps(front_matter.values, allow_nan=False, ensure_ascii=False).encode()
         assert json.loads(strict) == front_matter.values
-        assert marshal.loads(marshal.dumps(front_matter.spots)) == front_matter.spots
+        assert all(front_matter.key_place(key).line > 1 for key in front_matter.values)
 
 
 @needs_corpus

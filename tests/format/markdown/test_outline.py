@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 
 from playbind.base.vocabulary import MAX_NESTING
-from playbind.format.markdown.blocks import MAX_BLOCKS, read_container
-from playbind.format.markdown.nodes import TooDeep
-from playbind.format.markdown.outline import outline, slugify
+from playbind.format.markdown.outline import MAX_BLOCKS, outline, read_container, slugify
+from playbind.format.markdown.syntax import TooDeep
 from playbind.format.parse import parse_document
 from support.markdown_samples import documents
 

@@ -37,8 +37,8 @@ from playbind.base.globs import within
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import ENTRY_FOLDERS
 from playbind.compile.references import without_suffix
-from playbind.format.front_matter.data import as_list, named_folder
-from playbind.format.front_matter.keys import canonical, key_name, one_slip_apart
+from playbind.format.front_matter.data import as_list, canonical, named_folder
+from playbind.format.front_matter.keys import key_name, one_slip_apart
 from playbind.format.front_matter.read import read_front_matter
 from playbind.format.markdown.outline import outline
 from playbind.tools import all_tools, load_tool

@@ -20,15 +20,13 @@ from playbind.base.text import normal_form
 from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.compile.discover import SourceFile
 from playbind.compile.scan import read_source
-from playbind.format.document import Document, secret_diagnostics
-from playbind.format.front_matter.data import FrontMatter, as_list
-from playbind.format.front_matter.keys import canonical
-from playbind.format.front_matter.mapping import read_mapping
+from playbind.format.document import DocumentInfo, SourceDocument, secret_diagnostics
+from playbind.format.front_matter.data import FrontMatter, as_list, canonical
+from playbind.format.front_matter.read import read_mapping
 from playbind.format.front_matter.values import glob_problem, separate_globs
-from playbind.format.info import DocumentInfo
 from playbind.format.markdown.marks import find_marks
-from playbind.format.markdown.nodes import PastLimit
 from playbind.format.markdown.outline import outline
+from playbind.format.markdown.syntax import PastLimit
 from playbind.format.parse import limit_error
 from playbind.tools.adapter import Tool
 
@@ -61,7 +59,7 @@ class SkillFile(NamedTuple):
 @dataclass
 class Original:
     location: Location
-    document: Document  # with its keys as typed; `hash` tells whether it has changed since an import
+    document: SourceDocument  # with its keys as typed; `hash` tells whether it has changed since an import
     mended_lines: frozenset[int]  # of front matter that is not valid YAML as it stands
     has_managed_block: bool
     use: Use
@@ -181,7 +179,7 @@ def _read(
         diagnostics.append(limit_error(problem, path, markdown))
         return None
     hash = text_digest(str(text))
-    document = Document(
+    document = SourceDocument(
         id="", source=path, hash=hash, text=markdown, front_matter=front_matter, blocks=blocks, marks=marks
     )
     # The other warnings are about quotes, which the import adds.

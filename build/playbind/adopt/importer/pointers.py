@@ -13,9 +13,8 @@ from playbind.base.diagnostics import Diagnostic, Place, error, warning
 from playbind.base.files import Files, with_folders
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import SCOPE_FOLDER
-from playbind.format.document import Document
-from playbind.format.front_matter.data import as_list
-from playbind.format.front_matter.keys import canonical
+from playbind.format.document import SourceDocument
+from playbind.format.front_matter.data import as_list, canonical
 from playbind.format.markdown.marks import code_ranges
 from playbind.format.markdown.rewrite import Edit, apply_edits, link_path
 
@@ -62,7 +61,7 @@ def covers(spans: Iterable[tuple[int, int]]) -> Callable[[int], bool]:
 class PointerFinder:
     """Finds the pointers of one original that lead to something that exists."""
 
-    def __init__(self, document: Document, location: Location, files: Files) -> None:
+    def __init__(self, document: SourceDocument, location: Location, files: Files) -> None:
         self.diagnostics: list[Diagnostic] = []
         self._pointers: list[Pointer] = []
         self._document, self._files, self._base = document, files, location.base
@@ -190,7 +189,7 @@ class PointerFinder:
 class Relinker(NamedTuple):
     """Rewrites the text of one original."""
 
-    document: Document
+    document: SourceDocument
     location: Location
     is_activity: bool
     delivered: Collection[str]  # the targets whose text now arrives with this file's

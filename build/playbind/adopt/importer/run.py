@@ -27,7 +27,7 @@ from playbind.compile.build import build, plan_build
 from playbind.compile.discover import find_scopes
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 from playbind.tools.events import Json
 
 _MOVE = "import --move"

@@ -19,7 +19,7 @@ from playbind.compile.discover import copy_folder, is_litter
 from playbind.compile.packages import Lock, Locked, content_hash, package_at, write_lock
 from playbind.compile.scan import Source
 from playbind.compile.workspace import Workspace
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 
 # Where an update keeps what someone had changed in a copy.
 EDITED_FOLDER = f"{STATE_FOLDER}/edited"

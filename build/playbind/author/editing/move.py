@@ -36,10 +36,9 @@ from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.compile.graph import Graph
 from playbind.compile.references import without_suffix
 from playbind.compile.workspace import Workspace
-from playbind.format.document import Document
-from playbind.format.front_matter.data import named_folder
-from playbind.format.front_matter.keys import canonical
-from playbind.format.front_matter.mapping import read_mapping
+from playbind.format.document import SourceDocument
+from playbind.format.front_matter.data import canonical, named_folder
+from playbind.format.front_matter.read import read_mapping
 from playbind.format.markdown.outline import slugify
 from playbind.format.markdown.rewrite import Edit
 
@@ -214,7 +213,7 @@ def _notes(before: Graph, after: Graph, ids: Mapping[str, str]) -> Iterator[str]
             yield f"A glob in the `requires` of {origin} now also matches {', '.join(gained)}."
 
 
-def scope_changes(document: Document, scope: str) -> Iterator[Edit]:
+def scope_changes(document: SourceDocument, scope: str) -> Iterator[Edit]:
     """What keeps its globs on the same files, and an `always` document in every call, in the new scope."""
     if document.kind in ("task", "workflow"):
         return
@@ -265,7 +264,7 @@ def from_scope(glob: str, scope: str) -> str | None:
     return None
 
 
-def _rebased(document: Document, typed: str, from_root: str, scope: str) -> str:
+def _rebased(document: SourceDocument, typed: str, from_root: str, scope: str) -> str:
     glob = from_scope(from_root, scope)
     if glob is not None:
         return glob
@@ -279,7 +278,7 @@ def _rebased(document: Document, typed: str, from_root: str, scope: str) -> str:
     )
 
 
-def title_bounds(document: Document, slug: str) -> tuple[int, int]:
+def title_bounds(document: SourceDocument, slug: str) -> tuple[int, int]:
     """Where a heading's title was typed, without its hashes or its underline."""
     block = document.blocks[document.headings[slug]]
     bounds = document.text, block.start, block.end

@@ -19,7 +19,7 @@ from playbind.compile.graph import Graph
 from playbind.compile.order import select_in
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
-from playbind.format.document import Document
+from playbind.format.document import SourceDocument
 
 _URL = re.compile(r"\b[a-z]+://\S+")
 _WORD = re.compile(r"[\w.*/\[\]@+-]+")
@@ -46,7 +46,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:(?<=t)t?(?:ing|ed)|ing|ed|es|e|s)$")
 Suggestion = tuple[Home, str]  # with its reason
 
 
-def propose(graph: Graph, document: Document, files: Sequence[str]) -> list[Proposal]:
+def propose(graph: Graph, document: SourceDocument, files: Sequence[str]) -> list[Proposal]:
     """One for each section and list item. `files` are all of the project's."""
     mentions = Mentions(document, files)
     pieces, activities = pieces_of(document), _activities(graph, document)
@@ -86,7 +86,7 @@ def propose(graph: Graph, document: Document, files: Sequence[str]) -> list[Prop
 class Mentions:
     """The paths that a document names. One may count from its folder or the root, or be the end of a path."""
 
-    def __init__(self, document: Document, files: Sequence[str]) -> None:
+    def __init__(self, document: SourceDocument, files: Sequence[str]) -> None:
         self._document, self._files = document, files
         self._base = document.scope or common_folder(document.applies_to)
         self._links = sorted(links_of(document), key=lambda pair: -pair[0].target_start)
@@ -127,7 +127,7 @@ class Mentions:
         return ends if len(ends) == 1 else []
 
 
-def _activities(graph: Graph, document: Document) -> list[str]:
+def _activities(graph: Graph, document: SourceDocument) -> list[str]:
     """The names of those that get the document today."""
     return [
         name
@@ -151,7 +151,7 @@ def _by_activity(title: str, activities: Sequence[str]) -> Suggestion | None:
     return None
 
 
-def _by_command(document: Document, title: str, text: str) -> Suggestion | None:
+def _by_command(document: SourceDocument, title: str, text: str) -> Suggestion | None:
     # No path limits a command, so a rule for some files would then come to all work.
     if document.applies_to or document.is_entry or _NEEDED_EARLIER.search(title):
         return None
@@ -184,7 +184,7 @@ def _commands_in(text: str) -> Iterator[list[str]]:
 
 
 def _by_paths(
-    document: Document, title: str, tokens: int, paths: Sequence[str], files: Sequence[str]
+    document: SourceDocument, title: str, tokens: int, paths: Sequence[str], files: Sequence[str]
 ) -> Suggestion | None:
     # A page of prose is named as something to read, and not as something to change.
     globs, reason = _shared_globs(title, tokens, [path for path in paths if not path.endswith(_PROSE)])

@@ -16,18 +16,16 @@ from playbind.base.diagnostics import has_errors
 from playbind.base.files import with_folders
 from playbind.base.paths import relative_path
 from playbind.base.text import decode
-from playbind.compile.graph import Graph, activities_named
-from playbind.compile.references import Requirement, Resolver, without_suffix
+from playbind.compile.graph import Graph
+from playbind.compile.references import Requirement, Resolver, activities_named, without_suffix
 from playbind.compile.workspace import Workspace
-from playbind.format.document import Document, linked_source
+from playbind.format.document import DocumentInfo, SourceDocument, linked_source
 from playbind.format.front_matter import tree
-from playbind.format.front_matter.data import as_list, unquoted
-from playbind.format.front_matter.keys import canonical
+from playbind.format.front_matter.data import as_list, canonical, unquoted
 from playbind.format.front_matter.mapping import parse
 from playbind.format.front_matter.values import name_from
-from playbind.format.info import DocumentInfo
-from playbind.format.markdown.nodes import Mark
 from playbind.format.markdown.rewrite import Edit, edits_for, link_path
+from playbind.format.markdown.syntax import Mark
 
 # What needs no quotes anywhere in YAML, and stays text.
 _PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)[\w./][\w./*#@+:-]*(?: [\w./][\w./*#@+-]*)*(?<!:)")
@@ -99,7 +97,7 @@ class TypedList:
         return last if last in "\"'" else ""
 
 
-def typed_lists(document: Document) -> list[TypedList]:
+def typed_lists(document: SourceDocument) -> list[TypedList]:
     """Those that name documents, activities or files."""
     _, block, root, _ = parse(document.front_matter.text, document.source)
     if root is None:
@@ -117,7 +115,7 @@ def typed_lists(document: Document) -> list[TypedList]:
     ]
 
 
-def add_keys(document: Document, values: Mapping[str, object]) -> Edit:
+def add_keys(document: SourceDocument, values: Mapping[str, object]) -> Edit:
     """At the end of the front matter, which is made if there is none."""
     front = document.front_matter.text
     if not front.strip():
@@ -330,7 +328,7 @@ class LinkTarget(NamedTuple):
     anchor: str = ""
 
 
-def links_of(document: Document) -> Iterator[tuple[Mark, LinkTarget]]:
+def links_of(document: SourceDocument) -> Iterator[tuple[Mark, LinkTarget]]:
     """Each link that leads to a file or a heading. One in the style `[text][name]` counts at both ends."""
     for mark in document.marks:
         typed, tail = link_path(mark)
@@ -344,7 +342,7 @@ def links_of(document: Document) -> Iterator[tuple[Mark, LinkTarget]]:
             yield mark, LinkTarget(document.source, anchor)
 
 
-def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[Document]:
+def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[SourceDocument]:
     """At least the documents that link to these files or folders, or into them. It parses few others."""
     starts = tuple(f"{path}/" for path in paths)
     # The index does not hold links that start with "/".
@@ -358,7 +356,9 @@ def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[Documen
             yield workspace.graph.documents[id]
 
 
-def link_changes(document: Document, home: str, follow: Callable[[LinkTarget], LinkTarget]) -> list[Edit]:
+def link_changes(
+    document: SourceDocument, home: str, follow: Callable[[LinkTarget], LinkTarget]
+) -> list[Edit]:
     """`home` is the path of the file in which the document's text will be."""
     return [
         edit
@@ -368,7 +368,9 @@ def link_changes(document: Document, home: str, follow: Callable[[LinkTarget], L
     ]
 
 
-def _retarget(document: Document, mark: Mark, old: LinkTarget, new: LinkTarget, home: str) -> list[Edit]:
+def _retarget(
+    document: SourceDocument, mark: Mark, old: LinkTarget, new: LinkTarget, home: str
+) -> list[Edit]:
     typed, tail = link_path(mark)
     if typed.startswith("/"):
         path, same = f"/{new.path}", new.path == old.path

@@ -10,7 +10,7 @@ from mistune.util import unikey
 
 from playbind.author.editing.revision import apply_to_text
 from playbind.author.editing.split_plan import Piece, Table, slug_of
-from playbind.format.document import Document
+from playbind.format.document import SourceDocument
 from playbind.format.markdown.marks import code_ranges
 from playbind.format.markdown.rewrite import Edit
 from playbind.format.markdown.syntax import DEFINITION
@@ -24,7 +24,7 @@ _LEAD_IN = re.compile(r"(?s).*[:：][*_]*\s*|\s*(\*\*|__)[^\n]*\1\s*")
 class Shares:
     """Each piece has one owner. What a piece cannot be read without is copied to wherever that goes."""
 
-    def __init__(self, document: Document, pieces: Sequence[Piece], homes: Mapping[Table, str]) -> None:
+    def __init__(self, document: SourceDocument, pieces: Sequence[Piece], homes: Mapping[Table, str]) -> None:
         """`homes` gives the path of the file that each section and item goes to."""
         self._document, self._pieces = document, pieces
         self._owners = [homes[piece.table] for piece in pieces]

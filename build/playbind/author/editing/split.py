@@ -55,8 +55,9 @@ from playbind.deliver.moments import describe_moment
 from playbind.deliver.paths import Paths
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
-from playbind.format.document import Document
-from playbind.format.front_matter.keys import KEYS, canonical
+from playbind.format.document import SourceDocument
+from playbind.format.front_matter.data import canonical
+from playbind.format.front_matter.keys import KEYS
 from playbind.format.markdown.outline import own_anchors
 from playbind.format.markdown.rewrite import Edit
 
@@ -79,7 +80,9 @@ class SplitDocument:
 class Splitter:
     """`files` are all of the project's. Raises at the first mistake in the plan."""
 
-    def __init__(self, workspace: Workspace, old: Document, plan: SplitPlan, files: Sequence[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, old: SourceDocument, plan: SplitPlan, files: Sequence[str]
+    ) -> None:
         require_sound(workspace)
         self._workspace, self._old, self._plan, self._files = workspace, old, plan, files
         self._before = workspace.graph
@@ -352,7 +355,7 @@ class Saving(NamedTuple):
 def savings(
     workspace: Workspace,
     changed: Workspace,
-    old: Document,
+    old: SourceDocument,
     documents: Sequence[SplitDocument],
     files: Sequence[str],
 ) -> Iterator[Saving]:

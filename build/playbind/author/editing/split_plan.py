@@ -11,9 +11,9 @@ from playbind.author.editing.references import yaml_lines
 from playbind.base.diagnostics import Place, PlaybindError, nearest
 from playbind.base.globs import common_folder, could_overlap, escape, within
 from playbind.base.settings_file import BadToml, key_lines, parse_toml
-from playbind.format.document import Document
+from playbind.format.document import SourceDocument
 from playbind.format.front_matter.read import read_front_matter
-from playbind.format.markdown.nodes import SourceBlock
+from playbind.format.markdown.syntax import SourceBlock
 
 # The name of a table in the plan: ("section", slug), or that and ("item", number). The text above the first
 # heading has the empty name, so its items are ("item", number).
@@ -49,7 +49,7 @@ class Piece(NamedTuple):
     parent: Table  # of the section around that
 
 
-def pieces_of(document: Document) -> list[Piece]:
+def pieces_of(document: SourceDocument) -> list[Piece]:
     """Raises if this document cannot be split."""
     refuse_packaged(document.source)
     place = Place(document.source, width=0)
@@ -95,7 +95,7 @@ class Proposal(NamedTuple):
     reason: str = ""
 
 
-def write_plan(document: Document, proposals: Sequence[Proposal]) -> str:
+def write_plan(document: SourceDocument, proposals: Sequence[Proposal]) -> str:
     lines = [_GUIDE.format(id=document.id)]
     lines += _toml_lines({"document": document.id, "fingerprint": document.hash[:_FINGERPRINT_LENGTH]})
     for table, facts, home, reason in proposals:
@@ -130,7 +130,7 @@ class SplitPlan:
         return PlaybindError("bad-plan", message, remedy, self.place(*keys))
 
 
-def read_plan(text: str, file: str, document: Document) -> SplitPlan:
+def read_plan(text: str, file: str, document: SourceDocument) -> SplitPlan:
     try:
         data = parse_toml(text, file)
     except BadToml as problem:

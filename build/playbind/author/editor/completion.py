@@ -11,8 +11,8 @@ from playbind.base.paths import relative_path
 from playbind.base.vocabulary import DEFAULT_KIND, KINDS
 from playbind.compile.discover import SourceFile
 from playbind.compile.graph import Graph
+from playbind.format.document import DocumentInfo
 from playbind.format.front_matter.keys import KEYS, key_name
-from playbind.format.info import DocumentInfo
 from playbind.format.parse import parse_document
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")

@@ -33,7 +33,7 @@ from playbind.compile.workspace import Workspace
 from playbind.deliver.moments import describe_moment
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
-from playbind.format.document import Document
+from playbind.format.document import SourceDocument
 
 
 class Symbol(NamedTuple):
@@ -51,7 +51,7 @@ class Use(NamedTuple):
     end: int
 
 
-def symbol_at(graph: Graph, document: Document, offset: int) -> Symbol | None:
+def symbol_at(graph: Graph, document: SourceDocument, offset: int) -> Symbol | None:
     """A reference or a link; or else a heading's own section; or in the front matter, the document."""
     text = document.text
     for symbol in _mentions(graph, resolver_for(graph), document):
@@ -92,7 +92,7 @@ def declaration(graph: Graph, target: Target) -> Use:
     return Use(graph.index[target.id].source, *bounds)
 
 
-def _mentions(graph: Graph, resolver: Resolver, document: Document) -> Iterator[Symbol]:
+def _mentions(graph: Graph, resolver: Resolver, document: SourceDocument) -> Iterator[Symbol]:
     for typed in typed_lists(document):
         for entry in typed.entries if typed.key != "applies_to" else ():
             targets = tuple(_named(graph, resolver, document, typed.key, entry))
@@ -109,7 +109,9 @@ def _mentions(graph: Graph, resolver: Resolver, document: Document) -> Iterator[
             yield Symbol(*bounds, (), link.path)
 
 
-def _named(graph: Graph, resolver: Resolver, document: Document, key: str, entry: Entry) -> list[Target]:
+def _named(
+    graph: Graph, resolver: Resolver, document: SourceDocument, key: str, entry: Entry
+) -> list[Target]:
     if key == "requires":
         return targets_of(resolver, document, entry.text)
     if key == "required_by":

@@ -10,7 +10,7 @@ from playbind.base.git import is_ignored
 from playbind.base.settings import SETTINGS_FILE
 from playbind.base.settings_file import SETTINGS_FILES, inner_projects
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES, PLAYBOOK_FILE, SCOPE_FOLDER
-from playbind.compile.graph import path_globs, unmatchable
+from playbind.compile.index import path_globs, unmatchable
 
 
 def unmatched_glob(project: Project) -> Iterator[Diagnostic]:

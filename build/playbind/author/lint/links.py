@@ -17,10 +17,10 @@ from playbind.base.git import is_ignored
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES
-from playbind.format.document import Document, linked_source
-from playbind.format.markdown.nodes import Mark
+from playbind.format.document import SourceDocument, linked_source
 from playbind.format.markdown.outline import own_anchors, slugify
 from playbind.format.markdown.rewrite import link_path
+from playbind.format.markdown.syntax import Mark
 from playbind.format.parse import parse_document
 
 # In a list, a quote or a tag, where the outline does not look.
@@ -37,7 +37,7 @@ _MAX_COMPARISONS = 20_000
 Problem = tuple[str, str, str | None]
 
 
-def _anchors_in(document: Document) -> list[str]:
+def _anchors_in(document: SourceDocument) -> list[str]:
     own = (name for name, _ in own_anchors(document.text))
     nested = (
         slugify(title.strip())

@@ -11,7 +11,7 @@ from playbind.base.credentials import lower_case
 from playbind.base.diagnostics import Place, spanning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.settings import Settings
-from playbind.format.document import Document
+from playbind.format.document import SourceDocument
 from playbind.format.markdown.marks import code_ranges
 
 # A stop, a blank line, a table's cell, or a line that starts an item, a heading, a tag or a "LABEL:".
@@ -23,7 +23,7 @@ _LONGEST_SENTENCE = 300
 
 @dataclass(frozen=True)
 class Page:
-    document: Document
+    document: SourceDocument
     settings: Settings
 
     def place(self, offset: int, length: int = 1) -> Place:

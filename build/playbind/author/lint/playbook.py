@@ -13,12 +13,12 @@ from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.globs import BadGlob, could_overlap
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import AGENT_TOOLS
-from playbind.compile.graph import path_globs
-from playbind.compile.linking import looks_sent
+from playbind.compile.graph import looks_sent
+from playbind.compile.index import path_globs
 from playbind.compile.order import Inclusion, plan_bundle, select_in
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 
 
 def unused(project: Project) -> Iterator[Diagnostic]:

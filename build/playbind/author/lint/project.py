@@ -24,7 +24,7 @@ from playbind.compile.scan import Source
 from playbind.compile.workers import map_sources
 from playbind.compile.workspace import Workspace
 from playbind.deliver.select import Context
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 
 _NAME = "lint"
 # No id or name is empty, so an object with this key stands for bytes or a diagnostic.

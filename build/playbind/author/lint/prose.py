@@ -13,8 +13,7 @@ from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.compile.order import Inclusion, gather
 from playbind.compile.references import Requirement, without_suffix
-from playbind.format.document import linked_source
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo, linked_source
 from playbind.format.markdown.outline import slugify
 
 _FILE = lazy_pattern(r"(?<![\w./@:-])@?[\w./-]+?\.(?:md|markdown)(?![\w/-])")

@@ -36,8 +36,7 @@ from playbind.compile.packages import as_foreign
 from playbind.compile.scan import Source
 from playbind.compile.workers import map_sources
 from playbind.compile.workspace import Workspace, settings_among
-from playbind.format.checks import code_examples
-from playbind.format.document import Parsed
+from playbind.format.document import Parsed, code_examples
 from playbind.format.parse import parse_document
 
 _STALE_DAYS = "stale-days"

@@ -47,7 +47,7 @@ def no_escalation(page: Page) -> Iterator[Diagnostic]:
 
 def long_step(project: Project) -> Iterator[Diagnostic]:
     for workflow in project.of_kind("workflow"):
-        for step in project.workspace.bundler.contract(workflow)[0]["steps"]:
+        for step in workflow.workflow["steps"]:
             name, slug = step["name"], step.get("section")
             tokens = project.tokens(Inclusion(workflow.id, (slug,))) if slug else 0
             if tokens > MAX_STEP_TOKENS:

@@ -23,7 +23,7 @@ from playbind.deliver.select import Choice, Context, PassageCache, Selection, se
 from playbind.deliver.text import body, render
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format import bundle as formats
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 from playbind.format.models import from_json
 
 # The id of the bundle that a call with no activity gets. No document can have it.
@@ -110,7 +110,7 @@ class Calls:
 
 def _plan(passages: Passages, entry: DocumentInfo | None) -> _PlannedBundle:
     bundler = passages.bundler
-    return _PlannedBundle(bundler.fields(entry, bundler.plan(entry))[0], passages.of_bundle(entry))
+    return _PlannedBundle(bundler.fields(entry, bundler.plan(entry)), passages.of_bundle(entry))
 
 
 def bundle_json(passages: Passages, entry: DocumentInfo | None) -> Json:

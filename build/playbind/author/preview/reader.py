@@ -13,7 +13,7 @@ from playbind.author.preview.snapshot import Snapshot, snapshot
 from playbind.base.diagnostics import Diagnostic
 from playbind.base.files import Edits
 from playbind.compile.workspace import Workspace
-from playbind.format.document import Document
+from playbind.format.document import SourceDocument
 
 HIDDEN = "(hidden: this line may hold a secret)"
 
@@ -35,7 +35,7 @@ def redact(workspace: Workspace, diagnostics: Iterable[Diagnostic]) -> Workspace
     return workspace.with_edits(Edits(files)) if files else workspace
 
 
-def _redacted(document: Document, numbers: set[int]) -> str:
+def _redacted(document: SourceDocument, numbers: set[int]) -> str:
     lines = document.text.split("\n")
     front_matter_lines = document.front_matter.text.count("\n")
     in_key = False  # a private key is reported at its first line, and the secret is in the rest

@@ -24,7 +24,7 @@ from playbind.deliver.select import Passage
 from playbind.deliver.text import body, heading_line, render, trimmed
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.bundle import Document
-from playbind.format.info import DocumentInfo
+from playbind.format.document import DocumentInfo
 from playbind.format.models import from_json
 
 # For a saved page, which would otherwise take a minute to write in a huge project.

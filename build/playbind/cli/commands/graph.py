@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from playbind.author.drawing import draw, is_too_large, mermaid, step_errors
+from playbind.author.drawing import draw, is_too_large, mermaid
 from playbind.author.why import find_entry
 from playbind.base.diagnostics import Place, warning
 from playbind.base.vocabulary import ENTRY_FOLDERS
@@ -23,10 +23,6 @@ def command(name: str | None) -> None:
     """
     graph = current_graph()
     drawing = draw(graph, find_entry(graph, name) if name else None)
-    errors = step_errors(graph, drawing)
-    if errors:
-        print_diagnostics(errors, graph.settings.root, output_format())
-        raise click.exceptions.Exit(1)
     diagram = mermaid(drawing)
     if output_format() == "json":
         print_json({**asdict(drawing), "mermaid": diagram})

@@ -21,7 +21,7 @@ from playbind.cli.sources import current_workspace
 from playbind.compile.graph import link
 from playbind.compile.packages import as_foreign, package_at
 from playbind.deliver.moments import code_span
-from playbind.format.document import Document, secret_diagnostics
+from playbind.format.document import SourceDocument, secret_diagnostics
 from playbind.format.front_matter.data import FrontMatter
 
 _BEFORE = "the last lock"
@@ -61,7 +61,7 @@ def _shortened(items: Sequence[str], more: str) -> list[str]:
 
 def _difference(plan: PackagePlan) -> Difference:
     before = plan.start.workspace
-    after = plan.after.graph if plan.after.has_content else link({}, {}, (), plan.start.settings)[0]
+    after = plan.after.graph if plan.after.has_content else link({}, (), plan.start.settings)[0]
     return replace(compare(before.graph if before.has_content else None, after), packages=())
 
 
@@ -71,7 +71,7 @@ def _safety_warnings(plan: PackagePlan) -> Iterator[Diagnostic]:
     for path, data in plan.edits.files.items():
         name, text = package_at(path, settings), normal_form(data, path)
         if name and isinstance(text, str):
-            document = Document(
+            document = SourceDocument(
                 id=path, source=path, hash="", front_matter=FrontMatter(), text=text, blocks=(), marks=()
             )
             page = Page(document, settings)

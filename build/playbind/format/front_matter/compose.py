@@ -6,12 +6,13 @@ deep nesting would crash the process before any limit could be checked.
 
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import yaml
 
-from playbind.base.diagnostics import Diagnostic, error, replacement, warning
+from playbind.base.diagnostics import Diagnostic, Fix, error, replacement, warning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import MAX_FRONT_MATTER_BYTES, MAX_NESTING
 from playbind.format.front_matter.tree import Mapping, Node, Scalar, Sequence, YamlBlock, single_quoted
@@ -24,6 +25,7 @@ SURROGATE = lazy_pattern(r"[\ud800-\udfff]")
 # The parser, which follows YAML 1.1, breaks lines at the first three and skips the last. Editors do not.
 _MISREAD = "\x85\u2028\u2029\ufeff"
 _HAS_MISREAD = lazy_pattern(f"[{_MISREAD}]")
+_PUT_QUOTES = "put quotes around the value"
 _QUOTE_IT = "check the indentation, and put quotes around text that holds a colon or starts with a symbol"
 
 
@@ -47,9 +49,8 @@ def too_large(block: YamlBlock, offset: int = 0) -> Unreadable:
 
 def too_deep(block: YamlBlock, offset: int) -> Unreadable:
     message = f"the front matter's nesting is deeper than the limit of {MAX_NESTING} levels"
-    return Unreadable(
-        error("front-matter-too-deep", block.place(offset, offset), message, "flatten the value")
-    )
+    place = block.place(offset, offset)
+    return Unreadable(error("front-matter-too-deep", place, message, "flatten the value"))
 
 
 def compose(block: YamlBlock, texts: dict[tuple[int, int], str]) -> tuple[Node, list[Diagnostic]]:
@@ -87,16 +88,11 @@ class _Composer:
         self.bytes_left = MAX_FRONT_MATTER_BYTES - len(block.text.encode())
         self.deepest = 0
         self.restore: dict[int, int] = {}
-        self.next_event = PARSER(self._masked()).get_event
+        self.next_event = PARSER(self._for_parser()).get_event
 
-    def _masked(self) -> str:
-        """The block for the parser: as long as the real one, so that the offsets agree."""
-        text, done = self.block.text, 0
-        parts: list[str] = []
-        for start, end in sorted(self.texts):
-            parts += text[done:start], "x" * (end - start)
-            done = end
-        masked = "".join(parts) + text[done:]
+    def _for_parser(self) -> str:
+        """As long as the real block, so that the offsets agree."""
+        masked = _masked(self.block.text, sorted(self.texts), 0, len(self.block.text))
         if masked.isascii() or not _HAS_MISREAD.search(masked):
             return masked
         # A block within the size limit has too few characters to use up these planes.
@@ -132,9 +128,7 @@ class _Composer:
             message = f'"&{name}" is read as a YAML anchor, and is not part of the value'
             typed = self.block.text[node.start : node.end]
             fix = self.block.quote(node.start, node.end, typed) if node.plain and "\n" not in typed else None
-            self.diagnostics.append(
-                warning("value-cut-short", place, message, "put quotes around the value", fix)
-            )
+            self.diagnostics.append(warning("value-cut-short", place, message, _PUT_QUOTES, fix))
         return root
 
     def node(self, event: Any, depth: int) -> Node:
@@ -142,7 +136,7 @@ class _Composer:
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event.anchor or "", start, depth)
         if event.tag and not STANDARD_TAG.fullmatch(event.tag):
-            self.refuse(start, 'a value that starts with "!" is a tag', "put quotes around the value")
+            self.refuse(start, 'a value that starts with "!" is a tag', _PUT_QUOTES)
         if not event.anchor:
             return self.content(event, start, depth)
         self.anchors[event.anchor] = None
@@ -157,7 +151,7 @@ class _Composer:
 
     def alias(self, name: str, start: int, depth: int) -> Node:
         if name not in self.anchors:
-            self.refuse(start, f'"*{name}" is an alias with no anchor', "put quotes around the value")
+            self.refuse(start, f'"*{name}" is an alias with no anchor', _PUT_QUOTES)
         anchor = self.anchors[name]
         if anchor is None:
             self.refuse(start, f'the alias "*{name}" is inside its own anchor', "write the value out")
@@ -187,7 +181,7 @@ class _Composer:
         if isinstance(event, yaml.SequenceStartEvent):
             return Sequence(start, end, children)
         if self.block.text.startswith("{{", start):
-            self.refuse(start, 'a value starts with "{{"', "put quotes around the value")
+            self.refuse(start, 'a value starts with "{{"', _PUT_QUOTES)
         return Mapping(start, end, self.pairs(children))
 
     def scalar(self, event: Any, start: int) -> Scalar:
@@ -223,10 +217,19 @@ class _Composer:
         return pairs
 
 
+def _masked(text: str, spans: list[tuple[int, int]], start: int, end: int) -> str:
+    """`text[start:end]`, with letters in place of these spans."""
+    parts: list[str] = []
+    for first, last in spans:
+        parts += text[start:first], "x" * (last - first)
+        start = last
+    return "".join(parts) + text[start:end]
+
+
 def duplicate_key(block: YamlBlock, name: str, first: Node, second: Node) -> Diagnostic:
-    message = f'duplicate key "{name}": it is already on line {block.span(first.start, first.end)[0]}'
+    message = f'duplicate key "{name}": it is already on line {block.at(first).line}'
     remedy = "keep one of the two, or join their values"
-    return error("duplicate-key", block.place(second.start, second.end), message, remedy)
+    return error("duplicate-key", block.at(second), message, remedy)
 
 
 # What the writer meant by a block that is not valid YAML: values that lack quotes, and slips to name.
@@ -251,111 +254,89 @@ _GLOB = lazy_pattern(r"""(?=\S*[*/{])(?!["'])(?=[*!@]|\S*[\[{])\S+""")
 _CLOSERS = {"[": "]", "{": "}"}
 
 
-class Repairs(NamedTuple):
-    """`warnings` go with `texts`, if the block can be read with them; if not, `slips` say why."""
+class Repairs:
+    """`warnings` go with `texts`, if the block can be read with them; if not, `errors` say why."""
 
-    texts: dict[tuple[int, int], str]
-    warnings: list[Diagnostic]
-    slips: list[Diagnostic]
+    def __init__(self, block: YamlBlock) -> None:
+        self.texts: dict[tuple[int, int], str] = {}
+        self.warnings: list[Diagnostic] = []
+        self.errors: list[Diagnostic] = []
+        self._block = block
+        self._anchors = frozenset(re.findall(r"&([\w-]+)", block.text))
+        lines = _LINE.finditer(block.text)
+        self._read(deque(line for line in lines if line[0].strip(" \t")[:1] not in ("", "#")))
 
-
-def find_repairs(block: YamlBlock) -> Repairs:
-    repairs = Repairs({}, [], [])
-    lines = [line for line in _LINE.finditer(block.text) if line[0].strip(" \t")[:1] not in ("", "#")]
-    anchors = frozenset(re.findall(r"&([\w-]+)", block.text))
-    index, owner = 0, -1
-    while index < len(lines):
-        line = lines[index]
-        index += 1
-        slip = _spacing_slip(block, line)
-        if slip:
-            repairs.slips.append(slip)
-            continue
-        if line["key"]:
-            owner = line.start("key") - line.start()
-        elif line["dashes"]:
-            owner = len(line["indent"]) + line["dashes"].rindex("-")
-        elif line["value"].startswith("* ") or not 0 <= owner < len(line["indent"]):
-            if line["value"].startswith(tuple(_CLOSERS.values())):
+    def _read(self, lines: deque[re.Match[str]]) -> None:
+        owner = -1  # the column of the key or the hyphen whose value comes next
+        while lines:
+            line = lines.popleft()
+            if line["indent"].strip(" "):
+                self.errors.append(_odd_indent(self._block, line))
                 continue
-            repairs.slips.append(_stray_line(block, line))
-            continue
-        value = line["value"].rstrip(" \t")
-        if not value or value.startswith("#"):
-            continue
-        last = line
-        while index < len(lines) and _indent(lines[index]) > owner:
-            last = lines[index]
-            index += 1
-        if not _BLOCK_SCALAR.fullmatch(value):
-            limit = lines[index].start() if index < len(lines) else len(block.text)
-            if index < len(lines) and lines[index]["value"].startswith(tuple(_CLOSERS.values())):
-                limit = lines[index].end()
-            _repair_value(block, line.start("value"), value, limit, last is line, anchors, repairs)
-        owner = -1
-    return repairs
+            if line["key"]:
+                owner = line.start("key") - line.start()
+            elif line["dashes"]:
+                owner = len(line["indent"]) + line["dashes"].rindex("-")
+            elif line["value"].startswith("* ") or not 0 <= owner < len(line["indent"]):
+                if not line["value"].startswith(("]", "}")):
+                    self.errors.append(_stray_line(self._block, line))
+                continue
+            value = line["value"].rstrip(" \t")
+            if not value or value.startswith("#"):
+                continue
+            one_line = True
+            while lines and len(lines[0][0]) - len(lines[0][0].lstrip(" ")) > owner:
+                lines.popleft()
+                one_line = False
+            limit = len(self._block.text)
+            if lines:
+                limit = lines[0].end() if lines[0]["value"].startswith(("]", "}")) else lines[0].start()
+            if not _BLOCK_SCALAR.fullmatch(value):
+                self._repair(line.start("value"), value, limit, one_line)
+            owner = -1
 
-
-def _indent(line: re.Match[str]) -> int:
-    return len(line[0]) - len(line[0].lstrip(" "))
-
-
-def _repair_value(
-    block: YamlBlock,
-    start: int,
-    value: str,
-    limit: int,
-    one_line: bool,
-    anchors: frozenset[str],
-    repairs: Repairs,
-) -> None:
-    if _SURELY_PLAIN.fullmatch(value) or (one_line and _is_valid(value, anchors)):
-        return
-    text = block.text
-    if value[0] in "[{\"'":
-        end = _end_of_group(block, start, limit)
-        if end is None or (one_line and value[0] == "[" and value.count("[") > value.count("]")):
-            what = "bracket" if value[0] in _CLOSERS else "quote"
-            inside = ", or a quote inside it," if what == "bracket" and re.search("[\"']", value) else ""
-            message = f"the {what} {value[0]} that opens here{inside} is never closed"
-            remedy = "close it, or put quotes around the whole value if it is text"
-            repairs.slips.append(error("invalid-front-matter", block.place(start, start), message, remedy))
+    def _repair(self, start: int, value: str, limit: int, one_line: bool) -> None:
+        if _SURELY_PLAIN.fullmatch(value) or (one_line and _is_valid(value, self._anchors)):
             return
-        if value[0] in _CLOSERS and text[end:limit].lstrip()[:1] in ("", "#"):
-            globs = list(_globs_in(text, start, end, anchors, 0))
-            if globs and _is_valid(_masked(text, start, end, globs), anchors):
-                for first, last in globs:
-                    _read_as_text(block, first, last, text[first:last], repairs)
+        text = self._block.text
+        if value[0] in "[{\"'":
+            end = _end_of_group(self._block, start, limit)
+            if end is None or (one_line and value[0] == "[" and value.count("[") > value.count("]")):
+                self.errors.append(_never_closed(self._block, start, value))
                 return
-    if one_line:
-        # In prose, "#4" is part of what was meant; after a glob or a quote it is a comment.
-        comment = re.search(r"[ \t]#" if value[0] in "*{!\"'" else r"[ \t]#(?!\S)", value)
-        quoted = _QUOTED_TEXT.match(value)
-        if comment and not (quoted and comment.start() < quoted.end()):
-            value = value[: comment.start()].rstrip(" \t")
-        meant = _inside_quotes(value) if _QUOTED_TEXT.fullmatch(value) else value
-        _read_as_text(block, start, start + len(value), meant, repairs)
+            if value[0] in _CLOSERS and text[end:limit].lstrip()[:1] in ("", "#"):
+                globs = list(_globs_in(text, start, end, self._anchors, 0))
+                if globs and _is_valid(_masked(text, globs, start, end), self._anchors):
+                    for first, last in globs:
+                        self._read_as_text(first, last, text[first:last])
+                    return
+        if one_line:
+            # In prose, "#4" is part of what was meant; after a glob or a quote it is a comment.
+            comment = re.search(r"[ \t]#" if value[0] in "*{!\"'" else r"[ \t]#(?!\S)", value)
+            quoted = _QUOTED_TEXT.match(value)
+            if comment and not (quoted and comment.start() < quoted.end()):
+                value = value[: comment.start()].rstrip(" \t")
+            self._read_as_text(start, start + len(value), _inside_quotes(value))
+
+    def _read_as_text(self, start: int, end: int, text: str) -> None:
+        self.texts[start, end] = text
+        message = "this value needs quotes to be valid YAML; it is read as text"
+        remedy = f"write it as {single_quoted(text)}" if len(text) <= 80 else "put single quotes around it"
+        fix: Fix | None = self._block.quote(start, end, text)
+        if re.fullmatch(r'\[\s*".*\\.*"\s*\]', text):
+            message = "a backslash between double quotes is an escape in YAML, so this is not read as a list"
+            remedy, fix = "put single quotes around each entry", None
+        self.warnings.append(warning("unquoted-value", self._block.place(start, end), message, remedy, fix))
 
 
 def _inside_quotes(value: str) -> str:
     """Quoted text fails only for a backslash: in JSON's escape of an emoji, or in a Windows path."""
+    if not _QUOTED_TEXT.fullmatch(value):
+        return value
     try:
         return str(json.loads(value)).encode().decode()
     except ValueError:
         return value[1:-1]
-
-
-def _read_as_text(block: YamlBlock, start: int, end: int, text: str, repairs: Repairs) -> None:
-    repairs.texts[start, end] = text
-    remedy = f"write it as {single_quoted(text)}" if len(text) <= 80 else "put single quotes around it"
-    if re.fullmatch(r'\[\s*".*\\.*"\s*\]', text):
-        message = "a backslash between double quotes is an escape in YAML, so this is not read as a list"
-        remedy = "put single quotes around each entry"
-        repairs.warnings.append(warning("unquoted-value", block.place(start, end), message, remedy))
-        return
-    message = "this value needs quotes to be valid YAML; it is read as text"
-    fix = block.quote(start, end, text)
-    repairs.warnings.append(warning("unquoted-value", block.place(start, end), message, remedy, fix))
 
 
 def _is_valid(value: str, anchors: frozenset[str]) -> bool:
@@ -422,22 +403,24 @@ def _globs_in(
             yield from _globs_in(text, left, right, anchors, level + 1)
 
 
-def _masked(text: str, start: int, end: int, spans: list[tuple[int, int]]) -> str:
-    edges = [start, *(edge for span in spans for edge in span), end]
-    return "x".join(text[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True))
+def _never_closed(block: YamlBlock, start: int, value: str) -> Diagnostic:
+    what = f"the quote {value[0]} that opens here"
+    if value[0] in _CLOSERS:
+        what = f"the bracket {value[0]} that opens here"
+        if re.search("[\"']", value):
+            what += ", or a quote inside it,"
+    remedy = "close it, or put quotes around the whole value if it is text"
+    return error("invalid-front-matter", block.place(start, start), f"{what} is never closed", remedy)
 
 
-def _spacing_slip(block: YamlBlock, line: re.Match[str]) -> Diagnostic | None:
-    odd = line["indent"].strip(" ")
-    if not odd:
-        return None
-    start = line.start() + line["indent"].index(odd[0])
-    message = f"this line is indented with {_space_name(odd[0])}, which YAML does not allow"
+def _odd_indent(block: YamlBlock, line: re.Match[str]) -> Diagnostic:
+    odd = line["indent"].strip(" ")[0]
+    start = line.start() + line["indent"].index(odd)
+    message = f"this line is indented with {_space_name(odd)}, which YAML does not allow"
     spaces = re.sub(r"\s", " ", line["indent"].replace("\t", "  "))
     fix = replacement(block.place(*line.span("indent")), spaces, "Indent with spaces")
-    return error(
-        "invalid-front-matter", block.place(start, start), message, "indent with ordinary spaces", fix
-    )
+    remedy = "indent with ordinary spaces"
+    return error("invalid-front-matter", block.place(start, start), message, remedy, fix)
 
 
 def _space_name(character: str) -> str:

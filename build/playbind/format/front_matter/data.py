@@ -1,22 +1,20 @@
-"""Front matter as plain data that can be cached, and the splitting of comma strings."""
+"""Front matter as plain data that can be cached, with a way back to the place of each value."""
 
 import posixpath
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
-from playbind.base.diagnostics import Fix, Place, replacement
+from playbind.base.credentials import redacted
+from playbind.base.diagnostics import Fix, Place
 from playbind.base.lazy_pattern import lazy_pattern
+from playbind.format.front_matter import tree
 
-# A `Place` without its path.
-Span: TypeAlias = tuple[int, ...]
-# By key or index: where the key is, where the value is, and the same for what the value holds.
-Spots: TypeAlias = dict[str | int, tuple[Span, Span, "Spots"]]
+# The keys and indexes that lead to a value.
+Pointer = tuple[str | int, ...]
 
 _QUOTED = lazy_pattern(r"""["“”„«]([^"“”„«»]*)["“”»]|['‘’]([^'‘’]*)['‘’]|`([^`]*)`""")
-# What means the same with quotes of either kind around it, and with none.
-_NEEDS_NO_QUOTES = r"[\w./#][\w./#*+@:-]*+(?<!:)"
 _LIST_MARKS = lazy_pattern(r"""\\[{}]|[{},，\n]""")
 
 
@@ -27,48 +25,88 @@ class FrontMatter:
     text: str = ""
     values: dict[str, Any] = field(default_factory=dict)
     path: str = ""
-    spots: Spots = field(default_factory=dict, repr=False)
     # Keys, as typed, one slip away from `requires`. Only the compiler can tell if they name documents.
     near_requires: tuple[str, ...] = ()
 
     def place(self, *pointer: str | int) -> Place:
         """Where the value at `pointer` is, or else its nearest parent, or else line 1."""
-        return Place(self.path, *self._spans(pointer)[1])
+        return self._find(pointer)[1]
 
     def key_place(self, *pointer: str | int) -> Place:
         """Where the key at `pointer` is, with the same fallbacks. A list's entry is its own key."""
-        return Place(self.path, *self._spans(pointer)[0])
+        return self._find(pointer)[0]
 
     def respell(self, place: Place, typed: str, meant: str) -> Fix | None:
-        """The fix that writes `meant` over `typed`, which is all or part of the key or value at `place`."""
-        line = "".join(self.text.split("\n", place.line)[place.line - 1 : place.line])
-        return respelling(place, line[place.column - 1 :][: place.width], typed, meant)
+        return self.yaml.block.respell(place, typed, meant)
 
-    def _spans(self, pointer: tuple[str | int, ...]) -> tuple[Span, Span]:
-        key: Span = (1, 1, 1)
-        value = key
-        spots = self.spots
-        for step in pointer:
-            if step not in spots:
-                break
-            key, value, spots = spots[step]
-        return key, value
+    @cached_property
+    def yaml(self) -> tree.ParsedYaml:
+        """Places are seldom needed, so the text is read again for them."""
+        from playbind.format.front_matter.mapping import parse  # YAML is slow to import
+
+        return parse(self.text, self.path)
+
+    @cached_property
+    def _places(self) -> dict[Pointer, tuple[Place, Place]]:
+        block, root = self.yaml.block, self.yaml.root
+        if not root:
+            return {}
+        return {pointer: (block.at(key), block.at(value)) for pointer, key, value in _below(block, root, ())}
+
+    def _find(self, pointer: Pointer) -> tuple[Place, Place]:
+        pointer = tuple(canonical(step) if isinstance(step, str) else step for step in pointer)
+        while pointer and pointer not in self._places:
+            pointer = pointer[:-1]
+        return self._places.get(pointer, (Place(self.path), Place(self.path)))
 
 
-def respelling(place: Place, source: str, typed: str, meant: str) -> Fix | None:
-    """`source` is the text at `place`, whose quotes stay. None where YAML's syntax leaves any doubt."""
-    if not typed or source.count(typed) != 1 or not re.fullmatch(_NEEDS_NO_QUOTES, meant):
-        return None
-    return replacement(Place(place.path, place.line, place.column + source.index(typed), len(typed)), meant)
+def _below(
+    block: tree.YamlBlock, node: tree.Node, pointer: Pointer
+) -> Iterator[tuple[Pointer, tree.Node, tree.Node]]:
+    """Each pointer into `node`, with its key and its value. Any value may stand for a list."""
+    if isinstance(node, tree.Mapping):
+        for typed, (key, value) in node.pairs.items():
+            yield (*pointer, canonical(typed)), key, value
+            yield from _below(block, value, (*pointer, canonical(typed)))
+    # Only a key's own value may be a list in short. That keeps a deep mapping from doubling at each level.
+    if isinstance(node, tree.Sequence) or len(pointer) == 1 or isinstance(node, tree.Scalar):
+        for index, entry in enumerate(entries_of(block, node)):
+            yield (*pointer, index), entry, entry
+            if not isinstance(entry, tree.Scalar):
+                yield from _below(block, entry, (*pointer, index))
+
+
+def entries_of(block: tree.YamlBlock, node: tree.Node) -> list[tree.Node]:
+    """Those of a list or a comma string that are not empty. A mapping is a list of itself."""
+    if isinstance(node, tree.Mapping):
+        return [node]
+    if isinstance(node, tree.Sequence):
+        return [item for item in node.items if not isinstance(item, tree.Scalar) or unquoted(item.text)]
+    entries: list[tree.Node] = []
+    done = node.start
+    for entry in as_list(node.text):
+        start = block.text.find(entry, done, node.end)
+        if start < 0:  # An escape or a line break changed it; searching on would take quadratic time.
+            start, done = node.start, node.end
+        else:
+            done = start + len(entry)
+        entries.append(tree.Scalar(start, done, entry))
+    return entries
+
+
+def canonical(typed: str) -> str:
+    """The spelling by which keys are compared."""
+    return typed.strip(" \xa0\u200b\ufeff“”‘’").lower().replace("-", "_")
 
 
 def as_list(value: object) -> list[str]:
     """The entries of a list or a comma string, as text. Empty entries and nested collections are left out."""
     if isinstance(value, str):
         entries = _split_commas(value)
+    elif isinstance(value, list):
+        entries = [_as_text(item) for item in value if isinstance(item, str | int | float)]
     else:
-        items = value if isinstance(value, list) else [value]
-        entries = [_as_text(item) for item in items if isinstance(item, str | int | float)]
+        return as_list([value])
     return [text for text in map(unquoted, entries) if text]
 
 
@@ -76,16 +114,18 @@ def unquoted(text: str) -> str:
     """`text` without the space around it, or quotes that YAML left on, such as curly ones."""
     text = text.strip()
     quoted = _QUOTED.fullmatch(text)
-    return quoted[quoted.lastindex or 0].strip() if quoted else text
+    if quoted:
+        return quoted[quoted.lastindex or 0].strip()
+    return text
 
 
 def shortened(typed: str) -> str:
     """A value for a message to quote."""
-    from playbind.base.credentials import redacted
-
     line = typed.partition("\n")[0]
+    if len(typed) <= 60 and line == typed:
+        return typed
     # Before the cut, which could take away what shows a credential to be one.
-    return typed if len(typed) <= 60 and line == typed else redacted(line[:1024])[:60] + "…"
+    return redacted(line[:1024])[:60] + "…"
 
 
 def _as_text(value: str | float) -> str:

@@ -1,68 +1,99 @@
-"""The value of `enforce`, and the table of the kinds of check. One that could never fire is an error."""
+"""The values of `enforce` and `send_when`. A check or a trigger that could never fire is an error."""
 
 import re
 from typing import Any, NamedTuple
 
-from playbind.base.diagnostics import nearest
 from playbind.base.globs import unsupported, with_slashes
 from playbind.format.front_matter import values
 from playbind.format.front_matter.data import shortened
-from playbind.format.front_matter.send_when import command_pattern, regular_expression
-from playbind.format.front_matter.tree import Mapping, Node, Scalar, Sequence
-from playbind.format.front_matter.values import Field, Reader
+from playbind.format.front_matter.tree import Mapping, Sequence, value_of
+from playbind.format.front_matter.values import Reader, Value, each, list_of
 
-_EXAMPLE = 'write a check indented under "enforce:", such as "forbid_command: pip install"'
-
-
-def _each(read_entry: Reader) -> Reader:
-    """For one value or a list, where a comma is part of the value."""
-
-    def read(field: Field, node: Node) -> Node | None:
-        entries = [read_entry(field, entry) for entry in _entries(node)]
-        if None in entries:
-            return None
-        return Sequence(node.start, node.end, list(filter(None, entries)))
-
-    return read
+_EXAMPLE_CHECK = 'write a check indented under "enforce:", such as "forbid_command: pip install"'
 
 
-def _command_patterns(field: Field, node: Node) -> Node | None:
-    return values.list_of(field, node, command_pattern)
+def _command_pattern(value: Value) -> str:
+    from playbind.base.command_line import CommandPattern
+
+    pattern = values.word(value)
+    try:
+        CommandPattern.parse(pattern)
+    except ValueError as problem:
+        remedy = 'write a program, subcommands and options, as in "git push --force"'
+        raise value.refusal(f'no command can match "{shortened(pattern)}": {problem}', remedy) from None
+    return pattern
 
 
-def _line_pattern(field: Field, node: Node) -> Node | None:
-    entry = regular_expression(field, node)
-    if isinstance(entry, Scalar) and _needs_line_break(entry.text):
-        field.reject(
-            node, "this pattern holds a line break, and is tried on one line at a time", "use forbid_code"
-        )
-        return None
-    return entry
+def _regular_expression(value: Value) -> str:
+    from playbind.base.patterns import Matcher, SlowPattern
+
+    # The line break that ends a block of YAML is no part of the pattern.
+    pattern = values.text(value).rstrip("\n")
+    if re.search("[\a\b\f\v]", pattern):
+        message = "this pattern holds a control character: in double quotes, \\b is a backspace"
+        raise value.refusal(message, "put the pattern in single quotes")
+    try:
+        matches_anything = Matcher().search(pattern, "") and Matcher().search(pattern, "\0")
+    except (re.error, SlowPattern) as problem:
+        message = f'"{shortened(pattern)}" is not a usable regular expression: {problem}'
+        remedy = "put a backslash before each sign that stands for itself, as in \\("
+        raise value.refusal(message, remedy) from None
+    if matches_anything:
+        raise value.refusal(f'"{shortened(pattern)}" matches any text', 'look for a stray "|", "?" or "*"')
+    return pattern
 
 
-def _needs_line_break(pattern: str) -> bool:
-    # In a class, such as [^\n], or under a quantifier that lets it be absent, it does no harm.
+def _line_pattern(value: Value) -> str:
+    pattern = _regular_expression(value)
+    # In a class, such as [^\n], or under a quantifier that lets it be absent, a line break does no harm.
     plain = re.sub(r"\\[^n]|\[\^?\]?(?:\\.|[^\]\\])*\]|\\n[?*]", "", pattern)
-    return ("\\n" in plain or "\n" in plain) and "|" not in plain and "(?x)" not in plain
+    if ("\\n" in plain or "\n" in plain) and "|" not in plain and "(?x)" not in plain:
+        message = "this pattern holds a line break, and is tried on one line at a time"
+        raise value.refusal(message, "use forbid_code")
+    return pattern
 
 
-def _code_pattern(field: Field, node: Node) -> Node | None:
+def _code_pattern(value: Value) -> Any:
     """Only ast-grep can say whether it is valid, which it does when the examples are tried."""
-    if isinstance(node, Mapping):
-        return node
-    entry = values.text(field, node)
-    return Scalar(node.start, node.end, entry.text.strip()) if isinstance(entry, Scalar) else None
+    if isinstance(value.node, Mapping):
+        return value_of(value.node)
+    return values.text(value).strip()
 
 
-def _globs(field: Field, node: Node) -> Node | None:
-    globs = values.globs(field, node)
-    for glob in _entries(globs) if globs else ():
-        assert isinstance(glob, Scalar)
-        if ".." in with_slashes(glob.text).removeprefix("!").split("/") or unsupported(glob.text):
-            remedy = 'write it from the project root, without "..", and with "{a,b}" for a choice'
-            field.reject(glob, f'the glob "{shortened(glob.text)}" matches no file', remedy)
-            return None
-    return globs
+def _glob(value: Value) -> str:
+    glob = values.glob(value)
+    if ".." in with_slashes(glob).removeprefix("!").split("/") or unsupported(glob):
+        remedy = 'write it from the project root, without "..", and with "{a,b}" for a choice'
+        raise value.refusal(f'the glob "{shortened(glob)}" matches no file', remedy)
+    return glob
+
+
+def _read_required(value: Value, reader: Reader, noun: str) -> Any:
+    result: Any = []
+    if not any(item.is_blank for item in value.items()):
+        values.refuse_if_cut(value)
+        result = value.read(reader)
+    if result == []:
+        remedy = 'write one, in single quotes if it holds a "#"'
+        value.at_key.report("invalid-value", f'"{value.name}" lacks a {noun}', remedy)
+    return result
+
+
+_TRIGGERS = {
+    "command": list_of(_command_pattern),
+    "edit": each(_regular_expression),
+    "failure": each(_regular_expression),
+}
+
+
+def triggers(value: Value) -> dict[str, list[str]]:
+    """Each trigger's value becomes a list."""
+    if not value.pairs():
+        remedy = 'write "command:", "edit:" or "failure:" indented under it, such as "command: git commit"'
+        raise value.refusal(f'"{value.name}" names no trigger', remedy)
+    hint = ' (globs of paths go under "applies_to", and words in a request are no trigger)'
+    fields = value.fields(_TRIGGERS, hint)
+    return {name: _read_required(field, _TRIGGERS[name], "pattern") for name, field in fields.items()}
 
 
 class CheckKind(NamedTuple):
@@ -73,23 +104,27 @@ class CheckKind(NamedTuple):
 
 CHECK_KINDS = {
     "forbid_command": CheckKind(
-        _command_patterns, "Commands that the agent may not run.", ("on_branch", "unless")
+        list_of(_command_pattern), "Commands that the agent may not run.", ("on_branch", "unless")
     ),
-    "forbid_text": CheckKind(_each(_line_pattern), "Regular expressions that no new line may match."),
-    "forbid_code": CheckKind(_each(_code_pattern), "ast-grep patterns or rules that no new code may match."),
-    "protect": CheckKind(_globs, "Globs of the files that may not change.", ("allow_new", "generated")),
-    "require_change": CheckKind(_globs, "Globs of files, one of which must change with `applies_to`."),
+    "forbid_text": CheckKind(each(_line_pattern), "Regular expressions that no new line may match."),
+    "forbid_code": CheckKind(each(_code_pattern), "ast-grep patterns or rules that no new code may match."),
+    "protect": CheckKind(
+        list_of(_glob), "Globs of the files that may not change.", ("allow_new", "generated")
+    ),
+    "require_change": CheckKind(
+        list_of(_glob), "Globs of files, one of which must change with `applies_to`."
+    ),
     "require_pass": CheckKind(
-        values.commands, "Commands that must pass after `applies_to` changes.", ("before",)
+        each(values.command), "Commands that must pass after `applies_to` changes.", ("before",)
     ),
 }
-_OPTIONS = {
+_READERS = {name: kind.read for name, kind in CHECK_KINDS.items()} | {
     "severity": values.one_of(("error", "warning")),
-    "on_branch": values.names,
-    "unless": _command_patterns,
+    "on_branch": list_of(values.name),
+    "unless": list_of(_command_pattern),
     "allow_new": values.boolean,
     "generated": values.boolean,
-    "before": _command_patterns,
+    "before": list_of(_command_pattern),
 }
 
 
@@ -104,60 +139,24 @@ def checks_schema() -> dict[str, Any]:
     return {"type": "array", "items": {"type": "object", "properties": properties, "oneOf": one_kind}}
 
 
-def checks(field: Field, node: Node) -> Node | None:
+def checks(value: Value) -> list[Any]:
     """It becomes a list, and so does each check's value."""
-    if isinstance(node, Sequence) and not node.items:
-        field.reject(node, f'"{field.name}" names no check', _EXAMPLE)
-        return None
-    return _each(_check)(field, node)
+    if isinstance(value.node, Sequence) and value.is_empty:
+        raise value.refusal(f'"{value.name}" names no check', _EXAMPLE_CHECK)
+    return [item.read(_check) for item in value.items()]
 
 
-def _check(field: Field, node: Node) -> Node | None:
-    if not isinstance(node, Mapping) or not node.pairs:
-        field.reject(node, f'"{field.name}" takes checks, and this is none', _EXAMPLE)
-        return None
-    names = {typed: typed.lower().replace("-", "_") for typed in node.pairs}
-    kind = next((name for name in names.values() if name in CHECK_KINDS), "")
-    pairs: dict[str, tuple[Node, Node]] = {}
-    for typed, (key, value) in node.pairs.items():
-        name = names[typed]
-        if not kind or name not in (kind, "severity", *CHECK_KINDS[kind].options) or name in pairs:
-            _reject_key(field, key, typed, name, kind)
-            continue
-        normal = _value(Field(name, field.block, field.diagnostics), key, value)
-        if normal:
-            pairs[name] = key, normal
-    if len(pairs) < len(node.pairs):
-        return None
-    return Mapping(node.start, node.end, pairs)
-
-
-def _value(field: Field, key: Node, node: Node) -> Node | None:
-    entries = _entries(node)
-    if not entries or any(isinstance(entry, Scalar) and not entry.text.strip(" \n,") for entry in entries):
-        field.reject(key, f'"{field.name}" lacks a value', 'write one, in single quotes if it holds a "#"')
-        return None
-    for entry in entries:
-        values.refuse_if_cut(field, entry)
-    read = _OPTIONS.get(field.name) or CHECK_KINDS[field.name].read
-    return read(field, node)
-
-
-def _reject_key(field: Field, key: Node, typed: str, name: str, kind: str) -> None:
-    if name in CHECK_KINDS:
-        field.reject(key, f'this check is already a "{kind}"', 'make a list, with "- " before each check')
-    elif name in _OPTIONS:
+def _check(value: Value) -> dict[str, Any]:
+    if not value.pairs():
+        raise value.refusal(f'"{value.name}" takes checks, and this is none', _EXAMPLE_CHECK)
+    fields = value.fields(_READERS, ' (globs of a check\'s files go under "applies_to")')
+    kind = next((name for name in fields if name in CHECK_KINDS), "")
+    for name, field in fields.items():
         owners = [owner for owner, row in CHECK_KINDS.items() if name in (*row.options, "severity")]
-        remedy = f'put it beside {" or ".join(owners)}, with the same indent and no "- "'
-        field.reject(key, f'"{name}" has no effect here', remedy)
-    else:
-        guess = nearest(name[:40], [*CHECK_KINDS, *_OPTIONS])
-        remedy = f'the checks are {", ".join(CHECK_KINDS)}; globs of their files go under "applies_to"'
-        fix = None
-        if guess:
-            remedy, fix = f'did you mean "{guess}"?', field.block.respell(key, typed, guess)
-        field.reject(key, f'there is no check or option "{shortened(typed)}"', remedy, fix)
-
-
-def _entries(node: Node) -> list[Node]:
-    return node.items if isinstance(node, Sequence) else [node]
+        if name in CHECK_KINDS and name != kind:
+            remedy = 'make a list, with "- " before each check'
+            raise field.at_key.refusal(f'this check is already a "{kind}"', remedy)
+        if owners and kind not in owners:
+            remedy = f'put it beside {" or ".join(owners)}, with the same indent and no "- "'
+            raise field.at_key.refusal(f'"{name}" has no effect here', remedy)
+    return {name: _read_required(field, _READERS[name], "value") for name, field in fields.items()}

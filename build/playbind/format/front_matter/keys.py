@@ -16,7 +16,8 @@ from playbind.base.vocabulary import (
     LAYERS,
     MOMENTS,
 )
-from playbind.format.front_matter import enforce, send_when, values
+from playbind.format.front_matter import enforce, values
+from playbind.format.front_matter.data import canonical
 
 
 class ValueType(NamedTuple):
@@ -27,7 +28,7 @@ class ValueType(NamedTuple):
     may_hold_hash: bool = False  # if so, " #word" is more likely a part of the value than a comment
 
 
-def _list_of(entry: Mapping[str, Any]) -> dict[str, Any]:
+def _array(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "array", "items": entry}
 
 
@@ -41,36 +42,37 @@ def _whole_number(least: int, example: int) -> ValueType:
 
 
 _STRING = {"type": "string"}
-_STRINGS = _list_of(_STRING)
+_STRINGS = _array(_STRING)
 _PATH_WITH_REASON = {
     "type": "object",
     "properties": {"path": _STRING, "why": _STRING},
     "required": ["path"],
     "additionalProperties": False,
 }
+_GUARDED_PATH = {"anyOf": [_STRING, _PATH_WITH_REASON]}
 
 TEXT = ValueType("Text", values.text, _STRING)
 WORD = ValueType("Text", values.word, _STRING)
 BOOLEAN = ValueType("True or false", values.boolean, {"type": "boolean"}, ("true", "false"))
-SECONDS = ValueType("Seconds", values.seconds, {"type": "number", "exclusiveMinimum": 0})
+SECONDS = ValueType("Seconds", values.seconds(600, 999_999_999), {"type": "number", "exclusiveMinimum": 0})
 DATE = ValueType("Date", values.iso_date, _STRING | {"pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"})
 MAPPING = ValueType("Mapping", values.mapping, {"type": "object"})
 PACKAGE_ID = ValueType("Id", values.package_document, _STRING)
-NAMES = ValueType("List", values.names, _STRINGS)
-GLOBS = ValueType("List", values.globs, _STRINGS)
-REFERENCES = ValueType("List", values.references, _STRINGS, may_hold_hash=True)
-SENTENCES = ValueType("List of texts", values.sentences, _STRINGS, may_hold_hash=True)
-COMMANDS = ValueType("List of texts", values.commands, _STRINGS, may_hold_hash=True)
-PATHS = ValueType("List", values.guarded_paths, _list_of({"anyOf": [_STRING, _PATH_WITH_REASON]}))
+NAMES = ValueType("List", values.list_of(values.name), _STRINGS)
+GLOBS = ValueType("List", values.list_of(values.glob), _STRINGS)
+REFERENCES = ValueType("List", values.list_of(values.reference), _STRINGS, may_hold_hash=True)
+SENTENCES = ValueType("List of texts", values.each(values.text), _STRINGS, may_hold_hash=True)
+COMMANDS = ValueType("List of texts", values.each(values.command), _STRINGS, may_hold_hash=True)
+PATHS = ValueType("List", values.list_of(values.guarded_path), _array(_GUARDED_PATH))
 TOOL_NAMES = ValueType(
     f"List of {', '.join(AGENT_TOOLS)}",
-    values.some_of(AGENT_TOOLS),
-    _list_of({"enum": list(AGENT_TOOLS)}),
+    values.list_of(values.one_of(AGENT_TOOLS)),
+    _array({"enum": list(AGENT_TOOLS)}),
     AGENT_TOOLS,
 )
 TRIGGERS = ValueType(
     f"Mapping of {', '.join(MOMENTS)}",
-    send_when.triggers,
+    enforce.triggers,
     {"type": "object", "properties": dict.fromkeys(MOMENTS, _STRINGS)},
 )
 CHECKS = ValueType("A check, or a list of them", enforce.checks, enforce.checks_schema())
@@ -175,10 +177,6 @@ KEYS: dict[str, Key] = {
 }
 
 
-def canonical(typed: str) -> str:
-    return typed.strip(" \xa0\u200b\ufeff“”‘’").lower().replace("-", "_")
-
-
 _NAMES = {canonical(name): name for name in KEYS}
 _FIELDS = [(name, key.field_of) for name, key in KEYS.items() if key.field_of]
 
@@ -190,11 +188,7 @@ def key_name(typed: str) -> str | None:
 
 def bundle_fields(front_matter: Mapping[str, Any], holder: Literal["document", "route"]) -> dict[str, Any]:
     """The keys that are also fields of `holder`."""
-    return {
-        name: front_matter[name]
-        for name, field_of in _FIELDS
-        if field_of == holder and front_matter.get(name)
-    }
+    return {name: front_matter[name] for name, held in _FIELDS if held == holder and front_matter.get(name)}
 
 
 def front_matter_schema() -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """Where a file's front matter is, and the mapping in it. Nothing here knows playbind's keys."""
 
 import re
-from typing import NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, error, warning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import MAX_FRONT_MATTER_BYTES
-from playbind.format.front_matter.compose import InvalidYaml, Unreadable, compose, find_repairs, too_large
-from playbind.format.front_matter.data import FrontMatter
-from playbind.format.front_matter.tree import Mapping, Node, YamlBlock, spots_of, value_of
+from playbind.format.front_matter.compose import InvalidYaml, Repairs, Unreadable, compose, too_large
+from playbind.format.front_matter.tree import Mapping, Node, ParsedYaml, YamlBlock
 from playbind.format.markdown.syntax import BLANK_LINES, skip
 
 _OPENING = lazy_pattern(r"\ufeff*+---[^\S\n]*+\n")
@@ -21,26 +19,6 @@ _LOWER_CASE_KEY = r"[a-z][a-z0-9_-]*+(?::(?!//)| *+：)"
 _SLIPPED_KEY = lazy_pattern(rf"[^\S\n]*+(?:{_LOWER_CASE_KEY}|[a-z][\w-]*+ *+=|[A-Z][a-z_-]++:[\[\"'])")
 _LATER_KEY = lazy_pattern(rf"(?:(?!```|~~~).++\n)+?{_LOWER_CASE_KEY}")
 _PROSE_AFTER_A_GAP = lazy_pattern(r"\n[ \t]*\n(?>#.*\n)*+\Z")
-
-
-class ParsedYaml(NamedTuple):
-    """`text` is the source up to the body. `root` is None where the file has no front matter."""
-
-    text: str
-    block: YamlBlock
-    root: Mapping | None
-    diagnostics: list[Diagnostic]
-
-
-def read_mapping(text: str, path: str) -> tuple[FrontMatter | None, list[Diagnostic]]:
-    """The front matter of `text`, a normal form, with every key as typed. None if it cannot be read."""
-    try:
-        prefix, block, root, diagnostics = parse(text, path)
-    except Unreadable as problem:
-        return None, problem.diagnostics
-    if root is None:
-        return FrontMatter(prefix, {}, path), diagnostics
-    return FrontMatter(prefix, value_of(root), path, spots_of(root, block)), diagnostics
 
 
 def parse(text: str, path: str) -> ParsedYaml:
@@ -87,30 +65,33 @@ def _starts_with_keys(inside: str, *, closed: bool) -> bool:
 
 
 def _compose_with_repairs(block: YamlBlock, fence: Place) -> tuple[Node, list[Diagnostic]]:
-    try:
-        root, diagnostics = compose(block, {})
-    except InvalidYaml as problem:
-        errors = problem.diagnostics
-    else:
-        if isinstance(root, Mapping):
-            return root, diagnostics
-        errors = []
-    repairs = find_repairs(block)
+    root, diagnostics = _compose_mapping(block, {})
+    if root:
+        return root, diagnostics
+    repairs = Repairs(block)
     if repairs.texts:
-        try:
-            root, diagnostics = compose(block, repairs.texts)
-        except InvalidYaml as problem:
-            errors = problem.diagnostics
-        else:
-            if isinstance(root, Mapping):
-                return root, repairs.warnings + diagnostics
-    errors = repairs.slips or errors
+        root, diagnostics = _compose_mapping(block, repairs.texts)
+        if root:
+            return root, repairs.warnings + diagnostics
+    errors = repairs.errors or diagnostics
     if not errors:
         message = 'the front matter is not a mapping of "key: value" lines'
         errors = [error("invalid-front-matter", fence, message, "put a colon and a space after each key")]
     elif _is_in_the_body(block, errors[0]):
-        raise Unreadable(_never_closed(fence, errors[0].line))
+        errors = [_never_closed(fence, errors[0].line)]
     raise Unreadable(*errors)
+
+
+def _compose_mapping(
+    block: YamlBlock, texts: dict[tuple[int, int], str]
+) -> tuple[Mapping | None, list[Diagnostic]]:
+    try:
+        root, diagnostics = compose(block, texts)
+    except InvalidYaml as problem:
+        return None, problem.diagnostics
+    if isinstance(root, Mapping):
+        return root, diagnostics
+    return None, []
 
 
 def _is_in_the_body(block: YamlBlock, diagnostic: Diagnostic) -> bool:

@@ -1,41 +1,33 @@
 """A document's front matter, with playbind's keys checked and in their normal spelling."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from playbind.base.diagnostics import Diagnostic, error, place_at, warning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import DEFAULT_KIND, KINDS, LAYERS
 from playbind.format.front_matter.compose import Unreadable, duplicate_key
-from playbind.format.front_matter.data import FrontMatter
-from playbind.format.front_matter.keys import (
-    CHECKS,
-    KEYS,
-    TEXT,
-    TRIGGERS,
-    WORD,
-    canonical,
-    key_name,
-    one_slip_apart,
-)
+from playbind.format.front_matter.data import FrontMatter, canonical
+from playbind.format.front_matter.keys import CHECKS, KEYS, TEXT, TRIGGERS, WORD, key_name, one_slip_apart
 from playbind.format.front_matter.mapping import parse
-from playbind.format.front_matter.tree import (
-    Mapping,
-    Node,
-    Scalar,
-    Sequence,
-    YamlBlock,
-    scalar_value,
-    spots_of,
-    value_of,
-)
-from playbind.format.front_matter.values import Field, refuse_if_cut, with_hash
+from playbind.format.front_matter.tree import value_of
+from playbind.format.front_matter.values import Value, refuse_if_cut, with_hash
 
 _OTHER_SPELLINGS = {"activity": "activities", "writeable": "writable", "timeout": "check_timeout"}
 
 
+def read_mapping(text: str, path: str) -> tuple[FrontMatter | None, list[Diagnostic]]:
+    """The front matter of `text`, a normal form, with every key as typed. None if it cannot be read."""
+    try:
+        prefix, _, root, diagnostics = parse(text, path)
+    except Unreadable as problem:
+        return None, problem.diagnostics
+    return FrontMatter(prefix, value_of(root) if root else {}, path), diagnostics
+
+
 def read_front_matter(text: str, path: str) -> tuple[FrontMatter | None, list[Diagnostic]]:
-    """The front matter of `text`, a normal form, and all its diagnostics. None if nothing usable can be read.
+    """The same, with playbind's keys checked.
 
     A key with a bad value, or on the wrong kind, is left out, so those that remain have the right type.
     """
@@ -47,34 +39,35 @@ def read_front_matter(text: str, path: str) -> tuple[FrontMatter | None, list[Di
     if root is None:
         return FrontMatter(prefix, {}, path), diagnostics
 
-    kind = _kind_of(root, block)
-    kept: dict[str, tuple[Node, Node]] = {}
-    seen: dict[str, tuple[Node, Node]] = {}
+    pairs = Value("", root, root, block, diagnostics).pairs()
+    kind = _kind_of(pairs)
+    values = {}
+    seen: dict[str, Value] = {}
     near_requires = []
-    for typed, (key, value) in root.pairs.items():
+    for typed, value in pairs.items():
         name = key_name(typed)
         if name is None:
-            kept[typed] = key, value
+            values[typed] = value_of(value.node)
             if one_slip_apart(canonical(typed), "requires"):
                 near_requires.append(typed)
             elif kind:
-                diagnostics += _spelling_advice(typed, root, kind, block)
+                diagnostics += _spelling_advice(value, pairs, kind)
         elif name in seen:
-            diagnostics.append(duplicate_key(block, name, seen[name][0], key))
+            diagnostics.append(duplicate_key(block, name, seen[name].key, value.key))
         else:
-            seen[name] = key, value
-            normal = _read_value(Field(name, block, diagnostics), key, value, kind)
-            if normal is not None:
-                kept[name] = key, normal
+            seen[name] = value
+            normal = _read_value(value._replace(name=name), kind)
+            if normal not in (None, []):
+                values[name] = normal
 
-    if kind in ("activity", "workflow") and ("description" not in seen or _is_empty(seen["description"][1])):
-        node = seen["description"][0] if "description" in seen else seen["kind"][1]
+    description = seen.get("description")
+    if kind in ("activity", "workflow") and (not description or description.is_empty):
+        at = description.at_key if description else seen["kind"]
         message = f"this {kind} has no description, which is what an agent chooses it by"
-        remedy = 'add "description:" and one sentence that says when to use it'
-        diagnostics.append(error("missing-description", block.place(node.start, node.end), message, remedy))
-    root = Mapping(root.start, root.end, kept)
-    values = _with_arrival(value_of(root))
-    return FrontMatter(prefix, values, path, spots_of(root, block), tuple(near_requires)), sorted(diagnostics)
+        at.report(
+            "missing-description", message, 'add "description:" and one sentence that says when to use it'
+        )
+    return FrontMatter(prefix, _with_arrival(values), path, tuple(near_requires)), sorted(diagnostics)
 
 
 def _with_arrival(values: dict[str, Any]) -> dict[str, Any]:
@@ -86,42 +79,30 @@ def _with_arrival(values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _kind_of(root: Mapping, block: YamlBlock) -> str | None:
+def _kind_of(pairs: Mapping[str, Value]) -> str | None:
     """None if `kind` has a bad value: no other key can then be said to be on the wrong kind."""
-    for typed, (_, value) in root.pairs.items():
-        if canonical(typed) == "kind" and not _is_empty(value):
-            normal = KEYS["kind"].type.read(Field("kind", block, []), value)
-            return normal.text if isinstance(normal, Scalar) else None
+    for typed, value in pairs.items():
+        if canonical(typed) == "kind" and not value.is_empty:
+            return value._replace(diagnostics=[]).read(KEYS["kind"].type.read)
     return DEFAULT_KIND
 
 
-def _is_empty(node: Node) -> bool:
-    if isinstance(node, Scalar):
-        return not node.text.strip() or scalar_value(node) is None
-    if isinstance(node, Sequence):
-        return not node.items
-    return not node.pairs
-
-
-def _read_value(field: Field, key_node: Node, value: Node, kind: str | None) -> Node | None:
-    key = KEYS[field.name]
+def _read_value(value: Value, kind: str | None) -> Any:
+    key = KEYS[value.name]
     if key.type is TEXT:
-        value = with_hash(field, value)
+        value = with_hash(value)
     elif key.type.may_hold_hash:
-        for entry in value.items if isinstance(value, Sequence) else [value]:
-            refuse_if_cut(field, entry)
-    if _is_empty(value) and key.type not in (TRIGGERS, CHECKS):
+        refuse_if_cut(value)
+    if value.is_empty and key.type not in (TRIGGERS, CHECKS):
         return None
-    if kind is None or kind in key.kinds:
-        return key.type.read(field, value)
-
-    place = field.block.place(key_node.start, key_node.end)
-    message = f'"{field.name}" has no effect on a document of kind "{kind}"'
-    if key.of_skills:
-        field.diagnostics.append(warning("wrong-kind", place, message, _wrong_kind_remedy(field.name)))
-        return key.type.read(field, value)
-    field.diagnostics.append(error("wrong-kind", place, message, _wrong_kind_remedy(field.name)))
-    return None
+    if kind is not None and kind not in key.kinds:
+        message = f'"{value.name}" has no effect on a document of kind "{kind}"'
+        remedy = _wrong_kind_remedy(value.name)
+        if not key.of_skills:
+            value.at_key.report("wrong-kind", message, remedy)
+            return None
+        value.diagnostics.append(warning("wrong-kind", value.at_key.place, message, remedy))
+    return value.read(key.type.read)
 
 
 def _wrong_kind_remedy(name: str) -> str:
@@ -133,20 +114,20 @@ def _wrong_kind_remedy(name: str) -> str:
     return f'set "kind: {kinds[0]}", or remove it; if the key is your own, give it another name'
 
 
-def _spelling_advice(typed: str, root: Mapping, kind: str, block: YamlBlock) -> list[Diagnostic]:
+def _spelling_advice(value: Value, pairs: Mapping[str, Value], kind: str) -> list[Diagnostic]:
     """It is an error if the value fits too, since the writer then surely counts on the key."""
+    typed, place = value.name, value.at_key.place
     meant = _meant_key(canonical(typed), kind)
     if meant is None:
         return []
-    key, value = root.pairs[typed]
     report, fix = warning, None
-    if not re.search("[:：]", typed) and meant not in map(key_name, root.pairs):
-        fix = block.respell(key, typed, meant)
+    if not re.search("[:：]", typed) and meant not in map(key_name, pairs):
+        fix = value.block.respell(place, typed, meant)
         value_type = KEYS[meant].type
+        fits = value._replace(diagnostics=[]).read(value_type.read) not in (None, [])
         # That a value fits says nothing where any text would.
-        if value_type not in (TEXT, WORD) and value_type.read(Field(meant, block, []), value):
+        if fits and value_type not in (TEXT, WORD):
             report = error
-    place = block.place(key.start, key.end)
     return [report("unknown-key", place, f'playbind has no key "{typed}"', f'did you mean "{meant}"?', fix)]
 
 
@@ -163,17 +144,11 @@ def _meant_key(spelling: str, kind: str) -> str | None:
 
 _HEAD = 4096
 # Keys that decide what an agent receives, and that are too rare in other YAML to need a look at their values.
-_NAMING_KEYS = "|".join(
-    ["requires", "replaces"]
-    + [
-        name.replace("_", "[_-]")
-        for name, key in KEYS.items()
-        if key.audience and name not in ("always", "layer")
-    ]
-)
+_AUDIENCE_KEYS = [name for name, key in KEYS.items() if key.audience and name not in ("always", "layer")]
+_NAMING_KEYS = "|".join(["requires", "replaces", *_AUDIENCE_KEYS]).replace("_", "[_-]")
 # One of the keys that decide what an agent receives, then what may be more YAML, then something like a fence.
 _STRAY_KEYS = lazy_pattern(
-    rf"^[ \t]*+(?:kind|always|layer|{_NAMING_KEYS}) ?[:=].*+\n(?:.++\n){{0,20}}?"
+    rf"^(?P<key>[ \t]*+)(?:kind|always|layer|{_NAMING_KEYS}) ?[:=].*+\n(?:.++\n){{0,20}}?"
     r"[ \t]*+(?:-{2,}|[–—]+-?|\+\+\+)[ \t]*$",
     re.MULTILINE | re.IGNORECASE,
 )
@@ -199,17 +174,13 @@ _OPENING = lazy_pattern(
 def misplaced(text: str, start: int, path: str, *, has_front_matter: bool) -> list[Diagnostic]:
     """`start` is where the body does."""
     head = text[start : start + _HEAD]
-    if has_front_matter and "\n---" not in head:
-        return []
-    keys = (_SECOND_BLOCK if has_front_matter else _OPENING).match(head)
-    if keys:
-        at = keys.start("key")
-    elif has_front_matter:
-        return []
+    if has_front_matter:
+        keys = "\n---" in head and _SECOND_BLOCK.match(head)
     else:
-        at = _further_down(head)
-    if at < 0:
+        keys = _OPENING.match(head) or _further_down(head)
+    if not keys:
         return []
+    at = keys.start("key")
     place = place_at(path, text, start + at, len(head[at:].partition("\n")[0]))
     message = "this looks like front matter, but it is read as part of the body"
     remedy = 'start the file with one line that holds only "---", then all the keys, then another such line'
@@ -219,8 +190,9 @@ def misplaced(text: str, start: int, path: str, *, has_front_matter: bool) -> li
     return [report("misplaced-front-matter", place, message, remedy)]
 
 
-def _further_down(head: str) -> int:
-    """Where keys stand under a title, or between the wrong fences; else -1."""
-    head = head[:1024].partition("```")[0].partition("~~~")[0]
-    keys = _STRAY_KEYS.search(head)
-    return keys.start() if keys and head.count("\n", 0, keys.start()) <= 10 else -1
+def _further_down(head: str) -> re.Match[str] | None:
+    """Keys under a title, or between the wrong fences."""
+    keys = _STRAY_KEYS.search(head[:1024].partition("```")[0].partition("~~~")[0])
+    if keys and head.count("\n", 0, keys.start()) <= 10:
+        return keys
+    return None

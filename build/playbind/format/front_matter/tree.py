@@ -1,14 +1,14 @@
 """Front matter's values as they were typed, each with its place, and their conversion to JSON data."""
 
 import json
+import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
-from playbind.base.diagnostics import Fix, Place, replacement
+from playbind.base.diagnostics import Diagnostic, Fix, Place, replacement
 from playbind.base.lazy_pattern import lazy_pattern
-from playbind.format.front_matter.data import Span, Spots, respelling
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -16,6 +16,8 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _NUMBER = lazy_pattern(r"-?[0-9]{1,16}(\.[0-9]{1,20})?")
+# What means the same with quotes of either kind around it, and with none.
+_NEEDS_NO_QUOTES = r"[\w./#][\w./#*+@:-]*+(?<!:)"
 # JavaScript, which reads the bundles too, rounds larger integers.
 _MAX_EXACT_INTEGER = 2**53 - 1
 
@@ -29,29 +31,33 @@ class YamlBlock:
         self.first_line = first_line
         self.line_starts = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
 
-    def span(self, start: int, end: int) -> Span:
+    def place(self, start: int, end: int) -> Place:
         index = bisect_right(self.line_starts, start) - 1
         line_end = self.line_starts[index + 1] - 1
-        span = (
-            self.first_line + index,
-            start - self.line_starts[index] + 1,
-            max(min(end, line_end) - start, 1),
-        )
+        width = max(min(end, line_end) - start, 1)
+        place = Place(self.path, self.first_line + index, start - self.line_starts[index] + 1, width)
         # To YAML, a block ends where the next one starts.
         while end > line_end and self.text[end - 1] in " \n":
             end -= 1
         if end <= line_end:
-            return span
+            return place
         last = bisect_right(self.line_starts, end) - 1
-        return *span, self.first_line + last, end - self.line_starts[last] + 1
+        return place._replace(end_line=self.first_line + last, end_column=end - self.line_starts[last] + 1)
 
-    def place(self, start: int, end: int) -> Place:
-        return Place(self.path, *self.span(start, end))
+    def at(self, node: "Node") -> Place:
+        return self.place(node.start, node.end)
 
-    def respell(self, node: "Node", typed: str, meant: str) -> Fix | None:
-        """The fix that writes `meant` over `typed`, which is all or part of a key or value."""
-        place = self.place(node.start, node.end)
-        return respelling(place, self.text[node.start : node.start + place.width], typed, meant)
+    def respell(self, place: Place, typed: str, meant: str) -> Fix | None:
+        """The fix that writes `meant` over `typed`, within `place`. None where YAML leaves any doubt."""
+        if place.line < self.first_line or not typed or not re.fullmatch(_NEEDS_NO_QUOTES, meant):
+            return None
+        start = self.line_starts[place.line - self.first_line] + place.column - 1
+        source = self.text[start : start + place.width]
+        if source.count(typed) != 1:
+            return None
+        return replacement(
+            Place(self.path, place.line, place.column + source.index(typed), len(typed)), meant
+        )
 
     def quote(self, start: int, end: int, text: str) -> Fix:
         """The fix that writes `text` in quotes over `start:end`."""
@@ -91,6 +97,15 @@ class Mapping:
 Node = Scalar | Sequence | Mapping
 
 
+class ParsedYaml(NamedTuple):
+    """`text` is the source up to the body. `root` is None where the file has no front matter."""
+
+    text: str
+    block: YamlBlock
+    root: Mapping | None
+    diagnostics: list[Diagnostic]
+
+
 def scalar_value(node: Scalar) -> str | float | bool | None:
     """YAML 1.2's reading, except that a number stays text unless it prints back as typed."""
     text = node.text
@@ -112,19 +127,3 @@ def value_of(node: Node) -> Any:
     if isinstance(node, Sequence):
         return [value_of(item) for item in node.items]
     return {name: value_of(value) for name, (_, value) in node.pairs.items()}
-
-
-def spots_of(node: Node, block: YamlBlock) -> Spots:
-    spots: Spots = {}
-    if isinstance(node, Sequence):
-        for index, item in enumerate(node.items):
-            span = block.span(item.start, item.end)
-            spots[index] = span, span, spots_of(item, block)
-    elif isinstance(node, Mapping):
-        for name, (key, value) in node.pairs.items():
-            spots[name] = (
-                block.span(key.start, key.end),
-                block.span(value.start, value.end),
-                spots_of(value, block),
-            )
-    return spots

@@ -1,27 +1,31 @@
-"""One reader for each type of value that playbind's keys take.
+"""A value as it was typed, and one reader for each type of value that playbind's keys take.
 
-A reader returns the value's normal spelling as a new node, so that its place survives. It reports a bad value
-and returns None; it also returns None for a list that turns out to be empty.
+A reader gives the value in its normal spelling, as JSON data. If it cannot, it raises `value.refusal(...)`.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import date
 from pathlib import PurePosixPath
-from typing import Final
+from typing import Any, Final, NamedTuple, TypeVar
 
 from playbind.base.credentials import find_secrets
-from playbind.base.diagnostics import Diagnostic, Fix, Place, error, nearest, replacement, warning
+from playbind.base.diagnostics import Diagnostic, Fix, Place, error, has_errors, nearest, replacement, warning
+from playbind.base.globs import BadGlob, alternatives
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import MAX_GLOB_EXPANSIONS, MAX_NAME_LENGTH, NAME_PATTERN
-from playbind.format.front_matter.data import FrontMatter, as_list, shortened, unquoted
-from playbind.format.front_matter.tree import Mapping, Node, Scalar, Sequence, YamlBlock
+from playbind.format.front_matter.data import FrontMatter, as_list, canonical, entries_of, shortened, unquoted
+from playbind.format.front_matter.tree import Mapping, Node, Scalar, Sequence, YamlBlock, value_of
 
-_MOST_SECONDS = 1_000_000_000
+Result = TypeVar("Result")
+
+# Matching backtracks over every wildcard.
+MAX_WILDCARDS = 10
+MAX_BRACE_NESTING = 10
+
 _DATE = lazy_pattern(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ][0-9]{2}:[0-9]{2}[0-9:.Z+ -]*)?")
-_PACKAGE_DOCUMENT = lazy_pattern(r"[a-z0-9-]+:[^\s/].*")
 _COMMENT = lazy_pattern(r"[ \t]+(#.*)")
 _BULLET = lazy_pattern(r"[-*+]\s|[–—•]|-[\w*]")
 _BROKEN_COLLECTION = lazy_pattern(r"""\[(?:[^\]]*[\s,"'*/].*|.*\]\])|\{\s*[\w-]+:\s.*""", re.DOTALL)
@@ -30,189 +34,280 @@ _ALTERNATIVES = lazy_pattern(r"""\{[^\s:,"']++(?>,[^\s:,"'}]++)++\}""")
 _GLOB_GAP = lazy_pattern(r";|(\*(?:\.\w+|\.\{[\w,]+\})?)\s+|\s+(?=\*)")
 
 
-@dataclass(frozen=True)
-class Field:
-    """The key whose value is being read, and where to report on it."""
+class Refusal(Exception):
+    """Ends the reading of a value whose error has been reported."""
+
+
+class Value(NamedTuple):
+    """A node with the key that it stands under, and the list that its diagnostics go to."""
 
     name: str
+    key: Node
+    node: Node
     block: YamlBlock
     diagnostics: list[Diagnostic]
 
-    def reject(self, node: Node, message: str, remedy: str, fix: Fix | None = None) -> None:
-        place = self.block.place(node.start, node.end)
-        self.diagnostics.append(error("invalid-value", place, message, remedy, fix))
+    @property
+    def place(self) -> Place:
+        return self.block.at(self.node)
 
-    def expect(self, node: Node, wanted: str, remedy: str, fix: Fix | None = None) -> None:
-        if isinstance(node, Scalar):
-            actual = f'"{shortened(node.text)}"'
-        else:
-            actual = "a list" if isinstance(node, Sequence) else "a mapping"
-        self.reject(node, f'"{self.name}" takes {wanted}, not {actual}', remedy, fix)
+    @property
+    def at_key(self) -> "Value":
+        """For a diagnostic that points at the key."""
+        return self._replace(node=self.key)
+
+    @property
+    def source(self) -> str:
+        return self.block.text[self.node.start : self.node.end]
+
+    @property
+    def word(self) -> str:
+        """Empty for a list or a mapping."""
+        return unquoted(self.node.text) if isinstance(self.node, Scalar) else ""
+
+    @property
+    def is_blank(self) -> bool:
+        return isinstance(self.node, Scalar) and not self.node.text.strip()
+
+    @property
+    def is_empty(self) -> bool:
+        return self.is_blank or value_of(self.node) in (None, [], {})
+
+    def read(self, reader: "Callable[[Value], Result]") -> Result | None:
+        """None if there is an error in it, at any depth."""
+        before = len(self.diagnostics)
+        with suppress(Refusal):
+            result = reader(self)
+            if not has_errors(self.diagnostics[before:]):
+                return result
+        return None
+
+    def report(self, code: str, message: str, remedy: str, fix: Fix | None = None) -> None:
+        self.diagnostics.append(error(code, self.place, message, remedy, fix))
+
+    def refusal(self, message: str, remedy: str, fix: Fix | None = None) -> Refusal:
+        self.report("invalid-value", message, remedy, fix)
+        return Refusal()
+
+    def expected(self, wanted: str, remedy: str, fix: Fix | None = None) -> Refusal:
+        actual = "a mapping"
+        if isinstance(self.node, Scalar):
+            actual = f'"{shortened(self.node.text)}"'
+        elif isinstance(self.node, Sequence):
+            actual = "a list"
+        return self.refusal(f'"{self.name}" takes {wanted}, not {actual}', remedy, fix)
+
+    def items(self) -> "list[Value]":
+        """Those of a list. Any other value counts as a list of one."""
+        if isinstance(self.node, Sequence):
+            return [self._entry(item) for item in self.node.items]
+        return [self._entry(self.node)]
+
+    def entries(self) -> "list[Value]":
+        """Like `items`, where one string may hold several with commas between."""
+        return [self._entry(entry) for entry in entries_of(self.block, self.node)]
+
+    def pairs(self) -> "dict[str, Value]":
+        """A mapping's values, by their keys as typed. Any other value has none."""
+        if not isinstance(self.node, Mapping):
+            return {}
+        pairs = self.node.pairs.items()
+        return {typed: Value(typed, key, node, self.block, self.diagnostics) for typed, (key, node) in pairs}
+
+    def fields(self, known: Collection[str], hint: str = "", code: str = "unknown-key") -> "dict[str, Value]":
+        """A mapping's values, by the normal spelling of their keys. A key that is not `known` is an error."""
+        fields = {}
+        for typed, value in self.pairs().items():
+            name = canonical(typed).replace(" ", "_")
+            if name in fields:
+                value.at_key.report("duplicate-key", f'"{name}" is given twice', "keep one of the two")
+            elif name in known:
+                fields[name] = value._replace(name=name)
+            else:
+                remedy, fix = value.at_key.advice(known, "keys")
+                if ":" in name:
+                    remedy = "put a space after the colon"
+                value.at_key.report(code, f'"{shortened(typed)}" is not a key here', remedy + hint, fix)
+        return fields
+
+    def advice(self, known: Collection[str], plural: str) -> tuple[str, Fix | None]:
+        """For a word that is not among the `known`."""
+        near = nearest(self.word[:100].lower(), known)
+        fix = self.block.respell(self.place, self.word, near) if near else None
+        return suggest(self.word.lower(), known, plural), fix
+
+    def _entry(self, node: Node) -> "Value":
+        # To YAML, the glob `{Makefile,Dockerfile}` is a mapping with no values.
+        if isinstance(node, Mapping) and _ALTERNATIVES.fullmatch(self.block.text, node.start, node.end):
+            node = Scalar(node.start, node.end, self.block.text[node.start : node.end])
+        return Value(self.name, node, node, self.block, self.diagnostics)
 
 
-Reader = Callable[[Field, Node], Node | None]
+Reader = Callable[[Value], Any]
 
 
-def text(field: Field, node: Node) -> Node | None:
-    if isinstance(node, Scalar):
-        return Scalar(node.start, node.end, node.text)
-    typed = field.block.text[node.start : node.end]
-    fix = field.block.quote(node.start, node.end, typed) if re.fullmatch(r"\[.*\]|\{.*\}", typed) else None
-    field.expect(node, "text", "if it is meant as text, put quotes around it", fix)
-    return None
+def suggest(typed: str, known: Collection[str], plural: str) -> str:
+    near = nearest(typed[:100], known)
+    if near:
+        return f'did you mean "{near}"?'
+    return f"the {plural} are: {', '.join(known)}"
 
 
-def word(field: Field, node: Node) -> Node | None:
-    if isinstance(node, Scalar):
-        return Scalar(node.start, node.end, _word(node))
-    field.expect(node, "one word", "write it without brackets or a list")
-    return None
+# Single values
+
+
+def text(value: Value) -> str:
+    if isinstance(value.node, Scalar):
+        return value.node.text
+    fix = None
+    if re.fullmatch(r"\[.*\]|\{.*\}", value.source):
+        fix = value.block.quote(value.node.start, value.node.end, value.source)
+    raise value.expected("text", "if it is meant as text, put quotes around it", fix)
+
+
+def word(value: Value) -> str:
+    if not isinstance(value.node, Scalar):
+        raise value.expected("one word", "write it without brackets or a list")
+    return value.word
 
 
 def one_of(choices: tuple[str, ...]) -> Reader:
-    def read(field: Field, node: Node) -> Node | None:
-        typed = _word(node).lower()
-        if typed in choices:
-            return Scalar(node.start, node.end, typed)
-        guess = nearest(typed[:40], choices)
-        remedy = f'did you mean "{guess}"?' if guess else "use one of these"
-        fix = field.block.respell(node, _word(node), guess) if guess else None
-        field.expect(node, f"one of {', '.join(choices)}", remedy, fix)
-        return None
+    def read(value: Value) -> str:
+        if value.word.lower() in choices:
+            return value.word.lower()
+        remedy, fix = value.advice(choices, "choices")
+        if not fix and len(choices) == 2:
+            remedy = f'write "{value.name}: {choices[0]}" or "{value.name}: {choices[1]}"'
+        raise value.expected(f"one of {', '.join(choices)}", remedy, fix)
 
     return read
 
 
-def some_of(choices: tuple[str, ...]) -> Reader:
-    return lambda field, node: list_of(field, node, one_of(choices))
+def package_document(value: Value) -> str:
+    if not re.fullmatch(r"[a-z0-9-]+:[^\s/].*", value.word):
+        remedy = f'for example "{value.name}: company:rules/testing"'
+        raise value.expected("the id of a package's document", remedy)
+    return value.word
 
 
-def package_document(field: Field, node: Node) -> Node | None:
-    if _PACKAGE_DOCUMENT.fullmatch(_word(node)):
-        return word(field, node)
-    field.expect(node, "the id of a package's document", f'for example "{field.name}: company:rules/testing"')
-    return None
+def boolean(value: Value) -> bool:
+    flag = read_boolean(value.word)
+    if flag is None:
+        raise value.expected("true or false", f'write "{value.name}: true" or "{value.name}: false"')
+    return flag
 
 
-def boolean(field: Field, node: Node) -> Node | None:
-    value = read_boolean(_word(node))
-    if value is not None:
-        return Scalar(node.start, node.end, str(value).lower(), plain=True)
-    field.expect(node, "true or false", f'write "{field.name}: true" or "{field.name}: false"')
-    return None
+def whole_number(least: int, example: int, most: int | None = None) -> Reader:
+    def read(value: Value) -> int:
+        number = read_whole_number(value.word)
+        if number is not None and least <= number <= (most or number):
+            return number
+        bounds = f"from {least} to {most}" if most else f"of {least} or more"
+        raise value.expected(f"a whole number {bounds}", f'use digits only: "{value.name}: {example}"')
+
+    return read
 
 
-def whole_number(least: int, example: int) -> Reader:
-    def read(field: Field, node: Node) -> Node | None:
-        number = read_whole_number(_word(node))
-        if number is not None and number >= least:
-            return Scalar(node.start, node.end, str(number), plain=True)
-        field.expect(
-            node, f"a whole number of {least} or more", f'use digits only: "{field.name}: {example}"'
+def seconds(example: int, most: int, *, zero: bool = False) -> Reader:
+    def read(value: Value) -> float:
+        number = read_seconds(value.word)
+        if number is not None and number <= most and (number or zero):
+            return number
+        wanted = f"a number of seconds {'from' if zero else 'above'} 0 and up to {most}"
+        raise value.expected(wanted, f'for example "{value.name}: {example}", or 90s, 10m or 1h')
+
+    return read
+
+
+def iso_date(value: Value) -> str:
+    match = _DATE.fullmatch(value.word)
+    with suppress(ValueError):
+        if match:
+            return date.fromisoformat(match[1]).isoformat()
+    raise value.expected("a date that exists, as year-month-day", f'for example "{value.name}: 2026-03-09"')
+
+
+def mapping(value: Value) -> Any:
+    if not isinstance(value.node, Mapping):
+        raise value.expected("a mapping", 'write "name: value" lines, indented under it')
+    return value_of(value.node)
+
+
+# Lists, and their entries
+
+
+def list_of(read_entry: Reader) -> Reader:
+    """For a list, or one string with commas."""
+
+    def read(value: Value) -> list[Any]:
+        _refuse_broken_collection(value)
+        return [entry.read(read_entry) for entry in value.entries()]
+
+    return read
+
+
+def each(read_entry: Reader) -> Reader:
+    """For a list, or one value in which a comma is part of the text."""
+    return lambda value: [item.read(read_entry) for item in value.items() if not item.is_blank]
+
+
+def _refuse_broken_collection(value: Value) -> None:
+    """A list or mapping that was read as text would be taken for a glob or a name."""
+    if isinstance(value.node, Scalar) and _BROKEN_COLLECTION.fullmatch(value.node.text):
+        message = f'this looks like a list or a mapping, but "{value.name}" received it as one piece of text'
+        remedy = "put quotes around each entry, not the whole, and one comma between them"
+        if " #" in value.node.text:
+            remedy += '; " #" starts a comment, so a section is written "id#slug"'
+        raise value.refusal(message, remedy)
+
+
+def name(value: Value) -> str:
+    if not isinstance(value.node, Scalar):
+        raise value.expected(
+            "entries that are text", 'put quotes around the entry, or give each its own "- "'
         )
-        return None
-
-    return read
-
-
-def seconds(field: Field, node: Node) -> Node | None:
-    number = read_seconds(_word(node))
-    if number and number < _MOST_SECONDS:
-        return Scalar(node.start, node.end, f"{number:f}".rstrip("0").rstrip("."), plain=True)
-    field.expect(node, "a number of seconds above 0", f'for example "{field.name}: 600", or 90s, 10m or 1h')
-    return None
+    _refuse_broken_collection(value)
+    is_folded = " " in value.word and "\n" in value.source[:-1]
+    if _BULLET.match(value.word) or is_folded:
+        message = f'"{shortened(value.word)}" is read as one entry of "{value.name}"'
+        raise value.refusal(message, 'put each entry on a line of its own, after "- ", all indented alike')
+    return value.word
 
 
-def iso_date(field: Field, node: Node) -> Node | None:
-    match = _DATE.fullmatch(_word(node))
-    try:
-        return Scalar(node.start, node.end, date.fromisoformat(match[1] if match else "").isoformat())
-    except ValueError:
-        field.expect(node, "a date that exists, as year-month-day", f'for example "{field.name}: 2026-03-09"')
-        return None
+def reference(value: Value) -> str:
+    entry = name(value)
+    problem = glob_problem(entry)
+    if problem:
+        raise value.refusal(f'the glob "{shortened(entry)}" cannot be used: {problem[0]}', problem[1])
+    return entry
 
 
-def mapping(field: Field, node: Node) -> Node | None:
-    if isinstance(node, Mapping):
-        return node
-    field.expect(node, "a mapping", 'write "name: value" lines, indented under it')
-    return None
+def glob(value: Value) -> str:
+    entry = reference(value)
+    if len(separate_globs(entry)) > 1:
+        remedy = 'make each an entry of its own; or in a name, write "?" for that character'
+        raise value.refusal(f'"{shortened(entry)}" is read as one glob, but looks like several', remedy)
+    return entry
 
 
-def names(field: Field, node: Node) -> Node | None:
-    return list_of(field, node, _name)
+def guarded_path(value: Value) -> str | dict[str, str]:
+    if not isinstance(value.node, Mapping):
+        return glob(value)
+    readers = {"path": glob, "why": text}
+    fields = value.fields(readers, '; inside {}, put quotes around a "why" with a comma', "invalid-value")
+    for field in fields.values():
+        refuse_if_cut(field)
+    entry = {key: readers[key](field) for key, field in fields.items() if not field.is_blank}
+    if "path" not in entry:
+        raise value.refusal(f'this entry of "{value.name}" has no "path"', "write {path: GLOB, why: REASON}")
+    return entry
 
 
-def references(field: Field, node: Node) -> Node | None:
-    return list_of(field, node, _reference)
-
-
-def globs(field: Field, node: Node) -> Node | None:
-    return list_of(field, node, _glob)
-
-
-def guarded_paths(field: Field, node: Node) -> Node | None:
-    return list_of(field, node, _guarded_path)
-
-
-def sentences(field: Field, node: Node) -> Node | None:
-    """Unlike in other lists, a comma is part of the text."""
-    entries = node.items if isinstance(node, Sequence) else [node]
-    items = [text(field, entry) for entry in entries if not isinstance(entry, Scalar) or entry.text.strip()]
-    return Sequence(node.start, node.end, list(filter(None, items))) if items and all(items) else None
-
-
-def commands(field: Field, node: Node) -> Node | None:
-    return list_of(
-        field, node if isinstance(node, Sequence) else Sequence(node.start, node.end, [node]), _command
-    )
-
-
-def refuse_if_cut(field: Field, node: Node) -> None:
-    """After an unquoted value, ` #word` is a comment to YAML, but most likely not to the writer."""
-    comment = _comment_after(field, node)
-    if not comment or not comment[1][1:2].strip():
-        return
-    message = f'"{field.name}" is cut short: in YAML, " #" starts a comment'
-    remedy = 'put quotes around the whole value; or for a comment, add a space after the "#"'
-    fix = _quote_with_comment(field, node, comment)
-    if field.name == "requires":
-        remedy = 'for a section, remove the space before the "#"; for a comment, add a space after it'
-        fix = replacement(field.block.place(node.end, comment.start(1)), "", 'Remove the space before "#"')
-    field.diagnostics.append(
-        error("value-cut-short", field.block.place(*comment.span(1)), message, remedy, fix)
-    )
-
-
-def with_hash(field: Field, node: Node) -> Node:
-    """In prose, "#4" is part of the text, and "# words" is a comment. Either gets a warning."""
-    comment = _comment_after(field, node)
-    if not comment or not isinstance(node, Scalar):
-        return node
-    place, fix = field.block.place(*comment.span(1)), _quote_with_comment(field, node, comment)
-    remedy = "put quotes around the whole value, or move the comment to a line of its own"
-    if comment[1][1:2].strip():
-        message = 'this value needs quotes, since " #" starts a comment in YAML; it is read as text'
-        field.diagnostics.append(warning("unquoted-value", place, message, remedy, fix))
-        return Scalar(node.start, comment.end(), (node.text + comment[0]).strip())
-    message = f'"{field.name}" ends here: in YAML, " #" starts a comment'
-    field.diagnostics.append(warning("value-cut-short", place, message, remedy, fix))
-    return node
-
-
-def _comment_after(field: Field, node: Node) -> re.Match[str] | None:
-    """The comment that follows an unquoted value on its line."""
-    source = field.block.text
-    if not isinstance(node, Scalar) or (node.start < node.end and source[node.start] in "\"'|>"):
-        return None
-    return _COMMENT.match(source, node.end)
-
-
-def _quote_with_comment(field: Field, node: Node, comment: re.Match[str]) -> Fix | None:
-    whole = field.block.text[node.start : comment.end()].strip()
-    if "\n" in whole or node.start == node.end:
-        return None
-    return field.block.quote(node.start, comment.end(), whole)
+def command(value: Value) -> str:
+    # "[ -f file ]" is the shell's test command, not a list.
+    if not value.word.startswith(("[ ", "[[ ")):
+        _refuse_broken_collection(value)
+    return text(value)
 
 
 def separate_globs(text: str) -> list[str]:
@@ -220,125 +315,75 @@ def separate_globs(text: str) -> list[str]:
     return as_list(_GLOB_GAP.sub(r"\1,", text[:1024]) + text[1024:])
 
 
-def _word(node: Node) -> str:
-    return unquoted(node.text) if isinstance(node, Scalar) else ""
+def glob_problem(glob: str) -> tuple[str, str] | None:
+    """Why `glob` would be too costly to match, or cannot mean what its writer meant, and the remedy."""
+    depth = 0
+    for mark in re.findall(r"\\.|[{}]", glob):
+        depth = max(depth + (mark == "{") - (mark == "}"), 0)
+        if depth > MAX_BRACE_NESTING:
+            return f"its braces nest past the limit of {MAX_BRACE_NESTING} levels", "write a simpler glob"
+    if depth:
+        return 'its "{" is never closed', 'add the "}", or write "\\{" for the character itself'
+    try:
+        patterns = alternatives(glob) if "{" in glob else [glob]
+    except BadGlob:
+        return f"its braces expand past the limit of {MAX_GLOB_EXPANSIONS} patterns", 'use "*" in their place'
+    if any(len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS for pattern in patterns):
+        return f"it has more than the limit of {MAX_WILDCARDS} wildcards", "write a simpler glob"
+    return None
 
 
-def list_of(field: Field, node: Node, read_entry: Reader) -> Node | None:
-    if isinstance(node, Scalar) and _is_broken_collection(field, node):
-        return None
-    if isinstance(node, Scalar):
-        entries = _comma_entries(field, node)
-    else:
-        entries = node.items if isinstance(node, Sequence) else [node]
-    entries = [_braces_as_text(field, entry) for entry in entries]
-    read = [read_entry(field, entry) for entry in entries if not isinstance(entry, Scalar) or _word(entry)]
-    items = [item for item in read if item is not None]
-    return Sequence(node.start, node.end, items) if items and len(items) == len(read) else None
+# A "#" after an unquoted value
 
 
-def _braces_as_text(field: Field, node: Node) -> Node:
-    """To YAML, the glob `{Makefile,Dockerfile}` is a mapping with no values."""
-    if isinstance(node, Mapping) and _ALTERNATIVES.fullmatch(field.block.text, node.start, node.end):
-        return Scalar(node.start, node.end, field.block.text[node.start : node.end])
-    return node
-
-
-def _comma_entries(field: Field, node: Scalar) -> list[Node]:
-    entries: list[Node] = []
-    done = node.start
-    for entry in as_list(node.text):
-        start = field.block.text.find(entry, done, node.end)
-        if start < 0:  # An escape or a line break changed it; searching on would take quadratic time.
-            entries.append(Scalar(node.start, node.end, entry))
-            done = node.end
-        else:
-            done = start + len(entry)
-            entries.append(Scalar(start, done, entry))
-    return entries
-
-
-def _is_broken_collection(field: Field, node: Scalar) -> bool:
-    """Whether this is a list or mapping that was read as text, and would be taken for a glob or a name."""
-    broken = bool(_BROKEN_COLLECTION.fullmatch(node.text))
-    if broken:
-        message = f'this looks like a list or a mapping, but "{field.name}" received it as one piece of text'
-        remedy = "put quotes around each entry, not the whole, and one comma between them"
-        if " #" in node.text:
-            remedy += '; " #" starts a comment, so a section is written "id#slug"'
-        field.reject(node, message, remedy)
-    return broken
-
-
-def _name(field: Field, node: Node) -> Scalar | None:
-    if not isinstance(node, Scalar):
-        field.expect(node, "entries that are text", 'put quotes around the entry, or give each its own "- "')
-        return None
-    if _is_broken_collection(field, node):
-        return None
-    entry = _word(node)
-    folded = " " in entry and field.block.text.find("\n", node.start, node.end - 1) >= 0
-    if _BULLET.match(entry) or folded:
-        message = f'"{shortened(entry)}" is read as one entry of "{field.name}"'
-        field.reject(node, message, 'put each entry on a line of its own, after "- ", all indented alike')
-        return None
-    return Scalar(node.start, node.end, entry)
-
-
-def _reference(field: Field, node: Node) -> Scalar | None:
-    entry = _name(field, node)
-    if entry is None:
-        return None
-    problem = glob_problem(entry.text)
-    if problem:
-        field.reject(node, f'the glob "{shortened(entry.text)}" cannot be used: {problem[0]}', problem[1])
-        return None
-    return entry
-
-
-def _glob(field: Field, node: Node) -> Scalar | None:
-    entry = _reference(field, node)
-    if entry and len(separate_globs(entry.text)) > 1:
-        message = f'"{shortened(entry.text)}" is read as one glob, but looks like several'
-        field.reject(
-            node, message, 'make each an entry of its own; or in a name, write "?" for that character'
-        )
-        return None
-    return entry
-
-
-def _guarded_path(field: Field, node: Node) -> Node | None:
-    if not isinstance(node, Mapping):
-        return _glob(field, node)
-    pairs: dict[str, tuple[Node, Node]] = {}
-    for name, (key, value) in node.pairs.items():
-        if name.lower() not in ("path", "why") or name.lower() in pairs:
-            message = f'an entry of "{field.name}" takes one "path" and one "why", not "{shortened(name)}"'
-            field.reject(key, message, 'inside {}, put quotes around a "why" that holds a comma')
-            return None
-        refuse_if_cut(field, value)
-        if isinstance(value, Scalar) and not _word(value):
+def refuse_if_cut(value: Value) -> None:
+    """` #word` is a comment to YAML, but most likely not to the writer."""
+    for item in value.items():
+        comment = _comment_after(item)
+        if not comment or not comment[1][1:2].strip():
             continue
-        read = (_glob if name.lower() == "path" else text)(field, value)
-        if read is None:
-            return None
-        pairs[name.lower()] = key, read
-    if "path" not in pairs:
-        field.reject(node, f'this entry of "{field.name}" has no "path"', "write {path: GLOB, why: REASON}")
+        message = f'"{value.name}" is cut short: in YAML, " #" starts a comment'
+        remedy = 'put quotes around the whole value; or for a comment, add a space after the "#"'
+        fix = _quote_with_comment(item, comment)
+        if value.name == "requires":
+            remedy = 'for a section, remove the space before the "#"; for a comment, add a space after it'
+            space = value.block.place(item.node.end, comment.start(1))
+            fix = replacement(space, "", 'Remove the space before "#"')
+        place = value.block.place(*comment.span(1))
+        value.diagnostics.append(error("value-cut-short", place, message, remedy, fix))
+
+
+def with_hash(value: Value) -> Value:
+    """In prose, "#4" is part of the text, and "# words" is a comment. Either gets a warning."""
+    comment = _comment_after(value)
+    if not comment:
+        return value
+    place, fix = value.block.place(*comment.span(1)), _quote_with_comment(value, comment)
+    remedy = "put quotes around the whole value, or move the comment to a line of its own"
+    if comment[1][1:2].strip():
+        message = 'this value needs quotes, since " #" starts a comment in YAML; it is read as text'
+        value.diagnostics.append(warning("unquoted-value", place, message, remedy, fix))
+        return value._replace(
+            node=Scalar(value.node.start, comment.end(), (text(value) + comment[0]).strip())
+        )
+    message = f'"{value.name}" ends here: in YAML, " #" starts a comment'
+    value.diagnostics.append(warning("value-cut-short", place, message, remedy, fix))
+    return value
+
+
+def _comment_after(value: Value) -> re.Match[str] | None:
+    if not isinstance(value.node, Scalar) or value.source.startswith(('"', "'", "|", ">")):
         return None
-    return Mapping(node.start, node.end, pairs)
+    return _COMMENT.match(value.block.text, value.node.end)
 
 
-def _command(field: Field, node: Node) -> Node | None:
-    # "[ -f file ]" is the shell's test command, not a list.
-    if (
-        isinstance(node, Scalar)
-        and not node.text.startswith(("[ ", "[[ "))
-        and _is_broken_collection(field, node)
-    ):
+def _quote_with_comment(value: Value, comment: re.Match[str]) -> Fix | None:
+    if "\n" in value.source or not value.source:
         return None
-    return text(field, node)
+    return value.block.quote(value.node.start, comment.end(), (value.source + comment[0]).strip())
 
+
+# Numbers and booleans, as people type them
 
 _BOOLEANS: Final = {"true": True, "yes": True, "false": False, "no": False}
 _WHOLE_NUMBER = lazy_pattern(r"\+?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:[,_'\s][0-9]{3}){1,4})")
@@ -375,57 +420,6 @@ def read_seconds(typed: str) -> float | None:
         return None
     seconds = round(float(f"{whole}{match['fraction'] or ''}") * _SECONDS_IN[match["unit"]], 6)
     return int(seconds) if seconds.is_integer() else seconds
-
-
-# Globs that would be too costly to match, or that cannot mean what their writer meant.
-
-# Matching backtracks over every wildcard.
-MAX_WILDCARDS = 10
-MAX_BRACE_NESTING = 10
-
-_MARKS = lazy_pattern(
-    r"\\.|\*+|\{(?:(?P<first>-?[0-9]+)\.\.(?P<last>-?[0-9]+)|(?P<a>[A-Za-z])\.\.(?P<z>[A-Za-z]))"
-    r"(?:\.\.-?[0-9]+)?\}|[{},]"
-)
-
-
-def glob_problem(glob: str) -> tuple[str, str] | None:
-    """What is wrong with `glob`, and the remedy."""
-    # For the text since the last "{" or ",": how many patterns it expands to, and the most wildcards in one.
-    count, wildcards = 1, 0
-    # For each open brace: the same two figures for the text before it, and for its finished alternatives.
-    braces: list[tuple[int, int, int, int]] = []
-    for mark in _MARKS.finditer(glob):
-        if mark["first"]:
-            short = len(mark[0]) < 40
-            count *= abs(int(mark["last"]) - int(mark["first"])) + 1 if short else MAX_GLOB_EXPANSIONS + 1
-        elif mark["a"]:
-            count *= abs(ord(mark["z"]) - ord(mark["a"])) + 1
-        elif mark[0].startswith("*"):
-            wildcards += 1
-        elif mark[0] == "{":
-            braces.append((count, wildcards, 0, 0))
-            count, wildcards = 1, 0
-        elif mark[0] in (",", "}") and braces:
-            count_before, wildcards_before, total, most = braces.pop()
-            total, most = total + count, max(most, wildcards)
-            if mark[0] == ",":
-                braces.append((count_before, wildcards_before, total, most))
-                count, wildcards = 1, 0
-            else:
-                count, wildcards = count_before * total, wildcards_before + most
-        if count > MAX_GLOB_EXPANSIONS:
-            return (
-                f"its braces expand past the limit of {MAX_GLOB_EXPANSIONS} patterns",
-                'use "*" in their place',
-            )
-        if wildcards > MAX_WILDCARDS:
-            return f"it has more than the limit of {MAX_WILDCARDS} wildcards", "write a simpler glob"
-        if len(braces) > MAX_BRACE_NESTING:
-            return f"its braces nest past the limit of {MAX_BRACE_NESTING} levels", "write a simpler glob"
-    if braces:
-        return 'its "{" is never closed', 'add the "}", or write "\\{" for the character itself'
-    return None
 
 
 # The name of an entry point, which is also its file's name in dist/.

@@ -13,7 +13,7 @@ from mistune.util import unescape
 
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.format.markdown import syntax
-from playbind.format.markdown.nodes import Mark, span
+from playbind.format.markdown.syntax import Mark, span
 
 _TOKEN = lazy_pattern(r"\\[\\`<\[\]!]|`++|<(?=[^\s<])|!?\[|\]")
 _LINK_TAIL = lazy_pattern(rf"\([ \t\n]*+{syntax.DESTINATION}(?:[ \t\n]++{syntax.TITLE})?[ \t\n]*+\)")

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.format.markdown import syntax
-from playbind.format.markdown.blocks import Leaf, read_blocks, read_container
-from playbind.format.markdown.nodes import Mark, PastLimit, SourceBlock, span
-from playbind.format.markdown.syntax import DEFINITION, label_key
+from playbind.format.markdown.outline import Leaf, read_blocks, read_container
+from playbind.format.markdown.syntax import DEFINITION, Mark, PastLimit, SourceBlock, label_key, span
 
 _LEAF_FENCE = lazy_pattern(rf" {{0,3}}+({syntax.FENCE})")
 _ANY_INDENT = r"[ \t>]*+"
@@ -23,7 +22,7 @@ _PARAGRAPH_BREAK = lazy_pattern(rf"\n{syntax.BLANK}|\Z")
 
 
 def read_leaves(text: str, blocks: Sequence[SourceBlock], wanted: re.Pattern[str]) -> Iterator[Leaf]:
-    """The leaves of every block or item in which `wanted` is match, in order.
+    """The leaves of every block or item in which `wanted` matches, in order.
 
     Tables come as a "row" each, and HTML as the "prose", "program", "comment", "code" and "fence" in it.
     """
@@ -173,14 +172,15 @@ def find_marks(text: str, blocks: Sequence[SourceBlock]) -> list[Mark]:
         }
         marks = list(_read(text, blocks, _MARK_OR_REFERENCE, names))
     kept = []
-    allowance = (
-        MAX_FILE_BYTES  # a long definition, written out at each of many uses, must not fill the memory
-    )
+    # A long definition, written out at each of many uses, must not fill the memory.
+    allowance = MAX_FILE_BYTES
     for mark in sorted(marks, key=lambda mark: mark.start):
-        if mark.kind == "comment" or not _ABSOLUTE.match(mark.target):
-            allowance -= len(mark.target) + len(mark.title) if mark.kind == "reference" else 0
-            if allowance >= 0 or mark.kind != "reference":
-                kept.append(mark)
+        if mark.kind != "comment" and _ABSOLUTE.match(mark.target):
+            continue
+        if mark.kind == "reference":
+            allowance -= len(mark.target) + len(mark.title)
+        if mark.kind != "reference" or allowance >= 0:
+            kept.append(mark)
     return _with_neighbours(text, blocks, kept)
 
 

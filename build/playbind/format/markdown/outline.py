@@ -1,13 +1,366 @@
-"""A document's top-level blocks, with each heading's title and its anchor as GitHub makes it."""
+"""A document's top-level blocks and items, with each heading's title and its anchor as GitHub makes it.
+
+It builds no tree. mistune copies a container's text at every level, which loses positions and takes time.
+"""
 
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from playbind.base.lazy_pattern import lazy_pattern
-from playbind.format.markdown.blocks import read_blocks
-from playbind.format.markdown.nodes import SourceBlock
-from playbind.format.markdown.syntax import DEFINITION, label_key
+from playbind.base.vocabulary import MAX_NESTING
+from playbind.format.markdown import syntax
+from playbind.format.markdown.syntax import (
+    BLANK,
+    BLANK_LINES,
+    BLANKS,
+    DEFINITION,
+    LINE,
+    MARKER,
+    SourceBlock,
+    TooDeep,
+    TooManyBlocks,
+    label_key,
+    skip,
+)
+
+_QUOTE = 0  # on the stack of open containers, where an item is the width of its indent
+
+_OPENER = lazy_pattern(
+    rf"(?P<quote>>)|(?P<fence>{syntax.FENCE})|(?P<heading>{syntax.ATX})|(?P<rule>{syntax.RULE})"
+    rf"|(?P<item>{syntax.MARKER})|(?P<html>{syntax.HTML})|(?P<lone_tag>{syntax.LONE_TAG})"
+)
+_NON_SPACE = lazy_pattern(r"[^ ]")
+_UNDERLINE = lazy_pattern(syntax.UNDERLINE)
+_DELIMITER_ROW = lazy_pattern(syntax.DELIMITER_ROW)
+_INTERRUPTING_MARKER = lazy_pattern(syntax.INTERRUPTING_MARKER)
+
+
+@dataclass(slots=True)
+class Leaf:
+    """A block that holds no other, from its first character to the end of its last line."""
+
+    type: str  # "paragraph", "heading", "table", "html", "rule", "code", or "fence" if never closed
+    start: int
+    end: int
+    quoted: bool = False  # its later lines begin with `>` marks that are not its own
+
+
+def read_container(text: str, start: int) -> tuple[int, list[Leaf]]:
+    """Where the quote or item on the line at `start` ends, and the leaves in it."""
+    reader = _Reader(text)
+    position = start
+    while position < len(text) and reader.take_line(position):
+        position = reader.line_end
+    return position, reader.leaves
+
+
+class _Reader:
+    """CommonMark's strategy: match the open containers, open new ones, and give the rest to a leaf."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.stack: list[int] = []
+        self.leaves: list[Leaf] = []
+        self.open: Leaf | None = None
+        self.fence = ""
+        self.html_closer: re.Pattern[str] | None = None
+        self.item_is_empty = False
+        self.last_row = (0, "")  # the open paragraph's last line, which may turn out to head a table
+        self.line = ""  # with tabs expanded, so that an index is a column
+        self.line_start = self.line_end = 0
+
+    def take_line(self, start: int) -> bool:
+        """Read one line; False if it is not part of the container."""
+        self.line_start, self.line_end = start, self.text.index("\n", start) + 1
+        line = self.line = self.text[start : self.line_end].expandtabs(4)
+        matched = column = 0
+        first = self._skip_spaces(0)
+        for width in self.stack:
+            if line[first] == "\n":
+                break
+            if width == _QUOTE:
+                if first - column > 3 or line[first] != ">":
+                    break
+                column = first + (2 if line[first + 1] == " " else 1)
+                first = self._skip_spaces(column)
+            elif first - column >= width:
+                column += width
+            else:
+                break
+            matched += 1
+        if line[first] == "\n":
+            return self._take_blank(matched)
+        if self.open and matched == len(self.stack) and self._continues(self.open, column, first):
+            return True
+        return self._open_blocks(matched, column, first)
+
+    def _take_blank(self, matched: int) -> bool:
+        stack = self.stack
+        # A blank line continues every item up to the next quote, save one that is still empty.
+        kept = stack.index(_QUOTE, matched) if _QUOTE in stack[matched:] else len(stack) - self.item_is_empty
+        if not kept:
+            return False
+        leaf = self.open
+        if leaf and (kept < len(stack) or not (leaf.type in ("fence", "code") or self.html_closer)):
+            self.open = None
+        del stack[kept:]
+        self.item_is_empty = False
+        if not matched:
+            self.line_end = skip(BLANK_LINES, self.text, self.line_end)
+        return True
+
+    def _continues(self, leaf: Leaf, column: int, first: int) -> bool:
+        """Give the line to the open leaf, if that leaf has first claim on it."""
+        line, indented = self.line, first - column > 3
+        if leaf.type == "fence":
+            row = line[first:].rstrip(" \n")
+            if not indented and row.startswith(self.fence) and not row.strip(self.fence[0]):
+                leaf.type, self.open = "code", None
+        elif leaf.type == "html":
+            if self.html_closer and self.html_closer.search(line, first):
+                self.open = None
+        elif leaf.type == "code":
+            if not indented:
+                return False
+        elif leaf.type == "table":
+            if indented or _OPENER.match(line, first):
+                return False
+        elif indented:
+            return False
+        elif _UNDERLINE.match(line, first):
+            self.open = None
+        elif _DELIMITER_ROW.match(line, first) and syntax.heads_table(self.last_row[1], line[first:]):
+            if self.last_row[0] > leaf.start:
+                leaf.end = self.last_row[0]
+                leaf = self.open = Leaf("table", leaf.end, leaf.end, leaf.quoted)
+                self.leaves.append(leaf)
+            leaf.type = "table"
+        else:
+            return False
+        leaf.end = self.line_end
+        return True
+
+    def _open_blocks(self, matched: int, column: int, first: int) -> bool:
+        line, stack = self.line, self.stack
+        opener = _OPENER.match(line, first) if first - column < 4 else None
+        if self.open and self.open.type == "paragraph" and not self._interrupts(opener, matched):
+            self.open.end = self.line_end
+            self.last_row = (self.line_start, line[first:])
+            return True
+        if stack and not matched:
+            return False
+        del stack[matched:]
+        self.open = self.html_closer = None
+        while opener and opener.lastgroup in ("quote", "item"):
+            if len(stack) == MAX_NESTING:
+                raise TooDeep(self._offset(first))
+            after = opener.end()
+            first = self._skip_spaces(after)
+            if opener.lastgroup == "quote":
+                stack.append(_QUOTE)
+                column = min(first, after + 1)
+            else:
+                content = after + 1 if first - after > 4 or line[first] == "\n" else first
+                stack.append(content - column)
+                column = content
+            opener = _OPENER.match(line, first) if first - column < 4 else None
+        self.item_is_empty = line[first] == "\n" and stack[-1] != _QUOTE
+        if line[first] != "\n":
+            self._open_leaf(opener, column, first)
+        return True
+
+    def _interrupts(self, opener: re.Match[str] | None, matched: int) -> bool:
+        if opener is None or opener.lastgroup == "lone_tag":
+            return False
+        if opener.lastgroup == "item" and matched == len(self.stack):
+            return _INTERRUPTING_MARKER.match(self.line, opener.start()) is not None
+        return True
+
+    def _open_leaf(self, opener: re.Match[str] | None, column: int, first: int) -> None:
+        leaf = self.open = Leaf("paragraph", self._offset(first), self.line_end, _QUOTE in self.stack)
+        self.leaves.append(leaf)
+        if first - column > 3:
+            leaf.type = "code"
+        elif opener is None:
+            self.last_row = (self.line_start, self.line[first:])
+        elif opener.lastgroup == "fence":
+            leaf.type, self.fence = "fence", opener[0]
+        elif opener.lastgroup in ("html", "lone_tag"):
+            leaf.type, self.html_closer = "html", syntax.html_closer(self.line, first)
+            if self.html_closer and self.html_closer.search(self.line, first):
+                self.open = None
+        else:
+            leaf.type, self.open = str(opener.lastgroup), None
+
+    def _skip_spaces(self, column: int) -> int:
+        if self.line[column] != " ":
+            return column
+        match = _NON_SPACE.search(self.line, column)
+        return match.start() if match else column
+
+    def _offset(self, column: int) -> int:
+        """Where in the text the character at `column` is."""
+        if len(self.line) == self.line_end - self.line_start:
+            return self.line_start + column
+        offset, reached = self.line_start, 0
+        while reached < column:
+            reached += 4 - reached % 4 if self.text[offset] == "\t" else 1
+            offset += 1
+        return offset
+
+
+# With their items. Each costs about a kilobyte in a build and in every reader, however short it is.
+MAX_BLOCKS = 100_000
+
+_INDENT = r"(?: {4}| {0,3}\t)"
+
+_FILLED_LINES = lazy_pattern(rf"(?>(?!{BLANK}){LINE})*+")
+_UNDER_PARAGRAPH = lazy_pattern(rf" {{0,3}}+(?:(?P<underline>{syntax.UNDERLINE})|{syntax.DELIMITER_ROW})")
+_NEXT_ITEM = lazy_pattern(
+    rf"{BLANKS}(?P<item> {{0,3}}+(?!{syntax.RULE})(?P<marker>{MARKER})(?P<gap> {{1,4}}+(?![\t\n ]))?)"
+)
+# A tab can stand for two levels, so a line with a shorter run of these cannot be past the limit.
+_MAYBE_TOO_DEEP = rf"[-+*>0-9.) \t]{{{MAX_NESTING // 2}}}"
+
+
+class _Grammar(NamedTuple):
+    start: re.Pattern[str]  # its last group names the block that starts here; with no match, a paragraph does
+    paragraph_lines: re.Pattern[str]
+    table_rows: re.Pattern[str]
+    interruption: str
+
+
+@cache
+def _grammar(has_html: bool) -> _Grammar:
+    """The names of HTML's tags are most of the time that compiling takes, and many texts need none."""
+    html, lone_tag = (syntax.HTML, syntax.LONE_TAG) if has_html else ("(?!)", "(?!)")
+    # What ends a paragraph wherever it stands. List markers are left out: only some of them do.
+    interruption = rf"(?:{syntax.FENCE}|{syntax.ATX}|>|{syntax.RULE}|{html})"
+    # The look-ahead turns away most lines of prose at their first character.
+    paragraph_end = (
+        rf"{BLANK}| {{0,3}}+(?=[-`~#>*_<+=|:01])"
+        rf"(?:{interruption}|{syntax.INTERRUPTING_MARKER}|{syntax.UNDERLINE}|{syntax.DELIMITER_ROW})"
+    )
+    starts = {
+        "heading": rf"(?P<hashes>{syntax.ATX})(?P<title>[^\n]*+)\n{BLANKS}",
+        "rule": syntax.RULE,
+        "list": MARKER,
+        "fenced": rf"(?P<fence>{syntax.FENCE})[ \t]*+(?P<language>[^ \t\n]*+){LINE}",
+        "quote": ">",
+        "html": rf"(?={html}|{lone_tag})",
+    }
+    marked = "|".join(f"(?P<{name}>{pattern})" for name, pattern in starts.items())
+    return _Grammar(
+        lazy_pattern(rf" {{0,3}}+(?:{marked})|(?P<code>(?>{_INDENT}{LINE}{BLANKS})++)"),
+        lazy_pattern(rf"{LINE}(?>(?!{paragraph_end}){LINE})*+"),
+        lazy_pattern(rf"(?>(?!{BLANK}|{_INDENT}| {{0,3}}+(?:{interruption}|{MARKER})){LINE})*+"),
+        interruption,
+    )
+
+
+def read_blocks(text: str, start: int) -> Iterator[SourceBlock]:
+    """The blocks from `start` on, read as they are asked for. Titles are still Markdown, with no slug."""
+    if text and not text.endswith("\n"):  # every pattern needs its line's end in order to move on
+        for block in read_blocks(f"{text}\n", start):
+            yield block._replace(end=min(block.end, len(text)))
+        return
+    grammar, allowed = _grammar("<" in text), MAX_BLOCKS
+    at = skip(BLANK_LINES, text, start)
+    while at < len(text):
+        match = grammar.start.match(text, at)
+        for block in (_marked(text, at, match, grammar),) if match else _paragraph(text, at, grammar):
+            allowed -= 1 + len(block.items)
+            if allowed < 0:
+                raise TooManyBlocks(block.items[allowed] if -allowed <= len(block.items) else block.start)
+            yield block
+            at = block.end
+
+
+def _marked(text: str, start: int, match: re.Match[str], grammar: _Grammar) -> SourceBlock:
+    """A block that its first characters give away."""
+    type, end = match.lastgroup, match.end()
+    if type == "heading":
+        title = match["title"].rstrip(" \t")
+        if title.endswith("#") and title.rstrip("#").endswith((" ", "\t")):
+            title = title.rstrip("#")
+        return SourceBlock("heading", start, end, len(match["hashes"]), title.strip(" \t"))
+    if type == "list":
+        return _list(text, start, text[end - 1], grammar)
+    if type == "fenced":
+        closer = syntax.fence_closer(match["fence"][0], len(match["fence"])).search(text, end - 1)
+        end = skip(BLANK_LINES, text, closer.end()) if closer else len(text)
+        return SourceBlock("code", start, end, language=syntax.resolve_escapes(match["language"]))
+    if type == "quote":
+        end = read_container(text, start)[0]
+    elif type == "html":
+        end = _html_end(text, start, end)
+    return SourceBlock(str(type), start, skip(BLANK_LINES, text, end))
+
+
+def _html_end(text: str, start: int, tag: int) -> int:
+    closer = syntax.html_closer(text, tag)
+    if closer is None:
+        return skip(_FILLED_LINES, text, start)
+    match = closer.search(text, tag)
+    return text.index("\n", match.end()) + 1 if match else len(text)
+
+
+def _list(text: str, start: int, bullet: str, grammar: _Grammar) -> SourceBlock:
+    starts: list[int] = []
+    end = start
+    item = _NEXT_ITEM.match(text, end)
+    while item and item["marker"][-1] == bullet and len(starts) < MAX_BLOCKS:
+        first, content = item.span("item")
+        starts.append(first)
+        # Indentation alone settles most items. The rest have a lazy line, a tab or deep nesting.
+        settled = item["gap"] and _item_lines(content - first, grammar.interruption).match(text, first)
+        end = settled.end() if settled else read_container(text, first)[0]
+        item = _NEXT_ITEM.match(text, end)
+    return SourceBlock("list", start, skip(BLANK_LINES, text, end), items=tuple(starts))
+
+
+def _paragraph(text: str, start: int, grammar: _Grammar) -> Iterator[SourceBlock]:
+    """A paragraph, the definitions that open it, and what its next line may reveal: a heading or a table."""
+    end, table = skip(grammar.paragraph_lines, text, start), None
+    under = _UNDER_PARAGRAPH.match(text, end)
+    while under and not under["underline"]:
+        header = max(text.rfind("\n", start, end - 1) + 1, start)
+        if syntax.heads_table(text[header:end], under[0]):
+            end, table = header, skip(grammar.table_rows, text, under.end())
+            break
+        end = skip(grammar.paragraph_lines, text, end)
+        under = _UNDER_PARAGRAPH.match(text, end)
+    while text.find("]:", start, end) >= 0:
+        definition = DEFINITION.match(text, start, end)
+        if not definition:
+            break
+        block = SourceBlock("definition", start, skip(BLANK_LINES, text, definition.end()))
+        yield block
+        start = block.end
+    if start < end and under and not table:
+        level = 1 if "=" in under[0] else 2
+        title = text[start:end].strip()
+        yield SourceBlock("heading", start, skip(BLANK_LINES, text, under.end()), level, title)
+    elif start < end:
+        yield SourceBlock("paragraph", start, skip(BLANK_LINES, text, end))
+    if table:
+        yield SourceBlock("table", end, skip(BLANK_LINES, text, table))
+
+
+@cache
+def _item_lines(width: int, interruption: str) -> re.Pattern[str]:
+    """An item whose text starts at column `width`, if the line after it plainly is no part of it."""
+    indent = rf"(?: {{{width}}}| {{0,3}}\t)" if width <= 4 else rf" {{{width}}}"
+    line = rf"(?!{_MAYBE_TOO_DEEP}){LINE}"
+    ended = rf"(?!{BLANKS}(?:{indent}| *+\t))(?={BLANK}| {{0,3}}+(?:{MARKER}|{interruption})|\Z)"
+    return re.compile(rf"{line}(?>{BLANKS}(?={indent}){line})*+{ended}")
+
+
+# Titles and anchors
 
 _ASCII_DROPPED = bytes(byte for byte in range(128) if not (chr(byte).isalnum() or chr(byte) in "_ -"))
 _MAYBE_DROPPED = lazy_pattern(r"[^a-z0-9_ -]")

@@ -8,8 +8,7 @@ from typing import Final, NamedTuple
 from urllib.parse import quote, unquote
 
 from playbind.base.lazy_pattern import lazy_pattern
-from playbind.format.markdown.nodes import Mark
-from playbind.format.markdown.syntax import BLANK_LINES, skip
+from playbind.format.markdown.syntax import BLANK_LINES, Mark, skip
 
 _SPACES = lazy_pattern(r"[ \t]*+")
 _MARKER = r"(?:[-+*]|[0-9]{1,9}[.)])[ \t]"

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from playbind.base.fingerprint import digest
+from playbind.format.bundle import INPUT, reachable
 from playbind.format.condition import BadCondition, holds
-from playbind.format.models import INPUT, Step, WorkflowBundle, reachable
+from playbind.format.models import Step, WorkflowBundle
 from playbind.run.workflows.answers import brief
 
 LONGEST_PAUSE = 60
