@@ -78,4 +78,4 @@ def test_a_broken_step_is_an_error_and_not_a_missing_arrow(project):
     result = project.run("graph")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "sned" in result.stderr
-    assert project.run("graph", "go").exit_code == 0
+    assert project.run("graph", "go").exit_code == 1
