@@ -12,7 +12,8 @@ from typing import Annotated, Any, TypedDict
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.deliver.playbook import Playbook
-from playbind.format.models import INPUT, Step, WorkflowBundle
+from playbind.format.bundle import INPUT
+from playbind.format.models import Step, WorkflowBundle
 from playbind.run.llm.api import AttemptFailed
 from playbind.run.workflows import agenda
 from playbind.run.workflows.agenda import Run, is_on_every_path, reached
