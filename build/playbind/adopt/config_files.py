@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ from typing import Any
 from playbind.base.diagnostics import Place, PlaybindError
 from playbind.base.files import Edits, Files, read_regular, real_path
 from playbind.base.paths import text_of
+from playbind.base.settings import Settings
 from playbind.base.settings_file import key_lines
 from playbind.tools.events import Json
 from playbind.tools.settings import Config, WrongShape, setting
@@ -87,6 +88,21 @@ def edit_settings(files: Files, file: str, change: Callable[[Json], None]) -> Ed
     text = text_of(data, file).replace("\n", "\r\n" if b"\r\n" in data else "\n")
     edited = updated_config(Config(file, "toml", lambda *_: None, change_ours), text, change_ours)
     return Edits({path: edited.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")})
+
+
+def add_to_setting(files: Files, settings: Settings, name: str, new: Sequence[str]) -> Edits:
+    """For one of playbind's settings that is a list."""
+
+    def add(table: Json) -> None:
+        key = as_spelt(name, table)
+        table[key] = [*(table[key] if isinstance(table.get(key), list) else getattr(settings, name)), *new]
+
+    return edit_settings(files, settings.file, add) if new else Edits()
+
+
+def as_spelt(key: str, table: Json) -> str:
+    """The keys of playbind's settings may be in any case."""
+    return next((typed for typed in table if typed.lower() == key), key)
 
 
 def _dump_toml(text: str, wanted: Json) -> str:

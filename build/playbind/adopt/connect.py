@@ -1,5 +1,6 @@
-"""`connect` and `disconnect`: put playbind into agent tools' settings, and take it out again."""
+"""`connect` and `disconnect`: put playbind into a project's or a user's tool settings, and take it out."""
 
+import json
 import re
 import shlex
 import sys
@@ -7,19 +8,23 @@ import sysconfig
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 from urllib.parse import urlsplit
 
-from playbind.adopt.config_files import edit_settings, load_config, updated_config
+from playbind.adopt.config_files import add_to_setting, load_config, updated_config
 from playbind.adopt.export.run import apply_edits, export
 from playbind.adopt.export.sharing import has_shared_files
 from playbind.adopt.new_project import set_up
 from playbind.adopt.tool_files import entry_at, keeping_link_targets, read_shared, tool_named
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.files import Disk, Edits, Files
-from playbind.base.machine import is_loopback
+from playbind.base.fingerprint import digest
+from playbind.base.machine import find_program, is_loopback
 from playbind.base.overlay import Overlay
-from playbind.base.paths import read_text
+from playbind.base.paths import locate_work_tree, read_text, state_home
+from playbind.base.publish import publish
 from playbind.base.settings import Settings
+from playbind.base.state import write_private
 from playbind.base.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
@@ -28,7 +33,7 @@ from playbind.tools.adapter import Tool
 from playbind.tools.blocks import CONNECT_TEXT
 from playbind.tools.events import Json
 from playbind.tools.hook_settings import installed_flags
-from playbind.tools.settings import ENFORCE, Config, Connection
+from playbind.tools.settings import ENFORCE, USER, Config, Connection
 
 # A lock file that lists playbind, and the command that finds its environment on any machine.
 _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.lock": ("pdm", "run")}
@@ -37,7 +42,7 @@ _RUNNERS = {"uv.lock": ("uv", "run"), "poetry.lock": ("poetry", "run"), "pdm.loc
 def find_server(
     root: Path, command: str | None = None, url: str | None = None, token: bool = True
 ) -> Connection:
-    words = _team_command(root) if command is None else split_command(command)
+    words = _team_command(root) if command is None else _split_command(command)
     if url is not None:
         url = _checked_url(url, token)
     return Connection(words, url, token, chosen=command is not None)
@@ -46,18 +51,16 @@ def find_server(
 def _team_command(root: Path) -> tuple[str, ...]:
     """How a teammate would run this playbind. Never an absolute path, which holds on one machine only."""
     for lock, runner in _RUNNERS.items():
-        try:
+        with suppress(PlaybindError):
             if '\nname = "playbind"\n' in read_text(root, lock):
                 return (*runner, "playbind")
-        except PlaybindError:
-            continue
     scripts = Path(sysconfig.get_path("scripts")).resolve()
     if sys.prefix != sys.base_prefix and scripts.is_relative_to(root):
         return (f"./{scripts.relative_to(root).as_posix()}/playbind",)
     return ("playbind",)
 
 
-def split_command(command: str) -> tuple[str, ...]:
+def _split_command(command: str) -> tuple[str, ...]:
     try:
         # A backslash is part of a Windows path, never an escape.
         words = shlex.split(command.replace("\\", "\\\\") if "'" not in command else command)
@@ -106,19 +109,20 @@ def connect(
     if is_served_only:
         edits = Edits()
     else:
-        edits |= _listed_in_exports(Overlay(disk, edits), settings, tools)
+        listed = {tool_named(name, settings.place("exports")).name for name in settings.exports}
+        new = [tool.name for tool in tools if tool.name not in listed]
+        edits |= add_to_setting(Overlay(disk, edits), settings, "exports", new)
     for tool in tools:
         flags = server.hook_flags
         if flags is None and (has_content or not server.url):
-            flags = tuple(dict.fromkeys((ENFORCE, *hook_flags(disk, tool.name, tool.configs[-1]))))
+            flags = tuple(dict.fromkeys((ENFORCE, *hook_flags(disk, tool))))
         for config in tool.configs:
             edits |= config_edit(Overlay(disk, edits), config, server._replace(hook_flags=flags))
         if is_served_only:
             files = Overlay(disk, edits)
             path = _file_for_our_lines(files, tool)
-            edits |= _edit(
-                path, str(entry_at(files, path, tool.entry_head).with_part("connect", CONNECT_TEXT))
-            )
+            entry = entry_at(files, path, tool.entry_head).with_part("connect", CONNECT_TEXT)
+            edits |= _edit(path, str(entry))
     if has_content:
         return export(settings, [tool.name for tool in tools], dry_run=dry_run, first=edits)
     return apply_edits(disk, edits, Report(), dry_run=dry_run)
@@ -126,9 +130,8 @@ def connect(
 
 def disconnect(settings: Settings, tools: Sequence[Tool], *, dry_run: bool = False) -> Report:
     disk = Disk(settings.root)
-    return apply_edits(
-        disk, keeping_link_targets(disk, disconnecting(disk, tools)), Report(), dry_run=dry_run
-    )
+    edits = keeping_link_targets(disk, disconnecting(disk, tools))
+    return apply_edits(disk, edits, Report(), dry_run=dry_run)
 
 
 def disconnecting(project: Files, tools: Sequence[Tool]) -> Edits:
@@ -142,17 +145,6 @@ def disconnecting(project: Files, tools: Sequence[Tool]) -> Edits:
     return edits
 
 
-def _listed_in_exports(files: Files, settings: Settings, tools: Sequence[Tool]) -> Edits:
-    listed = {tool_named(name, settings.place("exports")).name for name in settings.exports}
-    new = [tool.name for tool in tools if tool.name not in listed]
-
-    def add(table: Json) -> None:
-        key = next((key for key in table if key.lower() == "exports"), "exports")
-        table[key] = [*settings.exports, *new]
-
-    return edit_settings(files, settings.file, add) if new else Edits()
-
-
 def config_data(files: Files, config: Config) -> Json:
     """A file that is missing or broken sets nothing."""
     with suppress(PlaybindError, ValueError, RecursionError):
@@ -162,14 +154,14 @@ def config_data(files: Files, config: Config) -> Json:
     return {}
 
 
-def hook_flags(files: Files, name: str, config: Config) -> tuple[str, ...]:
-    """Those of our hooks for the tool of this name. Empty if it has none."""
-    return installed_flags(config_data(files, config), name) or ()
+def hook_flags(files: Files, tool: Tool) -> tuple[str, ...]:
+    """Those of our hooks in the project's settings. Empty if there are none."""
+    return installed_flags(config_data(files, tool.configs[-1]), tool.name) or ()
 
 
 def is_connected(files: Files, tool: Tool) -> bool:
     """Whether the project's settings give the tool our hooks or our server."""
-    return bool(hook_flags(files, tool.name, tool.configs[-1]) or server_entry(files, tool))
+    return bool(hook_flags(files, tool) or server_entry(files, tool))
 
 
 def server_entry(files: Files, tool: Tool) -> Json:
@@ -180,11 +172,11 @@ def server_entry(files: Files, tool: Tool) -> Json:
 def config_edit(files: Files, config: Config, server: Connection | None) -> Edits:
     """With no server, ours is taken out."""
     path, text = read_shared(files, config.path)
-    changed = with_connection(config, text or "", server)
+    changed = _with_connection(config, text or "", server)
     return Edits() if changed == (text or "") else _edit(path, changed)
 
 
-def with_connection(config: Config, text: str, server: Connection | None) -> str:
+def _with_connection(config: Config, text: str, server: Connection | None) -> str:
     if server is None:
         return updated_config(config, text, config.remove)
     return updated_config(config, text, lambda data: config.add(data, server))
@@ -209,3 +201,76 @@ def _without_our_lines(files: Files, tool: Tool) -> Edits:
 
 def _edit(path: str, text: str) -> Edits:
     return Edits({path: text.encode()}) if text else Edits(removed=(path,))
+
+
+def user_connection(command: str | None) -> Connection:
+    """These hooks run in strangers' checkouts too, so nothing there may decide which program they start."""
+    script = find_program("./playbind", Path(sysconfig.get_path("scripts")))
+    # With -P, Python does not look for the module in the current folder.
+    words: tuple[str, ...] = (Path(sys.executable).as_posix(), "-P", "-m", "playbind")
+    if command is not None:
+        words = _split_command(command)
+    elif script:
+        words = (Path(script).as_posix(),)
+    program, work_tree = Path(words[0]), locate_work_tree(Path.cwd().resolve())
+    in_checkout = work_tree and work_tree[0] != Path.home().resolve() and program.is_relative_to(work_tree[0])
+    if in_checkout or not program.is_absolute():
+        message = f"your hooks would run {words[0]} in every repository, and a repository could replace it"
+        remedy = "install playbind outside it, as with `uv tool install`; --command needs an absolute path"
+        raise PlaybindError("bad-command", message, remedy)
+    return Connection(words, chosen=True, hook_flags=(ENFORCE, USER))
+
+
+def user_data(tool: Tool, config: Config) -> Json:
+    file = _user_file(tool, config)
+    return config_data(Disk(file.parent), config._replace(path=file.name))
+
+
+def set_user_hooks(tools: Sequence[Tool], connection: Connection | None, *, dry_run: bool = False) -> Report:
+    """With no connection, they are taken out. Every edit is planned before any is made."""
+    texts, removed, records = {}, [], {}
+    for tool in tools:
+        file = _user_file(tool, tool.user_config)
+        config = tool.user_config._replace(path=file.as_posix())
+        old = read_shared(Disk(file.parent), file.name)[1]
+        new = theirs = _without_user_hooks(config, old)
+        if connection:
+            new = _with_connection(config, old or "", connection)
+            record = _record(config, new)
+            if record and _without_user_hooks(config, new) != theirs:
+                records[record] = json.dumps(theirs)
+        if new is None and old is not None:
+            removed.append(file)
+        elif new is not None and new != old:
+            texts[file] = new
+    if not dry_run:
+        for record, text in records.items():
+            write_private(record, text.encode())
+        for file, text in texts.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            publish(file.parent, Edits({file.name: text.encode()}))
+        for file in removed:
+            file.unlink()
+    return Report(written=tuple(map(Path.as_posix, texts)), removed=tuple(map(Path.as_posix, removed)))
+
+
+def _user_file(tool: Tool, config: Config) -> Path:
+    """Where it really is. Many people link their settings into a repository of their own."""
+    return Path(tool.user_folder(), config.path).resolve()
+
+
+def _without_user_hooks(config: Config, text: str | None) -> str | None:
+    """Taking our entries out also takes an empty table or file that held them, so that is recorded."""
+    rest = _with_connection(config, text or "", None)
+    if not text or rest == text:
+        return text
+    record = _record(config, text)
+    if record and record.is_file():
+        return cast(str | None, json.loads(record.read_bytes()))
+    return rest or None
+
+
+def _record(config: Config, text: str) -> Path | None:
+    """It is named after the settings that we wrote, so it counts only until the user changes them."""
+    home = state_home(Path(config.path))
+    return home and home / "user-settings" / digest(f"{config.path}\n{text}".encode())

@@ -19,6 +19,7 @@ from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.tools import all_tools
 from playbind.tools.adapter import SKILL_FILE, Source, Tool
 from playbind.tools.blocks import read_entry
+from playbind.tools.settings import setting
 from playbind.tools.syntax import generated_name
 
 _NEVER = (STATE_FOLDER, *INSTALLED_FOLDERS)
@@ -121,9 +122,8 @@ def reach(files: Files, path: str) -> Reached:
         return Reached(path, real, ())
     recording = Recording(files)
     follow_links(recording, path)
-    return Reached(
-        path, real, tuple(sorted(link for method, link in recording.calls if method == "link_target"))
-    )
+    links = sorted(link for method, link in recording.calls if method == "link_target")
+    return Reached(path, real, tuple(links))
 
 
 def files_below(files: Files, folder: str) -> Iterator[Reached]:
@@ -138,9 +138,8 @@ def files_below(files: Files, folder: str) -> Iterator[Reached]:
         for name, kind in sorted(_listing(files, parent.real or "").items(), reverse=True):
             path, real = posixpath.join(parent.path, name), posixpath.join(parent.real or "", name)
             child = reach(files, path) if kind == "link" else Reached(path, real, parent.links)
-            is_loop = kind == "link" and (
-                real in followed or real.startswith(posixpath.join(child.real or real, ""))
-            )
+            leads_up = real.startswith(posixpath.join(child.real or real, ""))
+            is_loop = kind == "link" and (real in followed or leads_up)
             followed.add(real)
             if not (is_loop or child.real == "" or name in _NEVER or is_git_folder(name)):
                 children.append(child)
@@ -209,10 +208,9 @@ def _holds(files: Files, outer: Reached, inner: Reached, source: Source) -> bool
 
 def _unless_excluded(tool: Tool, source: Source, file: Reached) -> Source:
     # The globs are matched against absolute paths, so only those that start with ** hold for a whole team.
-    is_excluded = source.loading == "always" and any(
-        fnmatchcase(f"/{file.path}", glob) for glob in tool.excluded
-    )
-    if is_excluded or (source.is_skill and file.path.split("/")[-2] in tool.disabled_skills):
+    is_excluded = any(fnmatchcase(f"/{file.path}", glob) for glob in tool.excluded)
+    is_disabled = source.is_skill and file.path.split("/")[-2] in tool.disabled_skills
+    if is_disabled or (is_excluded and source.loading == "always"):
         return source._replace(unread=f"{tool.settings_file} excludes it")
     return source
 
@@ -242,14 +240,9 @@ def unknown_files(
     readers: dict[str, dict[str, None]] = {}
     for place in instruction_files(files, project_folders(files, ignored, own), ignored):
         real = place.file.real
-        if (
-            real
-            and place.is_read
-            and real not in imported
-            and real not in ignored
-            and not shipped_by(files, place)
-            and not locked_by(files, place)
-        ):
+        if not real or not place.is_read or real in imported or real in ignored:
+            continue
+        if not other_owner(files, place):
             readers.setdefault(real, {})[place.tool.name] = None
     return {
         path: list(tools)
@@ -293,10 +286,14 @@ def has_own_text(files: Files, path: str) -> bool:
     return files.kind(path) == "file"
 
 
-def locked_by(files: Files, placed: Placed) -> str | None:
-    """The lock of the program that installed this skill, and will replace it at its next update."""
-    if not placed.source.is_skill:
-        return None
+def other_owner(files: Files, placed: Placed) -> str:
+    """Why a skill is not the team's to change. Empty if it is."""
+    if not (placed.source.is_skill and placed.file.real):
+        return ""
+    file = PurePosixPath(placed.file.real)
+    for folder in file.parents[1:]:  # a skill's own folder may hold Python or a manifest too
+        if _ships(files, folder, file.relative_to(folder).parts[0]):
+            return f"the package in {folder}/ ships this skill to its own users"
     folders = placed.file.path.removeprefix(posixpath.join(placed.scope, placed.source.folder)).split("/")
     for name in _SKILL_LOCKS:
         lock = posixpath.join(placed.scope, name)
@@ -306,19 +303,8 @@ def locked_by(files: Files, placed: Placed) -> str | None:
         skills = (data or {}).get("skills")
         # A lock that cannot be read, as during a merge conflict, may hold any skill.
         if data is None or (isinstance(skills, dict) and not skills.keys().isdisjoint(folders)):
-            return lock
-    return None
-
-
-def shipped_by(files: Files, placed: Placed) -> str | None:
-    """The folder of the package that ships this skill, which is "." for the root."""
-    if not (placed.source.is_skill and placed.file.real):
-        return None
-    file = PurePosixPath(placed.file.real)
-    for folder in file.parents[1:]:  # a skill's own folder may hold Python or a manifest too
-        if _ships(files, folder, file.relative_to(folder).parts[0]):
-            return str(folder)
-    return None
+            return f"another program may update this skill, according to {lock}"
+    return ""
 
 
 def _ships(files: Files, folder: PurePosixPath, top: str) -> bool:
@@ -329,9 +315,7 @@ def _ships(files: Files, folder: PurePosixPath, top: str) -> bool:
     if folder.parts and files.kind(str(folder / "__init__.py")):
         return True
     for name, keys in _MANIFESTS.items():
-        listed: object = read_settings_file(files, str(folder / name))
-        for key in keys:
-            listed = listed.get(key) if isinstance(listed, dict) else None
+        listed = setting(read_settings_file(files, str(folder / name)), *keys)
         entries = map(str, listed) if isinstance(listed, list) else ()
         if any(posixpath.normpath(entry).strip("/").partition("/")[0] == top for entry in entries):
             return True

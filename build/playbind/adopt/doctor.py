@@ -10,17 +10,18 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, TextIO
 
-from playbind.adopt.connect import config_data, hook_flags, is_connected, server_entry
+from playbind.adopt.connect import config_data, hook_flags, is_connected, server_entry, user_data
 from playbind.adopt.discovery import instruction_files, project_folders
 from playbind.adopt.export.catalog import Catalog, is_for, moment_line
 from playbind.adopt.importer.loads import Load, loads, losses
 from playbind.adopt.tool_files import tool_named
-from playbind.adopt.user_hooks import user_data
 from playbind.base.diagnostics import Diagnostic, Place, error, warning
 from playbind.base.files import Disk, with_folders
 from playbind.base.machine import find_program
 from playbind.base.repository import Ignored
 from playbind.base.settings import Settings
+from playbind.base.text import some_of
+from playbind.deliver.select import Passage
 from playbind.deliver.text import body
 from playbind.tools import all_tools
 from playbind.tools.adapter import Tool
@@ -29,8 +30,6 @@ from playbind.tools.hook_settings import installed_flags
 from playbind.tools.settings import Connection, server_command
 
 WAIT_SECONDS = 30
-_NOWHERE = Place("")
-_MOST_NAMED = 3
 
 
 @dataclass
@@ -43,13 +42,17 @@ class Health:
     rules_not_in_files: list[str] = field(default_factory=list)  # by source
     gaps: list[Diagnostic] = field(default_factory=list)  # an error for whatever the tool would miss
 
+    def warn(self, code: str, message: str, remedy: str) -> None:
+        self.gaps.append(warning(code, Place(""), message, remedy))
+
 
 class Doctor:
-    def __init__(
-        self, settings: Settings, folder: str, read: Callable[[str], bytes] | None, server: Connection
-    ) -> None:
-        """`folder` counts from the root. `read` gives the bundles, if there is a playbook."""
-        self._settings, self._folder, self._server = settings, folder, server
+    def __init__(self, settings: Settings, read: Callable[[str], bytes] | None, server: Connection) -> None:
+        """`read` gives the bundles, if there is a playbook."""
+        self._settings, self._server, self._folder = settings, server, ""
+        here = Path.cwd().resolve()
+        if here.is_relative_to(settings.root):
+            self._folder = "/".join(here.relative_to(settings.root).parts)
         self._disk, self._ignored = Disk(settings.root), Ignored(settings.root)
         self._catalog = Catalog(read) if read else None
         self._failure = cache(lambda command: server_failure(command, settings.root))
@@ -73,7 +76,7 @@ class Doctor:
         if self._catalog and health.connected:
             health.rules_not_in_files = _missing_rules(self._catalog, tool, rules)
             if health.hooks in ("none", "off"):
-                health.gaps += _missed_without_hooks(self._catalog, health)
+                _add_misses(self._catalog, health)
         return health
 
     def _as_seen_here(self, tool: Tool, load: Load) -> Load:
@@ -85,13 +88,11 @@ class Doctor:
     def _examine_server(self, tool: Tool, health: Health, start_server: bool) -> None:
         if not is_connected(self._disk, tool):
             return
-        ignored = self._ignored.among(
-            [config.path for config in tool.configs if self._disk.kind(config.path)]
-        )
+        ignored = self._ignored.among([file.path for file in tool.configs if self._disk.kind(file.path)])
         if ignored:
-            message = f"git ignores {named(sorted(ignored))}, so only this checkout connects {tool.name}"
+            message = f"git ignores {some_of(sorted(ignored))}, so only this checkout connects {tool.name}"
             remedy = f"use `git add --force`, or have everyone run `playbind connect {tool.name}`"
-            health.gaps.append(warning("ignored-by-git", _NOWHERE, message, remedy))
+            health.warn("ignored-by-git", message, remedy)
         entry = server_entry(self._disk, tool)
         if not entry:
             return
@@ -103,109 +104,85 @@ class Doctor:
         if command not in [_command_in(_new_entry(tool, server), self._disk.root) for server in ours]:
             # It may have come with a stranger's checkout.
             message = f"{tool.configs[0].path} has a server command of its own, which was kept and not tried"
-            health.gaps.append(warning("server-not-tried", _NOWHERE, message, "name it with --command"))
+            health.warn("server-not-tried", message, "name it with --command")
             return
         failure = self._failure(command)
-        health.server = "failed" if failure else "answered"
+        health.server = "answered"
         if failure:
-            remedy = (
-                f"run `{shlex.join([*self._server.command, 'serve'])}` to see why, or give another --command"
-            )
-            health.gaps.append(
-                warning("server-failed", _NOWHERE, f"the server does not work: {failure}", remedy)
-            )
+            health.server = "failed"
+            remedy = f"run `{shlex.join(self._server.command)} serve` to see why, or give another --command"
+            health.warn("server-failed", f"the server does not work: {failure}", remedy)
 
     def _examine_hooks(self, tool: Tool, health: Health) -> None:
         if installed_flags(user_data(tool, tool.user_config), tool.name):
             health.hooks = "user"
-        elif hook_flags(self._disk, tool.name, tool.configs[-1]):
+        elif hook_flags(self._disk, tool):
             health.hooks = "project"
         else:
             return
-        obstacles = list(self._switched_off(tool))
-        if health.hooks == "project":
-            obstacles += self._project_obstacles(tool, health)
-        if obstacles:
+        for code, message, remedy in self._obstacles(tool, is_in_project=health.hooks == "project"):
             health.hooks = "off"
-            health.gaps += obstacles
+            health.warn(code, message, remedy)
 
-    def _switched_off(self, tool: Tool) -> Iterator[Diagnostic]:
+    def _obstacles(self, tool: Tool, *, is_in_project: bool) -> Iterator[tuple[str, str, str]]:
+        """Why installed hooks will not run."""
+        home = Path(tool.user_folder())
         switches = [(switch, Path(), config_data(self._disk, switch.config)) for switch in tool.hook_switches]
-        switches += [
-            (switch, Path(tool.user_folder()), user_data(tool, switch.config))
-            for switch in tool.user_switches
-        ]
+        switches += [(switch, home, user_data(tool, switch.config)) for switch in tool.user_switches]
         for switch, folder, data in switches:
             if switch.is_off(data):
                 key, path = ".".join(switch.keys), (folder / switch.config.path).as_posix()
-                yield warning(
-                    "hooks-off", _NOWHERE, f"{key} in {path} turns {tool.name}'s hooks off", f"remove {key}"
-                )
-
-    def _project_obstacles(self, tool: Tool, health: Health) -> Iterator[Diagnostic]:
+                yield "hooks-off", f"{key} in {path} turns {tool.name}'s hooks off", f"remove {key}"
+        if not is_in_project:
+            return
         if self._folder and not tool.works_in_subfolder:
             message = f"{tool.name} does not run the project's hooks when it starts in {self._folder}/"
             remedy = f"start it in the project root, or run `playbind connect {tool.name} --user`"
-            yield warning("hooks-off", _NOWHERE, message, remedy)
+            yield "hooks-off", message, remedy
         entry = server_entry(self._disk, tool)
         # The hooks start playbind as the server does.
         command = _command_in(entry, self._disk.root) if "command" in entry else self._server.command
         if not find_program(command[0], self._disk.root):
             message = f"the agent tool will run `{command[0]}`, which is not on the PATH"
             remedy = 'install it there, or say how to run playbind, as in --command "uv run playbind"'
-            yield warning("command-not-found", _NOWHERE, message, remedy)
+            yield "command-not-found", message, remedy
 
 
 def _missing_rules(catalog: Catalog, tool: Tool, loaded: Sequence[Load]) -> list[str]:
-    wanted = [
-        Load(passage.source, {passage.source: "".join(body(passage))})
-        for passage in catalog.prefix(tool.name)
-    ]
-    for id, globs in catalog.scoped(tool.name).items():
-        for passage in catalog.rule(id, tool.name):
-            wanted.append(Load(passage.source, {passage.source: "".join(body(passage))}, globs=globs))
-    for document in catalog.by_moment(tool.name):
+    def as_load(passage: Passage, globs: tuple[str, ...] = ()) -> Load:
+        return Load(passage.source, {passage.source: "".join(body(passage))}, globs=globs)
+
+    view = catalog.view(tool.name)
+    wanted = list(map(as_load, view.prefix))
+    for id, globs in view.scoped.items():
+        wanted += [as_load(passage, globs) for passage in catalog.rule(id, tool.name)]
+    for document in view.by_moment:
         line = moment_line(document.source, document.send_when, document.applies_to)
         wanted.append(Load(document.source, {document.source: line}))
+    loaded = [replace(load, is_borrowed=False) for load in loaded]
     missing = []
     for rule in wanted:
         # An exported file names its sources. To compare every rule with every file would take minutes.
-        holders = [
-            load
-            for load in loaded
-            if load.is_original or any(rule.path in text for text in load.texts.values())
-        ]
-        if any(losses([rule], [replace(load, is_borrowed=False) for load in holders], {})):
+        holders = [load for load in loaded if load.is_original or rule.path in "".join(load.texts.values())]
+        if any(losses([rule], holders, {})):
             missing.append(rule.path)
     return list(dict.fromkeys(missing))
 
 
-def _missed_without_hooks(catalog: Catalog, health: Health) -> Iterator[Diagnostic]:
+def _add_misses(catalog: Catalog, health: Health) -> None:
+    """What a tool lacks whose hooks do not run."""
     remedy = f"run `playbind connect {health.tool}`"
     if health.hooks == "off":
         remedy = "see the warning on why its hooks do not run"
     if health.rules_not_in_files:
-        message = f"the files that {health.tool} loads here lack {named(health.rules_not_in_files)}"
+        message = f"the files that {health.tool} loads here lack {some_of(health.rules_not_in_files)}"
         help = f"if the export is stale, run `playbind export {health.tool}`; for hooks, {remedy}"
-        yield error("rule-missed", _NOWHERE, message, help)
-    checked = [
-        document.source
-        for document in catalog.documents.values()
-        if document.checks and is_for(document, health.tool)
-    ]
+        health.gaps.append(error("rule-missed", Place(""), message, help))
+    documents = catalog.documents.values()
+    checked = [document.source for document in documents if document.checks and is_for(document, health.tool)]
     if checked:
-        yield error(
-            "check-missed",
-            _NOWHERE,
-            f"no hook makes {health.tool} pass the checks of {named(checked)}",
-            remedy,
-        )
-
-
-def named(sources: Sequence[str]) -> str:
-    if len(sources) <= _MOST_NAMED:
-        return ", ".join(sources)
-    return f"{', '.join(sources[:_MOST_NAMED])} and {len(sources) - _MOST_NAMED:,} more"
+        message = f"no hook makes {health.tool} pass the checks of {some_of(checked)}"
+        health.gaps.append(error("check-missed", Place(""), message, remedy))
 
 
 def _new_entry(tool: Tool, server: Connection) -> Json:

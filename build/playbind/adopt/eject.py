@@ -12,7 +12,7 @@ from playbind.adopt.export.plan import FILE_LIST, RULE_PREFIX, Plan, tools_to_ex
 from playbind.adopt.export.run import apply_edits, make_plan, with_advice
 from playbind.adopt.new_project import bundle_attributes
 from playbind.adopt.tool_files import keeping_link_targets, read_shared
-from playbind.base.diagnostics import Diagnostic, Place, has_errors, warning
+from playbind.base.diagnostics import Diagnostic, file_warning, has_errors
 from playbind.base.files import Disk, Edits, Files
 from playbind.base.overlay import Overlay
 from playbind.base.settings import LOCK_FILE, SETTINGS_FILE, Settings
@@ -46,9 +46,8 @@ def eject(settings: Settings, *, dry_run: bool = False) -> Ejected:
     if not (names or tools_to_export(disk, ())):
         names = [SHARED_NAME]
     edits = disconnecting(disk, all_tools())
-    plan = make_plan(
-        replace(settings, exports=tuple(names)), Overlay(disk, edits), workspace.bundles, plain=True
-    )
+    exporting = replace(settings, exports=tuple(names))
+    plan = make_plan(exporting, Overlay(disk, edits), workspace.bundles, plain=True)
     assert plan
     documents = workspace.graph.index.values()
     # An import pointed the links between the team's files at their documents, which are about to go.
@@ -125,4 +124,4 @@ def _links_to_sources(edits: Edits, sources: tuple[str, ...]) -> Iterator[Diagno
         if match:
             message = f"this file names {match[0]}, which is among playbind's sources"
             remedy = "keep that file, or change the link, before you delete the sources"
-            yield warning("names-removed-file", Place(path, width=0), message, remedy)
+            yield file_warning("names-removed-file", path, message, remedy)

@@ -28,14 +28,15 @@ def set_up(settings: Settings, *, auto_build: bool = False) -> tuple[Settings, E
         built = (settings.dist_folder / PLAYBOOK_FILE).is_file() and _has_bundles(settings)
         keep = built and not is_ignored(settings.root, f"dist/{PLAYBOOK_FILE}")
         dist = "dist" if keep else _free_folder(settings.root, _DIST_FOLDERS, PLAYBOOK_FILE)
-        # A project that has built without settings keeps the replies that it gives.
-        rules = "" if in_use else 'scoped_rules = "on-demand"\n'
         settings = replace(settings, file=SETTINGS_FILE, content=content, dist=dist)
-        settings = settings if in_use else replace(settings, scoped_rules="on-demand")
-        if auto_build and not in_use and not keep:
-            settings = replace(settings, auto_build=True)
-            rules += "auto_build = true\n"
-            wanted |= _with_line(settings.root, ".gitignore", f"/{dist}/")
+        rules = ""
+        if not in_use:  # a project that has built without settings keeps the replies that it gives
+            settings = replace(settings, scoped_rules="on-demand")
+            rules = 'scoped_rules = "on-demand"\n'
+            if auto_build and not keep:
+                settings = replace(settings, auto_build=True)
+                rules += "auto_build = true\n"
+                wanted |= _with_line(settings.root, ".gitignore", f"/{dist}/")
         wanted[SETTINGS_FILE] = f'content = "{content}"\ndist = "{dist}"\n{rules}'.encode()
     if not settings.auto_build:
         wanted |= _with_line(settings.root, ".gitattributes", bundle_attributes(settings))
@@ -53,9 +54,8 @@ def _is_in_use(settings: Settings) -> bool:
     if not workspace.has_content:
         return False
     documents = workspace.graph.index.values()
-    if workspace.graph.entries or any(document.always for document in documents):
-        return True
-    if any("enforce" in document.front_matter.values for document in documents):
+    has_rules = any(document.always or "enforce" in document.front_matter.values for document in documents)
+    if workspace.graph.entries or has_rules:
         return True
     return has_errors(workspace.graph_diagnostics) and _has_bundles(settings)
 
@@ -69,9 +69,8 @@ def _free_folder(root: Path, candidates: tuple[str, ...], sample_file: str) -> s
         folder = root / candidate
         if any(path.is_file() or path.is_symlink() for path in (folder, folder.parent)):
             continue
-        if not (folder.is_dir() and any(folder.iterdir())) and not is_ignored(
-            root, f"{candidate}/{sample_file}"
-        ):
+        is_taken = folder.is_dir() and any(folder.iterdir())
+        if not (is_taken or is_ignored(root, f"{candidate}/{sample_file}")):
             return candidate
     raise PlaybindError(
         "no-free-folder",

@@ -155,11 +155,14 @@ def _annotation(diagnostic: Diagnostic, root: Path) -> str:
     )
 
 
-def changed_files(report: "Report", *, dry_run: bool) -> list[str]:
-    """A line for each file that a verb wrote or removed."""
+def finish_edits(
+    report: "Report", root: Path, unchanged: str, notes: Iterable[str], *, dry_run: bool, **fields: object
+) -> None:
+    """`finish`, with a line for each file that was written or removed, or else the line `unchanged`."""
     write, remove = ("would write", "would remove") if dry_run else ("wrote", "removed")
-    lines = [f"{write} {printable(path)}" for path in report.written]
-    return lines + [f"{remove} {printable(path)}" for path in report.removed]
+    lines = [f"{write} {path}" for path in report.written] + [f"{remove} {path}" for path in report.removed]
+    summary = "\n".join(map(printable, [*(lines or [unchanged]), *notes]))
+    finish(report, root, summary, written=report.written, removed=report.removed, **fields, dry_run=dry_run)
 
 
 def built_size(report: "Report", joint: str = " from ") -> str:

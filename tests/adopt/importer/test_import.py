@@ -112,7 +112,7 @@ def test_skills_commands_prompts_and_described_rules_become_activities(project):
         "plan": "Plan: first",
     }
     assert "PLAN {{args}}" in received(project, "plan")
-    assert sorted(codes(report)) == ["made-description", "made-description", "placeholder", "renamed"]
+    assert sorted(codes(report)) == ["made-description", "made-description", "renamed"]
 
 
 def test_a_clash_of_names_is_settled_and_reported(project):
@@ -139,7 +139,7 @@ def test_unknown_keys_stay_as_typed_and_playbinds_are_set_aside(project):
         "guide",
         1,
     )
-    assert codes(report) == ["key-renamed", "key-renamed", "key-without-effect"]
+    assert codes(report) == ["key-renamed", "key-renamed"]
     assert project.build(strict=True)
 
 
@@ -382,8 +382,6 @@ def test_entry_files_are_found_as_the_tools_find_them(project):
     assert [(one["code"], one["path"]) for one in report["diagnostics"]] == [("not-imported", "GEMINI.md")]
 
 
-def test_the_report_ends_with_counts(project):
+def test_the_report_ends_with_a_count(project):
     project.write({"AGENTS.md": "One.\n", ".claude/commands/a.md": "A\n", ".claude/commands/b.md": "B\n"})
-    text = project.run("import").stdout
-    assert "2  warning[made-description]" in text
-    assert "Imported 3 files into content/: 2 activities, 1 rule for all work." in text
+    assert "Imported 3 files into content/." in project.run("import").stdout

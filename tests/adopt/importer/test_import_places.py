@@ -131,10 +131,19 @@ def test_a_tools_settings_say_what_it_reads(project, settings, text, read, unrea
     assert [one["path"] for one in report["diagnostics"] if one["code"] == "not-imported"] == [unread]
 
 
-def test_a_policy_that_cannot_be_read_is_reported(project):
-    files = {"SKILL.md": skill("a"), "agents/openai.yaml": "policy:\n\tallow_implicit_invocation: false\n"}
-    report = run_import(project.write({f".agents/skills/a/{name}": text for name, text in files.items()}))
-    assert [one["path"] for one in report["diagnostics"]] == [".agents/skills/a/agents/openai.yaml"]
+@pytest.mark.parametrize(
+    ("policy", "is_manual"),
+    [
+        ("policy:\n\tallow_implicit_invocation: false\n", True),
+        ('{"policy": {"allow_implicit_invocation": false}}', True),
+        ("policy:\n  # allow_implicit_invocation: false\n", False),
+        ("policy:\n  allow_implicit_invocation: true\n", False),
+    ],
+)
+def test_a_policy_counts_even_with_a_slip_in_its_yaml(project, policy, is_manual):
+    files = {"SKILL.md": skill("a"), "agents/openai.yaml": policy}
+    run_import(project.write({f".agents/skills/a/{name}": text for name, text in files.items()}))
+    assert [route.on_request for route in project.playbook().activities] == [is_manual]
 
 
 def test_broken_settings_are_reported(project):
@@ -191,7 +200,7 @@ def test_a_git_tree_is_converted_without_a_checkout(project):
     project.git("update-index", "--chmod=+x", "kit/skills/tidy/run.sh")
     project.git("commit", "--quiet", "--message", "Run")
     project.git("rm", "-rqf", ".")
-    draft = convert(GitTree(project.root, "HEAD"), "kit")
+    draft = convert(GitTree(project.root, "HEAD:kit"))
     edits, diagnostics = draft.edits, draft.diagnostics
     assert list(edits.files) == ["activities/.tidy/run.sh", "rules/shared.md", "activities/tidy.md"]
     assert edits.executable == {"activities/.tidy/run.sh": True}

@@ -71,27 +71,22 @@ def test_an_import_may_have_brackets_but_a_space_ends_it(project):
     ]
 
 
-def test_links_keep_working_and_are_listed_as_candidates(project):
+def test_links_keep_working_and_bring_no_text(project):
     text = "See [css](docs/css.md#a), `docs/js.md`, ![x](a.png), [y][y] or `a.png`.\n\n[y]: docs/js.md\n"
     project.write({"CLAUDE.md": text, "docs/css.md": "CSS RULES\n", "docs/js.md": "JS RULES\n", "a.png": ""})
-    report = run_import(project)
-    assert [(one["line"], one["target"]) for one in report["candidates"]] == [
-        (1, "docs/css.md"),
-        (1, "docs/js.md"),
-    ]
+    run_import(project)
     assert text in received(project)
     assert "RULES" not in received(project)
 
 
 def test_follow_links_makes_them_requirements(project):
     project.write({"CLAUDE.md": "See [docs/css.md](docs/css.md).\n", "docs/css.md": "CSS `docs/js.md`\n"})
-    report = run_import(project.write({"docs/js.md": "JS\n"}), "--follow-links")
+    run_import(project.write({"docs/js.md": "JS\n"}), "--follow-links")
     assert [one["id"] for one in always(project)["documents"]] == [
         "rules/js",
         "rules/css",
         "rules/project-claude",
     ]
-    assert report["candidates"] == []
     assert "docs/" not in received(project)
 
 
@@ -128,7 +123,7 @@ def test_an_imported_file_keeps_its_own_role_too(project):
 def test_after_a_cycle_is_broken_each_activity_still_gets_every_file(project):
     project.write({"docs/a.md": "AAA @b.md\n", "docs/b.md": "BBB @c.md\n", "docs/c.md": "CCC @a.md @c.md\n"})
     project.write({f".claude/commands/{name}.md": skill(name, f"@docs/{name}.md\n") for name in "abc"})
-    assert codes(run_import(project)) == ["import-cycle"]
+    assert codes(run_import(project)) == []
     for name in "abc":
         assert all(received(project, name).count(word) == 1 for word in ("AAA", "BBB", "CCC"))
 
@@ -149,7 +144,7 @@ NODES = st.sampled_from("abcdefg")
 )
 def test_breaking_cycles_changes_nobodys_reach(edges, always):
     starts = [node for node in edges if node.isupper()]
-    kept, _ = break_cycles(edges, always, starts)
+    kept = break_cycles(edges, always, starts)
     assert not any(node in reach(kept, targets) for node, targets in kept.items())
     for start in starts:
         assert reach(kept, [*always, start]).keys() == reach(edges, [*always, start]).keys()

@@ -4,13 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from playbind.adopt.discovery import origins
 from playbind.base.vocabulary import PLAYBOOK_FILE
 from playbind.deliver.moments import SendWhen, code_span, describe_moment
 from playbind.deliver.paths import Paths
-from playbind.deliver.select import Context, Part, Passage, select_text, split_reference
+from playbind.deliver.select import Context, Passage, select_text, split_reference
 from playbind.deliver.text import body, heading_line, trimmed
 from playbind.format.bundle import AlwaysBundle, Document, Manifest, Route, make_bundle
 from playbind.format.models import from_json
@@ -33,9 +34,6 @@ class Contents:
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, document in enumerate(documents):
             self._places[document.id].append(place)
-
-    def document(self, id: str) -> Document:
-        return self.documents[self._places[id][-1]]
 
     def bundle(self, places: Iterable[int], prefix: int = 0) -> AlwaysBundle:
         documents = tuple(self.documents[place] for place in places)
@@ -85,14 +83,14 @@ class Activity(NamedTuple):
         return " ".join(self.route.description.split())
 
 
-class _AlwaysView(NamedTuple):
+class AlwaysView(NamedTuple):
     """What one tool gets of the `always` documents."""
 
     prefix: Sequence[Passage]
     held: Held
     scoped: Mapping[str, tuple[str, ...]]  # the globs of those that are not in the prefix
     elsewhere: Collection[str]  # the scoped ones, and those that the prefix holds whole
-    by_moment: Sequence[Document]
+    by_moment: Sequence[Document]  # those that have `send_when`, which an entry file only points at
 
 
 class Catalog:
@@ -112,30 +110,19 @@ class Catalog:
         everything = (self.always, *(activity.contents for activity in self.activities))
         self.documents = {document.id: document for contents in everything for document in contents.documents}
         self._tools_differ = any(document.agent_tools for document in self.documents.values())
-        self._views: dict[str, _AlwaysView] = {}
-        self._pieces: dict[tuple[str, str], Sequence[Passage]] = {}
-        # A passage may go into hundreds of skills, so its text is worked out once.
-        self._bodies: dict[tuple[Part, ...], str] = {}
-        self._texts: dict[tuple[Passage, tuple[str, ...], tuple[Escape, ...]], str] = {}
+        # A passage may go into hundreds of skills, for each tool, so all of this is worked out once.
+        self._view, self._piece, self._text = cache(self._make_view), cache(self._cut), cache(self._write)
 
-    def prefix(self, tool: str) -> Sequence[Passage]:
-        return self._view(tool).prefix
-
-    def scoped(self, tool: str) -> Mapping[str, tuple[str, ...]]:
-        """The globs of each `always` document that this tool gets only for some paths."""
-        return self._view(tool).scoped
-
-    def by_moment(self, tool: str) -> Sequence[Document]:
-        """The documents that have `send_when`, which an entry file only points at."""
-        return self._view(tool).by_moment
+    def view(self, tool: str) -> AlwaysView:
+        return self._view(tool if self._tools_differ else "")
 
     def rule(self, id: str, tool: str) -> Sequence[Passage]:
         """A scoped document, with what it requires."""
-        return self._piece(self.always, id, tool)
+        return self._piece(self.always, id, tool if self._tools_differ else "")
 
     def own(self, activity: Activity, tool: str) -> Sequence[Passage]:
         """What an activity adds to the prefix and the scoped documents."""
-        return self._piece(activity.contents, activity.entry.id, tool)
+        return self._piece(activity.contents, activity.entry.id, tool if self._tools_differ else "")
 
     def entry_texts(self, passages: Iterable[Passage], tools: Sequence[Tool]) -> list[str]:
         """For an entry file or a path rule that these tools read."""
@@ -152,34 +139,19 @@ class Catalog:
         remarks: tuple[str, ...] = ()
         if not all(is_for(document, tool.name) for tool in tools):
             remarks = (f"only for {', '.join(document.agent_tools)}",)
-        escapes = tuple(dict.fromkeys(escapes))
-        key = passage, remarks, escapes
-        text = self._texts.get(key)
-        if text is None:
-            if passage.parts not in self._bodies:
-                self._bodies[passage.parts] = "".join(body(passage))
-            text = self._bodies[passage.parts]
-            if self.plain:
-                text = _with_conditions(text, passage, document, remarks)
-            else:
-                text = trimmed(f"{heading_line(passage, *remarks)}\n\n{text}")
-            text = self._texts[key] = escaped(text, escapes)
-        return text
+        return self._text(passage, remarks, tuple(dict.fromkeys(escapes)))
 
-    def _piece(self, contents: Contents, id: str, tool: str) -> Sequence[Passage]:
-        tool = tool if self._tools_differ else ""
-        if (id, tool) not in self._pieces:
-            view = self._view(tool)
-            self._pieces[id, tool] = without(contents.passages([id], tool, view.elsewhere), view.held)
-        return self._pieces[id, tool]
+    def _write(self, passage: Passage, remarks: tuple[str, ...], escapes: tuple[Escape, ...]) -> str:
+        text = "".join(body(passage))
+        if self.plain:
+            return escaped(_with_conditions(text, passage, self.documents[passage.id], remarks), escapes)
+        return escaped(trimmed(f"{heading_line(passage, *remarks)}\n\n{text}"), escapes)
 
-    def _view(self, tool: str) -> _AlwaysView:
-        tool = tool if self._tools_differ else ""
-        if tool not in self._views:
-            self._views[tool] = self._make_view(tool)
-        return self._views[tool]
+    def _cut(self, contents: Contents, id: str, tool: str) -> Sequence[Passage]:
+        view = self._view(tool)
+        return without(contents.passages([id], tool, view.elsewhere), view.held)
 
-    def _make_view(self, tool: str) -> _AlwaysView:
+    def _make_view(self, tool: str) -> AlwaysView:
         bundle = self.always.bundle(range(len(self.always.documents)), self._prefix_length)
         sent = {
             document.id: document
@@ -205,7 +177,7 @@ class Catalog:
                 by_moment.append(document)
             elif document.applies_to:
                 scoped[id] = document.applies_to
-        return _AlwaysView(prefix, held_by(prefix), scoped, {*whole, *scoped}, by_moment)
+        return AlwaysView(prefix, held_by(prefix), scoped, {*whole, *scoped}, by_moment)
 
     def _contents(self, bundle: dict[str, Any]) -> Contents:
         requires = {id: tuple(references) for id, references in bundle.get("requires", {}).items()}

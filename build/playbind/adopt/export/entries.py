@@ -21,7 +21,7 @@ from playbind.adopt.export.catalog import (
 from playbind.adopt.export.plan import RULE_PREFIX, TOOLS, OutputFile, Plan
 from playbind.adopt.export.sharing import entry_files, imports_shared_file
 from playbind.adopt.tool_files import entry_at, first_lost_line, has_words, read_shared
-from playbind.base.diagnostics import Place, warning
+from playbind.base.diagnostics import file_warning
 from playbind.base.files import locate, with_folders
 from playbind.base.globs import escape
 from playbind.deliver.notices import shorten
@@ -55,7 +55,7 @@ def add_entries(plan: Plan, earlier_folders: Collection[str]) -> set[str]:
     """Returns the folders below the root that now have an exported entry file."""
     homes: dict[str, dict[Tool, list[str]]] = {"": {}}
     for tool in plan.tools:
-        for id, globs in plan.catalog.scoped(tool.name).items():
+        for id, globs in plan.catalog.view(tool.name).scoped.items():
             home = plan.folders.home(globs, tool)
             if not tool.rules or _came_from(plan, plan.catalog.documents[id], home, tool):
                 homes.setdefault(home, {}).setdefault(tool, []).append(id)
@@ -113,7 +113,7 @@ def _entries_in(
         for tool in served:
             if tool is first or not tool.rules:
                 held = held_by([*_read_by(tool, chain), *(host.passages if host else ())])
-                at_start += without(() if folder else catalog.prefix(tool.name), held)
+                at_start += without(() if folder else catalog.view(tool.name).prefix, held)
                 for id in scoped.get(tool, ()):
                     by_path += without(catalog.rule(id, tool.name), held)
         at_start = catalog.always.merged(at_start)
@@ -159,7 +159,7 @@ def _add_root(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> None:
 def _root_notes(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> Iterator[str]:
     """Where the instructions are that the file does not hold. A host's file says that for its guests too."""
     catalog, served = plan.catalog, root.readers.served
-    documents = {document.id: document for tool in served for document in catalog.by_moment(tool.name)}
+    documents = {document.id: document for tool in served for document in catalog.view(tool.name).by_moment}
     hosts = root.host.readers.served if root.host else ()
     lines = [
         moment_line(document.source, document.send_when, document.applies_to)
@@ -188,8 +188,8 @@ def _closing_notes(catalog: Catalog, tools: Sequence[str]) -> list[str]:
     """For all that these tools get, in whatever file."""
     passages: list[Passage] = []
     for tool in tools:
-        passages += catalog.prefix(tool)
-        for id in catalog.scoped(tool):
+        passages += catalog.view(tool).prefix
+        for id in catalog.view(tool).scoped:
             passages += catalog.rule(id, tool)
         for activity in catalog.activities:
             passages += catalog.own(activity, tool)
@@ -209,10 +209,8 @@ def _add_without_entry(plan: Plan, root: _Entry, pieces: Sequence[str]) -> None:
     if pieces:
         _write_rule(plan, tool, RULE_PREFIX, (), pieces)
     for name in filter(plan.project.kind, entry_files(tool)):
-        path, file = (
-            read_shared(plan.project, name)[0],
-            entry_at(plan.project, name).with_part("fallback", ""),
-        )
+        path = read_shared(plan.project, name)[0]
+        file = entry_at(plan.project, name).with_part("fallback", "")
         if file.has_own_text:
             line = f"@{'../' * name.count('/')}{SHARED_FILE}"
             _put(plan, path, file, [] if imports_shared_file(file) else [line])
@@ -253,10 +251,9 @@ def _clear(plan: Plan, folder: str) -> None:
         file = entry_at(plan.project, path)
         if "export" not in file.parts:
             continue
-        names = {
-            other.entry_file for other in _NESTING_TOOLS if plan.folders.entry_file(folder, other) == path
-        }
-        if file.has_own_text or len(names) > 1:  # a link to it must lead somewhere
+        readers = [other for other in _NESTING_TOOLS if plan.folders.entry_file(folder, other) == path]
+        is_linked = any(other.entry_file != tool.entry_file for other in readers)
+        if file.has_own_text or is_linked:  # a link must lead somewhere
             plan.files[path] = OutputFile(str(file.with_part("export", "")).encode())
             plan.shared.add(path)
         else:
@@ -295,22 +292,21 @@ def _add_rules(plan: Plan, tool: Tool, roots: Sequence[_Entry], nested: Sequence
     """A path rule for each document that the tool does not get from the entry files."""
     names = set()
     guests = [guest for guest, host in plan.sharing.hosts.items() if host is tool]
-    for id, globs, passages in _rules(
-        plan, tool, held_by(_read_by(tool, roots)), held_by(_read_by(tool, nested))
-    ):
+    at_start, in_folders = held_by(_read_by(tool, roots)), held_by(_read_by(tool, nested))
+    for id, globs, passages in _rules(plan, tool, at_start, in_folders):
         name = f"{RULE_PREFIX}-" + re.sub(r"\W+", "-", id.removeprefix("rules/").lower()).strip("-")[:60]
         if name in names:
             name += "-" + hashlib.sha256(id.encode()).hexdigest()[:8]
         names.add(name)
-        _write_rule(
-            plan, tool, name, globs, [FROM_THE_ROOT, *plan.catalog.entry_texts(passages, [tool, *guests])]
-        )
+        texts = plan.catalog.entry_texts(passages, [tool, *guests])
+        _write_rule(plan, tool, name, globs, [FROM_THE_ROOT, *texts])
         excluded = [glob[1:] for glob in globs if glob.startswith("!")]
         if excluded:
             message = f"{tool.name} cannot exclude paths, so it also loads this for {excluded[0]}"
             remedy = "the rule's first line states the exclusion; to be exact, list the paths to include"
-            place = Place(plan.catalog.documents[id].source, width=0)
-            plan.advice.append(warning("glob-widened", place, message, remedy))
+            plan.advice.append(
+                file_warning("glob-widened", plan.catalog.documents[id].source, message, remedy)
+            )
 
 
 def _write_rule(plan: Plan, tool: Tool, name: str, globs: Sequence[str], pieces: Sequence[str]) -> None:
@@ -325,17 +321,13 @@ def _rules(
 ) -> Iterator[tuple[str, Sequence[str], Sequence[Passage]]]:
     """Each document's id, its globs, and what goes into its file."""
     catalog, host = plan.catalog, plan.sharing.hosts.get(tool)
-    for passage in without(catalog.prefix(tool.name), at_start):
+    for passage in without(catalog.view(tool.name).prefix, at_start):
         yield passage.id, (), [passage]
-    for id, globs in catalog.scoped(tool.name).items():
+    for id, globs in catalog.view(tool.name).scoped.items():
         passages = without(catalog.rule(id, tool.name), at_start)
-        if host and host.rules and id in catalog.scoped(host.name):
+        if host and host.rules and id in catalog.view(host.name).scoped:
             passages = without(passages, held_by(catalog.rule(id, host.name)))
-        elif (
-            id in nested
-            and not without(passages, nested)
-            and not _needs_own_rule(tool, catalog.documents[id])
-        ):
+        elif id in nested and not (without(passages, nested) or _needs_own_rule(tool, catalog.documents[id])):
             continue
         if passages:
             yield id, globs, catalog.always.merged(passages)

@@ -14,7 +14,7 @@ from playbind.adopt.discovery import configured
 from playbind.adopt.export.catalog import Catalog, originals
 from playbind.adopt.export.sharing import Sharing, entry_files, had_shared_file
 from playbind.adopt.tool_files import read_shared
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error
+from playbind.base.diagnostics import Diagnostic, PlaybindError, file_error
 from playbind.base.files import Edits, Files, is_current, read_regular, read_text, real_path
 from playbind.base.globs import common_folder
 from playbind.base.paths import STATE_FOLDER
@@ -83,16 +83,14 @@ class Plan:
         else:
             message = f"playbind did not write {path}, so it will not overwrite it"
             remedy = "rename it or the activity, or import it with --move"
-            self.diagnostics.append(error("export-blocked", Place(path, width=0), message, remedy))
+            self.diagnostics.append(file_error("export-blocked", path, message, remedy))
         return False
 
     def leads_into_content(self, path: str) -> bool:
         if not path.startswith(f"{self._content}/"):
             return False
         message = f"a link leads to {path}, so the export would become a source"
-        self.diagnostics.append(
-            error("export-blocked", Place(path, width=0), message, "delete the symbolic link")
-        )
+        self.diagnostics.append(file_error("export-blocked", path, message, "delete the symbolic link"))
         return True
 
     def write(self, path: str, text: str) -> None:
@@ -113,9 +111,8 @@ class Plan:
                 text = self.files[path].data.decode()
             changed = updated_config(config, text or "", change)
         except PlaybindError as problem:
-            self.diagnostics.append(
-                replace(problem.diagnostic, severity="warning", help="fix it, and export again")
-            )
+            remedy = "fix it, and export again"
+            self.diagnostics.append(replace(problem.diagnostic, severity="warning", help=remedy))
             return False
         if changed:
             self.files[path] = OutputFile(changed.encode())
@@ -278,6 +275,5 @@ def _rules_and_commands(project: Files, tool: Tool) -> Iterator[str]:
 
 
 def _is_marked(project: Files, path: str, name: str) -> bool:
-    return (
-        project.kind(path) == "file" and generated_name(project.read(path).decode(errors="replace")) == name
-    )
+    is_file = project.kind(path) == "file"
+    return is_file and generated_name(project.read(path).decode(errors="replace")) == name

@@ -13,18 +13,23 @@ from playbind.adopt.export.plan import OutputFile, Plan, generated_files, tools_
 from playbind.adopt.export.sharing import entry_names
 from playbind.adopt.export.skills import add_skills
 from playbind.adopt.tool_files import read_shared, tool_named
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
-from playbind.base.files import Disk, Edits, Files, read_regular, real_path
+from playbind.base.diagnostics import (
+    Diagnostic,
+    Place,
+    PlaybindError,
+    file_error,
+    file_warning,
+    warning,
+)
+from playbind.base.files import Disk, Edits, Files, read_regular, real_path, with_folders
 from playbind.base.overlay import Overlay
 from playbind.base.publish import build_lock, publish
 from playbind.base.repository import Ignored
 from playbind.base.settings import Settings
-from playbind.base.vocabulary import PLAYBOOK_FILE
+from playbind.base.text import some_of
 from playbind.compile.build import plan_build
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace, is_package_warning
-from playbind.format.bundle import ActivityBundle, Bundle, Manifest
-from playbind.format.models import from_json
 from playbind.tools import EXPORT_NAMES
 from playbind.tools.adapter import Tool
 from playbind.tools.blocks import ATTRIBUTES_FILE, recorded_folders, with_attributes
@@ -70,18 +75,7 @@ def plan_exports(settings: Settings, project: Files, dist_files: Mapping[str, by
     plan = make_plan(settings, project, dist_files)
     if not plan:
         return Edits(), []
-    return plan.edits, [
-        diagnostic for diagnostic in plan.diagnostics if not is_package_warning(settings, diagnostic)
-    ]
-
-
-def plan_moved_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
-    """What `export` would do, for a move. It reports only errors, and the limits that it raises."""
-    plan = make_plan(settings, project, dist_files)
-    if not plan:
-        return Edits(), []
-    errors = [diagnostic for diagnostic in plan.diagnostics if diagnostic.severity == "error"]
-    return plan.edits, [*errors, *plan.raised_limits]
+    return plan.edits, [problem for problem in plan.diagnostics if not is_package_warning(settings, problem)]
 
 
 def plan_checked_exports(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
@@ -106,13 +100,8 @@ def plan_checked_exports(settings: Settings, project: Files, dist_files: Mapping
                 f"{path} should {'' if edits.executable[path] else 'not '}be executable, like its source"
             )
             remedy = "run `playbind export` and commit the result"
-            diagnostics.append(error("stale-output", Place(path, width=0), message, remedy))
+            diagnostics.append(file_error("stale-output", path, message, remedy))
     return Edits(files, tuple(path for path in edits.removed if path not in skipped)), diagnostics
-
-
-def activity_bundles(dist_files: Mapping[str, bytes]) -> list[Bundle]:
-    routes = from_json(Manifest, dist_files[PLAYBOOK_FILE]).activities
-    return [from_json(ActivityBundle, dist_files[route.path]) for route in routes]
 
 
 def make_plan(
@@ -138,9 +127,9 @@ def make_plan(
         _fit_size_limit(plan, tool, entry_homes)
         _check_is_read(plan, tool, entry_homes)
     if plan.unmoved:
-        message = f"{_and_more(plan.unmoved)} must be moved before playbind can write there"
-        place = Place(plan.unmoved[0], width=0)
-        plan.diagnostics.append(warning("export-blocked", place, message, "run `playbind import --move`"))
+        message = f"{some_of(plan.unmoved, 1)} must be moved before playbind can write there"
+        remedy = "run `playbind import --move`"
+        plan.diagnostics.append(file_warning("export-blocked", plan.unmoved[0], message, remedy))
     text = with_attributes(attributes or "", plan.files.keys() - plan.shared, skill_homes | entry_homes)
     if text:
         plan.files[attributes_path] = OutputFile(text.encode())
@@ -154,11 +143,7 @@ def _fit_size_limit(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
     limit = plan.configured[tool].chain_limit
     if not limit:
         return
-    chained = {""}
-    for folder in folders:
-        while folder not in chained:
-            chained.add(folder)
-            folder = posixpath.dirname(folder)
+    chained = {"", *(above for folder in folders for above in with_folders(folder))}
     totals: dict[str, int] = {}
     warnings = []
     for folder in sorted(chained):  # each comes after the one above it
@@ -205,13 +190,13 @@ def _check_is_read(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
     if tool.entry_file not in names and not any(plan.project.resolve(name) in plan.files for name in names):
         message = f"these settings make {tool.name} read {', '.join(names)}, and not {tool.entry_file}"
         remedy = f'add "{tool.entry_file}" to the names'
-        plan.advice.append(warning("export-not-read", Place(tool.settings_file, width=0), message, remedy))
+        plan.advice.append(file_warning("export-not-read", tool.settings_file, message, remedy))
     if tool.override_file:
         paths = (posixpath.join(folder, tool.override_file) for folder in ("", *folders))
         for path in filter(plan.project.kind, paths):
             message = f"{tool.name} reads this file in place of the {tool.entry_file} beside it"
             remedy = "import it with --move, or remove it"
-            plan.advice.append(warning("export-not-read", Place(path, width=0), message, remedy))
+            plan.advice.append(file_warning("export-not-read", path, message, remedy))
 
 
 def _plan_with_advice(settings: Settings, project: Files, dist_files: Mapping[str, bytes]) -> _Planned:
@@ -232,14 +217,9 @@ def _ignored_warnings(paths: Collection[str]) -> Iterator[Diagnostic]:
         groups[tuple(posixpath.dirname(path).split("/")[:2])].append(path)
     for group in groups.values():
         first = group[0]
-        message = f"git ignores {_and_more(group)}, so your team will not get that part of the export"
+        message = f"git ignores {some_of(group, 1)}, so your team will not get that part of the export"
         remedy = f"`git check-ignore -v {first}` shows the line to change; or have everyone run the export"
-        yield warning("export-ignored", Place(first, width=0), message, remedy)
-
-
-def _and_more(paths: Sequence[str]) -> str:
-    first, *others = paths
-    return f"{first} and {len(others):,} more" if others else first
+        yield file_warning("export-ignored", first, message, remedy)
 
 
 def _has_wrong_mode(files: Files, edits: Edits, path: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from playbind.adopt.export.catalog import FROM_THE_ROOT, Activity, Catalog, Readers, originals, written_for
 from playbind.adopt.export.plan import FILE_LIST, TOOLS, OutputFile, Plan, skill_folders
-from playbind.base.diagnostics import Place, warning
+from playbind.base.diagnostics import file_warning
 from playbind.base.files import locate, real_path, walk
 from playbind.base.paths import unsafe_path
 from playbind.deliver import menu
@@ -113,8 +113,7 @@ def _check_description(plan: Plan, activity: Activity) -> None:
     if length > _MAX_DESCRIPTION:
         message = f"this description has {length:,} characters; a skill allows {_MAX_DESCRIPTION:,}"
         remedy = "shorten it, or tools may skip the skill; nothing was cut"
-        place = Place(activity.entry.source, width=0)
-        plan.diagnostics.append(warning("too-large-for-tool", place, message, remedy))
+        plan.diagnostics.append(file_warning("too-large-for-tool", activity.entry.source, message, remedy))
 
 
 def _add_skill(plan: Plan, activity: Activity, readers: Readers, folder: str, own: _OwnFiles | None) -> None:
@@ -149,9 +148,7 @@ def _skill_body(plan: Plan, activity: Activity, readers: Readers, own: _OwnFiles
             if match:
                 message = f"the agent tool changes {match[0]} in a skill, and has no way to keep it as it is"
                 remedy = "say it in other words, or move it into a file that the skill links to"
-                plan.advice.append(
-                    warning("expanded-by-tool", Place(passage.source, width=0), message, remedy)
-                )
+                plan.advice.append(file_warning("expanded-by-tool", passage.source, message, remedy))
     if not own:
         return join([FROM_THE_ROOT, *pieces])
     body = _FOLDER_NOTE.sub("", join([_FROM_ITS_FOLDER, *pieces]))
@@ -299,7 +296,7 @@ def _own_files(plan: Plan, activity: Activity) -> _OwnFiles | None:
     if values.get("skill_files") is not None:
         message = f'"skill_files" names no folder below {parent}/, so the skill gets no files'
         remedy = f"name the folder from this document's own, as in skill_files: .{activity.name}"
-        plan.diagnostics.append(warning("no-skill-files", Place(source, width=0), message, remedy))
+        plan.diagnostics.append(file_warning("no-skill-files", source, message, remedy))
     return None
 
 
@@ -320,7 +317,7 @@ def _files_below(plan: Plan, folder: str, source: str) -> Iterator[tuple[str, Ou
         else:
             message = "this is not a plain file of the project, so the exported skill goes without it"
             remedy = "put a copy in its place, under a printable name"
-            plan.diagnostics.append(warning("no-skill-files", Place(path, width=0), message, remedy))
+            plan.diagnostics.append(file_warning("no-skill-files", path, message, remedy))
 
 
 def _may_copy(plan: Plan, path: str, file: OutputFile) -> bool:
@@ -329,5 +326,5 @@ def _may_copy(plan: Plan, path: str, file: OutputFile) -> bool:
     if is_free and locate(project, path) == path:
         return True
     message = f"playbind did not write {path}, so the skill keeps it in place of its own file of that name"
-    plan.diagnostics.append(warning("export-blocked", Place(path, width=0), message, "delete or rename it"))
+    plan.diagnostics.append(file_warning("export-blocked", path, message, "delete or rename it"))
     return False

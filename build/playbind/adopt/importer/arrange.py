@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 from playbind.adopt.importer.find import Location, is_shared
 from playbind.adopt.importer.original import Gathered, Original, value_of
-from playbind.base.diagnostics import Diagnostic, Place, warning
+from playbind.base.diagnostics import Diagnostic, file_warning, warning
 from playbind.base.files import Files
 from playbind.base.vocabulary import MAX_NAME_LENGTH, SCOPE_FOLDER
 from playbind.format.front_matter.data import FrontMatter
@@ -76,13 +76,9 @@ def arrange(
 
     always = [key for key, new in documents.items() if new.role == "always" and new.is_unconditional]
     starts = [key for key, new in documents.items() if new.role != "rule" and key not in always]
-    edges, dropped = break_cycles(edges, always, starts)
+    edges = break_cycles(edges, always, starts)
     for key, document in documents.items():
         document.requires = [(documents.get(target) or gathered.present[target]).id for target in edges[key]]
-    for path, target in dropped:
-        message = f"this file and {target} import each other, so {documents[path].id} does not require it"
-        remedy = "nothing is lost: whatever reached both files before still gets both"
-        diagnostics.append(warning("import-cycle", _place(gathered.originals[path], target), message, remedy))
     return list(documents.values())
 
 
@@ -113,11 +109,8 @@ def _group_copies(gathered: Gathered) -> list[list[Original]]:
 def _only_forwards(original: Original, new: Mapping[str, Original]) -> bool:
     """A file that holds nothing but one import is as good as a copy of the file that it imports."""
     target = new.get(original.requires[0]) if original.requires else None
-    if (
-        target is None
-        or not re.fullmatch(r"\s*@\S+\s*", original.document.text)
-        or target.body.strip()[:1] == "@"
-    ):
+    is_one_import = re.fullmatch(r"\s*@\S+\s*", original.document.text)
+    if target is None or not is_one_import or target.body.lstrip().startswith("@"):
         return False
     is_alike = original.globs == target.globs and original.location.is_personal == target.location.is_personal
     return original.use == target.use == "always" and is_alike
@@ -140,9 +133,8 @@ def _agent_tools(copies: Sequence[Original], gathered: Gathered, destination: De
     shared = [place for original in copies for place in original.location.places if is_shared(place)]
     if shared:
         # An override replaces it for one tool. A tool that merely prefers a file of its own may have it too.
-        overridden = {
-            place.tool.name for place in shared if place.hidden_by and not place.source.guest
-        } - tools
+        overridden = {place.tool.name for place in shared if place.hidden_by and not place.source.guest}
+        overridden -= tools
         return tuple(tool.name for tool in all_tools() if overridden and tool.name not in overridden)
     # A team with an AGENTS.md has a place for what every tool must know, so its other files are deliberate.
     near = {SHARED_FILE, posixpath.join(copies[0].location.scope, SHARED_FILE)}
@@ -162,18 +154,14 @@ def _targets(
             if target in leaders or (present and not present.is_entry):
                 targets.append(leaders.get(target, target))
             elif present or target in gathered.broken:
-                reason = (
-                    f"is the {present.kind} {present.name} already" if present else "could not be imported"
-                )
+                reason = "could not be imported"
+                if present:
+                    reason = f"is the {present.kind} {present.name} already"
                 message = f"{target} {reason}, so agents get a link to it and not its text"
                 remedy = "once its text is in a rule, add that rule to `requires`"
-                diagnostics.append(warning("unresolved-import", _place(original, target), message, remedy))
+                place = next(pointer.place for pointer in original.pointers if pointer.target == target)
+                diagnostics.append(warning("unresolved-import", place, message, remedy))
     return [target for target in dict.fromkeys(targets) if target != document.original.path]
-
-
-def _place(original: Original, target: str) -> Place:
-    places = (pointer.place for pointer in original.pointers if pointer.target == target)
-    return next(places, Place(original.path, width=0))
 
 
 def _give_roles(
@@ -223,7 +211,7 @@ def _give_roles(
             give(path, "always")
             message = "nothing says when this file applies, so it now applies always"
             remedy = "if only some activities need it, remove `always` and add it to their `requires`"
-            diagnostics.append(warning("made-always", Place(path, width=0), message, remedy))
+            diagnostics.append(file_warning("made-always", path, message, remedy))
     return wrappers
 
 
@@ -239,12 +227,9 @@ def reach(edges: Edges, starts: Iterable[str]) -> dict[str, None]:
     return reached
 
 
-def break_cycles(
-    edges: Edges, always: Sequence[str], starts: Sequence[str]
-) -> tuple[dict[str, list[str]], list[tuple[str, str]]]:
-    """The new edges, and those dropped. Every bundle holds `always`; none of `starts` lies on a cycle."""
+def break_cycles(edges: Edges, always: Sequence[str], starts: Sequence[str]) -> Edges:
+    """Each start still reaches all that it did. Every bundle holds `always`; no start lies on a cycle."""
     kept: dict[str, list[str]] = {}
-    dropped = []
     for first in (*always, *starts, *edges):
         if first in kept:
             continue
@@ -255,21 +240,19 @@ def break_cycles(
             target = next(trail[node], None)
             if target is None:
                 trail.popitem()
-            elif target in trail:
-                dropped.append((node, target))
-            else:
+            elif target not in trail:
                 kept[node].append(target)
                 if target not in kept:
                     trail[target] = iter(edges.get(target, ()))
     # A start requires directly whatever it reached only through a dropped edge.
     everywhere = reach(kept, always)
-    for start in starts if dropped else ():
+    for start in starts:
         reached = everywhere | reach(kept, [start])
         for node in reach(edges, [start]):
             if node not in reached:
                 kept[start].append(node)
                 reached |= reach(kept, [node])
-    return kept, dropped
+    return kept
 
 
 def _give_names(
@@ -295,11 +278,8 @@ def _give_names(
         names: Iterator[str]
         if document.role == "activity":
             wanted = activity_name(location, document.original.front_matter)
-            names = (
-                name
-                for name in _choices(wanted, location.scope)
-                if name_from(name) and name not in activities
-            )
+            choices = _choices(wanted, location.scope)
+            names = (name for name in choices if name_from(name) and name not in activities)
         else:
             names = _choices(_rule_name(location, document.scope), posixpath.dirname(location.path))
         for name in names:
@@ -315,7 +295,7 @@ def _give_names(
             cause = f'the name "{wanted}" is taken' if name != wanted else "its name is not in ASCII"
             message = f'{cause}, so this activity is called "{name}"'
             remedy = "rename it with `playbind mv` if you like"
-            diagnostics.append(warning("renamed", Place(location.path, width=0), message, remedy))
+            diagnostics.append(file_warning("renamed", location.path, message, remedy))
 
 
 def _put(document: PlannedDocument, name: str, content: str) -> None:

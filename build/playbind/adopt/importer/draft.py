@@ -17,7 +17,7 @@ from playbind.adopt.importer.arrange import (
     arrange,
     skill_folder,
 )
-from playbind.adopt.importer.find import Finder, NamedPath, is_text, is_within
+from playbind.adopt.importer.find import Finder, NamedPath, is_within
 from playbind.adopt.importer.original import (
     ALWAYS_KEYS,
     GLOB_KEYS,
@@ -27,11 +27,11 @@ from playbind.adopt.importer.original import (
     gather,
     is_on,
     keys_like,
-    policy_allows_model,
+    policy_forbids_model,
     value_of,
 )
-from playbind.adopt.importer.pointers import Relinker, covers
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
+from playbind.adopt.importer.pointers import Relinker
+from playbind.base.diagnostics import Diagnostic, file_warning, has_errors, warning
 from playbind.base.files import Edits, Files
 from playbind.base.globs import within
 from playbind.base.paths import relative_path
@@ -41,10 +41,8 @@ from playbind.format.front_matter.data import as_list, canonical, named_folder
 from playbind.format.front_matter.keys import key_name, one_slip_apart
 from playbind.format.front_matter.read import read_front_matter
 from playbind.format.markdown.outline import outline
-from playbind.tools import all_tools, load_tool
+from playbind.tools import all_tools
 
-# Keys that change what an agent tool does.
-_STEERING_KEYS = ("agent", "allowed_tools", "context", "excludeagent", "hooks", "mode", "model", "tools")
 # Kept as typed, these would change who gets the document, or when.
 _RESERVED_KEYS = (
     *("requires", "required_by", "replaces", "always", "applies_to", "budget", "domains"),
@@ -64,14 +62,6 @@ class Conversion(NamedTuple):
     on_request: bool = False
 
 
-class OptionalLink(NamedTuple):
-    """A link that could be a requirement."""
-
-    path: str
-    line: int
-    target: str
-
-
 @dataclass
 class ImportDraft:
     edits: Edits = field(default_factory=Edits)
@@ -80,20 +70,13 @@ class ImportDraft:
     skill_folders: dict[str, str] = field(default_factory=dict)  # by original, where its own files go
     bodies: dict[str, str] = field(default_factory=dict)  # the new text of each original
     conversions: list[Conversion] = field(default_factory=list)
-    links: list[OptionalLink] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
-def convert(files: Files, folder: str = "") -> ImportDraft:
-    """All the skills, commands and rules in a folder of `files`, such as the `GitTree` of a repository.
-
-    The new paths count from a content folder. Nothing outside `folder` is read.
-    """
-    real = files.resolve(folder)
-    if real is None or files.kind(real) != "folder":
-        raise PlaybindError("missing-file", f'there is no folder "{folder}"', "fix the path")
+def convert(files: Files) -> ImportDraft:
+    """All the skills, commands and rules in a repository. The new paths count from a content folder."""
     finder = Finder(files)
-    draft = write_draft(gather(finder, finder.at([NamedPath(real, real)])), Destination())
+    draft = write_draft(gather(finder, finder.at([NamedPath("")])), Destination())
     draft.diagnostics[:0] = finder.diagnostics
     return draft
 
@@ -111,12 +94,10 @@ def write_draft(gathered: Gathered, destination: Destination) -> ImportDraft:
         body = draft.bodies[document.original.path]
         values = _own_keys(document, body, draft)
         texts[document.id] = document.path, _text(document, values, body, draft.diagnostics)
-        draft.conversions += [
-            _conversion(document, copy, "on_request" in values) for copy in document.originals
-        ]
+        on_request = "on_request" in values
+        draft.conversions += [_conversion(document, copy, on_request) for copy in document.originals]
         if document.is_wrapper:
             continue
-        draft.links += _optional_links(document.original)
         for original in document.originals:
             for name, file in original.files.items():
                 copy = f"{draft.skill_folders[original.path]}/{name}"
@@ -169,16 +150,6 @@ def _conversion(document: PlannedDocument, original: Original, on_request: bool)
     return Conversion(original.path, document.path, document.role, document.name, on_request=on_request)
 
 
-def _optional_links(original: Original) -> list[OptionalLink]:
-    """Each Markdown file that is only linked to, once. A skill's own files are meant to be read on demand."""
-    settled = {original.path, *original.requires, *(file.path for file in original.files.values())}
-    links: dict[str, OptionalLink] = {}
-    for pointer in original.pointers:
-        if pointer.kind in ("link", "code") and is_text(pointer.target) and pointer.target not in settled:
-            links.setdefault(pointer.target, OptionalLink(original.path, pointer.place.line, pointer.target))
-    return list(links.values())
-
-
 def _text(document: PlannedDocument, values: dict[str, Any], body: str, diagnostics: list[Diagnostic]) -> str:
     if document.is_wrapper:
         return f"---\n{_as_yaml(values)}---\n"
@@ -206,16 +177,12 @@ def _own_keys(document: PlannedDocument, body: str, draft: ImportDraft) -> dict[
             description = _summary(body) or document.name.replace("-", " ").capitalize()
             message = f'this has no description, so "{document.name}" got one from its text: {description}'
             remedy = "agents choose by it, so make it say when to use the activity"
-            draft.diagnostics.append(
-                warning("made-description", original.document.place(0, 0), message, remedy)
-            )
-        manual = [_is_manual(copy, draft.diagnostics) for copy in document.originals]
-        values = {"kind": "activity", "on_request": any(manual)}
+            draft.diagnostics.append(file_warning("made-description", original.path, message, remedy))
+        values = {"kind": "activity", "on_request": any(map(_is_manual, document.originals))}
         if location.scope and not document.scope:
             values["applies_to"] = list(within(location.scope, ()))
         if any(copy.files for copy in document.originals):
             values["skill_files"] = relative_path(draft.skill_folders[original.path], document.path)
-        draft.diagnostics += _placeholder_warnings(original)
     elif document.role == "always":
         # In a scope, a document is `always` unless it says otherwise.
         values["always"] = not document.scope
@@ -227,37 +194,12 @@ def _own_keys(document: PlannedDocument, body: str, draft: ImportDraft) -> dict[
     return {key: value for key, value in values.items() if value}
 
 
-def _is_manual(original: Original, diagnostics: list[Diagnostic]) -> bool:
+def _is_manual(original: Original) -> bool:
     """Whether its author, in any tool's spelling, left it to a person to start."""
     if original.use == "chosen":
         return original.location.loading == "by-keys" and not value_of(original.front_matter, "description")
-    manual = original.location.manual or is_on(value_of(original.front_matter, MANUAL_KEY))
-    for tool in all_tools():
-        file, allows_model = original.files.get(tool.policy_file), policy_allows_model(tool, original.files)
-        manual = manual or allows_model is False
-        # A slip there leaves the skill automatic, in its own tool too, which its author cannot have meant.
-        if file and allows_model is None and tool.policy_key.encode() in file.data:
-            message = (
-                f"policy.{tool.policy_key} cannot be read as true or false, so a model may start this skill"
-            )
-            remedy = "fix the YAML; if only a person should start it, add `on_request: true` to the activity"
-            diagnostics.append(warning("invalid-value", Place(file.path, width=0), message, remedy))
-    return manual
-
-
-def _placeholder_warnings(original: Original) -> Iterator[Diagnostic]:
-    document = original.document
-    is_code = covers((block.start, block.end) for block in document.blocks if block.type == "code")
-    tools = [load_tool(name) for name in sorted(original.location.tools)] or all_tools()
-    pattern = "|".join(tool.placeholders for tool in tools if tool.placeholders)
-    for match in re.finditer(pattern, document.text) if pattern else ():
-        if not is_code(match.start()):
-            place = document.place(match.start(), len(match[0]))
-            if original.path.endswith(".toml"):  # its lines are not those of the Markdown made from it
-                place = Place(original.path, width=0)
-            message = f"only the tool that this was written for fills in {match[0]}; elsewhere it is text"
-            yield warning("placeholder", place, message, "say in words what the agent should use or run")
-            return
+    by_policy = any(policy_forbids_model(tool, original.files) for tool in all_tools())
+    return by_policy or original.location.manual or is_on(value_of(original.front_matter, MANUAL_KEY))
 
 
 def _whole_description(original: Original) -> str:
@@ -304,21 +246,14 @@ def _kept_keys(
     can_copy = all(place.column == 1 for place in places) and not re.search(r"[:-] +&\w", front_matter.text)
     for (key, value), place, end in zip(front_matter.values.items(), places, ends, strict=False):
         name = canonical(key)
-        if name in _STEERING_KEYS and value and original.use != "part":
-            where = "only in the skill that is exported to its tool" if is_activity else "nowhere"
-            message = f'"{key}" is kept, but it steered the agent tool, and now has an effect {where}'
-            diagnostics.append(
-                warning("key-without-effect", place, message, "if it matters, say it in the text")
-            )
         if _is_replaced(name, value, document):
             continue
         if name in written or _would_mislead(name, value, is_activity):
             yield _as_yaml({f"original_{key}": value})
             if name != "name":  # a new name has its own warning
                 message = f'"{key}" means something else to playbind, so it is kept as "original_{key}"'
-                diagnostics.append(
-                    warning("key-renamed", place, message, "check that nothing depended on it")
-                )
+                remedy = "check that nothing depended on it"
+                diagnostics.append(warning("key-renamed", place, message, remedy))
         elif can_copy and original.mended_lines.isdisjoint(range(place.line, end + 1)):
             yield "\n".join(lines[place.line - 1 : end]) + "\n"
         else:
@@ -343,11 +278,9 @@ def _is_replaced(name: str, value: object, document: PlannedDocument) -> bool:
 
 
 def _would_mislead(name: str, value: object, is_activity: bool) -> bool:
-    if (
-        name in _RESERVED_KEYS
-        or one_slip_apart(name, "requires")
-        or (is_activity and name in ("kind", "name"))
-    ):
+    if name in _RESERVED_KEYS or one_slip_apart(name, "requires"):
+        return True
+    if is_activity and name in ("kind", "name"):
         return True
     lead = "kind: activity\ndescription: x\n" if is_activity else ""
     front_matter, diagnostics = read_front_matter(f"---\n{lead}{_as_yaml({name: value})}---\n", "")

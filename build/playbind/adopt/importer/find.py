@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,12 @@ from typing import Literal, NamedTuple
 from playbind.adopt import discovery
 from playbind.adopt.discovery import Placed, Reached, files_below, instruction_files, project_folders, reach
 from playbind.adopt.tool_files import is_flattened_link
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    PlaybindError,
+    file_error,
+    file_warning,
+)
 from playbind.base.files import Disk, Files, with_folders
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES
 from playbind.tools import all_tools
@@ -81,7 +86,7 @@ def is_within(path: str, folder: str) -> bool:
 
 def not_imported(path: str, cause: str) -> Diagnostic:
     remedy = "to import it, name it: playbind import PATH"
-    return warning("not-imported", Place(path, width=0), f"{cause}, so it was not imported", remedy)
+    return file_warning("not-imported", path, f"{cause}, so it was not imported", remedy)
 
 
 def from_places(places: Sequence[Placed], base: str) -> Location:
@@ -195,7 +200,7 @@ class Finder:
         for path in discovery.broken_settings_files(self.files):
             message = "these settings cannot be read, so any instruction files that they name were not found"
             remedy = "fix the file's syntax, and import again"
-            self.diagnostics.append(warning("bad-config", Place(path, width=0), message, remedy))
+            self.diagnostics.append(file_warning("bad-config", path, message, remedy))
         locations = self._from_places(self.places, "")
         return self._each_once([location for location in locations if self._is_wanted(location, "")])
 
@@ -220,10 +225,11 @@ class Finder:
             if file.real == skill.path or is_private or is_anothers:
                 continue
             # A link must not bring a key or the like out of the place that keeps it from agents.
-            if file.real and (not file.links or is_within(file.real, folder) or self._is_markdown(file.real)):
+            is_markdown = file.real and is_text(file.real) and self.files.kind(file.real) == "file"
+            if file.real and (not file.links or is_within(file.real, folder) or is_markdown):
                 yield file
             else:
-                self._refuse(file, is_error=False)
+                self._refuse(file, file_warning)
 
     def _has_folder(self, location: Location) -> bool:
         """A SKILL.md in the root of a project does not make the whole project its own."""
@@ -233,9 +239,9 @@ class Finder:
         """What lies in a skill's folder comes with the skill, unless a tool offers it as a skill too."""
         skills = {skill.path: skill.skill_folder or "" for skill in locations if self._has_folder(skill)}
         unique: dict[str, Location] = {}
-        for location in sorted(
-            locations, key=lambda file: (file.loading == "imported", file.loading == "named")
-        ):
+        # A file that was found twice counts as the first of: a tool's, a named one, an imported one.
+        ordered = sorted(locations, key=lambda file: (file.loading == "imported", file.loading == "named"))
+        for location in ordered:
             path = location.path
             is_inside = any(is_within(path, folder) for skill, folder in skills.items() if skill != path)
             if not is_inside or (location.places and path in skills):
@@ -288,14 +294,8 @@ class Finder:
 
     def other_owner(self, location: Location) -> str:
         """Why a skill is not the team's to change, if it is not."""
-        for place in location.places:
-            package = discovery.shipped_by(self.files, place)
-            if package:
-                return f"the package in {package}/ ships this skill to its own users"
-            lock = discovery.locked_by(self.files, place)
-            if lock:
-                return f"another program may update this skill, according to {lock}"
-        return ""
+        reasons = (discovery.other_owner(self.files, place) for place in location.places)
+        return next(filter(None, reasons), "")
 
     def _named(self, path: str, base: str) -> list[Location]:
         if self._is_own(path):
@@ -321,9 +321,8 @@ class Finder:
         folders = project_folders(self.files, ignored, self._own_folders, real)
         near = self._places_near(real, base, folders)
         linked = {place.file.real for place in near if is_within(place.file.path, folder)}
-        places = [
-            place for place in near if place.file.real in linked or is_within(place.file.real or "..", real)
-        ]
+        inside = linked | {place.file.real for place in near if is_within(place.file.real or "..", real)}
+        places = [place for place in near if place.file.real in inside]
         locations = self._from_places(places, base)
         taken = {location.path for location in locations}
         # Beside a tool's own files, other Markdown is more likely a manual or a template.
@@ -343,8 +342,8 @@ class Finder:
             try:
                 listing = sorted(self.files.list(folder).items())
             except OSError as problem:
-                place, message = Place(folder, width=0), f"cannot list this: {problem.strerror}"
-                self.diagnostics.append(warning("unreadable", place, message, "check its permissions"))
+                message = f"cannot list this: {problem.strerror}"
+                self.diagnostics.append(file_warning("unreadable", folder, message, "check its permissions"))
                 continue
             for name, kind in listing:
                 path = posixpath.join(folder, name)
@@ -375,12 +374,8 @@ class Finder:
         is_bare = not target.suffix and not target.name.startswith(".env")
         return is_bare or target.suffix == PurePosixPath(file.path).suffix or is_text(file.real)
 
-    def _is_markdown(self, path: str) -> bool:
-        return is_text(path) and self.files.kind(path) == "file"
-
-    def _refuse(self, file: Reached, *, is_error: bool = True) -> None:
+    def _refuse(self, file: Reached, report: Callable[..., Diagnostic] = file_error) -> None:
         message = "this does not lead to Markdown inside the project, so it was not imported"
-        report = error if is_error else warning
-        diagnostic = report("unsafe-path", Place(file.path, width=0), message, "put a copy in its place")
+        diagnostic = report("unsafe-path", file.path, message, "put a copy in its place")
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)

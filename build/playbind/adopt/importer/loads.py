@@ -4,17 +4,18 @@ import posixpath
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from playbind.adopt.discovery import Placed, files_below, own_text
 from playbind.adopt.importer import original
 from playbind.adopt.importer.arrange import activity_name
-from playbind.adopt.importer.find import Location, from_places, is_within
+from playbind.adopt.importer.find import Location, from_places
 from playbind.adopt.importer.original import MANUAL_KEY, SkillFile, is_on, read_bytes, value_of
 from playbind.adopt.tool_files import first_lost_line, has_words
 from playbind.base.files import Files, with_folders
 from playbind.base.globs import alternatives, from_root, path_matches
-from playbind.base.text import normal_form
+from playbind.base.text import normal_form, some_of
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.front_matter.data import FrontMatter, canonical
 from playbind.format.front_matter.read import read_mapping
@@ -53,9 +54,8 @@ def loads(
     """By tool, from the files that git will commit. `originals_only` leaves out what playbind wrote."""
     by_tool: dict[str, list[Load]] = {}
     entry_files: dict[tuple[str, str], tuple[str, int]] = {}  # by tool and folder, the path and its bytes
-    places = [
-        place for place in places if place.is_read and place.file.real and place.file.real not in ignored
-    ]
+    places = [place for place in places if place.is_read and place.file.real]
+    places = [place for place in places if place.file.real not in ignored]
     skills = {posixpath.dirname(place.file.real or "") for place in places if place.source.is_skill}
     for place in places:
         tool = place.tool
@@ -99,17 +99,13 @@ def _load(
     if use == "chosen":
         return replace(load, manual=not description)
     own_files = dict(_skill_files(files, location, ignored, skills))
-    values = front_matter.values if tool.obeys_keys else {}
+    values = front_matter.values.items() if tool.obeys_keys else ()
     by_key = tool.obeys_keys and is_on(value_of(front_matter, MANUAL_KEY))
     return replace(
         load,
         name=activity_name(location, front_matter),
-        manual=location.manual or by_key or original.policy_allows_model(tool, own_files) is False,
-        keys={
-            key: value
-            for key, value in values.items()
-            if value is not None and canonical(key) not in _INERT_KEYS
-        },
+        manual=location.manual or by_key or original.policy_forbids_model(tool, own_files),
+        keys={key: value for key, value in values if value is not None and canonical(key) not in _INERT_KEYS},
         placeholders=frozenset(re.findall(tool.placeholders, texts[path]) if tool.placeholders else ()),
         files=own_files,
     )
@@ -121,14 +117,9 @@ def _skill_files(
     """`skills` are the folders of all skills. One inside this skill's folder is compared on its own."""
     if not skill.skill_folder:
         return
-    inner = [folder for folder in skills if folder.startswith(f"{skill.skill_folder}/")]
+    inner = tuple(f"{folder}/" for folder in skills if folder.startswith(f"{skill.skill_folder}/"))
     for seen, real, links in files_below(files, skill.skill_folder):
-        if (
-            not real
-            or real == skill.path
-            or real in ignored
-            or any(is_within(real, folder) for folder in inner)
-        ):
+        if not real or real == skill.path or real in ignored or real.startswith(inner):
             continue
         data = read_bytes(files, real)
         if isinstance(data, bytes):
@@ -165,11 +156,8 @@ def _imports(files: Files, location: Location, depth: int) -> list[str]:
         starts = [posixpath.dirname(importer)] + ([] if location.loading == "always" else [""])
         for typed in _IMPORT.findall(_QUOTED.sub("", _read(files, importer))):
             spellings = (typed.replace("\\ ", " "), typed.rstrip(".,;:!?)"))
-            for path in (
-                posixpath.normpath(posixpath.join(start, spelling))
-                for start in starts
-                for spelling in spellings
-            ):
+            for start, spelling in product(starts, spellings):
+                path = posixpath.normpath(posixpath.join(start, spelling))
                 real = None if path.startswith(("/", "../", "~")) else files.resolve(path)
                 if real and real not in depths and files.kind(real) == "file":
                     depths[real] = depths[importer] + 1
@@ -193,12 +181,8 @@ def tokens(loaded: Sequence[Load]) -> TokenCount:
         texts = {path: text for load in some for path, text in load.texts.items()}
         return sum(estimate_tokens(text.strip()) for text in texts.values())
 
-    offered = {
-        f"{load.name}: {load.description}"
-        for load in loaded
-        if not (load.is_rule or load.manual or load.globs)
-    }
-    listing = sum(map(estimate_tokens, offered))
+    offered = [load for load in loaded if not (load.is_rule or load.manual or load.globs)]
+    listing = sum(map(estimate_tokens, {f"{load.name}: {load.description}" for load in offered}))
     return TokenCount(count(_at_start(loaded)) + listing, count(loaded) + listing)
 
 
@@ -221,9 +205,8 @@ def losses(before: Sequence[Load], after: Sequence[Load], hidden: Mapping[str, s
     for load in after:
         is_uncovered = load.path in hidden and load.path not in paths and load.is_original
         if is_uncovered and first_lost_line(load.texts[load.path], known):
-            yield LoadChange(
-                hidden[load.path], f"read {load.path} in its place", frozenset([hidden[load.path]])
-            )
+            hider = hidden[load.path]
+            yield LoadChange(hider, f"read {load.path} in its place", frozenset([hider]))
 
 
 def gains(before: Sequence[Load], after: Sequence[Load], rules: Mapping[str, str]) -> Iterator[LoadChange]:
@@ -318,9 +301,8 @@ def _samples(globs: Sequence[str]) -> list[str]:
         for alternative in alternatives(glob):
             pattern = re.sub(r"(?<![^/])\*\*$", "**/*", from_root(alternative, anchored=False))
             for folders in ("", "0/0/"):
-                paths.append(
-                    _WILDCARD.sub(lambda part: part[1] or part[2] or "0", pattern.replace("**/", folders))
-                )
+                example = pattern.replace("**/", folders)
+                paths.append(_WILDCARD.sub(lambda part: part[1] or part[2] or "0", example))
     return [path for path in paths if path_matches(globs, path)]
 
 
@@ -357,4 +339,4 @@ def _texts(loaded: Iterable[Load]) -> list[str]:
 def _listed(noun: str, names: Collection[str]) -> str:
     if len(names) > 1:
         noun += "s"
-    return f"{noun} {', '.join(list(names)[:3])}{', …' if len(names) > 3 else ''}"
+    return f"{noun} {some_of(list(names))}"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from playbind.adopt.discovery import Placed, has_own_text, instruction_files, own_text
 from playbind.adopt.export.plan import tools_to_export
-from playbind.adopt.export.run import plan_moved_exports
+from playbind.adopt.export.run import make_plan
 from playbind.adopt.importer.draft import ImportDraft
 from playbind.adopt.importer.find import Finder, is_for_people, is_within
 from playbind.adopt.importer.loads import (
@@ -24,7 +24,15 @@ from playbind.adopt.importer.loads import (
     tokens,
 )
 from playbind.adopt.importer.original import Gathered, Original, managed_blocks, text_digest
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, place_at, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    Place,
+    PlaybindError,
+    file_warning,
+    has_errors,
+    place_at,
+    warning,
+)
 from playbind.base.files import Edits, Files, read_regular
 from playbind.base.git import run_git
 from playbind.base.git_tree import GitTree
@@ -94,9 +102,8 @@ class Mover:
         self._kept: dict[str, str] = {}
         # A file that playbind made may have hidden an original since, as a new entry file can an AGENTS.md.
         hiders = {place.hidden_by for place in finder.places} - {""} - gathered.present.keys()
-        places = self._places(
-            files, self._ignored, {path for path in hiders if not has_own_text(files, path)}
-        )
+        our_hiders = {path for path in hiders if not has_own_text(files, path)}
+        places = self._places(files, self._ignored, our_hiders)
         self._before = loads(files, places, self._ignored, originals_only=True)
         self._hidden: dict[str, dict[str, str]] = defaultdict(dict)
         for place in places:
@@ -157,24 +164,20 @@ class Mover:
     def _unsafe(self, draft: ImportDraft) -> Reasons:
         """The originals that are not the team's to remove, or whose text the playbook may not keep."""
         files, gathered = self._files, self._gathered
-        ignored = self._ignored.among(
-            [path for path in draft.new_paths.values() if files.resolve(path) == path]
-        )
+        new_paths = [path for path in draft.new_paths.values() if files.resolve(path) == path]
+        ignored = self._ignored.among(new_paths)
         for path, original in gathered.originals.items():
-            location = original.location
-            copies = {
-                f"{draft.skill_folders[path]}/{name}": file.data for name, file in original.files.items()
-            }
+            location, folder = original.location, draft.skill_folders.get(path)
+            copies = {f"{folder}/{name}": file.data for name, file in original.files.items()}
             ignored_copies = ignored.intersection([draft.new_paths[path], *copies])
+            differs = any(read_regular(files, copy) != data for copy, data in copies.items())
             if location.base:
                 yield path, "it is outside the project"
             elif self._finder.other_owner(location):
                 yield path, self._finder.other_owner(location)
             elif original.has_managed_block and not location.is_entry_file:
                 yield path, "another program keeps a marked block in it"
-            elif path in gathered.changed or any(
-                read_regular(files, copy) != copies[copy] for copy in copies
-            ):
+            elif differs or path in gathered.changed:
                 yield path, "it differs from what was imported"
             elif ignored_copies:
                 yield path, f"git ignores {min(ignored_copies)}"
@@ -189,10 +192,8 @@ class Mover:
             hiders = [name for source in tool.sources for name in source.hidden_by_root]
             personal = self._ignored.among([name for name in hiders if name != tool.entry_file])
             if personal and tool not in tools_to_export(files, self._settings.exports):
-                yield (
-                    tool.entry_file,
-                    f"{tool.name} would read no {tool.fallback_file} for those with a {min(personal)}",
-                )
+                reason = f"{tool.name} would read no {tool.fallback_file} for those with a {min(personal)}"
+                yield tool.entry_file, reason
 
     def _old_names(self, *, skills_only: bool = False) -> dict[str, list[str]]:
         """The names by which text may point at the files that are going, each with those files."""
@@ -214,9 +215,8 @@ class Mover:
     ) -> Iterator[FileNeed]:
         originals, finder = self._gathered.originals, self._finder
         for user, original in (others.originals | originals).items():
-            yield from (
-                FileNeed(user, target, f"{user} stays, and needs it", False) for target in original.requires
-            )
+            for target in original.requires:
+                yield FileNeed(user, target, f"{user} stays, and needs it", unchanged=False)
         for place, target in mentions:
             # A tool's own file is only spoken of. Any other may be needed where it is.
             if target not in originals or not _is_tool_file(originals[target]):
@@ -227,18 +227,14 @@ class Mover:
             text = "\n".join([draft.bodies[user], *scripts])
             for name, targets in folders.items():
                 if _search(name, text):
-                    yield from (
-                        FileNeed("", target, f"code in {user} names its old folder") for target in targets
-                    )
+                    for target in targets:
+                        yield FileNeed("", target, f"code in {user} names its old folder")
         # Any other link may be how a tool that playbind does not know reads the file.
         for link in sorted(set(_links(finder)) - self._tool_links()):
             real = finder.files.resolve(link)
-            if real and not is_within(link, real):
-                yield from (
-                    FileNeed("", path, f"{link} links to it", False)
-                    for path in originals
-                    if is_within(path, real)
-                )
+            for path in originals:
+                if real and is_within(path, real) and not is_within(link, real):
+                    yield FileNeed("", path, f"{link} links to it", unchanged=False)
 
     def _tool_links(self) -> set[str]:
         return {link for place in self._finder.places for link in place.file.links}
@@ -270,9 +266,8 @@ class Mover:
             edits, diagnostics = self._with_exports(removal)
             files = Overlay(self._files, edits)
         ignored = self._ignored.after_writing(edits.files)
-        return Rehearsal(
-            removal, edits, files, loads(files, self._places(files, ignored), ignored), diagnostics
-        )
+        loaded = loads(files, self._places(files, ignored), ignored)
+        return Rehearsal(removal, edits, files, loaded, diagnostics)
 
     def _places(self, files: Files, ignored: Ignored, absent: Iterable[str] = ()) -> list[Placed]:
         """Where the tools look in a teammate's clone, which lacks any settings that git ignores."""
@@ -282,15 +277,15 @@ class Mover:
         return instruction_files(clone, self._finder.folders, ignored, used_tools)
 
     def _with_exports(self, removal: Edits) -> tuple[Edits, list[Diagnostic]]:
-        if not self._bundles:
-            return removal, []
+        """Of the export's warnings, a move gives only those about the limits that it raises."""
         try:
-            exports, diagnostics = plan_moved_exports(
-                self._settings, Overlay(self._files, removal), self._bundles
-            )
+            plan = self._bundles and make_plan(self._settings, Overlay(self._files, removal), self._bundles)
         except PlaybindError as problem:
             return removal, [problem.diagnostic]
-        return removal | exports, diagnostics
+        if not plan:
+            return removal, []
+        errors = [diagnostic for diagnostic in plan.diagnostics if diagnostic.severity == "error"]
+        return removal | plan.edits, [*errors, *plan.raised_limits]
 
     def _losses(self, tool: str, after: Rehearsal) -> list[LoadChange]:
         return list(losses(self._before.get(tool, []), after.loads.get(tool, []), self._hidden[tool]))
@@ -323,19 +318,13 @@ class Mover:
         return []
 
     def _comparisons(self, after: Rehearsal) -> Iterator[ToolComparison]:
-        originals = self._gathered.originals
-        rules = {
-            path: file.body for path, file in originals.items() if file.use not in ("activity", "chosen")
-        }
+        originals = self._gathered.originals.values()
+        rules = {file.path: file.body for file in originals if file.use not in ("activity", "chosen")}
         for tool in (tool.name for tool in all_tools()):
             old, new = self._before.get(tool, []), after.loads.get(tool, [])
             if old or any(load.is_rule for load in new):
-                changes = (
-                    self._losses(tool, after),
-                    [*self._prevented[tool].values()],
-                    [*gains(old, new, rules)],
-                )
-                yield ToolComparison(tool, tokens(old), tokens(new), *changes)
+                changes = self._losses(tool, after), [*self._prevented[tool].values()], gains(old, new, rules)
+                yield ToolComparison(tool, tokens(old), tokens(new), *map(tuple, changes))
 
 
 def _is_tool_file(original: Original) -> bool:
@@ -345,9 +334,8 @@ def _is_tool_file(original: Original) -> bool:
 def _own_files(original: Original) -> list[str]:
     """The files that go or stay with it: those in a skill's own folder."""
     paths = (path for file in original.files.values() for path in (file.path, *file.links))
-    return list(
-        dict.fromkeys(path for path in paths if is_within(path, original.location.skill_folder or ""))
-    )
+    folder = original.location.skill_folder or ""
+    return [path for path in dict.fromkeys(paths) if is_within(path, folder)]
 
 
 def _blocks_alone(files: Files, path: str) -> bytes:
@@ -368,9 +356,9 @@ def _uncommitted(files: Files, paths: Collection[str]) -> Reasons:
         head = GitTree(files.root, "HEAD")
         for path in paths:
             kind = head.kind(path)
-            if kind == files.kind(path) and (
-                kind == "link" or _is_same(head.read(path), files.read(path), path)
-            ):
+            if kind != files.kind(path):
+                continue
+            if kind == "link" or _is_same(head.read(path), files.read(path), path):
                 committed.add(path)
     return [(path, "it is not committed to git as it stands") for path in paths if path not in committed]
 
@@ -388,17 +376,14 @@ def _mentions(
     """Where the project first names each file. The playbook, the exports and ignored files do not count."""
     if not names:
         return
+    bookkeeping = (f"{SCOPE_FOLDER}/**", ".gitattributes", ".gitignore")
     skipped = [f":(exclude,literal){folder}" for folder in (settings.content, settings.dist)]
-    skipped += [
-        f":(exclude,glob)**/{name}" for name in (f"{SCOPE_FOLDER}/**", ".gitattributes", ".gitignore")
-    ]
+    skipped += [f":(exclude,glob)**/{name}" for name in bookkeeping]
     grep = ("grep", "-IlzF", "--no-recurse-submodules", "--no-color", "--no-full-name", "-f", "-")
-    listed = b""
+    listed, patterns = b"", os.fsencode("\n".join(names))
     # With --untracked, git passes over a tracked file that an ignore rule matches.
     for more in ((), ("--untracked",)):
-        listed += run_git(
-            files.root, *grep, *more, "--", ".", *skipped, stdin=os.fsencode("\n".join(names))
-        ).stdout
+        listed += run_git(files.root, *grep, *more, "--", ".", *skipped, stdin=patterns).stdout
     for user in sorted(set(map(os.fsdecode, listed.split(b"\0")[:-1]))):
         if files.resolve(user) != user or files.kind(user) != "file":
             continue
@@ -443,8 +428,5 @@ def _warnings(comparison: ToolComparison, after: Rehearsal) -> Iterator[Diagnost
         message = f"{tool.name} will {loss.what}, whether or not the original stays"
         remedy = f"import it if you have not, and run `playbind export {tool.name}` to see what is wrong"
         if loss.what.endswith(PAST_THE_LIMIT):
-            remedy = (
-                f"`playbind export` raises {tool.chain_limit_key} in {tool.settings_file}; "
-                "commit that file, with `git add --force` if git ignores it"
-            )
-        yield warning("lost-to-tool", Place(loss.path, width=0), message, remedy)
+            remedy = f"export, and commit {tool.settings_file}, with `git add --force` if git ignores it"
+        yield file_warning("lost-to-tool", loss.path, message, remedy)

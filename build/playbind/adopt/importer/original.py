@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from playbind.adopt.discovery import origins, own_text
 from playbind.adopt.importer.find import Finder, Location, is_text, not_imported
 from playbind.adopt.importer.pointers import Pointer, PointerFinder
-from playbind.base.diagnostics import Diagnostic, Place, error, has_errors, warning
+from playbind.base.diagnostics import Diagnostic, Place, error, file_error, file_warning, has_errors, warning
 from playbind.base.files import Files
 from playbind.base.fingerprint import digest
 from playbind.base.globs import unsupported, within
@@ -132,13 +132,9 @@ def gather(
             source = gathered.present[path].source
             message = f"this file has changed since it became {source}, which is never overwritten"
             remedy = f"copy the new text into {source}, and then remove it from this file"
-            gathered.diagnostics.append(
-                warning("changed-since-import", Place(path, width=0), message, remedy)
-            )
+            gathered.diagnostics.append(file_warning("changed-since-import", path, message, remedy))
             gathered.changed.add(path)
-        queue += [
-            finder.imported(target, location.base) for target in original.requires if target not in seen
-        ]
+        queue += [finder.imported(file, location.base) for file in original.requires if file not in seen]
         seen.update(original.requires)
     # An import never edits an earlier one's documents, so what only those point at must apply by itself.
     for path in gathered.originals.keys() & gathered.present.keys():
@@ -157,9 +153,10 @@ def _read(
     path = location.path
     data = read_bytes(finder.files, path)
     text = own_text(data, path) if isinstance(data, bytes) else data
-    has_managed_block = isinstance(text, str) and bool(managed_blocks(text))
+    managed = managed_blocks(text) if isinstance(text, str) else []
     if isinstance(text, str) and location.is_entry_file:
-        text = _without_managed_blocks(text)
+        for start, end in reversed(managed):  # lines keep their numbers
+            text = text[:start] + "\n" * text.count("\n", start, end) + text[end:]
     markdown = as_markdown(text, path) if isinstance(text, str) else text
     if isinstance(markdown, Diagnostic):
         diagnostics.append(markdown)
@@ -168,9 +165,8 @@ def _read(
     if front_matter is None or has_errors(problems):
         diagnostics += problems
         return None
-    if not markdown[len(front_matter.text) :].strip() and not keys_like(
-        front_matter, "description", "requires"
-    ):
+    has_body = markdown[len(front_matter.text) :].strip()
+    if not has_body and not keys_like(front_matter, "description", "requires"):
         return None
     try:
         blocks = tuple(outline(markdown, len(front_matter.text)))
@@ -187,7 +183,7 @@ def _read(
     diagnostics += secret_diagnostics(document)
     mended_lines = frozenset(problem.line for problem in problems)
     use, globs = applies(location, front_matter, diagnostics)
-    original = Original(location, document, mended_lines, has_managed_block, use, globs)
+    original = Original(location, document, mended_lines, bool(managed), use, globs)
     pointer_finder = PointerFinder(document, location, finder.files)
     original.pointers = pointer_finder.find()
     diagnostics += pointer_finder.diagnostics
@@ -198,10 +194,8 @@ def _read(
 
 def read_bytes(files: Files, path: str) -> bytes | Diagnostic:
     if _BAD_NAME.search(path):
-        place = Place(path.encode(errors="replace").decode(), width=0)
-        return error(
-            "bad-file-name", place, "this name holds a control character, or is not UTF-8", "rename it"
-        )
+        message = "this name holds a control character, or is not UTF-8"
+        return file_error("bad-file-name", path.encode(errors="replace").decode(), message, "rename it")
     return read_source(files, SourceFile("", path, path))
 
 
@@ -219,27 +213,16 @@ def managed_blocks(text: str) -> list[tuple[int, int]]:
         is_end = "end" in words or words[:1] == ["/"]
         name = next((word for word in words if word not in ("begin", "start", "end", "/")), "")
         starts_line = match.start() == 0 or text[match.start() - 1] == "\n"
+        is_opening = name not in _FORMATTERS and any(map(_OPENING_WORD.fullmatch, words))
         if is_end and opened and (name in opened or not name):
             start = opened.get(name, max(opened.values()))
             while blocks and blocks[-1][0] > start:  # this block holds them
                 blocks.pop()
             blocks.append((start, text.find("\n", match.end()) + 1 or len(text)))
             opened = {other: offset for other, offset in opened.items() if offset < start}
-        elif (
-            starts_line
-            and not is_end
-            and name not in _FORMATTERS
-            and any(map(_OPENING_WORD.fullmatch, words))
-        ):
+        elif starts_line and is_opening and not is_end:
             opened.setdefault(name, match.start())
     return blocks
-
-
-def _without_managed_blocks(text: str) -> str:
-    """Lines keep their numbers."""
-    for start, end in reversed(managed_blocks(text)):
-        text = text[:start] + "\n" * text.count("\n", start, end) + text[end:]
-    return text
 
 
 def as_markdown(text: str, path: str) -> str | Diagnostic:
@@ -267,7 +250,7 @@ def _skill_files(
             diagnostics.append(data)
         elif len(data) > MAX_FILE_BYTES:
             message = f"this file of a skill is over {MAX_FILE_BYTES // 2**20} MB, so it was not copied"
-            diagnostics.append(warning("not-imported", Place(seen, width=0), message, "leave it where it is"))
+            diagnostics.append(file_warning("not-imported", seen, message, "leave it where it is"))
         else:
             name = seen.removeprefix(posixpath.join(skill.skill_folder or "", ""))
             yield name, SkillFile(path, links, data, finder.files.is_executable(path))
@@ -304,15 +287,12 @@ def is_on(value: object) -> bool:
     return str(value).lower() in ("true", "yes", "on", "1")
 
 
-def policy_allows_model(tool: Tool, files: Mapping[str, SkillFile]) -> bool | None:
-    """What a skill's policy file for this tool says of whether a model may start it, if it can be read."""
-    text = normal_form(files[tool.policy_file].data, "") if tool.policy_file in files else ""
-    mapping = read_mapping("---\n" + str(text).removeprefix("---\n") + "---\n", "")[0]
-    policy = mapping and mapping.values.get("policy")
-    value = str(policy.get(tool.policy_key)).lower() if isinstance(policy, dict) else ""
-    if value in ("false", "no", "off"):
+def policy_forbids_model(tool: Tool, files: Mapping[str, SkillFile]) -> bool:
+    """By a skill's policy file for this tool. A slip in the YAML must not hand the skill to a model."""
+    if tool.policy_file not in files:
         return False
-    return is_on(value) or None
+    text = str(normal_form(files[tool.policy_file].data, ""))
+    return bool(re.search(rf"(?im)^[^#\n]*{tool.policy_key}['\"]? *:\s*['\"]?(?:false|no|off)\b", text))
 
 
 def applies(
@@ -321,9 +301,8 @@ def applies(
     """When a file applied, and its globs, which count from its scope."""
     if location.loading == "imported":
         return "part", ()
-    if location.loading == "by-name" or (
-        not location.places and value_of(front_matter, "kind") == "activity"
-    ):
+    says_activity = not location.places and value_of(front_matter, "kind") == "activity"
+    if location.loading == "by-name" or says_activity:
         return "activity", ()
     flags = {key: value_of(front_matter, key) for key in ALWAYS_KEYS if key in location.keys}
     # In its own tool, alwaysApply wins over the globs. In playbind, `always` goes with them.
@@ -357,10 +336,9 @@ def _globs(location: Location, front_matter: FrontMatter, diagnostics: list[Diag
                 message = f'the glob "{glob[:60]}" cannot be used: {problem[0]}'
                 diagnostics.append(error("invalid-value", place, message, problem[1]))
                 continue
-            if unsupported(glob):
-                message = (
-                    f'playbind has no "{unsupported(glob)}" in globs, so this rule now applies to more files'
-                )
+            syntax = unsupported(glob)
+            if syntax:
+                message = f'playbind has no "{syntax}" in globs, so this rule now applies to more files'
                 remedy = "to narrow it, edit `applies_to`: it takes {a,b}, and entries that start with !"
                 diagnostics.append(warning("glob-widened", place, message, remedy))
             yield _widened(glob)

@@ -5,11 +5,16 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, unquote
 
 from playbind.adopt.importer.find import SOURCES, Location, is_text, is_within
-from playbind.base.diagnostics import Diagnostic, Place, error, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    Place,
+    file_error,
+    warning,
+)
 from playbind.base.files import Files, with_folders
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import SCOPE_FOLDER
@@ -76,9 +81,8 @@ class PointerFinder:
         links = list(_INLINE_LINK.finditer(text, len(front_matter.text)))
         comments = [(mark.start, mark.end) for mark in document.marks if mark.kind == "comment"]
         is_quoted = covers(code + comments)
-        is_linked = covers(
-            [(mark.start, mark.end) for mark in document.marks] + [link.span() for link in links]
-        )
+        marks = [(mark.start, mark.end) for mark in document.marks]
+        is_linked = covers(marks + [link.span() for link in links])
         imports = list(_IMPORT.finditer(text, len(front_matter.text)))
         imports = [match for match in imports if not (is_quoted(match.start()) or is_linked(match.start()))]
         spans = [_CODE_PATH.fullmatch(text, start, end) for start, end in code if not is_linked(start)]
@@ -86,9 +90,7 @@ class PointerFinder:
         mdc_links = [link for link in links if link["path"] and not is_quoted(link.start())]
         if len(imports) + len(paths) + len(mdc_links) + len(document.marks) > MAX_POINTERS:
             message = f"this file has more than the limit of {MAX_POINTERS:,} imports, links and paths"
-            self.diagnostics.append(
-                error("too-many-links", Place(document.source, width=0), message, "split it")
-            )
+            self.diagnostics.append(file_error("too-many-links", document.source, message, "split it"))
             return []
 
         for key in (key for key in front_matter.values if canonical(key) == "requires"):
@@ -101,8 +103,8 @@ class PointerFinder:
         for mark in document.marks:
             path, tail = link_path(mark)
             if mark.kind not in ("comment", "reference") and path:
-                label = (mark.label_start, mark.label_end)
-                self._add("link", self._link_target(path), mark.target_start, mark.target_end, tail, label)
+                target, label = self._link_target(path), (mark.label_start, mark.label_end)
+                self._add("link", target, mark.target_start, mark.target_end, tail=tail, label=label)
         for link in mdc_links:
             start = link.start("path") - len("mdc:")
             self._add("link", self._link_target(unquote(link["path"])), start, link.end("path"))
@@ -112,18 +114,10 @@ class PointerFinder:
                 self._add("code", target, *span.span())
         return sorted(self._pointers, key=lambda pointer: pointer.start)
 
-    def _add(
-        self,
-        kind: PointerKind,
-        target: str,
-        start: int,
-        end: int,
-        tail: str = "",
-        label: tuple[int, int] = (0, 0),
-    ) -> None:
+    def _add(self, kind: PointerKind, target: str, start: int, end: int, **of_link: Any) -> None:
         if target:
             place = self._document.place(start, end - start)
-            self._pointers.append(Pointer(kind, target, place, start, end, tail, label))
+            self._pointers.append(Pointer(kind, target, place, start, end, **of_link))
 
     def _add_import(self, match: re.Match[str]) -> None:
         whole = match[1].rstrip(".,;:!?_")
@@ -234,9 +228,8 @@ class Relinker(NamedTuple):
         cuts_by_line = defaultdict(list)
         for pointer in pointers:
             if pointer.kind == "import" and pointer.target in self.delivered:
-                cuts_by_line[text.rfind("\n", 0, pointer.start) + 1].append(
-                    Edit(pointer.start, pointer.end, "")
-                )
+                line_start = text.rfind("\n", 0, pointer.start) + 1
+                cuts_by_line[line_start].append(Edit(pointer.start, pointer.end, ""))
         dropped = Edit(0, -1, "")  # the last run of lines that went
         for start, cuts in cuts_by_line.items():
             end = text.index("\n", start) + 1

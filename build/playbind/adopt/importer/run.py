@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from playbind.adopt.config_files import edit_settings
+from playbind.adopt.config_files import add_to_setting
 from playbind.adopt.discovery import origins
 from playbind.adopt.export.run import plan_exports
 from playbind.adopt.importer.arrange import Destination
@@ -15,7 +15,12 @@ from playbind.adopt.importer.find import Finder, Location, NamedPath, WiderDisk,
 from playbind.adopt.importer.move import Mover, Removal
 from playbind.adopt.importer.original import Gathered, gather
 from playbind.adopt.new_project import set_up
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    PlaybindError,
+    file_error,
+    file_warning,
+)
 from playbind.base.files import Disk, Edits, Files
 from playbind.base.overlay import Overlay
 from playbind.base.publish import build_lock, publish, publish_resumably, resume
@@ -28,7 +33,6 @@ from playbind.compile.discover import find_scopes
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
 from playbind.format.document import DocumentInfo
-from playbind.tools.events import Json
 
 _MOVE = "import --move"
 
@@ -118,11 +122,8 @@ def _is_there(files: Files, named: NamedPath, documents: Sequence[DocumentInfo])
     """False for what an earlier run has moved, so that the same command can be run again."""
     if files.kind(named.path):
         return True
-    if any(
-        is_within(path, named.path)
-        for document in documents
-        for path in origins(document.front_matter.values)
-    ):
+    moved = (path for document in documents for path in origins(document.front_matter.values))
+    if any(is_within(path, named.path) for path in moved):
         return False
     raise PlaybindError("missing-file", f"there is no file or folder {named.path}", "fix the path")
 
@@ -132,7 +133,7 @@ def _without_personal(locations: Sequence[Location], finder: Finder) -> list[Loc
     for location in locations:
         if location.is_personal:
             message, remedy = "a personal file is never moved", "import it without --move"
-            finder.diagnostics.append(warning("not-imported", Place(location.path, width=0), message, remedy))
+            finder.diagnostics.append(file_warning("not-imported", location.path, message, remedy))
     return [location for location in locations if not location.is_personal]
 
 
@@ -146,11 +147,8 @@ def _plan(
 ) -> _ImportPlan:
     """`setup` makes the folder a project with these settings. A file that will not compile is left out."""
     files, documents = workspace.files, _documents(workspace, settings)
-    shared_files = [
-        place.file.path
-        for place in finder.places
-        if is_shared(place) and place.file.path not in finder.ignored
-    ]
+    shared = [place.file.path for place in finder.places if is_shared(place)]
+    shared_files = [path for path in shared if path not in finder.ignored]
     destination = Destination(files, settings.content, _usable_scopes(files, locations), shared_files)
     refused: dict[str, Diagnostic] = {}
     while True:
@@ -159,53 +157,32 @@ def _plan(
         draft.diagnostics += refused.values()
         edits = Edits()
         if draft.edits.files:
-            edits = setup | _add_scopes(Overlay(files, setup), settings, draft.scopes) | draft.edits
+            project = Overlay(files, setup)
+            scopes = sorted(draft.scopes.difference(find_scopes(project, settings)[0]))
+            edits = setup | add_to_setting(project, settings, "scopes", scopes) | draft.edits
         after = workspace.over(Overlay(files, edits), settings=None if edits.files else settings)
         errors = _errors(after.diagnostics) if _has_sources(after) else []
         count = len(refused)
         for problem in errors:
             for source, document, *_ in draft.conversions:
                 if normalize("NFC", document) == problem.path:
-                    refused[source] = error(
-                        problem.code, Place(source, width=0), problem.message, problem.help
-                    )
+                    refused[source] = file_error(problem.code, source, problem.message, problem.help)
         if len(refused) == count:
             return _ImportPlan(gathered, draft, edits, after, errors)
 
 
 def _usable_scopes(files: Files, locations: Sequence[Location]) -> set[str]:
     """Not a template, which would carry the documents into whatever is made from it."""
-    scopes = {
-        location.scope
-        for location in locations
-        if location.scope and not location.base and not location.is_data
-    }
+    scopes = {location.scope for location in locations if not (location.base or location.is_data)} - {""}
     samples = {f"{scope}/{SCOPE_FOLDER}/rules.md": scope for scope in scopes}
     real = {path for path in samples if files.resolve(path) == path}
     return {samples[path] for path in real - Ignored(files.root).among(real)}
 
 
-def _add_scopes(files: Files, settings: Settings, folders: set[str]) -> Edits:
-    """A folder that a pattern there matches already is not added."""
-    new = sorted(folders.difference(find_scopes(files, settings)[0]))
-    if not new:
-        return Edits()
-
-    def add(table: Json) -> None:
-        key = next((key for key in table if key.lower() == "scopes"), "scopes")
-        table[key] = [*(table[key] if isinstance(table.get(key), list) else settings.scopes), *new]
-
-    return edit_settings(files, settings.file, add)
-
-
 def _tools_to_connect(finder: Finder, settings: Settings) -> list[str]:
     """Those that have files of their own here, and get no export yet."""
-    places = [
-        place
-        for place in finder.places
-        if place.is_read and not (place.source.borrowed or place.source.guest)
-    ]
-    return sorted({place.tool.name for place in places}.difference(settings.exports))
+    places = [place for place in finder.places if not (place.source.borrowed or place.source.guest)]
+    return sorted({place.tool.name for place in places if place.is_read}.difference(settings.exports))
 
 
 def _write(plan: _ImportPlan, removal: Removal) -> bool:

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import click
 
-from playbind.adopt.connect import disconnect
-from playbind.adopt.user_hooks import set_user_hooks
+from playbind.adopt.connect import disconnect, set_user_hooks
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli.options import current_settings, json_option
-from playbind.cli.printing import changed_files, finish
+from playbind.cli.printing import finish_edits
 from playbind.tools import load_tool
 
 
@@ -28,5 +27,4 @@ def command(names: tuple[str, ...], user: bool, dry_run: bool) -> None:
     else:
         settings = current_settings()
         root, report = settings.root, disconnect(settings, tools, dry_run=dry_run)
-    summary = "\n".join(changed_files(report, dry_run=dry_run)) or "Not connected."
-    finish(report, root, summary, written=report.written, removed=report.removed, dry_run=dry_run)
+    finish_edits(report, root, "Not connected.", (), dry_run=dry_run)

@@ -4,7 +4,7 @@ import click
 
 from playbind.adopt.eject import eject
 from playbind.cli.options import current_settings, json_option
-from playbind.cli.printing import changed_files, finish, printable
+from playbind.cli.printing import finish_edits
 
 
 @click.command("eject")
@@ -21,14 +21,6 @@ def command(dry_run: bool) -> None:
     notes = [f"Nothing will check {check.kind} of {check.source}:{check.line}." for check in checks]
     notes += [f"No agent tool has a file for {source}." for source in documents]
     notes.append(f"The sources stay. Delete {', '.join(sources)} when you no longer need them.")
-    finish(
-        report,
-        settings.root,
-        "\n".join([*changed_files(report, dry_run=dry_run), *map(printable, notes)]),
-        written=report.written,
-        removed=report.removed,
-        lost_checks=[{"rule": check.rule, "kind": check.kind} for check in checks],
-        lost_documents=documents,
-        sources=sources,
-        dry_run=dry_run,
-    )
+    lost_checks = [{"rule": check.rule, "kind": check.kind} for check in checks]
+    fields = {"lost_checks": lost_checks, "lost_documents": documents, "sources": sources}
+    finish_edits(report, settings.root, "No file needed to change.", notes, dry_run=dry_run, **fields)

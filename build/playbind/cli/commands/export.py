@@ -4,7 +4,7 @@ import click
 
 from playbind.adopt.export.run import export
 from playbind.cli.options import current_settings, json_option
-from playbind.cli.printing import changed_files, finish
+from playbind.cli.printing import finish_edits
 from playbind.tools import EXPORT_NAMES
 
 
@@ -21,9 +21,8 @@ def command(tools: tuple[str, ...], dry_run: bool) -> None:
     """
     settings = current_settings()
     report = export(settings, tools, dry_run=dry_run)
-    lines = changed_files(report, dry_run=dry_run) or ["Already up to date."]
+    notes = []
     if not set(tools) <= set(settings.exports):
         listed = ", ".join(f'"{tool}"' for tool in dict.fromkeys((*settings.exports, *tools)))
-        lines.append(f"For every build to keep these files up to date, set: exports = [{listed}]")
-    fields = {"written": report.written, "removed": report.removed, "dry_run": dry_run}
-    finish(report, settings.root, "\n".join(lines), **fields)
+        notes.append(f"For every build to keep these files up to date, set: exports = [{listed}]")
+    finish_edits(report, settings.root, "Already up to date.", notes, dry_run=dry_run)

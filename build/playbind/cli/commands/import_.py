@@ -1,6 +1,5 @@
 """`playbind import`."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,19 +11,12 @@ from playbind.adopt.importer.draft import Conversion
 from playbind.adopt.importer.loads import LoadChange
 from playbind.adopt.importer.move import ToolComparison
 from playbind.adopt.importer.run import ImportResult, import_files
-from playbind.base.text import table
+from playbind.base.text import some_of
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.cli.options import current_settings, json_option, output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
 
 _MOST_NAMED = 8
-_ROLES = {
-    "activity": ("activity", "activities"),
-    "always": ("rule for all work", "rules for all work"),
-    "scoped": ("rule for some paths", "rules for some paths"),
-    "rule": ("other rule", "other rules"),
-    "companion": ("file of a skill", "files of skills"),
-}
 
 
 @click.command("import")
@@ -68,7 +60,6 @@ def command(
         settings.root,
         output_format(),
         imported=[conversion._asdict() for conversion in result.draft.conversions],
-        candidates=[link._asdict() for link in result.draft.links],
         written=report.written,
         removed=report.removed,
         kept=[{"path": path, "reason": reason} for path, reason in result.move.kept.items()],
@@ -87,9 +78,6 @@ def _sections(result: ImportResult, move: bool, dry_run: bool) -> Iterator[list[
     """Each is a heading and its lines."""
     conversions, kept = result.draft.conversions, result.move.kept
     yield ["What became what:", *map(_conversion, conversions)]
-    how = "--follow-links makes them so" if dry_run else "to make one so, add its document to `requires`"
-    links = [f"  {link.path}:{link.line} -> {link.target}" for link in result.draft.links]
-    yield [f"Links that could be requirements ({how}):", *links]
     if any(conversion.agent_tools for conversion in conversions):
         yield [
             "A rule that only some tools read still goes to those tools alone.",
@@ -101,10 +89,8 @@ def _sections(result: ImportResult, move: bool, dry_run: bool) -> Iterator[list[
             f"Personal files went into {personal}, which git ignores, so only you get their text.",
             "To share one with your team, move its document out of that folder.",
         ]
-    gone = [
-        *result.report.removed,
-        *(f"{path} (its marked blocks stay)" for path in result.move.removal.files),
-    ]
+    emptied = (f"{path} (its marked blocks stay)" for path in result.move.removal.files)
+    gone = [*result.report.removed, *emptied]
     if kept or gone:
         steps = "`playbind import --move`"
         if result.assumed_tools:
@@ -114,10 +100,6 @@ def _sections(result: ImportResult, move: bool, dry_run: bool) -> Iterator[list[
     yield ["Would remove:" if dry_run else "Removed:", *(f"  {path}" for path in gone)]
     if move:
         yield ["Not removed:", *(f"  {path}: {reason}" for path, reason in kept.items())]
-    # On a large import the diagnostics themselves have long scrolled away.
-    tally = Counter(f"{diagnostic.severity}[{diagnostic.code}]" for diagnostic in result.report.diagnostics)
-    rows = [(str(count), label) for label, count in sorted(tally.items())]
-    yield ["Check these (each is explained above):", *table(rows, "><")]
 
 
 def _conversion(conversion: Conversion) -> str:
@@ -147,17 +129,12 @@ def _comparison(comparison: ToolComparison) -> Iterator[str]:
 def _grouped(label: str, changes: Sequence[LoadChange]) -> Iterator[str]:
     for what in dict.fromkeys(change.what for change in changes):
         paths = [change.path for change in changes if change.what == what]
-        if len(paths) > _MOST_NAMED:
-            paths[_MOST_NAMED:] = [f"and {len(paths) - _MOST_NAMED} more (see --json)"]
-        yield f"    {label} {'lose' if what == 'lose it' else what}: {', '.join(paths)}"
+        yield f"    {label} {'lose' if what == 'lose it' else what}: {some_of(paths, _MOST_NAMED)}"
 
 
 def _as_json(comparison: ToolComparison) -> dict[str, Any]:
-    value: dict[str, Any] = {
-        "tool": comparison.tool,
-        "tokens_before": comparison.before._asdict(),
-        "tokens_after": comparison.after._asdict(),
-    }
+    before, after = comparison.before._asdict(), comparison.after._asdict()
+    value: dict[str, Any] = {"tool": comparison.tool, "tokens_before": before, "tokens_after": after}
     for key in ("loses", "would_lose", "gains"):
         value[key] = [{"path": change.path, "what": change.what} for change in getattr(comparison, key)]
     return value
@@ -168,11 +145,8 @@ def _closing(result: ImportResult, move: bool, dry_run: bool) -> Iterator[str]:
     count = len({conversion.source for conversion in conversions})
     gone = len(result.report.removed) + len(result.move.removal.files)
     if count:
-        roles = {new.document: "scoped" if new.applies_to else new.role for new in conversions}
-        counts = Counter(roles.values())
-        made = ", ".join(counted(counts[role], *words) for role, words in _ROLES.items() if counts[role])
         verb = "Would import" if dry_run else "Imported"
-        yield f"{verb} {counted(count, 'file')} into {result.settings.content}/: {made}."
+        yield f"{verb} {counted(count, 'file')} into {result.settings.content}/."
     elif result.report.ok and not result.has_documents:
         yield "Found nothing to import. Name your files with `playbind import PATH`, or run `playbind init`."
     elif not move:
