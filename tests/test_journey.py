@@ -1,4 +1,4 @@
-"""A new user types the commands of the README and the tutorial, and gets what they promise."""
+"""A new user types the commands of the README and of docs/writing.md, and gets what they promise."""
 
 import json
 import os
@@ -93,13 +93,13 @@ def test_the_readmes_third_step_ends_with_an_agent_that_has_each_rule_once(proje
     assert [context.count(rule) for rule in rules] == [1, 1, 1]
 
 
-def test_the_tutorial_prints_what_it_shows(project):
-    project.commit()
-    for step in STEP.finditer((CHECKOUT / "docs/tutorial.md").read_text(encoding="utf-8")):
+def test_the_page_on_writing_prints_what_it_shows(project):
+    assert project.commit().run("init").exit_code == 0
+    for step in STEP.finditer((CHECKOUT / "docs/writing.md").read_text(encoding="utf-8")):
         if step["path"]:
             project.write({step["path"]: step["text"]})
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", step["session"] or "", re.M):
             done = shell(project, command)
             assert re.fullmatch(".*".join(map(re.escape, shown.split("..."))), done.stdout, re.S), done.stdout
-            assert done.returncode == shown.startswith("error"), command
+            assert done.returncode == 0, command
     assert "playbind" in json.loads(project.read(".mcp.json"))["mcpServers"]

@@ -39,6 +39,10 @@ def reported(project):
 
 def test_every_rule_has_a_row_and_an_example():
     assert sorted(re.findall(r"^\| `([\w-]+)` \|", PAGE, re.MULTILINE)) == sorted(RULES)
+    for_every_file = re.findall(
+        r"^\| `([\w-]+)` \|", PAGE.partition("## Rules for a playbook")[0], re.MULTILINE
+    )
+    assert set(for_every_file) == {name for name, rule in RULES.items() if rule.for_tool_files}
     assert sorted([*SECTIONS, "stale-reference"]) == sorted(RULES)  # that one needs a history
 
 
