@@ -7,19 +7,29 @@ A passage is compared only with the first few, in earlier documents, that have o
 linear, and an edit can change the answer only for the documents that share a key with what was edited.
 """
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from string import ascii_lowercase, digits
 from typing import NamedTuple
 from zlib import crc32
 
-from playbind.author.lint.page import Page
+from playbind.author.lint.page import Page, first_few
 from playbind.author.lint.project import Project
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.lazy_pattern import lazy_pattern
 
+_MIN_WORDS = 7
+# A shorter passage must be the same word for word: in it, one word may be the whole point.
+_MIN_WORDS_IF_CHANGED = 10
+# Up to this length, a passage may be no more than a lead-in, or a formula with one name changed.
+_FEW_WORDS = 40
+# The share of neighbouring word pairs that two passages must have in common.
+_MIN_LIKENESS = 0.7
+_PASSAGES_PER_KEY = 4
+
+_NOT_PROSE = lazy_pattern(r"\A\s*\d+[.)]|\]\([^()\s]*+\)|https?://\S++")
 # Chinese, Japanese and Thai have no spaces, so there each character counts as a word.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = lazy_pattern(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]++|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+")
@@ -33,261 +43,181 @@ def words(text: str) -> list[bytes]:
     return " ".join(_WORD.findall(text.casefold())).encode().split()
 
 
-def _length(passage: list[bytes]) -> int:
-    """In words as English would count them: it takes about two unspaced characters to make one."""
-    return len(passage) - sum(len(word) == 3 and word[0] >= 0xE0 for word in passage) // 2
-
-
-MIN_WORDS = 7
-# A shorter passage must be the same word for word: in it, one word may be the whole point.
-MIN_WORDS_IF_CHANGED = 10
-# Up to this length, a passage may be no more than a lead-in, or a formula with one name changed.
-FEW_WORDS = 40
-KEYS = 5
-
-_SPAN = 5  # the numbers of a `Place`
-_NOT_PROSE = lazy_pattern(r"\A\s*\d+[.)]|\]\([^()\s]*+\)|https?://\S++")
-
-
 class _Passage(NamedTuple):
-    id: str  # of its document
-    keys: Sequence[int]
-    span: Sequence[int]
-    words: Sequence[int]
+    id: str
+    source: str
+    keys: list[str]
+    span: list[int]  # the numbers of a `Place`
+    text: str  # its words
+
+    @property
+    def label(self) -> str:
+        return f"{self.source}:{self.span[0]} {self.keys[0]}"
 
 
-def packed_passages(page: Page) -> bytes:
-    """Their number, all their keys, and then the span, length and words of each.
+class _Packed(NamedTuple):
+    """A document's passages. Two strings load from the cache far faster than thousands of lists would."""
 
-    They are in the order of their words, so that moving one within its document changes only spans.
-    """
-    spans: dict[tuple[int, ...], tuple[int, int]] = {}
-    for start, end, own_words in _passages(page):
+    source: str
+    keys: str  # a line for each passage
+    rest: str  # JSON, with the span and the text of each
+
+    def passages(self, id: str) -> list[_Passage]:
+        rows = zip(self.keys.splitlines(), json.loads(self.rest), strict=True)
+        return [_Passage(id, self.source, keys.split(), span, text) for keys, (span, text) in rows]
+
+
+# A diagnostic, and the id and label of the passage that it names.
+_Copy = tuple[Diagnostic, str, str]
+
+
+def packed_passages(page: Page) -> _Packed:
+    """In the order of their words, so that moving one within its document changes only spans."""
+    by_hashes: dict[tuple[int, ...], tuple[Sequence[object], str]] = {}
+    for start, end, own_words in _prose_passages(page):
+        span = page.place(start, end - start)[1:]
         # Unlike the hash of a string, that of numbers is the same in every run.
-        spans.setdefault(tuple(map(crc32, own_words)), (start, end - start))
-    keys = [len(spans)]
-    rest: list[int] = []
-    for own in sorted(spans):
-        hashes = [hash(own)]
-        if len(own) >= MIN_WORDS_IF_CHANGED:
-            hashes += sorted(map(hash, zip(own, own[1:], own[2:], strict=False)))[: KEYS - 1]
-        keys += [number & 0xFFFFFFFF for number in hashes] * (KEYS // len(hashes))
-        rest += (*page.place(*spans[own])[1:], len(own), *own)
-    return array("I", keys + rest).tobytes()
+        by_hashes.setdefault(tuple(map(crc32, own_words)), (span, b" ".join(own_words).decode()))
+    lines, rest = [], []
+    for hashes, passage in sorted(by_hashes.items()):
+        keys = [hash(hashes)]
+        if len(hashes) >= _MIN_WORDS_IF_CHANGED:
+            keys += sorted(map(hash, zip(hashes, hashes[1:], hashes[2:], strict=False)))[:4]
+        lines.append(" ".join([f"{key & 0xFFFFFFFF:x}" for key in keys]))
+        rest.append(passage)
+    return _Packed(page.document.source, "\n".join(lines), json.dumps(rest))
 
 
-def keys_in(packed: bytes) -> Sequence[int]:
-    numbers = memoryview(packed).cast("I")
-    return numbers[1 : 1 + numbers[0] * KEYS]
-
-
-def unpacked(id: str, packed: bytes) -> Iterator[_Passage]:
-    numbers = tuple(memoryview(packed).cast("I"))
-    at = 1 + numbers[0] * KEYS
-    for first_key in range(1, at, KEYS):
-        start = at + _SPAN + 1
-        end = start + numbers[start - 1]
-        yield _Passage(id, numbers[first_key : first_key + KEYS], numbers[at : start - 1], numbers[start:end])
-        at = end
-
-
-def _passages(page: Page) -> Iterator[tuple[int, int, list[bytes]]]:
-    text = page.uncommented
+def _prose_passages(page: Page) -> Iterator[tuple[int, int, list[bytes]]]:
     for block in page.document.blocks:
         if block.type not in ("paragraph", "list", "quote"):
             continue
-        for start, end in pairwise((*(block.items or (block.start,)), block.end)):
-            passage = text[start:end]
-            if passage[0].isdigit() or "/" in passage:
-                passage = _NOT_PROSE.sub(" ", passage)
-            own_words = words(passage)
-            if len(own_words) < FEW_WORDS and passage.rstrip("* \n").endswith((":", "：")):
-                continue
-            if len(own_words) >= MIN_WORDS and (passage.isascii() or _length(own_words) >= MIN_WORDS):
+        for start, end in pairwise((*(block.items or [block.start]), block.end)):
+            text = page.uncommented[start:end]
+            if text[0].isdigit() or "/" in text:
+                text = _NOT_PROSE.sub(" ", text)
+            own_words = words(text)
+            length = len(own_words)
+            is_lead_in = length < _FEW_WORDS and text.rstrip("* \n").endswith((":", "："))
+            if not text.isascii():  # it takes about two unspaced characters to make an English word
+                length -= sum(len(word) == 3 and word[0] >= 0xE0 for word in own_words) // 2
+            if length >= _MIN_WORDS and not is_lead_in:
                 yield start, end, own_words
 
 
-# The share of neighbouring word pairs that two passages must have in common.
-MIN_LIKENESS = 0.7
-
-
-_PASSAGES_PER_KEY = 4
-
-
-class _Copy(NamedTuple):
-    """A diagnostic, and the passage that it names."""
-
-    diagnostic: Diagnostic
-    id: str
-    key: int
-    line: int
-
-
-# By id: the document's path, its passages, and its copies.
-_State = dict[str, tuple[str, bytes, list[_Copy]]]
-_KeysOf = Callable[[str], frozenset[int]]
-
-
 def duplicate_text(project: Project) -> Iterator[Diagnostic]:
-    # A copy is reported in the later document. So a package's ids get a prefix that sorts them first.
-    index = dict(sorted((" " * bool(info.package) + info.id, info) for info in project.documents))
     facts = project.facts(packed_passages, project.graph.index)
-    packed = {id: facts[document.id] for id, document in index.items()}
-    sources = {id: document.source for id, document in index.items()}
-    before: _State = project.cache.states.get("duplicate-text", {})
-    changed = before.keys() - packed.keys()
-    changed.update(
-        id for id in packed if id not in before or before[id][0] != sources[id] or before[id][1] != packed[id]
-    )
-    key_sets: dict[str, frozenset[int]] = project.cache.unsaved.setdefault("duplicate-text", {})
-    for id in changed:
-        key_sets.pop(id, None)
+    # A copy is reported in the later document. So a package's ids get a prefix that sorts them first.
+    ids = sorted((" " * bool(document.package) + document.id, document.id) for document in project.documents)
+    packed = {name: _Packed(*facts[id]) for name, id in ids}
+    versions = {name: packed[name].source + project.sources[id].digest for name, id in ids}
+    known_sets = project.cache.unsaved.get("duplicate-text", {})
+    key_sets = {keys: known_sets.get(keys) or frozenset(keys.split()) for _, keys, _ in packed.values()}
+    project.cache.unsaved["duplicate-text"] = key_sets
 
-    def keys_of(id: str) -> frozenset[int]:
-        if id not in key_sets:
-            key_sets[id] = frozenset(keys_in(packed[id]))
-        return key_sets[id]
-
-    is_mostly_new = len(changed) > len(packed) // 2
-    outdated = set(packed) if is_mostly_new else _outdated(before, changed, packed, sources, keys_of)
-    copies = dict(_compare(outdated, packed, sources, keys_of))
-    state = {id: (sources[id], packed[id], copies[id]) if id in copies else before[id] for id in index}
-    project.cache.states["duplicate-text"] = state
-    return (copy[0] for _, _, own in state.values() for copy in own)
+    copies = _still_valid(project.cache.states.get("duplicate-text", {}), versions, packed, key_sets)
+    copies |= _compare(packed.keys() - copies.keys(), packed, key_sets)
+    project.cache.states["duplicate-text"] = {
+        id: (versions[id], packed[id].keys, copies[id]) for id in packed
+    }
+    return (diagnostic for own in copies.values() for diagnostic, _, _ in own)
 
 
-def _outdated(
-    before: _State,
-    changed: set[str],
-    packed: Mapping[str, bytes],
-    sources: Mapping[str, str],
-    keys_of: _KeysOf,
-) -> set[str]:
-    """The ids for which the last answer may no longer hold."""
-    outdated = set(changed)
-    edited_keys: dict[str, set[int]] = {}
-    lines = set()
-    for id in changed:
-        old = list(unpacked(id, before[id][1])) if id in before else []
-        new = list(unpacked(id, packed[id])) if id in packed else []
-        edited = {passage.words for passage in old} ^ {passage.words for passage in new}
-        edited_keys[id] = {key for passage in old + new if passage.words in edited for key in passage.keys}
-        if id in before and before[id][0] == sources.get(id):
-            lines |= {(id, passage.keys[0], passage.span[0]) for passage in new}
-    outdated.update(
-        id
-        for id, (_, _, copies) in before.items()
-        for _, other, key, line in copies
-        if other in changed and (other, key, line) not in lines
-    )
-    return (outdated | _sharing(packed, edited_keys, keys_of)) & packed.keys()
-
-
-def _sharing(ids: Iterable[str], edited_keys: Mapping[str, set[int]], keys_of: _KeysOf) -> set[str]:
-    """The ids that come after an edited passage and have one of its keys, unless it was full by then."""
-    keys = set().union(*edited_keys.values())
-    holders: Counter[int] = Counter()
-    live: set[int] = set()
-    sharing = set()
-    for id in sorted(dict.fromkeys([*ids, *edited_keys])) if keys else ():
-        if id in edited_keys:
-            live |= {key for key in edited_keys[id] if holders[key] < _PASSAGES_PER_KEY}
-        else:
-            shared = keys & keys_of(id)
-            holders.update(shared)
-            if shared & live:
-                sharing.add(id)
-    return sharing
+def _still_valid(
+    before: Mapping[str, tuple[str, str, list[_Copy]]],
+    versions: Mapping[str, str],
+    packed: Mapping[str, _Packed],
+    key_sets: Mapping[str, frozenset[str]],
+) -> dict[str, list[_Copy]]:
+    """By id, the answers of the last run that no edit can have changed."""
+    unchanged = {id: copies for id, (version, _, copies) in before.items() if version == versions.get(id)}
+    if not unchanged:
+        return {}
+    edited_keys, labels = set[str](), set[str]()
+    for id in {*before, *packed} - unchanged.keys():
+        edited = set()
+        if id in before:
+            edited = set(before[id][1].splitlines())
+        if id in packed:
+            edited ^= set(packed[id].keys.splitlines())
+            labels.update(passage.label for passage in packed[id].passages(id))
+        edited_keys.update(*map(str.split, edited))
+    return {
+        id: copies
+        for id, copies in unchanged.items()
+        if edited_keys.isdisjoint(key_sets[packed[id].keys])
+        and all(original in unchanged or label in labels for _, original, label in copies)
+    }
 
 
 def _compare(
-    ids: set[str], packed: Mapping[str, bytes], sources: Mapping[str, str], keys_of: _KeysOf
-) -> Iterator[tuple[str, list[_Copy]]]:
+    ids: set[str], packed: Mapping[str, _Packed], key_sets: Mapping[str, frozenset[str]]
+) -> dict[str, list[_Copy]]:
     """The copies in each of `ids`."""
-    wanted = _shared(map(keys_of, ids)) if len(ids) == len(packed) else set().union(*map(keys_of, ids))
-    earlier: dict[int, list[_Passage]] = {}
-    last = max(ids, default="")
+    wanted = set[str]().union(*(key_sets[packed[id].keys] for id in ids))
+    earlier: dict[str, list[_Passage]] = defaultdict(list)
+    copies: dict[str, list[_Copy]] = {}
     for id, own in packed.items():
-        if id > last:
-            return
-        if id not in ids and wanted.isdisjoint(keys_of(id)):
+        if len(copies) == len(ids):
+            break
+        if id not in ids and wanted.isdisjoint(key_sets[own.keys]):
             continue
-        passages = list(unpacked(id, own))
+        passages = own.passages(id)
         if id in ids:
-            yield id, _copies(passages, earlier, sources)
+            copies[id] = list(_copies(passages, earlier))
         for passage in passages:
             for key in wanted.intersection(passage.keys):
-                holders = earlier.setdefault(key, [])
-                holders.append(passage)
-                if len(holders) == _PASSAGES_PER_KEY:
+                earlier[key].append(passage)
+                if len(earlier[key]) == _PASSAGES_PER_KEY:
                     wanted.remove(key)
+    return copies
 
 
-def _shared(key_sets: Iterable[frozenset[int]]) -> set[int]:
-    seen: set[int] = set()
-    shared: set[int] = set()
-    for keys in key_sets:
-        shared |= seen.intersection(keys)
-        seen.update(keys)
-    return shared
-
-
-def _copies(
-    passages: Iterable[_Passage], earlier: Mapping[int, list[_Passage]], sources: Mapping[str, str]
-) -> list[_Copy]:
+def _copies(passages: Sequence[_Passage], earlier: Mapping[str, list[_Passage]]) -> Iterator[_Copy]:
     """One for each other document: a copied page is one mistake."""
     pairs = defaultdict(list)
-    known = (passage for passage in passages if not earlier.keys().isdisjoint(passage.keys))
-    for passage in sorted(known, key=lambda passage: passage.span[0]):
+    for passage in sorted(passages, key=lambda passage: passage.span):
         original = _original(passage, earlier)
         if original:
             pairs[original.id].append((passage, original))
-    return [_copy(of_one_document, sources) for of_one_document in pairs.values()]
+    for (copy, original), *others in pairs.values():
+        verb = "repeats" if copy.text == original.text else "nearly repeats"
+        message = f"this {verb} {original.source}:{original.span[0]}"
+        if others:
+            lines = [str(other.span[0]) for other, _ in others]
+            message += f"; that file is also repeated at line {first_few(lines, 5)}"
+        remedy = "keep the text in one document, and require that, or its #section, from the other"
+        place = Place(copy.source, *copy.span)
+        yield warning("duplicate-text", place, message, remedy), original.id, original.label
 
 
-def _original(passage: _Passage, earlier: Mapping[int, list[_Passage]]) -> _Passage | None:
-    own = passage.words
+def _original(passage: _Passage, earlier: Mapping[str, list[_Passage]]) -> _Passage | None:
     for other in earlier.get(passage.keys[0], ()):
-        if other.words == own:
+        if other.text == passage.text:
             return other
-    others = {other.words: other for key in passage.keys[:0:-1] for other in reversed(earlier.get(key, ()))}
-    own_words = set(own) if others else set()
+    others = {other.text: other for key in passage.keys[:0:-1] for other in reversed(earlier.get(key, ()))}
+    if not others:
+        return None
+    own_words = passage.text.split()
+    own_pairs = set(pairwise(own_words))
     for other in sorted(others.values(), key=lambda other: other.id):
-        enough = MIN_LIKENESS * (len(own) + len(other.words) - 2) / 2
-        # Each test follows from the next, and costs less.
-        if (
-            enough < min(len(own), len(other.words))
-            and sum(map(own_words.__contains__, other.words)) >= enough
-            and sum(map(set(pairwise(own)).__contains__, pairwise(other.words))) >= enough
-            and not _are_twins(passage, other)
-        ):
+        their_words = other.text.split()
+        enough = _MIN_LIKENESS * (len(own_words) + len(their_words) - 2) / 2
+        could_be_alike = enough < min(len(own_words), len(their_words))
+        is_alike = could_be_alike and sum(map(own_pairs.__contains__, pairwise(their_words))) >= enough
+        if is_alike and not (len(own_words) < _FEW_WORDS and _are_twins(passage, other)):
             return other
     return None
 
 
-def _copy(pairs: Sequence[tuple[_Passage, _Passage]], sources: Mapping[str, str]) -> _Copy:
-    (copy, original), *others = pairs
-    there = f"{sources[original.id]}:{original.span[0]}"
-    message = f"this {'' if copy.words == original.words else 'nearly '}repeats {there}"
-    if others:
-        lines = [str(other.span[0]) for other, _ in others[:5]]
-        rest = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-        message += f"; that file is also repeated at line {', '.join(lines)}{rest}"
-    remedy = "keep the text in one document, and require that, or its #section, from the other"
-    diagnostic = warning("duplicate-text", Place(sources[copy.id], *copy.span), message, remedy)
-    return _Copy(diagnostic, original.id, original.keys[0], original.span[0])
-
-
 def _are_twins(passage: _Passage, other: _Passage) -> bool:
-    """Whether a short passage has its file's subject in place of another, as "in Go" and "in Ruby" do."""
-    if len(passage.words) >= FEW_WORDS:
-        return False
-    own, theirs = set(passage.words), set(other.words)
-    if not (own - theirs and theirs - own):
+    """Whether a passage has its file's subject in place of another, as "in Go" and "in Ruby" do."""
+    own, theirs = set(passage.text.split()), set(other.text.split())
+    if own <= theirs or theirs <= own:
         return False
     own_name, their_name = _subject(passage.id), _subject(other.id)
     return bool((own - theirs) & (own_name - their_name) or (theirs - own) & (their_name - own_name))
 
 
-def _subject(id: str) -> set[int]:
-    return {crc32(word) for word in words(id) if len(word) > 1}
+def _subject(id: str) -> set[str]:
+    return {word.decode() for word in words(id) if len(word) > 1}

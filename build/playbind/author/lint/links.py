@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
-from functools import cache, partial
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import quote, unquote
@@ -12,12 +13,11 @@ from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest, replacement, warning
 from playbind.base.files import read_text, with_folders
-from playbind.base.fingerprint import digest
 from playbind.base.git import is_ignored
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES
-from playbind.format.document import SourceDocument, linked_source
+from playbind.format.document import linked_source
 from playbind.format.markdown.outline import own_anchors, slugify
 from playbind.format.markdown.rewrite import link_path
 from playbind.format.markdown.syntax import Mark
@@ -37,29 +37,6 @@ _MAX_COMPARISONS = 20_000
 Problem = tuple[str, str, str | None]
 
 
-def _anchors_in(document: SourceDocument) -> list[str]:
-    own = (name for name, _ in own_anchors(document.text))
-    nested = (
-        slugify(title.strip())
-        for block in document.blocks
-        if block.type in ("list", "quote", "html")
-        for title in _NESTED_HEADING.findall(document.text, block.start, block.end)
-    )
-    return [*document.sections, *own, *nested]
-
-
-def _anchor_problem(
-    anchor: str, anchors: Collection[str], where: str, guess: Callable[[str, Collection[str]], str | None]
-) -> Problem | None:
-    if anchor in anchors or _BUILT_IN_ANCHOR.fullmatch(anchor):
-        return None
-    if anchor.lower() in anchors:
-        return f'"#{anchor}" works only where case is ignored', f'write "#{anchor.lower()}"', anchor.lower()
-    near = slugify(anchor) if slugify(anchor) in anchors else guess(anchor, anchors)
-    remedy = f'did you mean "#{near}"?' if near else "link to a heading that is there, or remove the link"
-    return f'{where} has no heading for "#{anchor}"', remedy, near
-
-
 class _Link(NamedTuple):
     place: Place  # of the target
     source: str  # the text there
@@ -68,37 +45,29 @@ class _Link(NamedTuple):
     anchor: str
 
 
-def file_links(page: Page) -> list[_Link]:
-    return [_link(page, mark) for mark in _marks(page) if mark in page.document.file_links]
-
-
-def broken_anchors(page: Page) -> Iterator[Diagnostic]:
-    """The links within one document."""
-    links = [_link(page, mark) for mark in _marks(page) if not link_path(mark)[0]]
-    links = [link for link in links if link.anchor not in page.document.sections]
-    anchors = set(_anchors_in(page.document)) if links else set()
-    for number, link in enumerate(links):
-        guess = nearest if number * len(anchors) < _MAX_COMPARISONS else lambda word, names: None
-        problem = _anchor_problem(link.anchor, anchors, "this document", guess)
-        if problem:
-            yield _diagnostic(link, problem, in_anchor=True)
+def links_to_check(page: Page) -> list[_Link]:
+    """A reference is judged once, at its definition."""
+    document, links = page.document, []
+    for mark in document.marks:
+        if mark.kind in ("comment", "reference") or _PLACEHOLDER.search(mark.target):
+            continue
+        link = _link(page, mark)
+        if mark in document.file_links:
+            links.append(link)
+        elif not link.typed and link.anchor not in document.sections:
+            links.append(link._replace(path=document.source))
+    return links
 
 
 def broken_links(project: Project) -> Iterator[Diagnostic]:
     targets = _Targets(project)
-    for id, links in project.facts(file_links, project.sources).items():
+    for id, links in project.facts(links_to_check, project.sources).items():
         source = project.sources[id].file.source
         for link in map(_Link._make, links):
             path_problem = targets.path_problem(posixpath.dirname(source), link.typed, link.path)
-            problem = path_problem or targets.anchor_problem(link.path, link.anchor)
+            problem = path_problem or targets.anchor_problem(link)
             if problem and not (source in project.unknown_files and targets.serves_an_agent(source, link)):
                 yield _diagnostic(link, problem, in_anchor=not path_problem)
-
-
-def _marks(page: Page) -> Iterator[Mark]:
-    """A reference is judged once, at its definition."""
-    marks = (mark for mark in page.document.marks if mark.kind not in ("comment", "reference"))
-    return (mark for mark in marks if not _PLACEHOLDER.search(mark.target))
 
 
 def _link(page: Page, mark: Mark) -> _Link:
@@ -116,8 +85,9 @@ def _link(page: Page, mark: Mark) -> _Link:
 def _diagnostic(link: _Link, problem: Problem, *, in_anchor: bool) -> Diagnostic:
     (message, remedy, meant), place, fix = problem, Place(*link.place), None
     if meant and "&" not in link.source and not place.end_line:
-        path_end = len(re.split("[?#]", link.source)[0])
-        start, end = (link.source.index("#") + 1, place.width) if in_anchor else (0, path_end)
+        start, end = 0, len(re.split("[?#]", link.source)[0])
+        if in_anchor:
+            start, end = link.source.index("#") + 1, place.width
         url = re.sub(r"""[\s%#?&()<>"'\\]""", lambda match: quote(match[0]), meant)
         fix = replacement(Place(place.path, place.line, place.column + start, end - start), url)
     return warning("broken-link", place, message, remedy, fix)
@@ -133,11 +103,22 @@ class _Targets:
         self._anchors = cache(self._read_anchors)
         self.path_problem = cache(self._path_problem)
 
-    def anchor_problem(self, path: str, anchor: str) -> Problem | None:
-        anchors = None if _BUILT_IN_ANCHOR.fullmatch(anchor) else self._anchors(path)
-        if anchors is None:
+    def anchor_problem(self, link: _Link) -> Problem | None:
+        anchor = link.anchor
+        if _BUILT_IN_ANCHOR.fullmatch(anchor):
             return None
-        return _anchor_problem(anchor, anchors, path, self._nearest)
+        anchors = self._anchors(link.path)
+        if anchors is None or anchor in anchors:
+            return None
+        lower = anchor.lower()
+        if lower in anchors:
+            return f'"#{anchor}" works only where case is ignored', f'write "#{lower}"', lower
+        where = link.path if link.typed else "this document"
+        message = f'{where} has no heading for "#{anchor}"'
+        near = slugify(anchor) if slugify(anchor) in anchors else self._nearest(anchor, anchors)
+        if near:
+            return message, f'did you mean "#{near}"?', near
+        return message, "link to a heading that is there, or remove the link", None
 
     def serves_an_agent(self, source: str, link: _Link) -> bool:
         """A tool's own file is not rewritten for the agent, which looks from the folder that it works in."""
@@ -166,12 +147,12 @@ class _Targets:
             return None
         folder, name = posixpath.split(path)
         near = tree.spelling(posixpath.normpath(typed.lstrip("/"))) or tree.spelling(f"{path}.md")
-        near_name = None if near else self._nearest(name, tree.names(folder))
-        if near_name:
-            near = posixpath.join(folder, near_name)
         if not near:
-            remedy = "write the path from this file's folder, give a full URL, or remove the link"
-            return f'there is no "{path}"', remedy, None
+            near_name = self._nearest(name, tree.names(folder))
+            if not near_name:
+                remedy = "write the path from this file's folder, give a full URL, or remove the link"
+                return f'there is no "{path}"', remedy, None
+            near = posixpath.join(folder, near_name)
         meant = relative_path(near, f"{here}/")
         return f'there is no "{path}"', f'did you mean "{meant}"?', meant
 
@@ -188,29 +169,34 @@ class _Targets:
         """None where they cannot be known."""
         project = self._project
         if path in self._ids:
-            return frozenset(project.fact(_own_anchors, self._ids[path]))
-        if not path.lower().endswith(MARKDOWN_SUFFIXES):
-            return None
-        try:
-            data = read_text(project.workspace.files, self._tree.stored(path)).encode(errors="replace")
-        except (PlaybindError, OSError):
-            return None
-        anchors = project.remember(("anchors", digest(data)), partial(_anchors_of_file, data))
-        return None if anchors is None else frozenset(anchors)
+            return frozenset(project.fact(_anchors_of, self._ids[path]))
+        if path.lower().endswith(MARKDOWN_SUFFIXES):
+            with suppress(PlaybindError, OSError):
+                return _anchors_in_text(read_text(project.workspace.files, self._tree.stored(path)))
+        return None
 
     def _nearest(self, name: str, names: Collection[str]) -> str | None:
         self._comparisons += len(names)
-        if not names or self._comparisons >= _MAX_COMPARISONS:
+        if self._comparisons >= _MAX_COMPARISONS:
             return None
-        return self._project.remember(
-            ("nearest", name, "/".join(sorted(names))), partial(nearest, name, names)
-        )
+        return _cached_nearest(name, tuple(sorted(names)))
 
 
-def _own_anchors(page: Page) -> list[str]:
-    return _anchors_in(page.document)
+# An editor asks the same again after each keystroke.
+_cached_nearest = lru_cache(4096)(nearest)
 
 
-def _anchors_of_file(data: bytes) -> list[str] | None:
-    document = parse_document("", "", data)[0]
-    return _anchors_in(document) if document else None
+@lru_cache(1024)
+def _anchors_in_text(text: str) -> frozenset[str] | None:
+    document = parse_document("", "", text.encode(errors="replace"))[0]
+    return document and frozenset(_anchors_of(Page(document)))
+
+
+def _anchors_of(page: Page) -> list[str]:
+    document = page.document
+    anchors = [*document.sections, *(name for name, _ in own_anchors(document.text))]
+    for block in document.blocks:
+        if block.type in ("list", "quote", "html"):
+            titles = _NESTED_HEADING.findall(document.text, block.start, block.end)
+            anchors += (slugify(title.strip()) for title in titles)
+    return anchors

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -10,7 +10,6 @@ from itertools import accumulate
 from playbind.base.credentials import lower_case
 from playbind.base.diagnostics import Place, spanning
 from playbind.base.lazy_pattern import lazy_pattern
-from playbind.base.settings import Settings
 from playbind.format.document import SourceDocument
 from playbind.format.markdown.marks import code_ranges
 
@@ -24,7 +23,6 @@ _LONGEST_SENTENCE = 300
 @dataclass(frozen=True)
 class Page:
     document: SourceDocument
-    settings: Settings
 
     def place(self, offset: int, length: int = 1) -> Place:
         """Like `Document.place`, but at no greater cost for the ten thousandth place than for the first."""
@@ -60,7 +58,9 @@ class Page:
     def code_start(self, offset: int) -> int | None:
         """Where the code span or code block that holds `offset` starts."""
         index = bisect_right(self._code, (offset, len(self.document.text)))
-        return self._code[index - 1][0] if index and offset < self._code[index - 1][1] else None
+        if index and offset < self._code[index - 1][1]:
+            return self._code[index - 1][0]
+        return None
 
     def _around(self, clues: Iterable[str]) -> Iterator[tuple[int, int]]:
         text = self.lower
@@ -105,3 +105,10 @@ def _blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
             parts.append("\n".join(" " * len(line) for line in text[start:end].split("\n")))
             position = end
     return "".join([*parts, text[position:]])
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a message."""
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return ", ".join(names)

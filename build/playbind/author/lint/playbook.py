@@ -1,24 +1,26 @@
-"""The rules about what agents get from the playbook as a whole, and at what cost."""
+"""The rules about what agents get from the playbook and at what cost, and about tasks and workflows."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
-from functools import cache, partial
+from functools import cache
+from itertools import islice
 
 from playbind.adopt.export.catalog import moment_line
 from playbind.author.lint.duplicates import words
-from playbind.author.lint.page import Page
+from playbind.author.lint.page import Page, first_few
 from playbind.author.lint.project import Project
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.globs import BadGlob, could_overlap
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.compile.graph import looks_sent
-from playbind.compile.index import path_globs
 from playbind.compile.order import Inclusion, plan_bundle, select_in
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.document import DocumentInfo
+from playbind.format.markdown.outline import slugify
 
 
 def unused(project: Project) -> Iterator[Diagnostic]:
@@ -37,9 +39,6 @@ def unused(project: Project) -> Iterator[Diagnostic]:
             remedy = "add `always: true`, require it from an activity, or delete the file"
         message = "no activity, task or workflow reaches this document, so no agent receives it"
         yield warning("unused", Place(document.source), message, remedy)
-
-
-_MOST_NAMED = 8
 
 
 def unreachable_section(project: Project) -> Iterator[Diagnostic]:
@@ -64,9 +63,8 @@ def _left_out(page: Page, delivered: list[str]) -> list[Diagnostic]:
             lost.append(slug)
     if not lost:
         return []
-    named = ", ".join(f"#{slug}" for slug in lost[:_MOST_NAMED])
-    more = f" and {len(lost) - _MOST_NAMED:,} more" if len(lost) > _MOST_NAMED else ""
-    message = f'no call gets {named}{more}, since only other sections of "{document.id}" are required'
+    named = first_few([f"#{slug}" for slug in lost], 8)
+    message = f'no call gets {named}, since only other sections of "{document.id}" are required'
     remedy = (
         f'require "{document.id}#{lost[0]}" or the whole document; '
         "if the rest is for people, write <!-- playbind-disable unreachable-section -->"
@@ -113,11 +111,7 @@ def global_prompt(project: Project) -> Iterator[Diagnostic]:
     tokens = cache(project.tokens)
     # What is written once for each tool is not all sent to any one of them.
     tools = AGENT_TOOLS if any(document.agent_tools for document in project.documents) else (None,)
-    for tool in tools:
-        diagnostic = _global_prompt_for(project, tool, tokens)
-        if diagnostic:
-            yield diagnostic
-            return
+    return islice(filter(None, (_global_prompt_for(project, tool, tokens) for tool in tools)), 1)
 
 
 def _global_prompt_for(
@@ -170,7 +164,7 @@ _SYNONYMS = {
     )
     for stem in group.split()
 }
-_ENDINGS = (b"ing", b"es", b"ed", b"s", b"e")
+_ENDING = re.compile(rb"(?<=...)(?:ing|es|ed|s|e)$")
 
 
 def ambiguous_activities(project: Project) -> Iterator[Diagnostic]:
@@ -178,9 +172,7 @@ def ambiguous_activities(project: Project) -> Iterator[Diagnostic]:
     for kind in ("activity", "workflow"):
         # No model chooses an activity that only a person may start.
         entries = [entry for entry in project.of_kind(kind) if entry.description and not entry.on_request]
-        inputs = ("alike", [(entry.id, entry.description, _globs(entry)) for entry in entries])
-        for pair in project.remember(inputs, partial(_alike, entries)):
-            entry, other = (entries[index] for index in pair)
+        for entry, other in _alike(entries):
             yield warning(
                 "ambiguous-activities",
                 entry.front_matter.place("description"),
@@ -189,40 +181,33 @@ def ambiguous_activities(project: Project) -> Iterator[Diagnostic]:
             )
 
 
-def _alike(entries: list[DocumentInfo]) -> list[tuple[int, int]]:
-    """The index of each entry that is like an earlier one, with that of the likest."""
+def _alike(entries: list[DocumentInfo]) -> Iterator[tuple[DocumentInfo, DocumentInfo]]:
+    """Each entry that is like an earlier one, with the likest."""
     stems = [_stems(entry.description) for entry in entries]
     # A word that many descriptions share comes from a template, and helps no choice.
     counts = Counter(word for own in stems for word in own)
     common = {word for word, count in counts.items() if count > max(5, len(entries) // 4)}
     telling = [own - common or own for own in stems]
     holders: dict[bytes, list[int]] = defaultdict(list)
-    pairs = []
     for index, (entry, own) in enumerate(zip(entries, telling, strict=True)):
         shared = Counter(other for word in own for other in holders[word])
-        for other, both in sorted(shared.items(), key=lambda pair: (-pair[1], pair[0])):
-            if (
-                both >= MIN_SHARED * (len(own) + len(telling[other]) - both)
-                and not _names_differ(entry, entries[other], own ^ telling[other])
-                and not _places_differ(entry, entries[other])
-            ):
-                pairs.append((index, other))
+        close = (other for other, both in shared.items() if both >= MIN_SHARED * len(own))
+        close = (other for other in close if shared[other] >= MIN_SHARED * len(own | telling[other]))
+        for other in sorted(close, key=lambda other: (-shared[other], other)):
+            earlier = entries[other]
+            if not _names_differ(entry, earlier, own ^ telling[other]) and not _places_differ(entry, earlier):
+                yield entry, earlier
                 break
         else:
             for word in own:
                 holders[word].append(index)
-    return pairs
-
-
-def _globs(entry: DocumentInfo) -> list[str]:
-    return [glob for glob, _ in path_globs(entry, "applies_to")]
 
 
 def _places_differ(entry: DocumentInfo, other: DocumentInfo) -> bool:
     """An agent is shown where each is of use, as with two teams' activities, and can choose by that."""
     try:
-        own, theirs = _globs(entry), _globs(other)
-        return bool(own and theirs) and not could_overlap(own, theirs, trust_extensions=True)
+        own, theirs = (activity.front_matter.values.get("applies_to") for activity in (entry, other))
+        return bool(own and theirs and not could_overlap(own, theirs, trust_extensions=True))
     except BadGlob:
         return False
 
@@ -241,12 +226,56 @@ def _plain(entry: DocumentInfo) -> str:
 
 
 def _stems(text: str) -> set[bytes]:
-    stems = (_stem(word) for word in words(text) if word not in _FILLER)
+    stems = (_ENDING.sub(b"", word) for word in words(text) if word not in _FILLER)
     return {_SYNONYMS.get(stem, stem) for stem in stems}
 
 
-def _stem(word: bytes) -> bytes:
-    for ending in _ENDINGS:
-        if word.endswith(ending) and len(word) > len(ending) + 2:
-            return word.removesuffix(ending)
-    return word
+MAX_STEP_TOKENS = 400
+
+
+def no_checks(project: Project) -> Iterator[Diagnostic]:
+    message = "this task has no checks, so `task verify` cannot tell whether the work is right"
+    remedy = "list the commands that must pass, as in `checks: [make test]`"
+    for task in project.of_kind("task"):
+        if not task.front_matter.values.get("checks"):
+            yield warning("no-checks", task.front_matter.place("kind"), message, remedy)
+
+
+def no_writable(project: Project) -> Iterator[Diagnostic]:
+    message = "this task does not say which paths it may change"
+    remedy = "list them, as in `writable: [src/report/**, tests/**]`"
+    for task in project.of_kind("task"):
+        if not task.front_matter.values.get("writable"):
+            yield warning("no-writable", task.front_matter.place("kind"), message, remedy)
+
+
+def no_escalation(project: Project) -> Iterator[Diagnostic]:
+    title = project.settings.task_heading("escalation")
+    slug = slugify(title)
+    for task in project.of_kind("task"):
+        if slug not in task.headings:
+            message = f'this task has no "{title}" section, so the agent is not told when to stop and ask'
+            remedy = f'add "## {title}", and under it what needs a person'
+            yield warning("no-escalation", task.front_matter.place("kind"), message, remedy)
+        elif not project.fact(_has_text, task.id, slug):
+            place = Place(*project.fact(Page.block_place, task.id, task.headings[slug]))
+            yield warning("no-escalation", place, "this section is empty", "list what needs a person")
+
+
+def _has_text(page: Page, slug: str) -> bool:
+    blocks, span = page.document.blocks, page.document.section(slug)
+    return bool(page.uncommented[blocks[span.start].end : blocks[span[-1]].end].strip())
+
+
+def long_step(project: Project) -> Iterator[Diagnostic]:
+    for workflow in project.of_kind("workflow"):
+        for step in workflow.workflow["steps"]:
+            name, slug = step["name"], step.get("section")
+            tokens = project.tokens(Inclusion(workflow.id, (slug,))) if slug else 0
+            if tokens > MAX_STEP_TOKENS:
+                yield warning(
+                    "long-step",
+                    Place(*project.fact(Page.block_place, workflow.id, workflow.headings[slug])),
+                    f'the prompt of "{name}" is an estimated {tokens:,} tokens, over {MAX_STEP_TOKENS}',
+                    "split the step, or move its standing rules to a document in the step's `requires`",
+                )

@@ -1,20 +1,19 @@
 """What a rule about the whole project is given, and the cache behind it.
 
-A cached value is made of JSON's types, bytes and diagnostics. Tuples come back from the disk as lists.
+A cached value is made of JSON's types and diagnostics. Tuples come back from the disk as lists.
 """
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from playbind.author.lint.history import GitHistory
 from playbind.author.lint.page import Page
 from playbind.author.lint.tree import Tree
 from playbind.base.diagnostics import Diagnostic, from_cache, to_cache
-from playbind.base.fingerprint import digest
 from playbind.base.settings import Settings
 from playbind.compile.cache import read_cache_file, write_cache_file
 from playbind.compile.encoding import document_json
@@ -27,7 +26,7 @@ from playbind.deliver.select import Context
 from playbind.format.document import DocumentInfo
 
 _NAME = "lint"
-# No id or name is empty, so an object with this key stands for bytes or a diagnostic.
+# No id or name is empty, so an object with this key stands for a diagnostic.
 _TAG = ""
 
 
@@ -48,45 +47,30 @@ class LintCache:
     """It holds for one set of settings."""
 
     records: dict[str, PageRecord] = field(default_factory=dict)  # by id
-    results: dict[str, Any] = field(default_factory=dict)  # see `Project.remember`
     states: dict[str, Any] = field(default_factory=dict)  # by rule, for one that updates its last answer
     unsaved: dict[str, Any] = field(default_factory=dict)  # what is quicker to make than to load
     news: int = 0  # how much has been worked out since it was loaded or saved
 
+    @classmethod
+    def load(cls, settings: Settings) -> "LintCache":
+        body = read_cache_file(settings, _NAME)
+        if body is None:
+            return cls()
+        records, states = json.loads(body, object_hook=_revive)
+        return cls({id: PageRecord._make(row) for id, row in records.items()}, states)
 
-def load_lint_cache(settings: Settings) -> LintCache:
-    body = read_cache_file(settings, _NAME)
-    if body is None:
-        return LintCache()
-    head = body[: body.index(b"\n") + 1]
-    blob = lru_cache(None)(lambda offset, size: body[len(head) + offset : len(head) + offset + size])
-
-    def revive(value: dict[str, Any]) -> Any:
-        row = value.get(_TAG)
-        if row is None:
-            return value
-        return blob(*row) if len(row) == 2 else from_cache(row)
-
-    records, results, states = json.loads(head, object_hook=revive)
-    return LintCache({id: PageRecord._make(row) for id, row in records.items()}, results, states)
+    def save(self, settings: Settings) -> None:
+        body = json.dumps(
+            [self.records, self.states], default=lambda diagnostic: {_TAG: to_cache(diagnostic)}
+        )
+        write_cache_file(settings, _NAME, body.encode())
+        self.news = 0
 
 
-def save_lint_cache(settings: Settings, cache: LintCache) -> None:
-    """One line of JSON, and after it the bytes, each once."""
-    offsets: dict[bytes, int] = {}
-    size = 0
-
-    def tagged(value: bytes | Diagnostic) -> dict[str, Any]:
-        nonlocal size
-        if isinstance(value, Diagnostic):
-            return {_TAG: to_cache(value)}
-        if value not in offsets:
-            offsets[value], size = size, size + len(value)
-        return {_TAG: (offsets[value], len(value))}
-
-    head = json.dumps([cache.records, cache.results, cache.states], default=tagged, separators=(",", ":"))
-    write_cache_file(settings, _NAME, b"".join([head.encode(), b"\n", *offsets]))
-    cache.news = 0
+def _revive(value: dict[str, Any]) -> object:
+    if _TAG in value:
+        return from_cache(value[_TAG])
+    return value
 
 
 Value = TypeVar("Value")
@@ -108,7 +92,6 @@ class Project:
     today: date
     stale_days: int
     unknown_files: Mapping[str, Sequence[str]]  # by path, the tools that read it
-    results: dict[str, Any] = field(default_factory=dict)  # those that this run has used
 
     @cached_property
     def graph(self) -> Graph:
@@ -124,10 +107,6 @@ class Project:
 
     def of_kind(self, kind: str) -> Iterator[DocumentInfo]:
         return (document for document in self.documents if document.kind == kind)
-
-    @cached_property
-    def by_source(self) -> dict[str, DocumentInfo]:
-        return {document.source: document for document in self.documents}
 
     @cached_property
     def reached(self) -> dict[str, set[str | None]]:
@@ -147,7 +126,7 @@ class Project:
         known = {id: self.cache.records[id].facts for id in ids}
         missing = [id for id, facts in known.items() if name not in facts]
         if missing:
-            jobs = [(self.sources[id], (fact, self.settings, arguments)) for id in missing]
+            jobs = [(self.sources[id], (fact, arguments)) for id in missing]
             values = map_sources(_work_out, jobs, "Linting", self.workspace.progress)
             for id, value in zip(missing, values, strict=True):
                 known[id][name] = value
@@ -157,15 +136,6 @@ class Project:
     def fact(self, fact: Callable[..., Value], id: str, *arguments: object) -> Value:
         return self.facts(fact, [id], *arguments)[id]
 
-    def remember(self, inputs: object, work: Callable[[], Value]) -> Value:
-        """What `work` gave in the last run. `inputs` are a name for it, and all that it depends on."""
-        key = digest(ascii(inputs).encode())[:32]
-        if key not in self.cache.results:
-            self.cache.results[key] = work()
-            self.cache.news += 1
-        value: Value = self.results.setdefault(key, self.cache.results[key])
-        return value
-
     def tokens(self, inclusion: Inclusion) -> int:
         """The estimate that a bundle gives for it."""
         spec = self.workspace.bundler.spec(inclusion)
@@ -173,13 +143,13 @@ class Project:
 
 
 def fact_name(fact: Callable[..., object], *arguments: object) -> str:
-    return f"{fact.__module__.rpartition('.')[2]}.{fact.__name__}{ascii(arguments) if arguments else ''}"
+    return f"{fact.__module__.rpartition('.')[2]}.{fact.__name__}{arguments!a}"
 
 
-def _work_out(source: Source, job: tuple[Callable[..., Value], Settings, tuple[object, ...]]) -> Value:
-    (fact, settings, arguments), document = job, source.parsed[0]
+def _work_out(source: Source, job: tuple[Callable[..., Value], tuple[object, ...]]) -> Value:
+    (fact, arguments), document = job, source.parsed[0]
     assert document, "the index holds only what can be parsed"
-    return fact(Page(document, settings), *arguments)
+    return fact(Page(document), *arguments)
 
 
 def _tokens(page: Page, slugs: Sequence[str] | None, bundled_links: Sequence[str]) -> int:

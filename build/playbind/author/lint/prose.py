@@ -5,7 +5,6 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
@@ -43,14 +42,6 @@ _WAIVED = lazy_pattern(
 _OFFERED = lazy_pattern(r"\b(?:for|read) (?:more|further|background|details|history|examples)\b")
 
 
-class _Order(NamedTuple):
-    """An order to fetch what may be a document."""
-
-    place: Place
-    form: str  # "link", "file" or "id"
-    path: str  # of a link, from the root; else as typed
-
-
 def named_stems(page: Page) -> list[str]:
     """The last name of each path in the text. Only a document that names another needs a closer look."""
     text = page.document.text
@@ -63,7 +54,8 @@ def routing_prose(project: Project) -> Iterator[Diagnostic]:
     by_stem = defaultdict(list)
     for document in project.documents:
         by_stem[document.id.rpartition("/")[2].removeprefix(f"{document.scope}:")].append(document)
-    index, stems, sources = project.graph.index, set(by_stem), set(project.by_source)
+    by_source = {document.source: document for document in project.documents}
+    index, stems, sources = project.graph.index, set(by_stem), set(by_source)
     naming = (
         id
         for id, own in project.facts(named_stems, index).items()
@@ -72,7 +64,7 @@ def routing_prose(project: Project) -> Iterator[Diagnostic]:
     for id, orders in project.facts(_orders, naming).items():
         origin, reported = index[id], {id}
         for place, form, path in orders:
-            target = project.by_source.get(path) if form == "link" else _named(origin, form, path, by_stem)
+            target = by_source.get(path) if form == "link" else _named(origin, form, path, by_stem)
             if target is None or target.id in reported:
                 continue
             message = f'this sends the agent to fetch "{target.id}", '
@@ -91,7 +83,8 @@ def routing_prose(project: Project) -> Iterator[Diagnostic]:
             yield warning("routing-prose", Place(*place), message, remedy)
 
 
-def _orders(page: Page) -> list[_Order]:
+def _orders(page: Page) -> list[tuple[Place, str, str]]:
+    """Each order to fetch what may be a document: its place, its form ("link", "file" or "id") and path."""
     origin, mentions = page.document, []
     linked: set[int] = set()
     for mark in origin.marks:
@@ -108,7 +101,7 @@ def _orders(page: Page) -> list[_Order]:
             if start not in linked and not page.prose[start].isspace():
                 mentions.append((start, end, form, origin.text[start:end].lstrip("@")))
     return [
-        _Order(page.place(start, end - start), form, path)
+        (page.place(start, end - start), form, path)
         for start, end, form, path in mentions
         if _is_order(page, start, end, form == "link")
     ]

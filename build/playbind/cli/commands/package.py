@@ -74,7 +74,7 @@ def _safety_warnings(plan: PackagePlan) -> Iterator[Diagnostic]:
             document = SourceDocument(
                 id=path, source=path, hash="", front_matter=FrontMatter(), text=text, blocks=(), marks=()
             )
-            page = Page(document, settings)
+            page = Page(document)
             diagnostics = [*hidden_text(page), *secret(page)]
             if path in plan.after.scan.locked:  # in a document, these fail the build
                 diagnostics += secret_diagnostics(document)
