@@ -2,112 +2,108 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.compile.bundler import manifest_json
+from playbind.compile.graph import Graph
 from playbind.deliver import menu
+from playbind.deliver.playbook import Playbook
 from playbind.deliver.ranking import ActivityIndex, LeftOut
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
-from playbind.format.bundle import Route
+from playbind.format.bundle import Manifest
+from playbind.format.encoding import to_json
+from playbind.format.models import from_json
 from playbind.run.llm.api import AttemptFailed, ModelAnswer, Question, ToolCall, ToolDefinition
 
 if TYPE_CHECKING:
     from playbind.run.llm.client import ModelClient
 
-# A `choose_for` example passes if its activity is ranked this high.
-TOP = 3
+_TOP = 3  # a `choose_for` example passes if its activity is ranked this high
 _WORDS_SHOWN = 4
 _RELATIONS = {"choose_for": "for", "not_for": "not for"}
-NOTHING = "(nothing)"
-
 _SYSTEM = "You are an agent at work in a project. Before you act on the user's request, get its instructions."
 _ATTEMPTS = 3
 _LONGEST_PAUSE = 60
 
 
-@dataclass(frozen=True)
-class Example:
+class ExampleRequest(NamedTuple):
     activity: str
-    key: Literal["choose_for", "not_for"]
-    position: int  # in that key's list
+    key: str  # "choose_for" or "not_for"
     request: str
+    place: Place
 
     @property
     def left_out(self) -> LeftOut | None:
         """An example in the index would always find its own activity."""
-        if self.key == "not_for":
-            return None
-        return LeftOut(self.activity, self.request)
+        return LeftOut(self.activity, self.request) if self.key == "choose_for" else None
 
 
-@dataclass(frozen=True)
-class Failure:
-    example: Example
-    rank: int | None  # of the example's own activity, from 1; None if no word matches it
-    winner: str | None
-    words: list[str]  # those that did most for the winner
+class Suite:
+    """From the Markdown, so that a writer can edit an example and test it without a build."""
 
-
-def examples_of(routes: Iterable[Route]) -> Iterator[Example]:
-    for route in routes:
-        for position, request in enumerate(route.choose_for):
-            yield Example(route.name, "choose_for", position, request)
-        for position, request in enumerate(route.not_for):
-            yield Example(route.name, "not_for", position, request)
-
-
-def check_example(index: ActivityIndex, example: Example) -> Failure | None:
-    names = [match.route.name for match in index.search(example.request, without=example.left_out)]
-    is_right = example.activity in names[:TOP]
-    if example.key == "not_for":
-        is_right = example.activity not in names[:1]
-    if is_right:
-        return None
-    if not names:
-        return Failure(example, None, None, [])
-    rank = names.index(example.activity) + 1 if example.activity in names else None
-    words = index.matched_words(example.request, names[0], without=example.left_out)
-    return Failure(example, rank, names[0], words[:_WORDS_SHOWN])
-
-
-def diagnose_ranking(failure: Failure, place: Place) -> Diagnostic:
-    request, name = quoted(failure.example.request), failure.example.activity
-    words = ", ".join(map(quoted, failure.words))
-    if failure.example.key == "not_for":
-        message = f"{request} is not for {name}, but ranks it first, by the words {words}"
-        remedy = f"add such requests to the right activity's `choose_for`, or take those words out of {name}"
-        return error("misrouted-example", place, message, remedy)
-    message = f"{request} shares no word with {name}"
-    if failure.rank:
-        message = f"{request} ranks {name} at number {failure.rank}, outside the top {TOP}"
-    if failure.winner:
-        message += f"; {failure.winner} wins by the words {words}"
-    remedy = "an example is not tested against itself, so use its words in the description or another example"
-    return error("misrouted-example", place, message, remedy)
-
-
-def quoted(text: str) -> str:
-    line = " ".join(text.split())
-    if len(line) > 120:
-        line = f"{line[:120]}…"
-    return f'"{line}"'
-
-
-@dataclass(frozen=True)
-class Trial:
-    example: Example
-    chosen: tuple[str, ...]
-    error: str = ""  # why the model gave no answer
+    def __init__(self, graph: Graph) -> None:
+        manifest = from_json(Manifest, to_json(manifest_json(graph)))
+        self.playbook = Playbook(graph.settings.dist_folder, graph.settings.root, manifest)
+        self.index = ActivityIndex(self.playbook.activities)
+        self.examples: list[ExampleRequest] = []
+        self.diagnostics: list[Diagnostic] = []
+        self.failures: list[dict[str, object]] = []  # as JSON
+        for route in self.playbook.activities:
+            front_matter = graph.entries["activity", route.name].front_matter
+            for key, requests in (("choose_for", route.choose_for), ("not_for", route.not_for)):
+                if not route.on_request:
+                    for position, request in enumerate(requests):
+                        place = front_matter.place(key, position)
+                        self.examples.append(ExampleRequest(route.name, key, request, place))
+                elif key in front_matter.values:
+                    message = "these examples are not tested, since an `on_request` activity is never ranked"
+                    place, remedy = front_matter.key_place(key), "remove them, or `on_request`"
+                    self.diagnostics.append(warning("untested-examples", place, message, remedy))
+        if not self.examples:
+            remedy = "add `choose_for`, a list of requests that it suits, to each activity's front matter"
+            self.diagnostics.append(warning("no-examples", Place(""), "there is no example to test", remedy))
 
     @property
-    def is_right(self) -> bool:
-        """Only the first choice counts for `choose_for`, or a model that names every activity would win."""
-        if self.example.key == "choose_for":
-            return self.chosen[:1] == (self.example.activity,)
-        return not self.error and self.example.activity not in self.chosen
+    def passed(self) -> int:
+        return len(self.examples) - len(self.failures)
+
+    def fail(self, example: ExampleRequest, diagnostic: Diagnostic, **details: object) -> None:
+        self.diagnostics.append(diagnostic)
+        self.failures.append(
+            dict(activity=example.activity, key=example.key, request=example.request, **details)
+        )
+
+
+def check_ranking(suite: Suite, example: ExampleRequest) -> None:
+    name, request, left_out = example.activity, _quoted(example.request), example.left_out
+    names = [match.route.name for match in suite.index.search(example.request, without=left_out)]
+    is_right = name in names[:_TOP] if example.key == "choose_for" else name not in names[:1]
+    if is_right:
+        return
+    rank, winner, words = None, None, []
+    message = f"{request} shares no word with {name}"
+    remedy = "an example is not tested against itself, so use its words in the description or another example"
+    if name in names:
+        rank = names.index(name) + 1
+        message = f"{request} ranks {name} at number {rank}, outside the top {_TOP}"
+    if names:
+        winner = names[0]
+        words = suite.index.matched_words(example.request, winner, without=left_out)[:_WORDS_SHOWN]
+        message += f"; {winner} wins by the words {_quoted(*words)}"
+    if example.key == "not_for":
+        message = f"{request} is not for {name}, but ranks it first, by the words {_quoted(*words)}"
+        remedy = f"add such requests to the right activity's `choose_for`, or take those words out of {name}"
+    diagnostic = error("misrouted-example", example.place, message, remedy)
+    suite.fail(example, diagnostic, rank=rank, winner=winner, words=words)
+
+
+def _quoted(*texts: str) -> str:
+    lines = (" ".join(text.split()) for text in texts)
+    return ", ".join(f'"{line[:120]}{"…" * (len(line) > 120)}"' for line in lines)
 
 
 @dataclass(frozen=True)
@@ -157,47 +153,54 @@ class Chooser:
         raise failure
 
 
-def run_trials(agent: Chooser, examples: Sequence[Example], concurrency: int) -> Iterator[Trial]:
-    """In the order in which they end. Raises `PlaybindError` if the model cannot be used at all."""
+# The activities that a model chose, or why it gave no answer.
+ModelChoice = tuple[str, ...] | AttemptFailed
 
-    def run(example: Example) -> Trial:
+
+def ask_model(
+    chooser: Chooser, examples: Sequence[ExampleRequest], concurrency: int
+) -> Iterator[ModelChoice]:
+    """Raises `PlaybindError` if the model cannot be used at all."""
+
+    def ask(example: ExampleRequest) -> ModelChoice:
         try:
-            return Trial(example, agent.choose(example.request, without=example.left_out))
+            return chooser.choose(example.request, without=example.left_out)
         except AttemptFailed as failure:
-            return Trial(example, (), str(failure))
+            return failure
 
+    if not examples:
+        raise PlaybindError("no-examples", "there is no example to test", "add `choose_for` to an activity")
     # The first goes alone. It shows a wrong address or key at once, and fills the server's prompt cache.
-    first = run(examples[0])
-    if first.error:
-        raise PlaybindError(
-            "no-answer", f"the model gave no answer: {first.error}", "check --model and --base-url"
-        )
+    first = ask(examples[0])
+    if isinstance(first, AttemptFailed):
+        raise PlaybindError("no-answer", f"the model gave no answer: {first}", "check --model and --base-url")
     yield first
     pool = ThreadPoolExecutor(concurrency)
     try:
-        for future in as_completed([pool.submit(run, example) for example in examples[1:]]):
-            yield future.result()
+        yield from pool.map(ask, examples[1:])
     finally:
         # Calls cost money, so no further example starts after an error or Ctrl+C.
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def confusions(trials: Iterable[Trial]) -> list[tuple[str, str, int]]:
-    """The activity that was expected, the one that was chosen, and how often; most frequent first."""
-    pairs = Counter(
-        (trial.example.activity, trial.chosen[0] if trial.chosen else NOTHING)
-        for trial in trials
-        if trial.example.key == "choose_for" and not trial.is_right and not trial.error
-    )
-    return sorted(((*pair, count) for pair, count in pairs.items()), key=lambda row: (-row[2], row))
-
-
-def diagnose_trial(trial: Trial, place: Place) -> Diagnostic:
-    request, name = quoted(trial.example.request), trial.example.activity
-    if trial.error:
-        message = f"the model gave no answer for {request}: {trial.error}"
-        return warning("no-answer", place, message, "run the test again, with a lower --concurrency")
-    chosen = quoted(", ".join(trial.chosen)) if trial.chosen else "no activity"
-    expected = f"which is {_RELATIONS[trial.example.key]} {name}"
-    remedy = "the model sees descriptions and no examples, so say in them when to use which activity"
-    return warning("model-misrouted", place, f"the model chose {chosen} for {request}, {expected}", remedy)
+def check_choices(suite: Suite, choices: Sequence[ModelChoice]) -> list[tuple[str, str, int]]:
+    """Returns the activity that was expected, the one that was chosen, and how often; most frequent first."""
+    confused = Counter[tuple[str, str]]()
+    for example, chosen in zip(suite.examples, choices, strict=True):
+        name, request = example.activity, _quoted(example.request)
+        if isinstance(chosen, AttemptFailed):
+            message = f"the model gave no answer for {request}: {chosen}"
+            remedy = "run the test again, with a lower --concurrency"
+            suite.fail(example, warning("no-answer", example.place, message, remedy), chosen=())
+            continue
+        # Only the first choice counts for `choose_for`, or a model that names every activity would win.
+        is_right = name in chosen[:1] if example.key == "choose_for" else name not in chosen
+        if is_right:
+            continue
+        if example.key == "choose_for":
+            confused[name, next(iter(chosen), "(nothing)")] += 1
+        named = _quoted(", ".join(chosen)) if chosen else "no activity"
+        message = f"the model chose {named} for {request}, which is {_RELATIONS[example.key]} {name}"
+        remedy = "the model sees descriptions and no examples, so say in them when to use which activity"
+        suite.fail(example, warning("model-misrouted", example.place, message, remedy), chosen=chosen)
+    return sorted(((*pair, count) for pair, count in confused.items()), key=lambda row: (-row[2], row))

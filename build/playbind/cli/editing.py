@@ -1,7 +1,7 @@
 """What the commands that edit documents share: their arguments, publishing, and the list of what changed."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -52,28 +52,26 @@ def finish_interrupted(command: str) -> bool:
     return True
 
 
-def carry_out(root: Path, proven: Proven, command: str, *, dry_run: bool) -> dict[str, Any]:
-    """Returns what changes, as JSON."""
+def carry_out(
+    proven: Proven, command: str, *, dry_run: bool, lines: Iterable[str] = (), **fields: object
+) -> None:
+    """Publishes the edits, and says what changed. `lines` are added to the text, and `fields` to the JSON."""
     if not dry_run:
-        with build_lock(root):
-            publish_resumably(root, proven.edits, command)
-    revision = proven.revision
-    new = {*revision.moves.values(), *revision.created}
-    return {
-        "dry_run": dry_run,
-        "moved": dict(revision.moves),
-        "created": list(revision.created),
-        "changed": sorted(set(proven.edits.files) - new),
-        "notes": list(proven.notes),
-    }
-
-
-def print_changes(result: dict[str, Any]) -> None:
-    move, write, change = (
-        ("would move", "would write", "would change") if result["dry_run"] else ("moved", "wrote", "changed")
-    )
-    lines = [f"{move} {old} to {new}" for old, new in result["moved"].items()]
-    lines += [f"{write} {path}" for path in result["created"]]
-    lines += [f"{change} {path}" for path in result["changed"]]
-    for line in (*lines, *result["notes"]):
+        with build_lock(proven.after.settings.root):
+            publish_resumably(proven.after.settings.root, proven.edits, command)
+    moved, created = dict(proven.revision.moves), list(proven.revision.created)
+    changed = sorted(set(proven.edits.files) - {*moved.values(), *created})
+    if output_format() == "json":
+        paths = {"moved": moved, "created": created, "changed": changed}
+        print_json({"dry_run": dry_run, **paths, "notes": proven.notes, **fields})
+        return
+    move, write, change = "moved", "wrote", "changed"
+    if dry_run:
+        move, write, change = "would move", "would write", "would change"
+    said = [f"{move} {old} to {new}" for old, new in moved.items()]
+    said += [f"{write} {path}" for path in created]
+    said += [f"{change} {path}" for path in changed]
+    for line in (*said, *proven.notes, *lines):
         click.echo(printable(line))
+    if not dry_run:
+        click.echo("Run `playbind build` to bring the bundles up to date.")

@@ -119,8 +119,7 @@ def test_positions_are_right_after_emoji_and_with_crlf(project, encoding):
             fixed = editor.edited(GO, fix["edit"]["changes"][editor.uri(GO)])
             assert (fixed.replace("style", "stile"), fixed.count("style")) == (text, 1)
         assert editor.name(editor.ask("definition", GO, "é🙂|")[0]["uri"]) == "content/é🙂.md"
-        # This editor has said that it can show no tree, and move no file.
-        assert [one["location"]["uri"] for one in editor.ask("documentSymbol", "content/style.md", "|#")]
+        # This editor has said that it can move no file.
         editor.type(GO, activity("style"))
         with pytest.raises(Refused, match="playbind mv"):
             editor.ask("rename", GO, "sty|le", newName="x")

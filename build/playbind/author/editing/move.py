@@ -2,30 +2,11 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
-from playbind.author.editing.places import (
-    CONTROL,
-    check_free,
-    check_names,
-    document_folders,
-    locate_new,
-    moved_path,
-    path_of,
-    project_files,
-    refuse_packaged,
-)
-from playbind.author.editing.references import (
-    LinkTarget,
-    Relocation,
-    Target,
-    add_keys,
-    link_changes,
-    linking_to,
-    typed_lists,
-)
+from playbind.author.editing import places
+from playbind.author.editing.references import LinkTarget, Relocation, Target, add_keys, typed_lists
 from playbind.author.editing.revision import Proven, Revision, prove, refuse_new_errors, require_sound
 from playbind.author.why import suggest_id
 from playbind.base.diagnostics import Place, PlaybindError
@@ -50,12 +31,11 @@ _UNDERLINED = re.compile(r"\s*(?P<title>.*?)[ \t]*\n[ \t]*(?:=+|-+)\s*\Z", re.DO
 
 def move(workspace: Workspace, old: str, new: str) -> Proven:
     """Each is an id or a path from the root. As in a shell, what is moved to a folder goes into it."""
-    source, target = _find(workspace, old), path_of(workspace, new)
+    source, target = _find(workspace, old), places.path_of(workspace, new)
     is_file, suffix = workspace.files.kind(source) != "folder", posixpath.splitext(source)[1]
     # An id may hold a dot, as rules/node.js does, so only Markdown's own extensions count for a document.
-    names_file = without_suffix(target) != target or (
-        without_suffix(source) == source and "." in posixpath.basename(target)
-    )
+    is_other_file = without_suffix(source) == source
+    names_file = without_suffix(target) != target or (is_other_file and "." in posixpath.basename(target))
     taken = is_file and workspace.files.kind(target + suffix)
     into = workspace.files.kind(target) == "folder" and target != source and not taken
     if into or new.strip().endswith(("/", "\\", ":")):
@@ -85,27 +65,22 @@ def move_paths(workspace: Workspace, paths: Mapping[str, str]) -> Proven:
         return target._replace(id=ids.get(target.id, target.id))
 
     def follow_link(link: LinkTarget) -> LinkTarget:
-        return link._replace(path=moved_path(paths, link.path))
+        return link._replace(path=places.moved_path(paths, link.path))
 
-    relocation = Relocation(before, placed.graph, lambda _, target: [follow(target)], ids, paths)
-    changes: dict[str, list[Edit]] = defaultdict(list, relocation.reference_changes())
-    for document in linking_to(workspace, paths):
-        home = moved_path(paths, document.source)
-        changes[document.id] += link_changes(document, home, follow_link)
+    relocation = Relocation(workspace, placed.graph, lambda _, target: [follow(target)], ids, paths)
+    changes = relocation.changes(paths, follow_link)
     for old, new in ids.items():
         scope = placed.graph.index[new].scope
-        if before.index[old].scope != scope:
-            changes[old] += scope_changes(before.documents[old], scope)
-
-    revision = Revision({id: sorted(edits) for id, edits in changes.items() if edits}, moves)
-    proven = prove(workspace, revision, follow, ids)
+        if before.index[old].scope != scope and before.index[old].kind not in ("task", "workflow"):
+            changes[old] += _scope_changes(before.documents[old], scope)
+    proven = prove(workspace, Revision(changes, moves), follow)
     return proven._replace(notes=tuple(_notes(before, proven.after.graph, ids)))
 
 
 def _find(workspace: Workspace, typed: str) -> str:
     """The real path of a document, or else of a folder or another file among the documents."""
-    path, sources = path_of(workspace, typed), workspace.scan.sources
-    refuse_packaged(path)
+    path, sources = places.path_of(workspace, typed), workspace.scan.sources
+    places.refuse_packaged(path)
     if not typed.strip().endswith(("/", "\\")):
         for source in sources.values():
             if path in (source.file.source, without_suffix(source.file.source)):
@@ -120,8 +95,7 @@ def _find(workspace: Workspace, typed: str) -> str:
 
 
 def _check(workspace: Workspace, old: str, new: str) -> None:
-    folders = document_folders(workspace)
-    locate_new(folders, normalize("NFC", old))
+    places.locate(workspace, old)
     if old == workspace.settings.content:
         remedy = "move the folder with git, and change `content` in the settings"
         raise PlaybindError("cannot-move", f"{old} is the content folder itself", remedy)
@@ -130,10 +104,7 @@ def _check(workspace: Workspace, old: str, new: str) -> None:
     if f"{new}/".startswith(f"{old}/"):
         problem = "is already there" if new == old else "cannot be moved into itself"
         raise PlaybindError("cannot-move", f"{old} {problem}", "give another new name")
-    # A name that it has already is no new problem.
-    names = locate_new(folders, normalize("NFC", new))[1].split("/")
-    check_names("/".join(name for name in names if name not in normalize("NFC", old).split("/")))
-    check_free(workspace, new)
+    places.check_free(workspace, new, like=old)
 
 
 def _refuse_if_needed_elsewhere(workspace: Workspace, after: Files, moves: Mapping[str, str]) -> None:
@@ -142,7 +113,7 @@ def _refuse_if_needed_elsewhere(workspace: Workspace, after: Files, moves: Mappi
     if schema and files.resolve(schema) in moves:
         remedy = "move it with git, and change `front_matter_schema`"
         raise PlaybindError("cannot-move", f"the settings name {schema}", remedy)
-    for path in project_files(files):
+    for path in places.project_files(files):
         target = files.kind(path) == "link" and files.resolve(path)
         if target and files.kind(target) and not after.kind(target):
             message = f"the symbolic link {path} leads to {target}, and would then lead nowhere"
@@ -153,21 +124,17 @@ def _skill_folders(workspace: Workspace, paths: Mapping[str, str]) -> Iterator[t
     """An activity names the folder of its skill's files from its own folder, so that goes with it."""
     for entry in workspace.graph.entries.values():
         if entry.source in paths:
-            old, new = (
-                named_folder(source, entry.front_matter.values)
-                for source in (entry.source, paths[entry.source])
-            )
+            old = named_folder(entry.source, entry.front_matter.values)
+            new = named_folder(paths[entry.source], entry.front_matter.values)
             is_below = old and old.startswith(f"{posixpath.dirname(entry.source)}/")
             if old and new and is_below and old != new and workspace.files.kind(old):
-                check_free(workspace, new)
+                places.check_free(workspace, new, like=old)
                 yield old, new
 
 
 def _files(workspace: Workspace, path: str) -> Iterator[str]:
-    kind = workspace.files.kind(path)
-    for file, file_kind in (
-        walk(workspace.files, path, lambda _: False) if kind == "folder" else [(path, kind)]
-    ):
+    entries = [(path, workspace.files.kind(path)), *walk(workspace.files, path, lambda _: False)]
+    for file, file_kind in entries:
         if file_kind not in ("file", "folder") or posixpath.basename(file) == ".git":
             raise _linked(file)
         if file_kind == "file":
@@ -184,7 +151,7 @@ def _new_ids(before: Graph, after: Graph, paths: Mapping[str, str]) -> dict[str,
     by_source = {document.source: id for id, document in after.index.items()}
     ids = {}
     for id, document in before.index.items():
-        source = moved_path(paths, document.source)
+        source = places.moved_path(paths, document.source)
         if source not in by_source:
             message = f"as {source}, this would no longer be a document, and agents would not get it"
             remedy = "keep .md at the end of its name, and start no name with a dot"
@@ -213,27 +180,19 @@ def _notes(before: Graph, after: Graph, ids: Mapping[str, str]) -> Iterator[str]
             yield f"A glob in the `requires` of {origin} now also matches {', '.join(gained)}."
 
 
-def scope_changes(document: SourceDocument, scope: str) -> Iterator[Edit]:
+def _scope_changes(document: SourceDocument, scope: str) -> Iterator[Edit]:
     """What keeps its globs on the same files, and an `always` document in every call, in the new scope."""
-    if document.kind in ("task", "workflow"):
-        return
     for number, check in enumerate(document.front_matter.values.get("enforce", ())):
         for key in {"protect", "require_change"} & check.keys():
-            message = (
-                f'the globs of "{key}" count from the scope, so they would name other files after the move'
-            )
+            message = f'the globs of "{key}" count from the scope, so they would name other files'
             remedy = "move the file with git, and write those globs from its new place"
-            raise PlaybindError(
-                "cannot-move", message, remedy, document.front_matter.place("enforce", number, key)
-            )
+            place = document.front_matter.place("enforce", number, key)
+            raise PlaybindError("cannot-move", message, remedy, place)
     keys: dict[str, object] = {}
     typed = read_mapping(document.text, document.source)[0]
     assert typed, "it was read as a document"
-    if (
-        document.always
-        and not scope
-        and not {"always", "send_when", "enforce"} & {*map(canonical, typed.values)}
-    ):
+    says_when = {"always", "send_when", "enforce"}.intersection(map(canonical, typed.values))
+    if document.always and not scope and not says_when:
         keys["always"] = True
     globs = next((typed_list for typed_list in typed_lists(document) if typed_list.key == "applies_to"), None)
     if globs and globs.entries:
@@ -242,7 +201,7 @@ def scope_changes(document: SourceDocument, scope: str) -> Iterator[Edit]:
         new = {at: [_rebased(document, was[at], from_root[at], scope)] for at in range(len(was))}
         if not scope:
             new[len(was) - 1] += from_root[len(was) :]
-        yield from globs.rewrite({at: texts for at, texts in new.items() if texts != [was[at]]})
+        yield from globs.rewrite(new)
     elif not scope:
         keys["applies_to"] = within(document.scope, ())
     if keys:
@@ -270,12 +229,9 @@ def _rebased(document: SourceDocument, typed: str, from_root: str, scope: str) -
         return glob
     if document.scope:  # as when a package's rules go to its successor
         return typed
-    raise PlaybindError(
-        "cannot-move",
-        f'"{typed}" names files outside {scope}/, where a document of that scope does not apply',
-        "take that glob out first, or leave the document where it is",
-        document.front_matter.place("applies_to"),
-    )
+    message = f'"{typed}" names files outside {scope}/, where a document of that scope does not apply'
+    remedy = "take that glob out first, or leave the document where it is"
+    raise PlaybindError("cannot-move", message, remedy, document.front_matter.place("applies_to"))
 
 
 def title_bounds(document: SourceDocument, slug: str) -> tuple[int, int]:
@@ -289,16 +245,20 @@ def title_bounds(document: SourceDocument, slug: str) -> tuple[int, int]:
 def rename_heading(workspace: Workspace, id: str, slug: str, title: str) -> Proven:
     require_sound(workspace)
     old, title = workspace.graph.documents[id], title.strip()
-    refuse_packaged(old.source)
-    if old.kind == "task" and slug in (
-        slugify(workspace.settings.task_heading(role)) for role in TASK_HEADINGS
-    ):
+    places.refuse_packaged(old.source)
+    fixed = [slugify(workspace.settings.task_heading(role)) for role in TASK_HEADINGS]
+    if old.kind == "task" and slug in fixed:
         remedy = "to call it something else in every task, use the `task_headings` setting"
         raise PlaybindError("cannot-rename", "playbind finds this section of a task by its title", remedy)
     own = Edit(*title_bounds(old, slug), title)
     placed = workspace.with_edits(Revision({id: [own]}).edits(workspace)).graph
     new = placed.index.get(id)
-    if not slugify(title) or CONTROL.search(title) or not new or len(new.headings) != len(old.headings):
+    if (
+        not slugify(title)
+        or places.CONTROL.search(title)
+        or not new
+        or len(new.headings) != len(old.headings)
+    ):
         remedy = "write one line with at least one letter or digit"
         raise PlaybindError("cannot-rename", f'"{title}" cannot be the title of this heading', remedy)
     # Headings with the same title are numbered, so others may change too.
@@ -310,12 +270,11 @@ def rename_heading(workspace: Workspace, id: str, slug: str, title: str) -> Prov
         return target
 
     def follow_link(link: LinkTarget) -> LinkTarget:
-        moved = slugs.get(link.anchor, link.anchor) if link.path == old.source else link.anchor
-        return link._replace(anchor=moved)
+        if link.path == old.source and link.anchor in slugs:
+            return LinkTarget(link.path, slugs[link.anchor])
+        return link
 
-    relocation = Relocation(workspace.graph, placed, lambda _, target: [follow(target)])
-    changes: dict[str, list[Edit]] = defaultdict(list, relocation.reference_changes())
-    for document in linking_to(workspace, [old.source]):
-        changes[document.id] += link_changes(document, document.source, follow_link)
+    relocation = Relocation(workspace, placed, lambda _, target: [follow(target)])
+    changes = relocation.changes([old.source], follow_link)
     changes[id] = [own, *(edit for edit in changes[id] if not own.start <= edit.start < own.end)]
-    return prove(workspace, Revision({id: sorted(edits) for id, edits in changes.items() if edits}), follow)
+    return prove(workspace, Revision(changes), follow)

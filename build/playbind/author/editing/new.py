@@ -1,16 +1,15 @@
 """`init` and `new`: start a project or a document from templates."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from string import Template
-from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.adopt.new_project import set_up
-from playbind.author.editing.places import CONTROL, is_portable
+from playbind.author.editing.places import CONTROL, check_names
+from playbind.author.editing.references import yaml_value
 from playbind.base.diagnostics import Place, PlaybindError
 from playbind.base.files import Disk, Edits, locate
 from playbind.base.settings import TASK_HEADINGS, Settings
@@ -23,8 +22,7 @@ from playbind.format.front_matter.values import name_from
 _FOLDERS = {"rule": "rules", "tool": "tools", "note": "notes", **ENTRY_FOLDERS}
 # A name may be a sentence. Its punctuation goes into the title, but not into the file's name.
 _PUNCTUATION = re.compile(r"""[?!"'`‘’“”:,;]""")
-# What needs no quotes in YAML, and stays a string.
-_PLAIN = re.compile(r"[^\W\d_][\w,.'()/-]*(?: [\w,.'()/-]+)+")
+_PACKAGE = files("playbind.author.editing")
 
 
 def init(settings: Settings) -> tuple[Settings, Edits]:
@@ -32,9 +30,7 @@ def init(settings: Settings) -> tuple[Settings, Edits]:
     settings, edits = set_up(settings)
     workspace = Workspace(Disk(settings.root), settings=settings)
     if not workspace.has_content or not (workspace.scan.sources or workspace.scan.unreadable):
-        edits = (
-            Edits(dict(_files_under(files("playbind.author.editing") / "starter", settings.content))) | edits
-        )
+        edits = Edits(dict(_files_under(_PACKAGE / "starter", settings.content))) | edits
     return settings, edits
 
 
@@ -46,14 +42,8 @@ def _files_under(folder: Traversable, path: str) -> Iterator[tuple[str, bytes]]:
             yield f"{path}/{child.name}", child.read_bytes()
 
 
-class Created(NamedTuple):
-    id: str
-    path: str
-    edits: Edits
-
-
-def new(settings: Settings, kind: str, name: str, description: str = "") -> Created:
-    """`name` may hold folders. Never overwrites. A repository's first document starts a project."""
+def new(settings: Settings, kind: str, name: str, description: str = "") -> tuple[str, str, Edits]:
+    """The id, the path and the edits. Never overwrites. A repository's first document starts a project."""
     workspace, edits = Workspace(Disk(settings.root), settings=settings, use_cache=True), Edits()
     sources: Sequence[SourceFile] = ()
     if workspace.has_content or settings.file:
@@ -68,20 +58,24 @@ def new(settings: Settings, kind: str, name: str, description: str = "") -> Crea
         folders.insert(0, folder)
     plain = _PUNCTUATION.sub(lambda match: " " * (match[0] in ":,;"), words)
     stem = name_from(plain) or "-".join(plain.split())
-    if CONTROL.search(typed) or words.startswith(".") or not all(map(is_portable, (*folders, stem))):
-        remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
-        raise PlaybindError("invalid-name", f'"{name}" cannot be the name of a document', remedy)
+    if CONTROL.search(words) or words.startswith("."):
+        stem = words  # it is refused, and not tidied
+    check_names([*folders, stem])
     if kind in ENTRY_FOLDERS and not name_from(plain):
         remedy = f"use at most {MAX_NAME_LENGTH} ASCII letters, digits and hyphens, as in code-review"
         raise PlaybindError("invalid-name", f'"{name}" cannot be the name of an entry point', remedy)
 
     id = "/".join((*_as_spelt(sources, [folder, *folders[1:]]), stem))
     path = f"{settings.content}/{id}.md"
-    taken = _taken_by(workspace, sources, kind, id, path)
+    taken = [file.source for file in sources if file.id.casefold() == id.casefold()]
+    if workspace.files.kind(locate(workspace.files, path)):
+        taken.append(path)
+    if sources and kind in ENTRY_FOLDERS and (kind, stem) in workspace.graph.entries:
+        taken.append(workspace.graph.entries[kind, stem].source)
     if taken:
-        remedy = "edit that file, or choose another name"
-        raise PlaybindError("name-taken", f"{taken} already has that name", remedy, Place(taken, width=0))
-    return Created(id, path, edits | Edits({path: _fill(settings, kind, words, description).encode()}))
+        message, remedy = f"{taken[0]} already has that name", "edit that file, or choose another name"
+        raise PlaybindError("name-taken", message, remedy, Place(taken[0], width=0))
+    return id, path, edits | Edits({path: _fill(settings, kind, words, description).encode()})
 
 
 def _as_spelt(sources: Sequence[SourceFile], folders: list[str]) -> list[str]:
@@ -95,25 +89,14 @@ def _as_spelt(sources: Sequence[SourceFile], folders: list[str]) -> list[str]:
     return folders
 
 
-def _taken_by(
-    workspace: Workspace, sources: Sequence[SourceFile], kind: str, id: str, path: str
-) -> str | None:
-    taken = [file.source for file in sources if file.id.casefold() == id.casefold()]
-    taken += [path] * bool(workspace.files.kind(locate(workspace.files, path)))
-    entry = sources and kind in ENTRY_FOLDERS and workspace.graph.entries.get((kind, id.split("/")[-1]))
-    if entry:
-        taken.append(entry.source)
-    return next(iter(taken), None)
-
-
 def _fill(settings: Settings, kind: str, words: str, description: str) -> str:
     title = " ".join(re.sub("[-_]", " ", words).split()) or words
     title = title[0].upper() + title[1:]
     description = " ".join(CONTROL.sub(" ", description).split())
-    description = description or (title + "." * title[-1].isalnum() if kind in ENTRY_FOLDERS else "")
-    value = description if _PLAIN.fullmatch(description) else json.dumps(description, ensure_ascii=False)
-    template = (files("playbind.author.editing") / "templates" / f"{kind}.md").read_text(encoding="utf-8")
+    if not description and kind in ENTRY_FOLDERS:
+        description = title + "." * title[-1].isalnum()
+    template = (_PACKAGE / "templates" / f"{kind}.md").read_text(encoding="utf-8")
     if not description:
         template = template.replace("description: $description\n", "")
     headings = {role: settings.task_heading(role) for role in TASK_HEADINGS}
-    return Template(template).substitute(headings, title=title, description=value)
+    return Template(template).substitute(headings, title=title, description=yaml_value(description))

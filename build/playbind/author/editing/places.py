@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from unicodedata import normalize
 
@@ -27,10 +27,11 @@ _MAX_NAME_BYTES = 200  # file systems allow 255, and the staged file's name is l
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def is_portable(name: str) -> bool:
-    return (
-        bool(_PORTABLE.fullmatch(name)) and not CONTROL.search(name) and len(name.encode()) <= _MAX_NAME_BYTES
-    )
+def check_names(names: Iterable[str], place: Place | None = None) -> None:
+    for name in names:
+        if not _PORTABLE.fullmatch(name) or CONTROL.search(name) or len(name.encode()) > _MAX_NAME_BYTES:
+            remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
+            raise PlaybindError("invalid-name", f'"{name}" cannot be the name of a document', remedy, place)
 
 
 def is_packaged(path: str) -> bool:
@@ -51,12 +52,6 @@ def is_document_path(settings: Settings, path: str) -> bool:
     return f"{path}/".startswith(f"{settings.content}/") or SCOPE_FOLDER in path.split("/")
 
 
-def document_folders(workspace: Workspace) -> dict[str, str]:
-    """Each folder that may hold documents, with its scope; that of the content folder is ""."""
-    scopes = (normalize("NFC", scope) for scope in find_scopes(workspace.files, workspace.settings)[0])
-    return {workspace.settings.content: "", **{f"{scope}/{SCOPE_FOLDER}": scope for scope in scopes}}
-
-
 def path_of(workspace: Workspace, typed: str) -> str:
     """The path from the root that an id or a path means. It adds no extension."""
     text = normalize("NFC", typed.strip()).replace("\\", "/").removeprefix("./")
@@ -69,29 +64,27 @@ def path_of(workspace: Workspace, typed: str) -> str:
     return posixpath.normpath(text if is_path else posixpath.join(settings.content, text))
 
 
-def locate_new(folders: Mapping[str, str], path: str, place: Place | None = None) -> tuple[str, str]:
-    """The scope of a path where a document or a folder is to be made, and the path inside its folder."""
+def locate(workspace: Workspace, path: str, place: Place | None = None) -> tuple[str, str]:
+    """The scope of a path among the documents, and the path inside that scope's folder."""
     refuse_packaged(path)
-    top = max((top for top in folders if f"{path}/".startswith(f"{top}/")), key=len, default=None)
-    if top is None:
-        scope, marked, _ = path.partition(f"/{SCOPE_FOLDER}")
-        if marked:
-            remedy = f'add "{scope}" to `scopes` in the settings; the folder must exist'
-            raise PlaybindError("unknown-scope", f'"{scope}" is not a scope', remedy, place)
-        message = f"{path} is outside the folders that hold documents, so agents would not get it"
-        raise PlaybindError("unsafe-path", message, "give an id, such as rules/testing or web:testing", place)
-    return folders[top], path[len(top) + 1 :]
+    path, folders = normalize("NFC", path), {workspace.settings.content: ""}
+    for scope in find_scopes(workspace.files, workspace.settings)[0]:
+        folders[normalize("NFC", f"{scope}/{SCOPE_FOLDER}")] = normalize("NFC", scope)
+    for folder in with_folders(path):
+        if folder in folders:
+            return folders[folder], path[len(folder) + 1 :]
+    scope, marked, _ = path.partition(f"/{SCOPE_FOLDER}")
+    if marked:
+        remedy = f'add "{scope}" to `scopes` in the settings; the folder must exist'
+        raise PlaybindError("unknown-scope", f'"{scope}" is not a scope', remedy, place)
+    message = f"{path} is outside the folders that hold documents, so agents would not get it"
+    raise PlaybindError("unsafe-path", message, "give an id, such as rules/testing or web:testing", place)
 
 
-def check_names(inside: str, place: Place | None = None) -> None:
-    for name in filter(None, inside.split("/")):
-        if not is_portable(name):
-            remedy = "use letters, digits and hyphens, as in error-messages or languages/rust"
-            raise PlaybindError("invalid-name", f'"{name}" cannot be the name of a document', remedy, place)
-
-
-def check_free(workspace: Workspace, path: str, place: Place | None = None) -> None:
-    """Nothing is at `path`, and each folder above it is a real one or can be made."""
+def check_free(workspace: Workspace, path: str, like: str, place: Place | None = None) -> None:
+    """A document or a folder can be made at `path`. A name that `like` has already is no new problem."""
+    known = ["", *normalize("NFC", like).split("/")]
+    check_names((name for name in locate(workspace, path, place)[1].split("/") if name not in known), place)
     files = workspace.files
     if files.kind(path):
         raise PlaybindError("name-taken", f"{path} already exists", "choose another name", place)
@@ -104,11 +97,9 @@ def check_free(workspace: Workspace, path: str, place: Place | None = None) -> N
 
 def moved_path(moves: Mapping[str, str], path: str) -> str:
     """Where a path is once these files and folders have moved."""
-    folder = path
-    while folder.strip("/") and folder not in moves:
-        folder = posixpath.dirname(folder)
-    if folder in moves:
-        return moves[folder] + path[len(folder) :]
+    for folder in with_folders(path):
+        if folder in moves:
+            return moves[folder] + path[len(folder) :]
     return path
 
 

@@ -25,6 +25,7 @@ _URL = re.compile(r"\b[a-z]+://\S+")
 _WORD = re.compile(r"[\w.*/\[\]@+-]+")
 _BY_EXTENSION = re.compile(r"(?:\*\*/)?\*([\w.]*\.\w+)")
 _CODE = re.compile(r"(?s)(?:```+|~~~+)(?P<language>\w*)[^\n]*\n(?P<block>.*?)(?:```|~~~)|`(?P<span>[^`]+)`")
+_SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console")
 # A section that names files more rarely than this gives them as examples, and is not about them alone.
 _TOKENS_PER_MENTION = 30
@@ -176,11 +177,8 @@ def _commands_in(text: str) -> Iterator[list[str]]:
             with suppress(PlaybindError):
                 for command in shell_commands(re.sub(r"(?m)^\s*\$ ", "", code["span"] or code["block"])):
                     line = read_command_line(command.words)
-                    words = list(
-                        takewhile(re.compile(r"[a-z][\w:-]*").fullmatch, (line.program, *line.arguments))
-                    )
                     if len(command.words) > 1:
-                        yield words[:3]
+                        yield list(takewhile(_SUBCOMMAND.fullmatch, (line.program, *line.arguments)))[:3]
 
 
 def _by_paths(

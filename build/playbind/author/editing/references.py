@@ -3,9 +3,10 @@
 import json
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 from textwrap import indent
 from typing import NamedTuple
 from unicodedata import normalize
@@ -31,7 +32,7 @@ from playbind.format.markdown.syntax import Mark
 _PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)[\w./][\w./*#@+:-]*(?: [\w./][\w./*#@+-]*)*(?<!:)")
 _BULLET = re.compile(r"[ ]*-[ ]+")
 _KEYS = ("requires", "activities", "required_by", "applies_to")
-_WILDCARD = re.compile(r"[*?\[{]")
+_GLOB = re.compile(r"(?:[^*?\[{]*[/:])?(?P<rest>.*[*?\[{].*)")  # the rest follows its fixed folder
 
 
 class Entry(NamedTuple):
@@ -47,7 +48,6 @@ class TypedList:
     """A YAML list, or one string with commas."""
 
     key: str
-    in_step: bool  # it belongs to one step of a workflow
     entries: tuple[Entry, ...]
     node: tree.Node
     text: str  # the document's
@@ -55,11 +55,11 @@ class TypedList:
 
     def rewrite(self, replacements: Mapping[int, Sequence[str]]) -> list[Edit]:
         """Puts one or more texts in the place of each entry whose index is given."""
+        changes = [(self.entries[at], texts) for at, texts in replacements.items()]
+        changes = [(entry, texts) for entry, texts in changes if texts != [entry.text]]
         if isinstance(self.node, tree.Sequence):
-            return [
-                edit for at, texts in replacements.items() for edit in self._item(self.entries[at], texts)
-            ]
-        inside = [self._in_place(self.entries[at], texts) for at, texts in replacements.items()]
+            return [edit for entry, texts in changes for edit in self._item(entry, texts)]
+        inside = [self._in_place(entry, texts) for entry, texts in changes]
         if all(inside):
             return list(filter(None, inside))
         texts = [text for at, entry in enumerate(self.entries) for text in replacements.get(at, [entry.text])]
@@ -102,15 +102,15 @@ def typed_lists(document: SourceDocument) -> list[TypedList]:
     _, block, root, _ = parse(document.front_matter.text, document.source)
     if root is None:
         return []
-    lists = [(key, False, node) for key, node in _pairs(root) if key in _KEYS]
+    lists = [(key, node) for key, node in _pairs(root) if key in _KEYS]
     if document.kind == "workflow":
         steps = (step for key, node in _pairs(root) if key == "steps" for _, step in _pairs(node))
-        lists += [(key, True, node) for step in steps for key, node in _pairs(step) if key == "requires"]
+        lists += [(key, node) for step in steps for key, node in _pairs(step) if key == "requires"]
     text = document.text
     base = len(text) - len(text.split("\n", block.first_line - 1)[-1])
     return [
-        TypedList(key, in_step, tuple(_entries(text, base, node)), node, text, base)
-        for key, in_step, node in lists
+        TypedList(key, tuple(_entries(text, base, node)), node, text, base)
+        for key, node in lists
         if key != "activities" or document.kind == "task"
     ]
 
@@ -183,45 +183,59 @@ class Target(NamedTuple):
         return str(Requirement(*self))
 
 
+class LinkTarget(NamedTuple):
+    path: str  # from the root
+    anchor: str = ""
+
+
+FollowLink = Callable[[LinkTarget], LinkTarget]
+
+
 def resolver_for(graph: Graph) -> Resolver:
     return Resolver(graph.index, (), graph.settings.content, graph.packages)
 
 
-def targets_of(resolver: Resolver, origin: DocumentInfo, typed: str) -> list[Target]:
-    return [Target(id, slug) for id, slug, _ in resolver.resolve(origin, typed, ())[0]]
+def named_by(graph: Graph, resolver: Resolver, origin: DocumentInfo, key: str, typed: str) -> list[Target]:
+    """What an entry of `requires`, `required_by` or `activities` names. Nothing, if it is an error."""
+    if key == "requires":
+        requirements, problems = resolver.resolve(origin, typed, ())
+        return [Target(id, slug) for id, slug, _ in requirements if not has_errors(problems)]
+    if key == "required_by":
+        names = [name for kind, name in graph.entries if kind == "activity"]
+        return [Target(graph.entries["activity", name].id) for name in activities_named(typed, names)]
+    activity = graph.entries.get(("activity", name_from(without_suffix(typed)) or ""))
+    activity = activity or resolver.document_at(origin, typed)
+    return [Target(activity.id)] if activity else []
 
 
-def activity_of(graph: Graph, resolver: Resolver, task: DocumentInfo, typed: str) -> DocumentInfo | None:
-    """What an entry of a task's `activities` names."""
-    named = graph.entries.get(("activity", name_from(without_suffix(typed)) or ""))
-    return named or resolver.document_at(task, typed)
-
-
-def activities_of(graph: Graph, typed: str) -> list[DocumentInfo]:
-    """What an entry of `required_by` names."""
-    names = [name for kind, name in graph.entries if kind == "activity"]
-    return [graph.entries["activity", name] for name in activities_named(typed, names)]
-
-
-@dataclass(frozen=True)
+@dataclass
 class Relocation:
-    before: Graph
+    workspace: Workspace
     after: Graph  # with the text in its new places, and no reference mended yet
     # What takes the place of a target, for the document with this id (as it was before).
     follow: Callable[[str, Target], Sequence[Target]]
     ids: Mapping[str, str] = field(default_factory=dict)  # of the documents that move
     paths: Mapping[str, str] = field(default_factory=dict)  # of the files and folders that move
 
-    def reference_changes(self) -> dict[str, list[Edit]]:
-        """By id, what makes each reference name the same text as before."""
-        changes = {}
-        for id, old in self.before.index.items():
-            if self._may_change(old) and not old.package:
-                lists = typed_lists(self.before.documents[id])
-                # Two lists may be one, through a YAML alias.
-                edits = sorted({edit for typed in lists for edit in self._rewrite(old, typed)})
-                if edits:
-                    changes[id] = edits
+    def __post_init__(self) -> None:
+        self.before = self.workspace.graph
+        self._was = partial(named_by, self.before, resolver_for(self.before))
+        self._now = partial(named_by, self.after, resolver_for(self.after))
+
+    def changes(self, linked: Collection[str], follow_link: FollowLink) -> defaultdict[str, list[Edit]]:
+        """By id, what makes each reference, and each link to these paths, name the same text as before."""
+        changes = defaultdict[str, list[Edit]](list)
+        for old in filter(self._may_change, self.before.index.values()):
+            edits = set()  # two lists may be one, through a YAML alias
+            for typed in typed_lists(self.before.documents[old.id]):
+                if typed.key != "applies_to":
+                    texts = (self._respell(old, typed.key, entry.text) for entry in typed.entries)
+                    edits.update(typed.rewrite(dict(enumerate(texts))))
+            changes[old.id] += edits
+        for document in linking_to(self.workspace, linked):
+            changes[document.id] += link_changes(
+                document, moved_path(self.paths, document.source), follow_link
+            )
         return changes
 
     def spell(self, origin: DocumentInfo, target: Target, like: str = "") -> str:
@@ -236,96 +250,55 @@ class Relocation:
             spellings.reverse()
         elif ":" not in path and document.scope and document.scope == origin.scope:
             spellings.insert(0, target.id.removeprefix(f"{document.scope}:"))
-        typed = [str(Target(spelling + suffix, target.slug)) for spelling in spellings]
-        return next(
-            (reference for reference in typed if targets_of(self._new, origin, reference) == [target]),
-            str(target),
-        )
+        for spelling in spellings:
+            typed = str(Target(spelling + suffix, target.slug))
+            if self._now(origin, "requires", typed) == [target]:
+                return typed
+        return str(target)
 
-    @cached_property
-    def _old(self) -> Resolver:
-        return resolver_for(self.before)
-
-    @cached_property
-    def _new(self) -> Resolver:
-        return resolver_for(self.after)
-
-    def _moved(self, document: DocumentInfo) -> DocumentInfo:
-        return self.after.index[self.ids.get(document.id, document.id)]
+    def _moved(self, id: str) -> DocumentInfo:
+        return self.after.index[self.ids.get(id, id)]
 
     def _may_change(self, old: DocumentInfo) -> bool:
         """Told from the index, so that most documents are never parsed."""
-        now = [Target(id, slug) for id, slug, _ in self.after.requires[self._moved(old).id]]
+        now = [Target(id, slug) for id, slug, _ in self.after.requires[self._moved(old.id).id]]
         was = [Target(id, slug) for id, slug, _ in self.before.requires[old.id]]
         follows = [moved for target in was for moved in self.follow(old.id, target)]
-        return bool(old.required_by) or not now == was == follows
+        return not old.package and (bool(old.required_by) or not now == was == follows)
 
-    def _rewrite(self, old: DocumentInfo, typed: TypedList) -> list[Edit]:
-        respell = {"requires": self._requires, "activities": self._activity, "required_by": self._required_by}
-        if typed.key not in respell:
-            return []
-        texts = {at: respell[typed.key](old, entry.text) for at, entry in enumerate(typed.entries)}
-        return typed.rewrite({at: new for at, new in texts.items() if new != [typed.entries[at].text]})
-
-    def _requires(self, old: DocumentInfo, typed: str) -> list[str]:
-        origin, was = self._moved(old), targets_of(self._old, old, typed)
-        wanted = list(dict.fromkeys(moved for target in was for moved in self.follow(old.id, target)))
-        # As a glob with a #section does once it matches a document without that section.
-        fails = has_errors(self._new.resolve(origin, typed, ())[1])
-        now = [] if fails else targets_of(self._new, origin, typed)
-        is_glob = bool(_WILDCARD.search(typed)) and (len(was) != 1 or not self._old.document_at(old, typed))
-        if set(wanted) <= set(now):
+    def _respell(self, old: DocumentInfo, key: str, typed: str) -> list[str]:
+        origin = self._moved(old.id)
+        was, now = self._was(old, key, typed), set(self._now(origin, key, typed))
+        wanted = dict.fromkeys(moved for target in was for moved in self.follow(old.id, target))
+        if now.issuperset(wanted):
             return [typed]
-        if is_glob:
-            for glob in self._moved_globs(old, typed):
-                if set(targets_of(self._new, origin, glob)) == set(wanted):
+        if key == "requires":
+            for glob in self._moved_globs(origin, typed, self.before.index[was[0].id]):
+                if set(self._now(origin, key, glob)) == set(wanted):
                     return [glob]
-        kept = [typed] if set(now) & set(wanted) else []
-        missing = (target for target in wanted if not kept or target not in now)
-        spelt = [self.spell(origin, target, typed) for target in missing]
-        return [*kept, *spelt]
+        kept = [] if now.isdisjoint(wanted) else [typed]
+        missing = [target for target in wanted if target not in now]
+        if key == "requires" or (key == "activities" and "/" in typed):
+            return kept + [self.spell(origin, target, typed) for target in missing]
+        return kept + [self.after.index[target.id].name for target in missing]
 
-    def _moved_globs(self, old: DocumentInfo, typed: str) -> Iterator[str]:
-        """The glob with the folder that it starts with, in its new place."""
-        wild = _WILDCARD.search(typed)
-        assert wild
-        cut = max(typed.rfind("/", 0, wild.start()), typed.rfind(":", 0, wild.start())) + 1
-        start, rest = typed[:cut], typed[cut:]
-        is_relative = start.startswith(("./", "../"))
-        for id, _ in targets_of(self._old, old, typed)[:1]:
-            source = self.before.index[id].source
-            for above in with_folders(posixpath.dirname(source)):
-                folder = moved_path(self.paths, above)
-                if moved_path(self.paths, source) != folder + source[len(above) :]:
-                    return  # the document left by itself, and a glob in its new folder would take in others
-                relative = relative_path(folder, self._moved(old).source, dot=True).rstrip("/")
-                new = self._moved(self.before.index[id])
-                below = without_suffix(new.source).removeprefix(f"{folder}/")
-                by_id = [new.id.removesuffix(below) + rest] if new.id.endswith(below) else []
-                if is_relative:
-                    yield from (f"{relative}/{rest}", *by_id)
-                else:
-                    yield from (*by_id, f"{relative}/{rest}")
-
-    def _activity(self, task: DocumentInfo, typed: str) -> list[str]:
-        old = activity_of(self.before, self._old, task, typed)
-        if old is None:
-            return [typed]
-        origin, new = self._moved(task), self._moved(old)
-        if activity_of(self.after, self._new, origin, typed) is new:
-            return [typed]
-        return [self.spell(origin, Target(new.id), typed) if "/" in typed else new.name]
-
-    def _required_by(self, _: DocumentInfo, typed: str) -> list[str]:
-        wanted = [self._moved(activity).name for activity in activities_of(self.before, typed)]
-        now = [activity.name for activity in activities_of(self.after, typed)]
-        kept = [typed] if not wanted or set(now) & set(wanted) else []
-        return [*kept, *(name for name in wanted if name not in now)]
-
-
-class LinkTarget(NamedTuple):
-    path: str  # from the root
-    anchor: str = ""
+    def _moved_globs(self, origin: DocumentInfo, typed: str, match: DocumentInfo) -> Iterator[str]:
+        """The glob, from the new place of each folder above one of its matches."""
+        glob = _GLOB.fullmatch(typed)
+        if not glob:
+            return
+        new = self._moved(match.id)
+        for above in with_folders(posixpath.dirname(match.source)):
+            folder = moved_path(self.paths, above)
+            if new.source != folder + match.source[len(above) :]:
+                return  # the document left by itself, and a glob in its new folder would take in others
+            below = without_suffix(new.source).removeprefix(f"{folder}/")
+            starts = [relative_path(folder, origin.source, dot=True).rstrip("/") + "/"]
+            if new.id.endswith(below):
+                starts.append(new.id.removesuffix(below))
+            if not typed.startswith(("./", "../")):
+                starts.reverse()
+            yield from (start + glob["rest"] for start in starts)
 
 
 def links_of(document: SourceDocument) -> Iterator[tuple[Mark, LinkTarget]]:
@@ -356,9 +329,7 @@ def linking_to(workspace: Workspace, paths: Collection[str]) -> Iterator[SourceD
             yield workspace.graph.documents[id]
 
 
-def link_changes(
-    document: SourceDocument, home: str, follow: Callable[[LinkTarget], LinkTarget]
-) -> list[Edit]:
+def link_changes(document: SourceDocument, home: str, follow: FollowLink) -> list[Edit]:
     """`home` is the path of the file in which the document's text will be."""
     return [
         edit

@@ -17,6 +17,7 @@ from playbind.compile.order import inclusions_of, select_in
 from playbind.compile.workspace import Workspace
 from playbind.deliver.paths import Paths, without_paths
 from playbind.deliver.select import Choice, Context
+from playbind.format.document import DocumentInfo
 from playbind.format.markdown.rewrite import Edit
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -26,7 +27,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 class Revision:
     """An editor applies these one by one. Everyone else takes them as `edits`."""
 
-    # By the document's id before the change. Offsets count into its normal form.
+    # By the document's id before the change. Offsets count into its normal form. A list may be empty.
     changes: Mapping[str, Sequence[Edit]] = field(default_factory=dict)
     moves: Mapping[str, str] = field(default_factory=dict)  # real paths, from old to new
     created: Mapping[str, bytes] = field(default_factory=dict)
@@ -97,37 +98,32 @@ class Proven(NamedTuple):
 
 def require_sound(workspace: Workspace) -> None:
     """A reference in a file that cannot be read could not be made to follow."""
-    for diagnostic in _errors(workspace.graph_diagnostics):
-        message = f"the project has an error, so nothing was changed: {diagnostic.message}"
-        place = Place(diagnostic.path, diagnostic.line, diagnostic.column, diagnostic.width)
-        raise PlaybindError(diagnostic.code, message, diagnostic.help, place)
+    for problem in _errors(workspace.graph_diagnostics):
+        message = f"the project has an error, so nothing was changed: {problem.message}"
+        place = Place(problem.path, problem.line, problem.column, problem.width)
+        raise PlaybindError(problem.code, message, problem.help, place)
 
 
 def refuse_new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> None:
     known = Counter(problem.code for problem in _errors(before))
-    errors = _errors(after)
-    for code in Counter(problem.code for problem in errors) - known:
-        problem = next(diagnostic for diagnostic in errors if diagnostic.code == code)
-        message = f"nothing was changed, since {problem.path or 'the project'} would then have an error: "
-        raise PlaybindError(code, message + problem.message, problem.help)
+    for problem in _errors(after):
+        known[problem.code] -= 1
+        if known[problem.code] < 0:
+            message = f"nothing was changed, since {problem.path or 'the project'} would then have an error: "
+            raise PlaybindError(problem.code, message + problem.message, problem.help)
 
 
-def prove(
-    workspace: Workspace,
-    revision: Revision,
-    follow: Callable[[Target], Target | None],
-    ids: Mapping[str, str] | None = None,
-) -> Proven:
+def prove(workspace: Workspace, revision: Revision, follow: Callable[[Target], Target | None]) -> Proven:
     """`follow` says where a section's own text goes, or the text above the headings (whose slug is None).
 
-    It gives None for text that is meant to reach fewer activities. `ids` are of the documents that move.
+    It gives None for text that is meant to reach fewer activities.
     """
     edits = revision.edits(workspace)
     after = workspace.with_edits(edits)
     refuse_new_errors(workspace.diagnostics, after.diagnostics)
     had, has = _delivered(workspace.graph), _delivered(after.graph)
     for id, parts in had.items():
-        own = has.get((ids or {}).get(id, id), set())
+        own = has.get((follow(Target(id)) or Target(id)).id, set())
         for part in parts:
             moved = follow(part)
             if moved and moved not in own and moved not in has[""]:
@@ -171,8 +167,8 @@ class CallTokens:
         self._graph = workspace.graph
         self._count = cache(workspace.bundler.tokens)
 
-    def of(self, entry: str | None, path: str | None = None) -> int:
-        """For the entry point with this id, or for none."""
+    def of(self, entry: DocumentInfo | None, path: str | None = None) -> int:
+        """For this entry point, or for none."""
         paths = Paths(files=(path,)) if path else without_paths(self._graph.settings.scoped_rules)
-        choice = select_in(self._graph, Context([entry] if entry else [], paths))
+        choice = select_in(self._graph, Context([entry.id] if entry else [], paths))
         return sum(map(self._count, inclusions_of(self._graph, choice)))

@@ -3,26 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+from playbind.adopt.export.catalog import moment_line
+from playbind.author.editing import places
 from playbind.author.editing.move import from_scope
-from playbind.author.editing.places import (
-    check_free,
-    check_names,
-    document_folders,
-    is_document_path,
-    locate_new,
-    path_of,
-)
-from playbind.author.editing.references import (
-    LinkTarget,
-    Relocation,
-    Target,
-    activities_of,
-    link_changes,
-    linking_to,
-    yaml_lines,
-)
+from playbind.author.editing.references import LinkTarget, Relocation, Target, link_changes, yaml_lines
 from playbind.author.editing.revision import (
     CallTokens,
     Proven,
@@ -31,31 +17,20 @@ from playbind.author.editing.revision import (
     parts_chosen,
     parts_of,
     prove,
-    require_sound,
 )
 from playbind.author.editing.shares import Shares
-from playbind.author.editing.split_plan import (
-    AUDIENCE,
-    Home,
-    SplitPlan,
-    Table,
-    name_of,
-    narrowed,
-    pieces_of,
-    slug_of,
-)
+from playbind.author.editing.split_plan import AUDIENCE, Home, SplitPlan, Table, name_of, narrowed, slug_of
 from playbind.base.diagnostics import PlaybindError, nearest
 from playbind.base.globs import BadGlob, path_matches, within
 from playbind.base.vocabulary import AGENT_TOOLS, MOMENTS
-from playbind.compile.graph import REQUIRED_BY, Graph
+from playbind.compile.graph import REQUIRED_BY, Graph, activities_named
 from playbind.compile.order import inclusions_of, select_in
 from playbind.compile.references import without_suffix
 from playbind.compile.workspace import Workspace
-from playbind.deliver.moments import describe_moment
 from playbind.deliver.paths import Paths
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
-from playbind.format.document import SourceDocument
+from playbind.format.document import DocumentInfo, SourceDocument
 from playbind.format.front_matter.data import canonical
 from playbind.format.front_matter.keys import KEYS
 from playbind.format.markdown.outline import own_anchors
@@ -78,16 +53,15 @@ class SplitDocument:
 
 
 class Splitter:
-    """`files` are all of the project's. Raises at the first mistake in the plan."""
+    """`files` are all of the project's. The workspace has no errors. Raises at a mistake in the plan."""
 
     def __init__(
         self, workspace: Workspace, old: SourceDocument, plan: SplitPlan, files: Sequence[str]
     ) -> None:
-        require_sound(workspace)
         self._workspace, self._old, self._plan, self._files = workspace, old, plan, files
         self._before = workspace.graph
         self.documents: list[SplitDocument] = []
-        pieces = pieces_of(old)
+        pieces = plan.pieces
         self._paths: dict[Table, str] = {(): old.source}
         for table, parent in {piece.table: piece.parent for piece in pieces if piece.table}.items():
             if plan.homes.get(table):
@@ -95,9 +69,7 @@ class Splitter:
             else:
                 self._paths[table] = old.source if table in plan.homes else self._paths[parent]
         if not self.documents:
-            remedy = (
-                "give a section or an item `applies_to`, `send_when`, `required_by`, `agent_tools` or `to`"
-            )
+            remedy = f"give a section or an item one of the keys {', '.join(AUDIENCE)} or to"
             raise plan.mistake(["section"], "this plan moves no section, so there is nothing to do", remedy)
         self._shares = Shares(old, pieces, self._paths)
         # First with no link or reference mended, to learn the new slugs and what each glob now matches.
@@ -109,12 +81,12 @@ class Splitter:
 
     def split(self) -> Proven:
         old, shares = self._old, self._shares
-        relocation = Relocation(self._before, self._placed, self._follow_reference)
+        relocation = Relocation(self._workspace, self._placed, self._follow_reference)
         required = dict.fromkeys(Target(id, slug) for id, slug, _ in self._before.requires[old.id])
-        for new in self.documents if required and not old.is_entry else ():
-            new.keys["requires"] = [
-                relocation.spell(self._placed.index[new.id], target) for target in required
-            ]
+        if required and not old.is_entry:
+            for new in self.documents:
+                origin = self._placed.index[new.id]
+                new.keys["requires"] = [relocation.spell(origin, target) for target in required]
         anchors = {
             name: LinkTarget(shares.owner_at(offset), name)
             for name, offset in reversed(list(own_anchors(old.text, len(old.front_matter.text))))
@@ -128,14 +100,11 @@ class Splitter:
             return anchors.get(link.anchor) or anchors.get(link.anchor.lower()) or link
 
         links = {path: link_changes(old, path, follow_link) for path in set(self._paths.values())}
-        changes: dict[str, list[Edit]] = defaultdict(list, relocation.reference_changes())
-        for other in linking_to(self._workspace, [old.source]):
-            if other.id != old.id:
-                changes[other.id] += link_changes(other, other.source, follow_link)
+        changes = relocation.changes([old.source], follow_link)
+        in_front = [edit for edit in changes.pop(old.id, ()) if edit.start < len(old.front_matter.text)]
         # The old document is written last: until then it holds all the text, and every reference still works.
-        changes[old.id] = changes.pop(old.id, []) + shares.changes(old.source, links[old.source])
-        ordered = {id: sorted(edits) for id, edits in changes.items() if edits}
-        revision = Revision(ordered, created=self._created(links), created_from=old.source)
+        changes[old.id] = in_front + shares.changes(old.source, links[old.source])
+        revision = Revision(changes, created=self._created(links), created_from=old.source)
         proven = prove(self._workspace, revision, self._follow_part)
         for new in self.documents:
             self._require_reachable(proven.after.graph, new)
@@ -150,10 +119,10 @@ class Splitter:
         names = [table[1][:_LONGEST_SLUG].strip("-") or "part", *table[3:]]
         path = f"{without_suffix(self._old.source)}-{'-'.join(names)}.md"
         if "to" in home:
-            path = path_of(self._workspace, home["to"])
+            path = places.path_of(self._workspace, home["to"])
             path += ".md" * (without_suffix(path) == path)
         place = plan.place(*table, "to")
-        scope, inside = locate_new(document_folders(self._workspace), path, place)
+        scope, inside = places.locate(self._workspace, path, place)
         id = (f"{scope}:" if scope else "") + without_suffix(inside)
         for other in self.documents:
             if other.id.casefold() != id.casefold():
@@ -166,10 +135,7 @@ class Splitter:
             if taken.casefold() == id.casefold():
                 remedy = "write `stay = true`" if taken == self._old.id else "give it another id with `to`"
                 raise plan.mistake([*table, "to"], f'there is already a document "{taken}"', remedy)
-        check_names(
-            "/".join(name for name in inside.split("/") if name not in self._old.source.split("/")), place
-        )
-        check_free(self._workspace, path, place)
+        places.check_free(self._workspace, path, self._old.source, place)
         self._check_audience(table)
         globs = self._globs(table, scope)
         always = "send_when" in home or ("required_by" not in home and self._comes_by_itself())
@@ -179,11 +145,10 @@ class Splitter:
 
     def _check_audience(self, table: Table) -> None:
         home, tools = self._plan.homes[table], self._old.agent_tools
+        activities = [name for kind, name in self._before.entries if kind == "activity"]
         for typed in home.get("required_by", ()):
-            if not activities_of(self._before, typed):
-                near = nearest(
-                    typed.lower(), [name for kind, name in self._before.entries if kind == "activity"]
-                )
+            if not activities_named(typed, activities):
+                near = nearest(typed.lower(), activities)
                 remedy = f'did you mean "{near}"?' if near else "make it first, with `playbind new activity`"
                 raise self._plan.mistake([*table, "required_by"], f'no activity is called "{typed}"', remedy)
         if tools and not set(home.get("agent_tools", ())) <= set(tools):
@@ -212,9 +177,7 @@ class Splitter:
         try:
             return narrowed(within(scope, ()) if scope else (), globs)
         except ValueError:
-            message = (
-                f"a document of the scope {scope} applies only below that folder, and this text does not"
-            )
+            message = f"a document of {scope} applies only below that folder, and this text does not"
             raise plan.mistake([*table, "to"], message, "choose an id outside that scope") from None
 
     def _comes_by_itself(self) -> bool:
@@ -270,12 +233,9 @@ class Splitter:
         for id, path in [(self._old.id, self._old.source), *((new.id, new.path) for new in self.documents)]:
             slugs, placed = self._shares.slugs(path), self._placed.index.get(id)
             if not placed or len(placed.headings) != len(slugs):
-                message = (
-                    f'nothing was changed, since the sections would not be read in the same way in "{id}"'
-                )
-                raise PlaybindError(
-                    "cannot-split", message, "start each heading with #, at the start of its line"
-                )
+                message = f'nothing was changed, since the sections would be read differently in "{id}"'
+                remedy = "start each heading with #, at the start of its line"
+                raise PlaybindError("cannot-split", message, remedy)
             for slug, new_slug in zip(slugs, placed.headings, strict=True):
                 is_owner = self._paths["section", slug] == path
                 sections[slug].insert(0 if is_owner else len(sections[slug]), Target(id, new_slug))
@@ -285,14 +245,17 @@ class Splitter:
         """What takes the place of a reference to the old document, or to one of its sections."""
         if target.id != self._old.id:
             return [target]
-        targets: list[Target] = []
         if target.slug is None:
             # A part for some activities comes to them by itself, and so does a part of an activity.
             # Only a workflow's steps go without the `always` documents.
-            for new in () if self._old.is_entry else self.documents:
-                if "required_by" not in new.home and (origin in self._in_workflows or not new.always):
-                    targets.append(Target(new.id))
-            return [target, *targets]
+            parts = (
+                new for new in self.documents if "required_by" not in new.home and not self._old.is_entry
+            )
+            return [
+                target,
+                *(Target(new.id) for new in parts if origin in self._in_workflows or not new.always),
+            ]
+        targets: list[Target] = []
         for _, slug in parts_of(self._before, target):
             for moved in self._sections[slug or ""]:
                 if not any(moved in parts_of(self._placed, outer) for outer in targets):
@@ -329,12 +292,8 @@ class Splitter:
         narrow = self._for_some_activities() | {new.id for new in self.documents if "send_when" in new.home}
         for id, requirements in after.requires.items():
             for target, slug, pointer in requirements:
-                if (
-                    target in narrow
-                    and slug is None
-                    and pointer != REQUIRED_BY
-                    and id not in self._in_workflows
-                ):
+                is_whole = slug is None and pointer != REQUIRED_BY
+                if target in narrow and is_whole and id not in self._in_workflows:
                     advice = "To stop that, choose another id with `to`."
                     yield f"A glob in the `requires` of {id} still matches {target}. {advice}"
 
@@ -343,38 +302,30 @@ def _audience(home: Home) -> dict[str, object]:
     return {key: home[key] if key == "send_when" else set(home[key]) for key in AUDIENCE if key in home}
 
 
-class Saving(NamedTuple):
-    """The estimated tokens of one call."""
-
-    activity: str | None
-    path: str | None
-    before: int
-    after: int
-
-
 def savings(
-    workspace: Workspace,
-    changed: Workspace,
+    before: Workspace,
+    after: Workspace,
     old: SourceDocument,
-    documents: Sequence[SplitDocument],
+    new: Sequence[SplitDocument],
     files: Sequence[str],
-) -> Iterator[Saving]:
-    """By paths alone, for one file of each new document and one of none. Then each activity."""
-    before, after = CallTokens(workspace), CallTokens(changed)
-    own = [new.globs for new in documents if new.globs and new.globs != old.applies_to]
-    code = (file for file in files if not is_document_path(workspace.settings, file))
+) -> Iterator[dict[str, Any]]:
+    """The tokens of calls: for one file of each new document and one of none, then for each activity."""
+    own = [document.globs for document in new if document.globs and document.globs != old.applies_to]
+    code = (file for file in files if not places.is_document_path(before.settings, file))
     # A maintainer knows a file of code better than any other, and a near one better than a deep one.
     ranked = sorted(code, key=lambda file: (file.endswith(".md"), "/." in f"/{file}", file.count("/"), file))
     covered = [file for file in ranked if not old.applies_to or path_matches(old.applies_to, file)]
     elsewhere = next((file for file in covered if not any(path_matches(globs, file) for globs in own)), None)
     samples = [next((file for file in covered if path_matches(globs, file)), None) for globs in own]
-    for path in dict.fromkeys([None, elsewhere, *samples]):
-        yield Saving(None, path, before.of(None, path), after.of(None, path))
+    calls: list[tuple[DocumentInfo | None, str | None]]
+    calls = [(None, path) for path in dict.fromkeys([None, elsewhere, *samples])]
     # With no paths, a call shows the saving only on demand, and only if it got the old document.
-    path = elsewhere if old.applies_to or workspace.settings.scoped_rules == "all" else None
-    for (kind, name), entry in workspace.graph.entries.items():
-        if kind == "activity":
-            yield Saving(name, path, before.of(entry.id, path), after.of(entry.id, path))
+    path = elsewhere if old.applies_to or before.settings.scoped_rules == "all" else None
+    calls += [(entry, path) for entry in before.graph.entries.values() if entry.kind == "activity"]
+    counters = {"before": CallTokens(before), "after": CallTokens(after)}
+    for entry, path in calls:
+        tokens = {when: counter.of(entry, path) for when, counter in counters.items()}
+        yield {"activity": entry and entry.name, "path": path, **tokens}
 
 
 def tokens_at_start(workspace: Workspace, tool: str | None) -> int:
@@ -382,7 +333,5 @@ def tokens_at_start(workspace: Workspace, tool: str | None) -> int:
     graph = workspace.graph
     choice = select_in(graph, Context(paths=Paths(), tool=tool))
     waiting = (graph.index[id] for id, cause in choice.left_out.items() if cause in MOMENTS)
-    lines = (
-        f"- Read `{rule.source}` {describe_moment(rule.send_when, rule.applies_to)}.\n" for rule in waiting
-    )
+    lines = (moment_line(rule.source, rule.send_when, rule.applies_to) + "\n" for rule in waiting)
     return sum(map(workspace.bundler.tokens, inclusions_of(graph, choice))) + estimate_tokens("".join(lines))

@@ -72,9 +72,8 @@ def pieces_of(document: SourceDocument) -> list[Piece]:
             pieces.append(Piece(start, end, block, (*section, "item", str(items)), section))
     if not any(piece.table for piece in pieces):
         message = f'"{document.id}" has no sections or list items to split it by'
-        raise PlaybindError(
-            "cannot-split", message, "put a heading such as `## Tests` above each subject", place
-        )
+        remedy = "put a heading such as `## Tests` above each subject"
+        raise PlaybindError("cannot-split", message, remedy, place)
     return pieces
 
 
@@ -120,6 +119,7 @@ class SplitPlan:
     file: str
     homes: dict[Table, Home]  # for the sections and items that were given one
     lines: Mapping[Table, int]
+    pieces: Sequence[Piece]
 
     def place(self, *keys: str) -> Place:
         """Of a key such as ("section", "tests", "to"), or else of the nearest table around it."""
@@ -137,7 +137,7 @@ def read_plan(text: str, file: str, document: SourceDocument) -> SplitPlan:
         remedy = 'write each key once, as key = ["value"], with straight quotes, and / in paths'
         message = f"the plan is not valid TOML: {problem}"
         raise PlaybindError("bad-plan", message, remedy, problem.place) from None
-    plan = SplitPlan(file, {}, key_lines(text))
+    plan = SplitPlan(file, {}, key_lines(text), pieces_of(document))
     _check_keys(plan, (), data, ("document", "fingerprint", "section", "item"))
     again, fingerprint = f"`playbind split {document.id}`", document.hash[:_FINGERPRINT_LENGTH]
     if "document" not in data or "fingerprint" not in data:
@@ -148,11 +148,9 @@ def read_plan(text: str, file: str, document: SourceDocument) -> SplitPlan:
         raise plan.mistake(["document"], message, f"name that document, or make a plan with {again}")
     if data["fingerprint"] != fingerprint:
         message = f"{document.source} has changed since this plan was made"
-        remedy = (
-            f'make a new plan with {again}; or, if this one still fits, write fingerprint = "{fingerprint}"'
-        )
+        remedy = f'make a new plan with {again}; or, if this still fits, write fingerprint = "{fingerprint}"'
         raise PlaybindError("stale-plan", message, remedy, plan.place("fingerprint"))
-    _read_tables(plan, (), data, {piece.table for piece in pieces_of(document)})
+    _read_tables(plan, (), data, {piece.table for piece in plan.pieces})
     return plan
 
 
@@ -186,9 +184,7 @@ def _read_home(plan: SplitPlan, table: Table, values: Mapping[str, Any]) -> Home
     if to.strip():
         home["to"] = to.strip()
     if not isinstance(stay, bool):
-        raise plan.mistake(
-            [*table, "stay"], '"stay" takes true or false', "write stay = true, without quotes"
-        )
+        raise plan.mistake([*table, "stay"], '"stay" takes true or false', "write stay = true")
     if stay and home:
         remedy = f"remove `stay`, or remove `{'` and `'.join(home)}`"
         raise plan.mistake([*table, "stay"], f"{name_of(table)} is told both to stay and to move", remedy)

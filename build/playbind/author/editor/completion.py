@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from lsprotocol import types
+
 from playbind.author.editing.references import resolver_for
+from playbind.author.editor.requests import Cursor
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import DEFAULT_KIND, KINDS
 from playbind.compile.discover import SourceFile
@@ -24,40 +26,41 @@ _REST_OF_ENTRY = re.compile(r"""[^\s,\]})"'>]*""")
 _LINK = re.compile(r"(?:\]\(|^ {0,3}\[[^\]]+\]:[ \t]+)<?([^\s()<>]*)\Z")
 
 
-class Suggestion(NamedTuple):
-    text: str
-    detail: str = ""
+# The text, and what is shown next to it.
+Suggestion = tuple[str, str]
 
 
-class Suggestions(NamedTuple):
-    start: int  # of the text that a choice replaces
-    end: int
-    choices: list[Suggestion]
-    of_keys: bool = False
-
-
-def complete(graph: Graph, file: SourceFile, text: str, offset: int) -> Suggestions | None:
-    origin = graph.index.get(file.id) or _stand_in(file)
+def completion(at: Cursor) -> list[types.CompletionItem] | None:
+    graph, text, offset = at.graph, at.text.text, at.offset
+    origin = graph.index.get(at.file.id) or _stand_in(at.file)
     line = text[text.rfind("\n", 0, offset) + 1 : offset]
-    end = offset + len(next(_REST_OF_ENTRY.finditer(text, offset))[0])
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or offset < opening.end() or (closing and offset >= closing.start()):
         link = _LINK.search(line)
-        return link and Suggestions(offset - len(link[1]), end, list(_links(graph, origin, link[1])))
-    front = text[opening.end() : closing.start() if closing else offset]
+        return link and _items(at, offset - len(link[1]), _links(graph, origin, link[1]))
     if re.fullmatch(r"\w*", line):
-        return Suggestions(offset - len(line), end, list(_keys(front)), of_keys=True)
-    *_, key = None, *_KEY.finditer(text, opening.end(), offset)
-    if key is None:
+        front = text[opening.end() : closing.start() if closing else offset]
+        return _items(at, offset - len(line), _keys(front), ending=": ")
+    keys = list(_KEY.finditer(text, opening.end(), offset))
+    if not keys:
         return None
-    start = next(_BEFORE_ENTRY.finditer(text, key.end(), offset)).end()
-    return Suggestions(start, end, list(_values(graph, origin, key_name(key[1]), text[start:offset])))
+    start = next(_BEFORE_ENTRY.finditer(text, keys[-1].end(), offset)).end()
+    return _items(at, start, _values(graph, origin, key_name(keys[-1][1]), text[start:offset]))
 
 
-def describe_key(typed: str) -> str:
-    name = key_name(typed)
-    return KEYS[name].help if name else ""
+def _items(
+    at: Cursor, start: int, choices: Iterable[Suggestion], ending: str = ""
+) -> list[types.CompletionItem]:
+    """Each replaces the text from `start` to the end of the entry. Only a key has an `ending`."""
+    span = at.text.span(start, next(_REST_OF_ENTRY.finditer(at.text.text, at.offset)).end())
+    kind = types.CompletionItemKind.Property if ending else types.CompletionItemKind.Value
+    return [
+        types.CompletionItem(
+            text, kind=kind, detail=detail or None, text_edit=types.TextEdit(span, text + ending)
+        )
+        for text, detail in choices
+    ]
 
 
 def _stand_in(file: SourceFile) -> DocumentInfo:
@@ -72,7 +75,7 @@ def _keys(front: str) -> Iterator[Suggestion]:
     kind = typed["kind"] if typed.get("kind") in KINDS else DEFAULT_KIND
     for name, key in KEYS.items():
         if kind in key.kinds and name not in typed:
-            yield Suggestion(name, key.help)
+            yield name, key.help
 
 
 def _values(graph: Graph, origin: DocumentInfo, key: str | None, typed: str) -> Iterable[Suggestion]:
@@ -83,14 +86,14 @@ def _values(graph: Graph, origin: DocumentInfo, key: str | None, typed: str) -> 
         return _references(graph, origin, typed)
     if key in ("activities", "required_by"):
         activities = (entry for entry in graph.entries.values() if entry.kind == "activity")
-        return (Suggestion(activity.name, activity.description) for activity in activities)
+        return ((activity.name, activity.description) for activity in activities)
     if key == "replaces":
         packaged = (document for document in documents if document.package and document.layer != "system")
-        return (Suggestion(document.id, document.description) for document in packaged)
+        return ((document.id, document.description) for document in packaged)
     if key in ("domain", "domains"):
         domains = {document.domain for document in documents if document.domain and document is not origin}
-        return map(Suggestion, sorted(domains))
-    return map(Suggestion, KEYS[key].type.choices)
+        return ((domain, "") for domain in sorted(domains))
+    return ((choice, "") for choice in KEYS[key].type.choices)
 
 
 def _references(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestion]:
@@ -105,7 +108,7 @@ def _references(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Sugg
                 id = relative_path(document.source, origin.source, dot=True).rpartition(".")[0]
             elif origin.scope and ":" not in typed:
                 id = id.removeprefix(f"{origin.scope}:")
-            yield Suggestion(id, document.description)
+            yield id, document.description
 
 
 def _links(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestion]:
@@ -113,16 +116,15 @@ def _links(graph: Graph, origin: DocumentInfo, typed: str) -> Iterator[Suggestio
     if marked:
         relative = f"./{unquote(path)}"
         target = resolver_for(graph).document_at(origin, relative) if path else graph.index.get(origin.id)
-        yield from _sections(graph, target, path) if target else ()
-        return
-    for document in graph.index.values() if ":" not in typed else ():
-        if document.id != origin.id:
-            relative = relative_path(document.source, origin.source, dot=typed.startswith("./"))
-            yield Suggestion(
-                re.sub(r"[ %#?()]", lambda match: quote(match[0]), relative), document.description
-            )
+        if target:
+            yield from _sections(graph, target, path)
+    elif ":" not in typed:
+        for document in graph.index.values():
+            if document.id != origin.id:
+                relative = relative_path(document.source, origin.source, dot=typed.startswith("./"))
+                yield re.sub(r"[ %#?()]", lambda match: quote(match[0]), relative), document.description
 
 
 def _sections(graph: Graph, target: DocumentInfo, path: str) -> Iterator[Suggestion]:
     blocks = graph.documents[target.id].blocks
-    return (Suggestion(f"{path}#{slug}", blocks[index].title) for slug, index in target.headings.items())
+    return ((f"{path}#{slug}", blocks[index].title) for slug, index in target.headings.items())

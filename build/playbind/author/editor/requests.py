@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from lsprotocol import types
@@ -11,200 +11,39 @@ from lsprotocol import types
 from playbind.author.editing.move import move, rename_heading, title_bounds
 from playbind.author.editing.places import refuse_packaged
 from playbind.author.editing.references import (
-    Entry,
     Target,
-    activities_of,
-    activity_of,
     linking_to,
     links_of,
+    named_by,
     resolver_for,
-    targets_of,
     typed_lists,
 )
 from playbind.author.editing.revision import CallTokens, Revision, parts_of
-from playbind.author.editor.completion import complete, describe_key
 from playbind.author.editor.project import OpenProject, Text
+from playbind.author.lint.page import first_few
 from playbind.base.diagnostics import PlaybindError
 from playbind.compile.discover import SourceFile
 from playbind.compile.graph import REQUIRED_BY, Graph
-from playbind.compile.order import Inclusion, select_in
+from playbind.compile.order import inclusion_of, select_in
 from playbind.compile.references import Resolver
 from playbind.compile.workspace import Workspace
 from playbind.deliver.moments import describe_moment
 from playbind.deliver.select import Context
 from playbind.deliver.tokens import estimate_tokens
 from playbind.format.document import SourceDocument
+from playbind.format.front_matter.keys import KEYS, key_name
+
+_KEY = re.compile(r"([\w-]+)[ \t]*:")
+_MOST_NAMED = 20
+_START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 
 class Symbol(NamedTuple):
     start: int
     end: int
-    targets: tuple[Target, ...]  # a glob may have several
+    targets: Sequence[Target]  # a glob may have several
     file: str = ""  # for a link to something that is not a document
-    is_glob: bool = False
-    in_id: bool = False  # the cursor is before the # of a section's reference
-
-
-class Use(NamedTuple):
-    source: str
-    start: int
-    end: int
-
-
-def symbol_at(graph: Graph, document: SourceDocument, offset: int) -> Symbol | None:
-    """A reference or a link; or else a heading's own section; or in the front matter, the document."""
-    text = document.text
-    for symbol in _mentions(graph, resolver_for(graph), document):
-        if symbol.start <= offset <= symbol.end:
-            return _part_at(text, symbol, offset)
-    start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
-    for slug, index in document.headings.items():
-        title = title_bounds(document, slug) if document.blocks[index].start <= offset else (-1, -1)
-        if start <= title[1] and title[0] <= end:
-            return Symbol(*title, (Target(document.id, slug),))
-    if offset < len(document.front_matter.text) or start == 0:
-        return Symbol(start, max(end, start), (Target(document.id),))
-    return None
-
-
-def uses(workspace: Workspace, target: Target) -> Iterator[Use]:
-    """The references and links to a document or to any of its sections; or those that bring one section."""
-    graph, resolver = workspace.graph, resolver_for(workspace.graph)
-    ids = [document.id for document in linking_to(workspace, [graph.index[target.id].source])]
-    for id, requirements in graph.requires.items():
-        for requirement in requirements:
-            if requirement.pointer != REQUIRED_BY:
-                ids += [id] * (requirement.id == target.id)
-            elif requirement.id == target.id:  # the activity does not say so itself
-                yield Use(graph.index[id].source, 0, 0)
-            elif id == target.id:
-                ids.append(requirement.id)
-    for id in sorted(set(ids)):
-        document = graph.documents[id]
-        for start, end, targets, *_ in _mentions(graph, resolver, document):
-            named = [other for other in targets if other.id == target.id]
-            if any(target.slug is None or target in parts_of(graph, other) for other in named):
-                yield Use(document.source, start, end)
-
-
-def declaration(graph: Graph, target: Target) -> Use:
-    bounds = (0, 0) if target.slug is None else title_bounds(graph.documents[target.id], target.slug)
-    return Use(graph.index[target.id].source, *bounds)
-
-
-def _mentions(graph: Graph, resolver: Resolver, document: SourceDocument) -> Iterator[Symbol]:
-    for typed in typed_lists(document):
-        for entry in typed.entries if typed.key != "applies_to" else ():
-            targets = tuple(_named(graph, resolver, document, typed.key, entry))
-            yield Symbol(entry.start, entry.end, targets, is_glob=len(targets) > 1 or "*" in entry.text)
-    by_source = {other.source: other for other in graph.index.values()} if document.marks else {}
-    for mark, link in links_of(document):
-        bounds = (mark.start, mark.end) if mark.kind == "reference" else (mark.target_start, mark.target_end)
-        linked = by_source.get(link.path)
-        if linked:
-            yield Symbol(
-                *bounds, (Target(linked.id, link.anchor if link.anchor in linked.headings else None),)
-            )
-        else:
-            yield Symbol(*bounds, (), link.path)
-
-
-def _named(
-    graph: Graph, resolver: Resolver, document: SourceDocument, key: str, entry: Entry
-) -> list[Target]:
-    if key == "requires":
-        return targets_of(resolver, document, entry.text)
-    if key == "required_by":
-        return [Target(activity.id) for activity in activities_of(graph, entry.text)]
-    activity = activity_of(graph, resolver, document, entry.text)
-    return [Target(activity.id)] if activity else []
-
-
-def _part_at(text: str, symbol: Symbol, offset: int) -> Symbol:
-    """In `rules/testing#speed`, the words before the # are the document, and those after it the section."""
-    cut = text.rfind("#", symbol.start, symbol.end)
-    if cut < 0 or all(target.slug is None for target in symbol.targets):
-        return symbol
-    return symbol._replace(start=cut) if offset >= cut else symbol._replace(end=cut, in_id=True)
-
-
-_MOST_NAMED = 20
-
-
-def hover_text(workspace: Workspace, targets: Sequence[Target]) -> str:
-    """Plain text, so that nothing in a description is read as markup."""
-    if len(targets) > 1:
-        total = sum(_tokens(workspace, target) for target in targets)
-        names = _some(list(map(str, targets)))
-        return f"{len(targets):,} documents, about {total:,} tokens\n{names}"
-    (target,), graph = targets, workspace.graph
-    document = graph.index[target.id]
-    lines = [f"{target} ({document.kind}), about {_tokens(workspace, target):,} tokens", document.description]
-    if document.is_entry:
-        total = CallTokens(workspace).of(document.id)
-        lines.append(f"With all that it brings, a call with no paths gets about {total:,} tokens.")
-    else:
-        lines.append(_who_gets(graph, target))
-    lines.append(f"Only for {', '.join(document.applies_to)}" if document.applies_to else "")
-    lines.append(f"Only {describe_moment(document.send_when)}" if document.send_when else "")
-    lines.append(f"Only for the tools {', '.join(document.agent_tools)}" if document.agent_tools else "")
-    origin = graph.packages.origins.get(document.package)
-    lines.append(f"From {origin}" if origin else "")
-    return "\n".join(filter(None, lines))
-
-
-def outline(at: "Cursor") -> list[types.DocumentSymbol] | None:
-    document, text = at.project.workspace.graph.documents.get(at.file.id), at.text
-    if document is None:
-        return None
-    top: list[types.DocumentSymbol] = []
-    around = [(range(len(document.blocks)), top)]
-    for slug, span in document.sections.items():
-        while span.start not in around[-1][0]:
-            around.pop()
-        heading, end = document.blocks[span.start], document.blocks[span[-1]].end
-        children: list[types.DocumentSymbol] = []
-        around[-1][1].append(
-            types.DocumentSymbol(
-                name=heading.title or "#",
-                detail=f"{estimate_tokens(document.text[heading.start : end]):,} tokens",
-                kind=types.SymbolKind.String,
-                range=text.span(heading.start, end - 1),
-                selection_range=text.span(*title_bounds(document, slug)),
-                children=children,
-            )
-        )
-        around.append((span, children))
-    return top
-
-
-def _tokens(workspace: Workspace, target: Target) -> int:
-    return workspace.bundler.tokens(Inclusion(target.id, None if target.slug is None else (target.slug,)))
-
-
-def _who_gets(graph: Graph, target: Target) -> str:
-    def gets(context: Context) -> bool:
-        slugs = select_in(graph, context).slugs(target.id)
-        return any(
-            target.slug is None or target in parts_of(graph, Target(target.id, slug)) for slug in slugs
-        )
-
-    if gets(Context(any_moment=True)):
-        return "Every activity gets it, and so does a call by paths alone."
-    names = [
-        name if kind == "activity" else f"{name} ({kind})"
-        for (kind, name), entry in graph.entries.items()
-        if gets(Context([entry.id], required_only=True))
-    ]
-    return f"Activities that get it: {_some(names)}" if names else "No activity gets it."
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f", and {more:,} more" if more > 0 else "")
-
-
-_KEY = re.compile(r"([\w-]+)[ \t]*:")
+    meant: Target | None = None  # the document or the section, unless it is a glob
 
 
 @dataclass
@@ -215,6 +54,10 @@ class Cursor:
     file: SourceFile
     position: types.Position
 
+    @property
+    def graph(self) -> Graph:
+        return self.project.workspace.graph
+
     @cached_property
     def text(self) -> Text:
         return self.project.text(self.file.path)
@@ -224,103 +67,192 @@ class Cursor:
         return self.text.offset(self.position)
 
     @cached_property
-    def symbol(self) -> Symbol | None:
-        graph = self.project.workspace.graph
-        document = graph.documents.get(self.file.id)
-        return symbol_at(graph, document, self.offset) if document else None
-
-    @property
-    def target(self) -> Target | None:
-        """The one document or section that is meant here."""
-        symbol = self.symbol
-        if not symbol or symbol.is_glob or not symbol.targets:
-            return None
-        return Target(symbol.targets[0].id) if symbol.in_id else symbol.targets[0]
-
-
-def completion(at: Cursor) -> list[types.CompletionItem] | None:
-    offer = complete(at.project.workspace.graph, at.file, at.text.text, at.offset)
-    if offer is None:
-        return None
-    span = at.text.span(offer.start, offer.end)
-    kind = types.CompletionItemKind.Property if offer.of_keys else types.CompletionItemKind.Value
-    return [
-        types.CompletionItem(
-            text,
-            kind=kind,
-            detail=detail or None,
-            text_edit=types.TextEdit(span, text + ": " * offer.of_keys),
-        )
-        for text, detail in offer.choices
-    ]
+    def symbol(self) -> Symbol:
+        """A reference or a link; or else a heading's own section; or in the front matter, the document."""
+        document, offset = self.graph.documents.get(self.file.id), self.offset
+        if document is None:
+            return Symbol(offset, offset, ())
+        for symbol in _mentions(self.graph, resolver_for(self.graph), document):
+            if symbol.start <= offset <= symbol.end:
+                return _part_at(document.text, symbol, offset)
+        start, end = document.text.rfind("\n", 0, offset) + 1, document.text.find("\n", offset)
+        for slug, index in document.headings.items():
+            title, section = title_bounds(document, slug), Target(document.id, slug)
+            if document.blocks[index].start <= offset and start <= title[1] and title[0] <= end:
+                return Symbol(*title, [section], meant=section)
+        if offset < len(document.front_matter.text) or start == 0:
+            return Symbol(start, max(end, start), [Target(document.id)], meant=Target(document.id))
+        return Symbol(offset, offset, ())
 
 
-def definition(at: Cursor) -> list[types.Location] | None:
-    if at.symbol is None:
-        return None
-    workspace = at.project.workspace
-    places = [declaration(workspace.graph, target) for target in at.symbol.targets]
-    if at.symbol.file and workspace.files.kind(workspace.files.resolve(at.symbol.file) or "") == "file":
-        places.append(Use(at.symbol.file, 0, 0))
-    return _locations(at.project, places)
+def _mentions(graph: Graph, resolver: Resolver, document: SourceDocument) -> Iterator[Symbol]:
+    for typed in typed_lists(document):
+        for text, _, start, end in typed.entries:
+            if typed.key != "applies_to":
+                targets = named_by(graph, resolver, document, typed.key, text)
+                meant = targets[0] if len(targets) == 1 and "*" not in text else None
+                yield Symbol(start, end, targets, meant=meant)
+    by_source = {other.source: other for other in graph.index.values() if document.marks}
+    for mark, link in links_of(document):
+        bounds = (mark.start, mark.end) if mark.kind == "reference" else (mark.target_start, mark.target_end)
+        linked = by_source.get(link.path)
+        if linked:
+            target = Target(linked.id, link.anchor if link.anchor in linked.headings else None)
+            yield Symbol(*bounds, [target], meant=target)
+        else:
+            yield Symbol(*bounds, (), link.path)
 
 
-def references(at: Cursor, *, with_declaration: bool) -> list[types.Location]:
-    """Away from any reference or heading, it is this document that is meant."""
-    workspace = at.project.workspace
-    target = at.target or Target(at.file.id)
-    if target.id not in workspace.graph.index:
+def _part_at(text: str, symbol: Symbol, offset: int) -> Symbol:
+    """In `rules/testing#speed`, the words before the # are the document, and those after it the section."""
+    cut = text.rfind("#", symbol.start, symbol.end)
+    if cut < 0 or all(target.slug is None for target in symbol.targets):
+        return symbol
+    if offset >= cut:
+        return symbol._replace(start=cut)
+    return symbol._replace(end=cut, meant=symbol.meant and Target(symbol.meant.id))
+
+
+def definition(at: Cursor) -> list[types.Location]:
+    locations = [_declaration(at, target) for target in at.symbol.targets]
+    files = at.project.workspace.files
+    if at.symbol.file and files.kind(files.resolve(at.symbol.file) or "") == "file":
+        locations.append(types.Location(at.project.uri_of(at.symbol.file), _START))
+    return locations
+
+
+def _declaration(at: Cursor, target: Target) -> types.Location:
+    source, span = at.graph.index[target.id].source, _START
+    if target.slug is not None:
+        span = at.project.text(source).span(*title_bounds(at.graph.documents[target.id], target.slug))
+    return types.Location(at.project.uri_of(source), span)
+
+
+def references(at: Cursor, context: types.ReferenceContext) -> list[types.Location]:
+    """To a document or any of its sections, or those that bring one section. By default, to this document."""
+    graph, resolver, target = at.graph, resolver_for(at.graph), at.symbol.meant or Target(at.file.id)
+    if target.id not in graph.index:
         return []
-    own = [declaration(workspace.graph, target)] if with_declaration else []
-    return _locations(at.project, [*own, *uses(workspace, target)])
+    locations = [_declaration(at, target)] if context.include_declaration else []
+    ids = {document.id for document in linking_to(at.project.workspace, [graph.index[target.id].source])}
+    for id, requirements in graph.requires.items():
+        for required, _, pointer in requirements:
+            if required == target.id and pointer == REQUIRED_BY:  # the activity does not say so itself
+                locations.append(_declaration(at, Target(id)))
+            elif required == target.id:
+                ids.add(id)
+            elif id == target.id and pointer == REQUIRED_BY:
+                ids.add(required)
+    for id in sorted(ids):
+        document = graph.documents[id]
+        uri, text = at.project.uri_of(document.source), at.project.text(document.source)
+        for symbol in _mentions(graph, resolver, document):
+            if any(_brings(graph, named, target) for named in symbol.targets):
+                locations.append(types.Location(uri, text.span(symbol.start, symbol.end)))
+    return locations
+
+
+def _brings(graph: Graph, named: Target, target: Target) -> bool:
+    """Any section counts for its whole document."""
+    return named.id == target.id and (target.slug is None or target in parts_of(graph, named))
 
 
 def hover(at: Cursor) -> types.Hover | None:
-    symbol = at.symbol
-    if not symbol or not symbol.targets:
+    """Plain text, so that nothing in a description is read as markup."""
+    start, end, targets, _, _ = at.symbol
+    if not targets:
         return None
-    start, end, text = symbol.start, symbol.end, ""
-    key = _KEY.match(at.text.text, start) if symbol.targets == (Target(at.file.id),) else None
-    if key and at.offset < key.end() and describe_key(key[1]):
-        text, end = describe_key(key[1]), key.end(1)
-    text = text or hover_text(at.project.workspace, symbol.targets)
+    workspace, key = at.project.workspace, _KEY.match(at.text.text, start)
+    name = key and key_name(key[1])
+    if key and name and at.offset < key.end() and targets == [Target(at.file.id)]:
+        text, end = KEYS[name].help, key.end(1)
+    elif len(targets) > 1:
+        total = sum(_tokens(workspace, target) for target in targets)
+        names = first_few(list(map(str, targets)), _MOST_NAMED)
+        text = f"{len(targets):,} documents, about {total:,} tokens\n{names}"
+    else:
+        text = "\n".join(filter(None, _describe(workspace, targets[0])))
     return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), at.text.span(start, end))
 
 
-def flat_symbols(
-    uri: str, nested: Sequence[types.DocumentSymbol], container: str | None = None
-) -> Iterator[types.SymbolInformation]:
-    """For an editor that shows no tree."""
-    for symbol in nested:
-        location = types.Location(uri, symbol.range)
-        yield types.SymbolInformation(
-            name=symbol.name, kind=symbol.kind, location=location, container_name=container
+def _describe(workspace: Workspace, target: Target) -> Iterator[str]:
+    graph, document = workspace.graph, workspace.graph.index[target.id]
+    yield f"{target} ({document.kind}), about {_tokens(workspace, target):,} tokens"
+    yield document.description
+    if document.is_entry:
+        total = CallTokens(workspace).of(document)
+        yield f"With all that it brings, a call with no paths gets about {total:,} tokens."
+    else:
+        yield _who_gets(graph, target)
+    if document.applies_to:
+        yield f"Only for {', '.join(document.applies_to)}"
+    if document.send_when:
+        yield f"Only {describe_moment(document.send_when)}"
+    if document.agent_tools:
+        yield f"Only for the tools {', '.join(document.agent_tools)}"
+    if document.package in graph.packages.origins:
+        yield f"From {graph.packages.origins[document.package]}"
+
+
+def _tokens(workspace: Workspace, target: Target) -> int:
+    return workspace.bundler.tokens(inclusion_of(workspace.graph.index[target.id], {target.slug}))
+
+
+def _who_gets(graph: Graph, target: Target) -> str:
+    def gets(context: Context) -> bool:
+        slugs = select_in(graph, context).slugs(target.id)
+        return any(_brings(graph, Target(target.id, slug), target) for slug in slugs)
+
+    if gets(Context(any_moment=True)):
+        return "Every activity gets it, and so does a call by paths alone."
+    names = [
+        name if kind == "activity" else f"{name} ({kind})"
+        for (kind, name), entry in graph.entries.items()
+        if gets(Context([entry.id], required_only=True))
+    ]
+    return f"Activities that get it: {first_few(names, _MOST_NAMED)}" if names else "No activity gets it."
+
+
+def outline(at: Cursor) -> list[types.DocumentSymbol] | None:
+    document = at.graph.documents.get(at.file.id)
+    if document is None:
+        return None
+    top: list[types.DocumentSymbol] = []
+    around = [(range(len(document.blocks)), top)]
+    for slug, span in document.sections.items():
+        while span.start not in around[-1][0]:
+            around.pop()
+        heading, end = document.blocks[span.start], document.blocks[span[-1]].end
+        children: list[types.DocumentSymbol] = []
+        section = types.DocumentSymbol(
+            name=heading.title or "#",
+            detail=f"{estimate_tokens(document.text[heading.start : end]):,} tokens",
+            kind=types.SymbolKind.String,
+            range=at.text.span(heading.start, end - 1),
+            selection_range=at.text.span(*title_bounds(document, slug)),
+            children=children,
         )
-        yield from flat_symbols(uri, symbol.children or (), symbol.name)
+        around[-1][1].append(section)
+        around.append((span, children))
+    return top
 
 
 def prepare_rename(at: Cursor) -> types.PrepareRenamePlaceholder | None:
-    target = at.target
-    if not (at.symbol and target):
+    start, end, _, _, target = at.symbol
+    if target is None:
         return None
-    document = at.project.workspace.graph.documents[target.id]
+    document = at.graph.documents[target.id]
     refuse_packaged(document.source)
     name = target.id if target.slug is None else document.text[slice(*title_bounds(document, target.slug))]
-    start, end = min(at.symbol.start, at.offset), max(at.symbol.end, at.offset)
-    return types.PrepareRenamePlaceholder(at.text.span(start, end), " ".join(name.split()))
+    span = at.text.span(min(start, at.offset), max(end, at.offset))
+    return types.PrepareRenamePlaceholder(span, " ".join(name.split()))
 
 
 def rename(at: Cursor, name: str) -> Revision:
-    workspace = at.project.workspace
-    target = at.target
+    workspace, target = at.project.workspace, at.symbol.meant
     if target is None:
         remedy = "put the cursor on a reference, a link or a heading"
         raise PlaybindError("cannot-rename", "there is nothing to rename here", remedy)
     if target.slug is not None:
         return rename_heading(workspace, target.id, target.slug, name).revision
-    return move(workspace, workspace.graph.index[target.id].source, name).revision
-
-
-def _locations(project: OpenProject, places: Sequence[Use]) -> list[types.Location]:
-    text = cache(project.text)
-    return [types.Location(project.uri_of(path), text(path).span(start, end)) for path, start, end in places]
+    return move(workspace, at.graph.index[target.id].source, name).revision

@@ -189,7 +189,7 @@ _cached_nearest = lru_cache(4096)(nearest)
 @lru_cache(1024)
 def _anchors_in_text(text: str) -> frozenset[str] | None:
     document = parse_document("", "", text.encode(errors="replace"))[0]
-    return document and frozenset(_anchors_of(Page(document)))
+    return frozenset(_anchors_of(Page(document))) if document else None
 
 
 def _anchors_of(page: Page) -> list[str]:

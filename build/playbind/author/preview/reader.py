@@ -67,7 +67,7 @@ class Reader:
         """For a first page that would otherwise wait too long. Whatever may be a secret is still hidden."""
         # Parsed here before linking, which would have workers parse everything a second time.
         documents = filter(None, [source.parsed[0] for source in workspace.scan.sources.values()])
-        pages = (Page(document, workspace.settings) for document in documents)
+        pages = (Page(document) for document in documents)
         secrets = [found for page in pages for found in secret(page)]
         made = self._snapshot(workspace, list(workspace.diagnostics), secrets)
         return replace(made, index=made.index | {"state": "linting"})

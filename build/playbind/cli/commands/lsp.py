@@ -18,6 +18,7 @@ def command(ctx: click.Context) -> None:
     if find_spec("pygls") is None:
         remedy = 'in your clone of playbind, run `pip install ".[lsp]"`'
         raise PlaybindError("missing-extra", "the language server needs the lsp extra", remedy)
-    from playbind.author.editor.server import make_server
+    from playbind.author.editor.server import server
 
-    make_server(ctx.find_root().params.get("root")).start_io()
+    server.root = ctx.find_root().params.get("root")
+    server.start_io()

@@ -3,9 +3,7 @@
 import click
 
 from playbind.author.editing.move import move
-from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root, print_changes
-from playbind.cli.options import output_format
-from playbind.cli.printing import print_json
+from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root
 from playbind.cli.sources import sound_workspace
 
 
@@ -23,11 +21,4 @@ def command(old: str, new: str, dry_run: bool) -> None:
     if not dry_run and finish_interrupted(identity):
         return
     workspace = sound_workspace()
-    proven = move(workspace, *from_root(workspace.settings, old, new))
-    result = carry_out(workspace.settings.root, proven, identity, dry_run=dry_run)
-    if output_format() == "json":
-        print_json(result)
-        return
-    print_changes(result)
-    if not dry_run:
-        click.echo("Run `playbind build` to bring the bundles up to date.")
+    carry_out(move(workspace, *from_root(workspace.settings, old, new)), identity, dry_run=dry_run)

@@ -23,12 +23,12 @@ def command(kind: str, name: str, description: str) -> None:
     folders, as in languages/rust.
     """
     settings = current_settings()
-    created = new(settings, kind, name, description)
-    publish(settings.root, created.edits)
+    id, path, edits = new(settings, kind, name, description)
+    publish(settings.root, edits)
     if output_format() == "json":
-        print_json({"id": created.id, "path": created.path})
+        print_json({"id": id, "path": path})
         return
     wiring = "" if kind in ENTRY_FOLDERS else " add `always: true` or require it from an activity,"
-    for path in created.edits.files:
-        click.echo(printable(f"wrote {path}"))
+    for written in edits.files:
+        click.echo(printable(f"wrote {written}"))
     click.echo(printable(f"Fill it in,{wiring} and run `playbind build`."))

@@ -1,19 +1,24 @@
 """`playbind route`."""
 
-from typing import Any, BinaryIO
+import sys
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from playbind.base.diagnostics import Diagnostic, PlaybindError
-from playbind.base.text import decode
+from playbind.base.text import decode, table
 from playbind.base.vocabulary import MAX_FILE_BYTES
 from playbind.cli.bundles import current_playbook
 from playbind.cli.options import check_needs, diagnostic_options, output_format, path_option
-from playbind.cli.printing import print_json, print_json_line, printable
+from playbind.cli.printing import counted, print_diagnostics, print_json, print_json_line, printable
 from playbind.deliver import menu
 from playbind.deliver.paths import also_from_here, read_paths
 from playbind.deliver.ranking import ActivityIndex, Match
 
+if TYPE_CHECKING:
+    from playbind.author.route_examples import Suite
+
+_PAIRS_SHOWN = 10
 _NEEDS = {
     "strict": "test",
     "model": "test",
@@ -54,19 +59,7 @@ _NEEDS = {
     help="With --model: exit with 1 if fewer of its choices are right.  [default: 100]",
 )
 @diagnostic_options
-def command(
-    request: tuple[str, ...],
-    paths: tuple[str, ...],
-    top: int | None,
-    requests: BinaryIO | None,
-    test: bool,
-    strict: bool,
-    model: str | None,
-    base_url: str | None,
-    max_tokens: int | None,
-    concurrency: int | None,
-    min_accuracy: float | None,
-) -> None:
+def command(test: bool, strict: bool, **options: Any) -> None:
     """Rank the activities for a request, best first, or test their example requests.
 
     \b
@@ -77,19 +70,55 @@ def command(
     """
     _check_usage(click.get_current_context().params)
     if not test:
-        _rank(" ".join(request), requests, paths, top)
+        _rank(" ".join(options["request"]), options["requests"], options["paths"], options["top"] or 10)
         return
-    from playbind.cli import route_examples
+    # Ranking a request needs neither the compiler nor a model's client, and both are slow to load.
+    from playbind.author.route_examples import Suite, check_ranking
+    from playbind.cli.sources import current_graph
 
-    if model is None:
-        route_examples.check_ranking(strict=strict)
-        return
+    suite = Suite(current_graph())
+    has_failed = strict and bool(suite.diagnostics)
+    total, needed, fields = len(suite.examples), 100, dict[str, Any]()
+    if options["model"] is None:
+        for example in suite.examples:
+            check_ranking(suite, example)
+        summary = [f"{suite.passed:,} of {counted(total, 'example')} passed."]
+    else:
+        summary, fields = _test_model(suite, options)
+        if options["min_accuracy"] is not None:
+            needed = options["min_accuracy"]
+    fields = {"examples": total, "passed": suite.passed, **fields, "failures": suite.failures}
+    print_diagnostics(sorted(suite.diagnostics), suite.playbook.root, output_format(), **fields)
+    if output_format() != "json":
+        click.echo("\n".join(map(printable, summary)))
+    if has_failed or 100 * suite.passed < needed * total:
+        raise click.exceptions.Exit(1)
+
+
+def _test_model(suite: "Suite", options: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
+    """The summary, as lines and as JSON."""
+    from playbind.author.route_examples import Chooser, ask_model, check_choices
+    from playbind.run.llm.api import AttemptFailed, ToolDefinition
     from playbind.run.llm.client import ModelClient
+    from playbind.serve.mcp.instructions_tool import tools
+    from playbind.serve.mcp.tool import ServerOptions
 
-    client = ModelClient(model, base_url, max_tokens=max_tokens)
-    route_examples.check_model(
-        client, concurrency or 4, 100 if min_accuracy is None else min_accuracy, strict=strict
-    )
+    client = ModelClient(options["model"], options["base_url"], max_tokens=options["max_tokens"])
+    served, total = tools(suite.playbook, ServerOptions()), len(suite.examples)
+    offered = [ToolDefinition(tool.name, tool.description, tool.schema) for tool in served]
+    asking = ask_model(Chooser(client, offered, suite.index), suite.examples, options["concurrency"] or 4)
+    with click.progressbar(asking, total, label="Asking the model", show_pos=True, file=sys.stderr) as bar:
+        choices = list(bar)
+    pairs = check_choices(suite, choices)
+    accuracy, unanswered = suite.passed / total, sum(isinstance(choice, AttemptFailed) for choice in choices)
+    lines = [f"The model was right for {suite.passed:,} of {counted(total, 'example')} ({accuracy:.1%})."]
+    if unanswered:
+        lines.append(f"It gave no answer for {unanswered:,}, which count as wrong.")
+    if pairs:
+        rows = ((str(count), f"{meant} -> {chosen}") for meant, chosen, count in pairs[:_PAIRS_SHOWN])
+        lines += ["Most often confused:", *table(rows, "><")]
+    confused = [{"expected": meant, "chosen": chosen, "count": count} for meant, chosen, count in pairs]
+    return lines, {"unanswered": unanswered, "accuracy": round(accuracy, 4), "confused": confused}
 
 
 def _check_usage(options: dict[str, Any]) -> None:
@@ -103,10 +132,10 @@ def _check_usage(options: dict[str, Any]) -> None:
         raise click.UsageError("--format github needs --test.")
 
 
-def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...], top: int | None) -> None:
+def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...], limit: int) -> None:
     playbook = current_playbook(personal=False)
     paths = read_paths(playbook.root, also_from_here(playbook.root, typed_paths), on_demand=True)
-    index, limit = ActivityIndex(playbook.activities), top or 10
+    index = ActivityIndex(playbook.activities)
     if requests:
         for line in _lines(requests):
             print_json_line(_as_json(index.search(line, paths, limit=limit)))
@@ -115,9 +144,8 @@ def _rank(request: str, requests: BinaryIO | None, typed_paths: tuple[str, ...],
     if output_format() == "json":
         print_json(_as_json(matches))
     elif matches:
-        click.echo(
-            "\n".join(f"{match.score:6.1f}  {printable(menu.entry(match.route))}" for match in matches)
-        )
+        for match in matches:
+            click.echo(f"{match.score:6.1f}  {printable(menu.entry(match.route))}")
     else:
         click.echo("No activity matches. Try other words, or see them all with `playbind list`.", err=True)
 
@@ -130,5 +158,5 @@ def _lines(file: BinaryIO) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _as_json(matches: "list[Match]") -> dict[str, object]:
+def _as_json(matches: list[Match]) -> dict[str, object]:
     return {"activities": [{"name": match.route.name, "score": round(match.score, 3)} for match in matches]}

@@ -1,20 +1,19 @@
 """`playbind split`."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from playbind.author.editing.places import project_files
 from playbind.author.editing.propose import propose
-from playbind.author.editing.split import Saving, Splitter, savings, tokens_at_start
+from playbind.author.editing.split import Splitter, savings, tokens_at_start
 from playbind.author.editing.split_plan import read_plan, write_plan
 from playbind.author.why import find_document
 from playbind.base.paths import text_of
 from playbind.base.text import table
 from playbind.base.vocabulary import AGENT_TOOLS, MAX_FILE_BYTES
-from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root, print_changes
+from playbind.cli.editing import carry_out, editing_options, finish_interrupted, from_root
 from playbind.cli.options import current_settings, output_format
 from playbind.cli.printing import print_json, print_text, printable
 from playbind.cli.sources import sound_workspace
@@ -37,38 +36,31 @@ def command(id: str, plan_file: str | None, dry_run: bool) -> None:
     if not dry_run and finish_interrupted(identity):
         return
     workspace = sound_workspace()
-    graph, root, files = workspace.graph, workspace.settings.root, project_files(workspace.files)
+    graph, files = workspace.graph, project_files(workspace.files)
     document = graph.documents[find_document(graph, *from_root(workspace.settings, id)).id]
     if not plan_file:
         text = write_plan(document, propose(graph, document, files))
-    if not plan_file and not dry_run:
-        print_json({"plan": text}) if output_format() == "json" else print_text(text)
-        return
+        if not dry_run:
+            if output_format() == "json":
+                print_json({"plan": text})
+            else:
+                print_text(text)
+            return
     splitter = Splitter(workspace, document, read_plan(text, name, document), files)
     proven = splitter.split()
-    calls = list(savings(workspace, proven.after, document, splitter.documents, files))
+    starts, lines = [], [""]
     tools_differ = any(rule.agent_tools for rule in proven.after.graph.index.values())
-    starts = [
-        {
-            "tool": tool,
-            "before": tokens_at_start(workspace, tool),
-            "after": tokens_at_start(proven.after, tool),
-        }
-        for tool in (AGENT_TOOLS if tools_differ else [None])
-    ]
-    result = carry_out(root, proven, identity, dry_run=dry_run)
-    if output_format() == "json":
-        print_json(result | {"start": starts, "tokens": [call._asdict() for call in calls]})
-        return
-    print_changes(result)
-    click.echo()
-    for start in starts:
-        where = f" in {start['tool']}" if start["tool"] else ""
-        figures = f"{start['before']:,} tokens before, and {start['after']:,} after"
-        click.echo(f"A conversation{where} starts with {figures}.")
-    _print_tokens(calls)
-    if not dry_run:
-        click.echo("\nRun `playbind build` to bring the bundles up to date.")
+    for tool in AGENT_TOOLS if tools_differ else [None]:
+        before, after = tokens_at_start(workspace, tool), tokens_at_start(proven.after, tool)
+        starts.append({"tool": tool, "before": before, "after": after})
+        where = f" in {tool}" if tool else ""
+        lines.append(f"A conversation{where} starts with {before:,} tokens before, and {after:,} after.")
+    calls = list(savings(workspace, proven.after, document, splitter.documents, files))
+    rows = [("Activity", "Path", "Tokens before", "After")]
+    for activity, path, before, after in map(dict.values, calls):
+        rows.append((activity or "(none)", printable(path or "(none)"), f"{before:,}", f"{after:,}"))
+    lines += ["", *table(rows, "<<>>", indent=""), ""]
+    carry_out(proven, identity, dry_run=dry_run, lines=lines, start=starts, tokens=calls)
 
 
 def _read(typed: str, root: Path) -> tuple[str, str]:
@@ -85,12 +77,3 @@ def _read(typed: str, root: Path) -> tuple[str, str]:
     name = real.relative_to(root).as_posix() if real.is_relative_to(root) else typed
     with path.open("rb") as file:
         return name, text_of(file.read(MAX_FILE_BYTES + 1), name)
-
-
-def _print_tokens(calls: Sequence[Saving]) -> None:
-    rows = [("Activity", "Path", "Tokens before", "After")]
-    rows += [
-        (activity or "(none)", printable(path or "(none)"), f"{before:,}", f"{after:,}")
-        for activity, path, before, after in calls
-    ]
-    click.echo("\n".join(["", *table(rows, "<<>>", indent="")]))
