@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
 from playbind.compile.bundler import manifest_json
+from playbind.compile.encoding import to_json
 from playbind.compile.graph import Graph
 from playbind.deliver import menu
 from playbind.deliver.playbook import Playbook
 from playbind.deliver.ranking import ActivityIndex, LeftOut
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
 from playbind.format.bundle import Manifest
-from playbind.format.encoding import to_json
 from playbind.format.models import from_json
 from playbind.run.llm.api import AttemptFailed, ModelAnswer, Question, ToolCall, ToolDefinition
 

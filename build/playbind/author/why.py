@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 from unicodedata import normalize
 
-from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.base.diagnostics import PlaybindError, did_you_mean
 from playbind.compile.bundler import Bundler
 from playbind.compile.graph import REQUIRED_BY, Graph
 from playbind.compile.order import chain_to, inclusion_of, inclusions_of, select_in
@@ -153,8 +153,10 @@ def find_document(graph: Graph, typed: str) -> DocumentInfo:
 
 def suggest_id(typed: str, ids: Collection[str]) -> str:
     """The remedy for an id that does not exist, if another is near it."""
-    near = next((id for id in ids if id.endswith((f"/{typed}", f":{typed}"))), None) or nearest(typed, ids)
-    return f'did you mean "{near}"?' if near else ""
+    ending_so = [id for id in ids if id.endswith((f"/{typed}", f":{typed}"))]
+    if ending_so:
+        return f'did you mean "{ending_so[0]}"?'
+    return did_you_mean(typed, ids)
 
 
 def _by_id(graph: Graph, typed: str) -> DocumentInfo | None:

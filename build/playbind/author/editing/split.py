@@ -20,12 +20,12 @@ from playbind.author.editing.revision import (
 )
 from playbind.author.editing.shares import Shares
 from playbind.author.editing.split_plan import AUDIENCE, Home, SplitPlan, Table, name_of, narrowed, slug_of
-from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.base.diagnostics import PlaybindError, did_you_mean
 from playbind.base.globs import BadGlob, path_matches, within
 from playbind.base.vocabulary import AGENT_TOOLS, MOMENTS
-from playbind.compile.graph import REQUIRED_BY, Graph, activities_named
+from playbind.compile.graph import REQUIRED_BY, Graph
 from playbind.compile.order import inclusions_of, select_in
-from playbind.compile.references import without_suffix
+from playbind.compile.references import activities_named, without_suffix
 from playbind.compile.workspace import Workspace
 from playbind.deliver.paths import Paths
 from playbind.deliver.select import Context
@@ -148,8 +148,7 @@ class Splitter:
         activities = [name for kind, name in self._before.entries if kind == "activity"]
         for typed in home.get("required_by", ()):
             if not activities_named(typed, activities):
-                near = nearest(typed.lower(), activities)
-                remedy = f'did you mean "{near}"?' if near else "make it first, with `playbind new activity`"
+                remedy = did_you_mean(typed.lower(), activities, "make it with `playbind new activity`")
                 raise self._plan.mistake([*table, "required_by"], f'no activity is called "{typed}"', remedy)
         if tools and not set(home.get("agent_tools", ())) <= set(tools):
             message = f"the document is only for {', '.join(tools)}"

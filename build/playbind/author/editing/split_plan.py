@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from playbind.author.editing.places import refuse_packaged
 from playbind.author.editing.references import yaml_lines
-from playbind.base.diagnostics import Place, PlaybindError, nearest
+from playbind.base.diagnostics import Place, PlaybindError, did_you_mean, nearest
 from playbind.base.globs import common_folder, could_overlap, escape, within
 from playbind.base.settings_file import BadToml, key_lines, parse_toml
 from playbind.format.document import SourceDocument
@@ -217,8 +217,7 @@ def _is_text(value: object) -> bool:
 def _check_keys(plan: SplitPlan, table: Table, values: Mapping[str, object], known: Sequence[str]) -> None:
     for key in values:
         if key not in known:
-            near = nearest(key.lower(), known)
-            remedy = f'did you mean "{near}"?' if near else f"the keys here are {', '.join(known)}"
+            remedy = did_you_mean(key.lower(), known, f"the keys here are {', '.join(known)}")
             raise plan.mistake([*table, key], f'a plan has no key "{key}" here', remedy)
 
 

@@ -20,8 +20,8 @@ from playbind.author.editing.references import (
 )
 from playbind.author.editing.revision import CallTokens, Revision, parts_of
 from playbind.author.editor.project import OpenProject, Text
-from playbind.author.lint.page import first_few
 from playbind.base.diagnostics import PlaybindError
+from playbind.base.text import some_of
 from playbind.compile.discover import SourceFile
 from playbind.compile.graph import REQUIRED_BY, Graph
 from playbind.compile.order import inclusion_of, select_in
@@ -168,7 +168,7 @@ def hover(at: Cursor) -> types.Hover | None:
         text, end = KEYS[name].help, key.end(1)
     elif len(targets) > 1:
         total = sum(_tokens(workspace, target) for target in targets)
-        names = first_few(list(map(str, targets)), _MOST_NAMED)
+        names = some_of(list(map(str, targets)), _MOST_NAMED)
         text = f"{len(targets):,} documents, about {total:,} tokens\n{names}"
     else:
         text = "\n".join(filter(None, _describe(workspace, targets[0])))
@@ -210,7 +210,7 @@ def _who_gets(graph: Graph, target: Target) -> str:
         for (kind, name), entry in graph.entries.items()
         if gets(Context([entry.id], required_only=True))
     ]
-    return f"Activities that get it: {first_few(names, _MOST_NAMED)}" if names else "No activity gets it."
+    return f"Activities that get it: {some_of(names, _MOST_NAMED)}" if names else "No activity gets it."
 
 
 def outline(at: Cursor) -> list[types.DocumentSymbol] | None:

@@ -15,10 +15,11 @@ from string import ascii_lowercase, digits
 from typing import NamedTuple
 from zlib import crc32
 
-from playbind.author.lint.page import Page, first_few
+from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.lazy_pattern import lazy_pattern
+from playbind.base.text import some_of
 
 _MIN_WORDS = 7
 # A shorter passage must be the same word for word: in it, one word may be the whole point.
@@ -185,7 +186,7 @@ def _copies(passages: Sequence[_Passage], earlier: Mapping[str, list[_Passage]])
         message = f"this {verb} {original.source}:{original.span[0]}"
         if others:
             lines = [str(other.span[0]) for other, _ in others]
-            message += f"; that file is also repeated at line {first_few(lines, 5)}"
+            message += f"; that file is also repeated at line {some_of(lines, 5)}"
         remedy = "keep the text in one document, and require that, or its #section, from the other"
         place = Place(copy.source, *copy.span)
         yield warning("duplicate-text", place, message, remedy), original.id, original.label

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -105,10 +105,3 @@ def _blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
             parts.append("\n".join(" " * len(line) for line in text[start:end].split("\n")))
             position = end
     return "".join([*parts, text[position:]])
-
-
-def first_few(names: Sequence[str], most: int) -> str:
-    """A list for a message."""
-    if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-    return ", ".join(names)

@@ -9,11 +9,12 @@ from itertools import islice
 
 from playbind.adopt.export.catalog import moment_line
 from playbind.author.lint.duplicates import words
-from playbind.author.lint.page import Page, first_few
+from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.globs import BadGlob, could_overlap
 from playbind.base.lazy_pattern import lazy_pattern
+from playbind.base.text import some_of
 from playbind.base.vocabulary import AGENT_TOOLS
 from playbind.compile.graph import looks_sent
 from playbind.compile.order import Inclusion, plan_bundle, select_in
@@ -63,7 +64,7 @@ def _left_out(page: Page, delivered: list[str]) -> list[Diagnostic]:
             lost.append(slug)
     if not lost:
         return []
-    named = first_few([f"#{slug}" for slug in lost], 8)
+    named = some_of([f"#{slug}" for slug in lost], 8)
     message = f'no call gets {named}, since only other sections of "{document.id}" are required'
     remedy = (
         f'require "{document.id}#{lost[0]}" or the whole document; '

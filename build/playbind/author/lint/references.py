@@ -18,7 +18,14 @@ from playbind.author.lint.history import JUST, MAKE, PACKAGE, command_kind, comm
 from playbind.author.lint.links import Problem
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest, replacement, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    Place,
+    PlaybindError,
+    did_you_mean,
+    replacement,
+    warning,
+)
 from playbind.base.files import read_text, with_folders
 from playbind.base.globs import BadGlob, common_folder
 from playbind.base.lazy_pattern import lazy_pattern
@@ -273,9 +280,9 @@ class _Judge:
         if not holders:
             return None
         path = min(holders, key=lambda path: (not path.startswith(top), path.count("/")))
-        near = nearest(name, commands_in(path, (texts.get(path) or "").encode()))
+        remedy = did_you_mean(name, commands_in(path, (texts.get(path) or "").encode()), _REMEDY)
         message = f'the {kind} "{name}" was removed from {path} {_when(self.history.commands[path][name])}'
-        return message, f'did you mean "{near}"?' if near else _REMEDY, None
+        return message, remedy, None
 
     @cached_property
     def _manifests(self) -> dict[str, str | None]:

@@ -7,7 +7,15 @@ from typing import NamedTuple
 from playbind.author.lint import duplicates, files, links, playbook, prose, references, text
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
-from playbind.base.diagnostics import Diagnostic, PlaybindError, Severity, nearest, replacement, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    PlaybindError,
+    Severity,
+    did_you_mean,
+    nearest,
+    replacement,
+    warning,
+)
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.settings import Settings
 
@@ -120,8 +128,5 @@ def _spelling(name: str) -> str:
 
 
 def _unknown_rule(typed: str, *other_keys: str) -> tuple[str, str]:
-    near = nearest(_spelling(typed), [*RULES, *other_keys])
     remedy = f"the rules are {', '.join(RULES)}; what `build` reports cannot be turned off"
-    if near:
-        remedy = f'did you mean "{near}"?'
-    return f'there is no lint rule "{typed}"', remedy
+    return f'there is no lint rule "{typed}"', did_you_mean(_spelling(typed), [*RULES, *other_keys], remedy)
