@@ -119,7 +119,7 @@ class SplitPlan:
     file: str
     homes: dict[Table, Home]  # for the sections and items that were given one
     lines: Mapping[Table, int]
-    pieces: Sequence[Piece]
+    pieces: list[Piece]  # of the document
 
     def place(self, *keys: str) -> Place:
         """Of a key such as ("section", "tests", "to"), or else of the nearest table around it."""
@@ -137,7 +137,7 @@ def read_plan(text: str, file: str, document: SourceDocument) -> SplitPlan:
         remedy = 'write each key once, as key = ["value"], with straight quotes, and / in paths'
         message = f"the plan is not valid TOML: {problem}"
         raise PlaybindError("bad-plan", message, remedy, problem.place) from None
-    plan = SplitPlan(file, {}, key_lines(text), pieces_of(document))
+    plan = SplitPlan(file, {}, key_lines(text), [])
     _check_keys(plan, (), data, ("document", "fingerprint", "section", "item"))
     again, fingerprint = f"`playbind split {document.id}`", document.hash[:_FINGERPRINT_LENGTH]
     if "document" not in data or "fingerprint" not in data:
@@ -150,6 +150,7 @@ def read_plan(text: str, file: str, document: SourceDocument) -> SplitPlan:
         message = f"{document.source} has changed since this plan was made"
         remedy = f'make a new plan with {again}; or, if this still fits, write fingerprint = "{fingerprint}"'
         raise PlaybindError("stale-plan", message, remedy, plan.place("fingerprint"))
+    plan.pieces.extend(pieces_of(document))
     _read_tables(plan, (), data, {piece.table for piece in plan.pieces})
     return plan
 
