@@ -71,6 +71,8 @@ def test_the_readmes_second_step_gives_the_refusal_and_the_verdict_that_it_shows
     refusal, verdict = re.findall(r"```text\n(.*?)```", README, re.S)
     text = 'import os\nprint("started")\n'
     edit = {"file_path": str(project.root / "src/app.py"), "content": text}
+    hook(project, "SessionStart", source="startup")
+    hook(project, "PostToolUse", tool_name="Read", tool_input=edit)
     answer = json.loads(hook(project, "PreToolUse", tool_name="Write", tool_input=edit))
     assert refusal in answer["hookSpecificOutput"]["permissionDecisionReason"]
     assert verdict in project.write({"src/app.py": text}).run("verify").stderr
