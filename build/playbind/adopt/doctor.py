@@ -204,9 +204,7 @@ def server_failure(command: Sequence[str], folder: Path, seconds: float = WAIT_S
     import anyio
     import mcp
 
-    server = mcp.StdioServerParameters(
-        command=str(program), args=[*command[1:]], cwd=folder, env={**os.environ}
-    )
+    server = mcp.StdioServerParameters(command=program, args=[*command[1:]], cwd=folder, env={**os.environ})
 
     async def ask(log: TextIO) -> str | None:
         with anyio.move_on_after(seconds):

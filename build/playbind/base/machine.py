@@ -35,7 +35,7 @@ def find_program(name: str, folder: Path) -> str | None:
     """
     has_folder = "/" in name or os.sep in name
     if os.name != "nt":
-        return shutil.which(folder / name if has_folder else name)
+        return shutil.which(str(folder / name) if has_folder else name)
     folders = [folder] if has_folder else filter(Path.is_absolute, map(Path, os.get_exec_path()))
     known = tuple(filter(None, os.environ.get("PATHEXT", ".exe;.cmd").lower().split(";")))
     suffixes = ("",) if name.lower().endswith((".exe", *known)) else known

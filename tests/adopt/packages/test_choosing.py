@@ -211,8 +211,9 @@ def test_a_package_that_needs_another_names_it_and_shares_the_projects_copy(proj
     base = publisher(project, {"tone.md": document(body="TONE\n", kind="rule")}, "base")
     kit.write({"playbind.toml": f"[packages.base]\ngit = {json.dumps(str(base.root))}\nref = 'main'\n"})
     kit.content({"activities/review.md": activity("base:tone"), ".packages/base/tone.md": "OLD\n"}).commit()
-    (error,) = refusal(project, "add", "company", kit.root, "--path", "content")
-    assert f"playbind package add base {shlex.quote(str(base.root))} --ref main" in error["help"]
+    result = project.run("package", "add", "company", kit.root, "--path", "content")
+    assert (result.exit_code, "error[missing-package]" in result.stderr) == (1, True)
+    assert f"playbind package add base {shlex.quote(str(base.root))} --ref main" in result.stderr
     package(project, "add", "base", base.root)
     package(project, "add", "company", kit.root)
     assert "TONE" in text(project, "review")

@@ -68,7 +68,7 @@ class ToolComparison(NamedTuple):
     gains: Sequence[LoadChange]
 
 
-class Removal(NamedTuple):
+class MovePlan(NamedTuple):
     removal: Edits = Edits()
     edits: Edits = Edits()  # the removal and the exports
     kept: Mapping[str, str] = {}  # each original that stays, and why
@@ -113,7 +113,7 @@ class Mover:
 
     def plan(
         self, draft: ImportDraft, others: Gathered, unused_tools: Collection[str], *, only_compare: bool
-    ) -> Removal:
+    ) -> MovePlan:
         """Try removing everything. Put back what a tool would miss, and try again until none would.
 
         `others` are the project's instruction files that are not in this run, and may import those that are.
@@ -138,7 +138,9 @@ class Mover:
             if target in going and place.path not in going and after.files.kind(target) is None:
                 message = f"this names {target}, which --move removes"
                 diagnostics.append(warning("names-removed-file", place, message, "name its document instead"))
-        return Removal(after.removal, after.edits if going else Edits(), self._kept, comparisons, diagnostics)
+        return MovePlan(
+            after.removal, after.edits if going else Edits(), self._kept, comparisons, diagnostics
+        )
 
     def _going(self) -> dict[str, None]:
         going = [path for path in self._owned if path not in self._kept]

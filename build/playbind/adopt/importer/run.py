@@ -12,7 +12,7 @@ from playbind.adopt.export.run import plan_exports
 from playbind.adopt.importer.arrange import Destination
 from playbind.adopt.importer.draft import ImportDraft, write_draft
 from playbind.adopt.importer.find import Finder, Location, NamedPath, WiderDisk, is_shared, is_within
-from playbind.adopt.importer.move import Mover, Removal
+from playbind.adopt.importer.move import MovePlan, Mover
 from playbind.adopt.importer.original import Gathered, gather
 from playbind.adopt.new_project import set_up
 from playbind.base.diagnostics import (
@@ -42,7 +42,7 @@ class ImportResult:
     settings: Settings
     report: Report
     draft: ImportDraft = field(default_factory=ImportDraft)
-    move: Removal = field(default_factory=Removal)
+    move: MovePlan = field(default_factory=MovePlan)
     assumed_tools: Sequence[str] = ()  # a dry run without --move compares as if these were connected
     has_documents: bool = False
 
@@ -85,20 +85,20 @@ def import_files(
 
     bundles = plan.workspace.bundles if plan.workspace.has_content else {}
     stay = [path for path, original in plan.gathered.originals.items() if not original.location.base]
-    removal = Removal(kept=dict.fromkeys(stay, ""))
+    outcome = MovePlan(kept=dict.fromkeys(stay, ""))
     assumed = _tools_to_connect(finder, settings) if dry_run and not move else []
     if move or dry_run:
         exporting = replace(settings, exports=(*settings.exports, *assumed))
         others = gather(finder, finder.in_project(), documents) if paths else Gathered()
         mover = Mover(plan.workspace.files, exporting, bundles, finder, plan.gathered)
         planned = mover.plan(plan.draft, others, unused_tools, only_compare=not move)
-        removal = planned if move else removal._replace(comparisons=planned.comparisons)
-    diagnostics += removal.diagnostics
-    if not dry_run and (_write(plan, removal) or resumed.files):
+        outcome = planned if move else outcome._replace(comparisons=planned.comparisons)
+    diagnostics += outcome.diagnostics
+    if not dry_run and (_write(plan, outcome) or resumed.files):
         diagnostics += _errors(build(Workspace.open(root), plan_exports).diagnostics)
-    written = (*plan.edits.files, *removal.removal.files)
-    report = Report(tuple(diagnostics), written=written, removed=(*resumed.removed, *removal.removal.removed))
-    return ImportResult(settings, report, plan.draft, removal, assumed, bool(bundles))
+    written = (*plan.edits.files, *outcome.removal.files)
+    report = Report(tuple(diagnostics), written=written, removed=(*resumed.removed, *outcome.removal.removed))
+    return ImportResult(settings, report, plan.draft, outcome, assumed, bool(bundles))
 
 
 def _has_sources(workspace: Workspace) -> bool:
@@ -185,11 +185,11 @@ def _tools_to_connect(finder: Finder, settings: Settings) -> list[str]:
     return sorted({place.tool.name for place in places if place.is_read}.difference(settings.exports))
 
 
-def _write(plan: _ImportPlan, removal: Removal) -> bool:
+def _write(plan: _ImportPlan, outcome: MovePlan) -> bool:
     """Whether there was anything to write."""
     root = plan.workspace.files.root
-    if removal.edits.files or removal.edits.removed:
-        edits = plan.edits | plan_build(plan.workspace, None).edits | removal.edits
+    if outcome.edits.files or outcome.edits.removed:
+        edits = plan.edits | plan_build(plan.workspace, None).edits | outcome.edits
         sources = [document.source for document in plan.workspace.graph.index.values()]
         with build_lock(root):
             publish_resumably(root, edits, _MOVE, [*sources, plan.workspace.settings.file])

@@ -5,11 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from playbind.adopt.config_files import edit_settings
+from playbind.adopt.config_files import as_spelt, edit_settings
 from playbind.adopt.packages.offer import read_offer
 from playbind.adopt.packages.plan import Fetched, PackagePlan, Start, make_plan
 from playbind.adopt.packages.remote import Commit, Remote, ResolvedRef, open_remote
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest
+from playbind.base.diagnostics import (
+    Diagnostic,
+    Place,
+    PlaybindError,
+    did_you_mean,
+)
 from playbind.base.files import Edits, Files, read_regular, real_path
 from playbind.base.settings import LOCK_FILE, SETTINGS_FILE, Package, public_url, read_package
 from playbind.compile.packages import Locked, read_lock
@@ -23,7 +28,7 @@ _VERSION = re.compile(r"(?P<prefix>\D*|.*[-/@_]v?)(?P<numbers>\d{1,9}(?:\.\d{1,9
 def add(workspace: Workspace, name: str, table: Mapping[str, Any]) -> PackagePlan:
     """`table` is as in the settings. A password in its URL is used this once, and never saved."""
     package = read_package(name, table, _nowhere)
-    start, saved = read_start(workspace), package._replace(git=public_url(package.git))
+    start, saved = _read_start(workspace), package._replace(git=public_url(package.git))
     present = start.settings.packages.get(name)
     if present is None:
         values = {key: getattr(saved, key) for key in table}
@@ -45,8 +50,8 @@ def update(
     allow_moved_tag: bool = False,
 ) -> PackagePlan:
     """With no names, every package; those that only the lock still has are then removed."""
-    start = read_start(workspace, may_rewrite_lock=not names and not locked)
-    packages = {name: package_named(start, name) for name in names or start.settings.packages}
+    start = _read_start(workspace, may_rewrite_lock=not names and not locked)
+    packages = {name: _package_named(start, name) for name in names or start.settings.packages}
     edits = Edits()
     if ref is not None:
         [(name, package)] = packages.items()
@@ -59,9 +64,9 @@ def update(
 
 
 def remove(workspace: Workspace, name: str) -> PackagePlan:
-    start = read_start(workspace)
+    start = _read_start(workspace)
     if name not in start.lock:
-        package_named(start, name)
+        _package_named(start, name)
     edits = Edits()
     if name in start.settings.packages:
         edits = with_package(workspace.files, start.file, name, None)
@@ -71,22 +76,19 @@ def remove(workspace: Workspace, name: str) -> PackagePlan:
 def with_package(files: Files, file: str, name: str, values: Mapping[str, Any] | None) -> Edits:
     """Sets these keys of a package in the settings, adding it if need be. With None, takes it out."""
 
-    def spelt(key: str, table: Json) -> str:
-        return next((typed for typed in table if typed.lower() == key), key)
-
     def change(settings: Json) -> None:
-        key = spelt("packages", settings)
+        key = as_spelt("packages", settings)
         if values is None:
             drop(settings, key, name)
             return
         table = settings.setdefault(key, {}).setdefault(name, {})
         for key, value in values.items():
-            table[spelt(key, table)] = list(value) if isinstance(value, tuple) else value
+            table[as_spelt(key, table)] = list(value) if isinstance(value, tuple) else value
 
     return edit_settings(files, file, change)
 
 
-def read_start(workspace: Workspace, *, may_rewrite_lock: bool = False) -> Start:
+def _read_start(workspace: Workspace, *, may_rewrite_lock: bool = False) -> Start:
     files = workspace.files
     settings, lock_path = settings_among(files), real_path(files, LOCK_FILE)
     file = settings.file or SETTINGS_FILE
@@ -100,17 +102,15 @@ def read_start(workspace: Workspace, *, may_rewrite_lock: bool = False) -> Start
     return Start(workspace, settings, file, lock, read)
 
 
-def package_named(start: Start, name: str) -> Package:
+def _package_named(start: Start, name: str) -> Package:
     packages = start.settings.packages
     if name in packages:
         return packages[name]
     remedy = "add one with `playbind package add NAME URL`"
     if packages:
         remedy = f"its packages are {', '.join(packages)}"
-    near = nearest(name, packages)
-    if near:
-        remedy = f'did you mean "{near}"?'
-    raise PlaybindError("unknown-package", f'this project has no package "{name}"', remedy)
+    message = f'this project has no package "{name}"'
+    raise PlaybindError("unknown-package", message, did_you_mean(name, packages, remedy))
 
 
 def _plan(
@@ -146,9 +146,7 @@ def _refuse_moved_tag(remote: Remote, package: Package, revision: ResolvedRef, o
             f'the tag "{package.ref}" of the package "{remote.name}" has moved '
             f"from {old.commit[:12]} to {revision.commit[:12]}"
         )
-        remedy = (
-            "if its publisher meant that, add --allow-moved-tag; add --dry-run too, to see the change first"
-        )
+        remedy = "if its publisher meant that, add --allow-moved-tag; with --dry-run you see the change first"
         raise PlaybindError("moved-tag", message, remedy)
 
 
@@ -169,8 +167,8 @@ class Standing(NamedTuple):
 
 def outdated(workspace: Workspace, names: Sequence[str] = ()) -> tuple[list[Standing], list[Diagnostic]]:
     """A remote that fails is an error, and the others are still asked."""
-    start, standings, errors = read_start(workspace), [], []
-    for name, package in [(name, package_named(start, name)) for name in names or start.settings.packages]:
+    start, standings, errors = _read_start(workspace), [], []
+    for name, package in [(name, _package_named(start, name)) for name in names or start.settings.packages]:
         try:
             with open_remote(name, package, start.settings.root, workspace.progress) as remote:
                 revision = remote.resolve(package.ref)

@@ -12,11 +12,11 @@ from playbind.adopt.discovery import has_own_text
 from playbind.adopt.importer.draft import convert
 from playbind.adopt.importer.find import from_name
 from playbind.adopt.packages.remote import NARROW, Commit, PackageFolder, check_size
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, nearest, warning
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, file_warning, nearest, warning
 from playbind.base.files import Files, with_folders
 from playbind.base.settings import Package, Settings
 from playbind.base.settings_file import read_settings
-from playbind.base.text import normal_form
+from playbind.base.text import normal_form, some_of
 from playbind.base.vocabulary import DEFAULT_KIND, KINDS, MARKDOWN_SUFFIXES, MAX_FILE_BYTES, SCOPE_FOLDER
 from playbind.compile.discover import is_litter
 from playbind.compile.references import without_suffix
@@ -37,17 +37,21 @@ _TOO_LARGE = f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
 _SKIP_OR_TELL = "skip its document, or tell those who publish the package"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Offer:
     """Paths are those that the files would have in the copy."""
 
     files: Mapping[str, bytes]  # each is read when it is asked for
     executable: Collection[str] = ()
-    refused: Mapping[str, str] = field(default_factory=dict)  # why each of these cannot be copied
+    refused: dict[str, str] = field(default_factory=dict)  # why each of these cannot be copied
     # About the repository's own files, each with the document that it concerns, or "".
-    warnings: tuple[tuple[str, Diagnostic], ...] = ()
+    warnings: list[tuple[str, Diagnostic]] = field(default_factory=list)
     licences: Mapping[str, bytes] = field(default_factory=dict)
     needs: Mapping[str, Package] = field(default_factory=dict)  # the packages in its own settings
+
+    @property
+    def paths(self) -> set[str]:
+        return {*self.files, *self.refused}
 
 
 def is_document(path: str) -> bool:
@@ -68,7 +72,6 @@ def read_offer(commit: Commit, path: str) -> Offer:
         ours, theirs = list(_with_our_keys(tree)), list(_for_agent_tools(tree))
     if theirs and not ours:
         offer = _imported(commit.package, tree)
-        warnings = []
     else:
         # A content/ folder may also be a web site's, beside the rules.
         documents = ours or filter(is_document, tree.sizes)
@@ -76,20 +79,13 @@ def read_offer(commit: Commit, path: str) -> Offer:
             folder = posixpath.join(folder, "content")
             tree = commit.tree(folder)
         offer = _as_it_is(commit.package, tree)
-        warnings = [("", diagnostic) for diagnostic in _not_taken(commit, path, folder, tree, ours)]
-    refused = dict(offer.refused)
-    for file in (*offer.files, *offer.refused):
+        offer.warnings += [("", diagnostic) for diagnostic in _not_taken(commit, path, folder, tree, ours)]
+    for file in offer.paths:
         if not file.isprintable() or _UNPORTABLE.search(file):
-            refused[file] = "its name cannot be used on every system"
+            offer.refused[file] = "its name cannot be used on every system"
     cause, remedy = "is a submodule, which is never fetched", "if you need it, add it as a package of its own"
-    warnings += [("", _about(commit.package, submodule, cause, remedy)) for submodule in tree.submodules]
-    return replace(
-        offer,
-        refused=refused,
-        warnings=(*offer.warnings, *warnings),
-        licences=dict(_licences(commit, path)),
-        needs=settings.packages if settings else {},
-    )
+    offer.warnings += [("", _about(commit.package, module, cause, remedy)) for module in tree.submodules]
+    return replace(offer, licences=dict(_licences(commit, path)), needs=settings.packages if settings else {})
 
 
 def _not_taken(
@@ -101,9 +97,8 @@ def _not_taken(
             tree = commit.tree(path)
     except PlaybindError as problem:
         cause = f"is all that was searched for instructions: {problem.diagnostic.message}"
-        yield _about(
-            commit.package, f"{content}/", cause, "to take others too, name their folder with --path"
-        )
+        remedy = "to take others too, name their folder with --path"
+        yield _about(commit.package, f"{content}/", cause, remedy)
         return
     prefix = posixpath.join(content, "").removeprefix(posixpath.join(path, ""))
     theirs = set(_for_agent_tools(tree))
@@ -116,10 +111,9 @@ def _not_taken(
         if not is_sent and tree.files.kind(file) == "file" and has_own_text(tree.files, file):
             missed.append(file)
     if missed:
-        more = f" (with {len(missed) - _MOST_NAMED:,} more)" if missed[_MOST_NAMED:] else ""
         cause = "is not imported as a skill or a rule, since the package has playbind documents"
         remedy = "to have those too, add their folder as a package of its own, with --path"
-        yield _about(commit.package, ", ".join(missed[:_MOST_NAMED]) + more, cause, remedy)
+        yield _about(commit.package, some_of(missed, _MOST_NAMED), cause, remedy)
 
 
 def _own_settings(commit: Commit, path: str) -> tuple[Settings | None, str]:
@@ -173,7 +167,7 @@ def _imported(name: str, tree: PackageFolder) -> Offer:
         warnings.append((document, _about(name, place, cause, remedy, diagnostic.code)))
     files = {normalize("NFC", path): data for path, data in draft.edits.files.items()}
     executable = {normalize("NFC", path) for path, runs in draft.edits.executable.items() if runs}
-    return Offer(files, executable, warnings=tuple(warnings))
+    return Offer(files, executable, warnings=warnings)
 
 
 def _as_it_is(name: str, tree: PackageFolder) -> Offer:
@@ -194,7 +188,7 @@ def _as_it_is(name: str, tree: PackageFolder) -> Offer:
         elif path.endswith(".mdc"):
             left_out[path] = "is left out, since its name does not end in .md"
     unseen = [path for path in left_out if not is_document(path) and "/." not in f"/{path}"]
-    warnings = tuple(("", _about(name, path, left_out[path], _TELL)) for path in unseen)
+    warnings = [("", _about(name, path, left_out[path], _TELL)) for path in unseen]
     executable = {path for path, target in real.items() if files.is_executable(target)}
     return Offer(OnDemand(real, lambda path: files.read(real[path])), executable, refused, warnings)
 
@@ -235,20 +229,19 @@ class Copy(NamedTuple):
 
 def every_document(name: str, offer: Offer) -> Copy:
     """For the compiler to choose from. One that is refused is empty here, and an error if chosen."""
-    paths = [path for path in {*offer.files, *offer.refused} if is_document(path)]
+    paths = list(filter(is_document, offer.paths))
     if not paths:
         causes = "".join(f"; {diagnostic.message}" for _, diagnostic in offer.warnings[:3])
-        raise PlaybindError(
-            "empty-package", f'the package "{name}" has no documents, skills or rules{causes}', NARROW
-        )
+        message = f'the package "{name}" has no documents, skills or rules{causes}'
+        raise PlaybindError("empty-package", message, NARROW)
     return Copy({path: b"" if path in offer.refused else offer.files[path] for path in paths})
 
 
 def chosen(name: str, offer: Offer, trial: Workspace) -> tuple[Copy, list[Diagnostic]]:
     """The documents that `trial` takes, with their skills' files and the files that they link to."""
     folder = f"{trial.settings.package_folder(name)}/"
-    wanted = set(filter(is_document, (*offer.files, *offer.refused)))
-    others = set(filter(_may_copy, (*offer.files, *offer.refused))) - wanted
+    wanted = set(filter(is_document, offer.paths))
+    others = set(filter(_may_copy, offer.paths)) - wanted
     not_taken = trial.graph.packages.left_out  # this also indexes the sources
     left_out, links = {}, {}
     for id, source in trial.scan.sources.items():
@@ -285,9 +278,8 @@ def _copied(
             if first != part:
                 cause = f"{part} differs from {first} only in case"
         if cause:
-            diagnostics.append(
-                error("unsafe-path", place, f"this file cannot be copied: {cause}", _SKIP_OR_TELL)
-            )
+            message = f"this file cannot be copied: {cause}"
+            diagnostics.append(error("unsafe-path", place, message, _SKIP_OR_TELL))
             if is_document(path) and path.isprintable():
                 files[path] = b""  # so that the documents that require it get no error of their own
             continue
@@ -313,10 +305,8 @@ def _dead_links(
     for path, targets in links.items():
         dead = sorted(target for target in targets - present if without_suffix(target) not in left_out)
         if dead:
-            message = f"a link leads to {dead[0]}, which the package lacks"
+            message = f"a link leads to {some_of(dead)}, which the package lacks"
             if dead[0].startswith(".."):
                 message = "a link leads outside the package"
-            if dead[1:]:
-                message += f", and {len(dead) - 1:,} more"
             remedy = "agents cannot follow it; if they need to, tell those who publish the package"
-            yield warning("broken-link", Place(folder + path, width=0), message, remedy)
+            yield file_warning("broken-link", folder + path, message, remedy)

@@ -4,22 +4,29 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from playbind.adopt.packages.offer import Copy, Offer, chosen, every_document
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    Place,
+    PlaybindError,
+    file_warning,
+    has_errors,
+    warning,
+)
 from playbind.base.files import Edits, Files, is_current, read_regular, real_path, walk
 from playbind.base.overlay import Overlay
 from playbind.base.paths import STATE_FOLDER
 from playbind.base.publish import build_lock, publish_resumably
 from playbind.base.repository import Ignored
 from playbind.base.settings import LOCK_FILE, Package, Settings, public_url
+from playbind.base.text import some_of
 from playbind.compile.discover import copy_folder, is_litter
 from playbind.compile.packages import Lock, Locked, content_hash, package_at, write_lock
 from playbind.compile.scan import Source
 from playbind.compile.workspace import Workspace
-from playbind.format.document import DocumentInfo
 
 # Where an update keeps what someone had changed in a copy.
 EDITED_FOLDER = f"{STATE_FOLDER}/edited"
@@ -80,7 +87,7 @@ def make_plan(
     for problem in after.diagnostics if after.has_content else ():
         is_error = problem.severity == "error"
         if _identity(problem) not in known or (is_error and _is_about(problem, fetched, after)):
-            diagnostics.append(_with_source(problem, fetched))
+            diagnostics.append(problem)
         elif is_error:
             old_errors.append(problem)
     changed = {name for name in fetched if lock[name] != start.lock.get(name)}
@@ -144,30 +151,20 @@ def _is_about(diagnostic: Diagnostic, names: Collection[str], after: Workspace) 
     return package_at(diagnostic.path, settings) in names or (diagnostic.path, diagnostic.line) in places
 
 
-def _with_source(diagnostic: Diagnostic, fetched: Mapping[str, Fetched]) -> Diagnostic:
-    """A package's own settings say where to get another that it needs."""
-    if diagnostic.code == "missing-package":
-        for source in fetched.values():
-            for name, package in source.offer.needs.items():
-                if f'the package "{name}"' in diagnostic.message:
-                    return replace(diagnostic, help=f"run `{_add_command(name, package)}` first")
-    return diagnostic
-
-
 def _not_added(fetched: Mapping[str, Fetched], after: Workspace) -> Iterator[Diagnostic]:
+    """A package's own settings say where to get another that it needs."""
     for name, source in fetched.items():
-        for other in sorted(source.offer.needs.keys() - after.settings.packages.keys()):
+        for other, package in sorted(source.offer.needs.items()):
+            if other in after.settings.packages:
+                continue
+            words = ["playbind", "package", "add", other, public_url(package.git)]
+            for option, value in (("--ref", package.ref), ("--path", package.path)):
+                if value:
+                    words += [option, value]
             message = f'the package "{name}" is written to go with the package "{other}"'
-            remedy = f"to have that too, run `{_add_command(other, source.offer.needs[other])}`"
-            yield warning("missing-package", Place(""), message, remedy)
-
-
-def _add_command(name: str, package: Package) -> str:
-    words = ["playbind", "package", "add", name, public_url(package.git)]
-    for option, value in (("--ref", package.ref), ("--path", package.path)):
-        if value:
-            words += [option, value]
-    return shlex.join(words)
+            yield warning(
+                "missing-package", Place(""), message, f"to have that too, run `{shlex.join(words)}`"
+            )
 
 
 def _rescue(start: Start, names: Collection[str], edits: Edits) -> tuple[Edits, list[Diagnostic]]:
@@ -191,7 +188,7 @@ def _rescue(start: Start, names: Collection[str], edits: Edits) -> tuple[Edits, 
             kept[home], origins[home] = data, path
             message = f"{cause}, so that version goes to {home}"
             remedy = "to change a package's document, write one of your own with `replaces`"
-            diagnostics.append(warning("edited-package", Place(path, width=0), message, remedy))
+            diagnostics.append(file_warning("edited-package", path, message, remedy))
     return Edits(kept, origins=origins), diagnostics
 
 
@@ -207,8 +204,7 @@ def _free_path(files: Files, name: str, inside: str, data: bytes) -> str:
 def _ignored(files: Files, edits: Edits) -> Iterator[Diagnostic]:
     ignored = sorted(Ignored(files.root).among(edits.files.keys()))
     if ignored:
-        more = f" and {len(ignored) - 1:,} more of these files" if ignored[1:] else ""
-        message = f"git ignores {ignored[0]}{more}, so a fresh clone would not build"
+        message = f"git ignores {some_of(ignored, 1)}, so a fresh clone would not build"
         remedy = "change .gitignore, or add them with `git add --force`"
         yield warning("ignored-by-git", Place(""), message, remedy)
 
@@ -227,62 +223,62 @@ def write_plan(plan: PackagePlan, command: str) -> None:
         publish_resumably(root, plan.rescued | plan.edits, command)
 
 
-class Notable(NamedTuple):
+@dataclass
+class Notable:
     """A document that has a reach or a power that it did not have before."""
 
     id: str
-    reasons: tuple[str, ...]
+    reasons: list[str]
 
 
-class ChangedOriginal(NamedTuple):
+@dataclass
+class ChangedOriginal:
     id: str
     source: str
     replaced_by: str  # the source of the project's own document
 
 
-class Summary(NamedTuple):
+@dataclass
+class Summary:
+    """What a plan does to one package, with the changes that a reviewer must not miss."""
+
     name: str
-    status: Literal["added", "updated", "unchanged", "restored", "removed"]
+    status: Literal["added", "updated", "unchanged", "restored", "removed"] = "removed"
     git: str = ""
     ref: str = ""
     before: str | None = None  # commits
     after: str | None = None
     documents: int = 0
     left_out: int = 0
-    notable: tuple[Notable, ...] = ()
-    changed_originals: tuple[ChangedOriginal, ...] = ()
-    not_taken: tuple[str, ...] = ()  # the ids that are left out for the first time
+    notable: list[Notable] = field(default_factory=list)
+    changed_originals: list[ChangedOriginal] = field(default_factory=list)
+    not_taken: list[str] = field(default_factory=list)  # the ids that are left out for the first time
 
 
-def summarise(plan: PackagePlan) -> Iterator[Summary]:
-    """What a plan does to each package, with the changes that a reviewer must not miss."""
-    for name in plan.names:
-        old, new = plan.start.lock.get(name), plan.lock.get(name)
-        if new:
-            yield _summary(plan, name, old, new)
-        elif old:
-            yield Summary(name, "removed", old.git, old.ref, old.commit)
-        else:
-            yield Summary(name, "removed")
-
-
-def _summary(plan: PackagePlan, name: str, old: Locked | None, new: Locked) -> Summary:
+def summarise(plan: PackagePlan, name: str) -> Summary:
+    old, new = plan.start.lock.get(name), plan.lock.get(name)
+    if not new:
+        return Summary(name, "removed", old.git, old.ref, old.commit) if old else Summary(name)
     folder = f"{plan.after.settings.package_folder(name)}/"
     documents = [document for document in plan.after.graph.index.values() if document.package == name]
-    summary = Summary(
-        name, "unchanged", new.git, new.ref, None, new.commit, len(documents), len(new.left_out)
-    )
+    summary = Summary(name, "added", new.git, new.ref, None, new.commit, len(documents), len(new.left_out))
     if old:
-        originals = tuple(_changed_originals(plan, folder, old, new))
-        summary = summary._replace(before=old.commit, changed_originals=originals)
-    if old != new:
-        return summary._replace(
-            status="updated" if old else "added",
-            notable=tuple(_notable(plan, documents, folder, old)),
-            not_taken=tuple(f"{name}:{id}" for id in new.left_out if not old or id not in old.left_out),
-        )
-    if any(path.startswith(folder) for path in (*plan.edits.files, *plan.edits.removed)):
-        return summary._replace(status="restored")
+        summary.status, summary.before = "updated", old.commit
+        summary.changed_originals += _changed_originals(plan, folder, old, new)
+    if old == new:
+        is_touched = any(path.startswith(folder) for path in (*plan.edits.files, *plan.edits.removed))
+        summary.status = "restored" if is_touched else "unchanged"
+        return summary
+    summary.not_taken = [f"{name}:{id}" for id in new.left_out if not old or id not in old.left_out]
+    for document in documents:
+        reasons = _reasons(plan.after.scan.sources[document.id])
+        before = plan.start.workspace.scan.sources.get(document.id) if old else None
+        inside = document.source.removeprefix(folder)
+        # The copy speaks for the past only where it is as the old lock has it.
+        if old and before and old.files.get(inside) == content_hash(before.data):
+            reasons = [reason for reason in reasons if reason not in _reasons(before)]
+        if reasons:
+            summary.notable.append(Notable(document.id, reasons))
     return summary
 
 
@@ -294,23 +290,6 @@ def _changed_originals(plan: PackagePlan, folder: str, old: Locked, new: Locked)
             path = source.file.source.removeprefix(folder)
             if old.files.get(path) not in (None, new.files[path]):
                 yield ChangedOriginal(id, source.file.source, graph.index[ours].source)
-
-
-def _notable(
-    plan: PackagePlan, documents: list[DocumentInfo], folder: str, old: Locked | None
-) -> Iterator[Notable]:
-    for document in documents:
-        reasons = _reasons(plan.after.scan.sources[document.id])
-        before = plan.start.workspace.scan.sources.get(document.id) if old else None
-        # The copy speaks for the past only where it is as the old lock has it.
-        if (
-            old
-            and before
-            and old.files.get(document.source.removeprefix(folder)) == content_hash(before.data)
-        ):
-            reasons = [reason for reason in reasons if reason not in _reasons(before)]
-        if reasons:
-            yield Notable(document.id, tuple(reasons))
 
 
 def _reasons(source: Source) -> list[str]:

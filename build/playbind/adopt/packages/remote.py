@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.base.diagnostics import PlaybindError, did_you_mean
 from playbind.base.files import Edits, Files
 from playbind.base.git import follow_git, run_git
 from playbind.base.git_tree import GitTree
@@ -50,14 +50,13 @@ _REMEDIES = {
 
 def check_size(name: str, part: str, files: int, size: int) -> None:
     most_files, most_bytes = LIMITS[part]
-    if files > most_files or size > most_bytes:
-        cause = (
-            f"has more than {most_files:,} files"
-            if files > most_files
-            else f"is over {most_bytes / _MB:g} MB"
-        )
-        message = f'the package "{name}" is too large: its {part} {cause}'
-        raise PlaybindError("package-too-large", message, _REMEDIES[part])
+    cause = f"is over {most_bytes / _MB:g} MB"
+    if files > most_files:
+        cause = f"has more than {most_files:,} files"
+    elif size <= most_bytes:
+        return
+    message = f'the package "{name}" is too large: its {part} {cause}'
+    raise PlaybindError("package-too-large", message, _REMEDIES[part])
 
 
 class ResolvedRef(NamedTuple):
@@ -165,12 +164,8 @@ class Remote:
 
     def _unknown(self, ref: str) -> PlaybindError:
         names = [name.split("/", 2)[2] for name in self.refs if name.startswith("refs/")]
-        remedy = (
-            f"its tags and branches include {', '.join(names[-10:])}" if names else "it has no commits yet"
-        )
-        near = nearest(ref.removeprefix("origin/"), names)
-        if near:
-            remedy = f'did you mean "{near}"?'
+        known = f"its tags and branches include {', '.join(names[-10:])}" if names else "it has no commits"
+        remedy = did_you_mean(ref.removeprefix("origin/"), names, known)
         lacks = f'no tag, branch or commit "{ref}"' if ref else "no default branch, so it needs a `ref`"
         return PlaybindError("unknown-ref", f"{public_url(self.url)} has {lacks}", remedy)
 

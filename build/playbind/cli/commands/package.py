@@ -1,7 +1,8 @@
 """`playbind package`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
+from functools import partial
 
 import click
 
@@ -13,13 +14,14 @@ from playbind.author.lint.page import Page
 from playbind.author.lint.text import hidden_text, secret
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.settings import Package, public_url
-from playbind.base.text import normal_form
+from playbind.base.text import normal_form, some_of
 from playbind.cli.editing import finish_interrupted
 from playbind.cli.options import format_option, json_option, output_format
 from playbind.cli.printing import counted, print_diagnostics, printable
 from playbind.cli.sources import current_workspace
 from playbind.compile.graph import link
 from playbind.compile.packages import as_foreign, package_at
+from playbind.compile.workspace import Workspace
 from playbind.deliver.moments import code_span
 from playbind.format.document import SourceDocument, secret_diagnostics
 from playbind.format.front_matter.data import FrontMatter
@@ -28,18 +30,23 @@ _BEFORE = "the last lock"
 _MOST_LISTED = 100  # in Markdown, which must fit in a pull request
 
 
-def carry_out(plan: PackagePlan, command: str, *, dry_run: bool, notes: Sequence[Diagnostic] = ()) -> None:
+def _carry_out(
+    make_plan: Callable[[Workspace], PackagePlan], command: str, dry_run: bool, *notes: Diagnostic
+) -> None:
     """Exits with 1, and writes nothing, if the project would not build."""
+    if not dry_run and finish_interrupted(command):
+        return
+    plan = make_plan(current_workspace())
     root, format = plan.start.settings.root, output_format()
     diagnostics = sorted({*plan.diagnostics, *notes, *_safety_warnings(plan)})
     if not plan.ok:
         print_diagnostics(diagnostics, root, format, written=[], removed=[])
         click.echo("Nothing was changed, because the project would not build.", err=True)
         raise click.exceptions.Exit(1)
-    summaries, difference = list(summarise(plan)), _difference(plan)
+    summaries, difference = [summarise(plan, name) for name in plan.names], _difference(plan)
     if not dry_run:
         write_plan(plan, command)
-    fields = {"packages": list(map(_as_json, summaries)), "changes": asdict(difference)["changes"]}
+    fields = {"packages": list(map(asdict, summaries)), "changes": asdict(difference)["changes"]}
     edits = {"written": list(plan.edits.files), "removed": plan.edits.removed}
     print_diagnostics(diagnostics, root, format, **fields, **edits, dry_run=dry_run)
     if format == "markdown":
@@ -52,11 +59,10 @@ def _echo(lines: Iterable[str]) -> None:
     click.echo("\n".join(map(printable, lines)))
 
 
-def _shortened(items: Sequence[str], more: str) -> list[str]:
-    """`more` has a place for the number of items that are left out."""
+def _shortened(items: Sequence[str]) -> Sequence[str]:
     if len(items) > _MOST_LISTED:
-        return [*items[:_MOST_LISTED], more.format(len(items) - _MOST_LISTED)]
-    return list(items)
+        return [*items[:_MOST_LISTED], f"- and {len(items) - _MOST_LISTED:,} more"]
+    return items
 
 
 def _difference(plan: PackagePlan) -> Difference:
@@ -78,17 +84,8 @@ def _safety_warnings(plan: PackagePlan) -> Iterator[Diagnostic]:
             diagnostics = [*hidden_text(page), *secret(page)]
             if path in plan.after.scan.locked:  # in a document, these fail the build
                 diagnostics += secret_diagnostics(document)
-            yield from (
-                as_foreign(replace(diagnostic, severity="warning", width=0), name)
-                for diagnostic in diagnostics
-            )
-
-
-def _as_json(summary: Summary) -> dict[str, object]:
-    return summary._asdict() | {
-        "notable": [item._asdict() for item in summary.notable],
-        "changed_originals": [item._asdict() for item in summary.changed_originals],
-    }
+            for diagnostic in diagnostics:
+                yield as_foreign(replace(diagnostic, severity="warning", width=0), name)
 
 
 def _text(
@@ -124,7 +121,7 @@ def _markdown(
     for diagnostic in diagnostics:
         place = f"{diagnostic.path}:{diagnostic.line}: " if diagnostic.path else ""
         warnings.append(f"- **warning** {code_span(place + diagnostic.message)}")
-    lines = [*_shortened(lines, "- and {:,} more"), *_shortened(warnings, "- and {:,} more")]
+    lines = [*_shortened(lines), *_shortened(warnings)]
     yield from ("### Packages", "", *lines, "", *as_markdown(difference, _BEFORE, sum(map(len, lines))))
 
 
@@ -142,13 +139,12 @@ def _headline(summary: Summary, quote: Callable[[str], str]) -> str:
 
 
 def _details(summary: Summary, quote: Callable[[str], str]) -> Iterator[str]:
-    for id, reasons in summary.notable:
-        yield f"New: {quote(id)} ({quote('; '.join(reasons))})"
-    for id, source, ours in summary.changed_originals:
+    for notable in summary.notable:
+        yield f"New: {quote(notable.id)} ({quote('; '.join(notable.reasons))})"
+    for id, source, ours in map(astuple, summary.changed_originals):
         yield f"{quote(id)} has changed, and {quote(ours)} replaces it: compare with {quote(source)}"
     if summary.not_taken:
-        ids = _shortened(list(map(quote, summary.not_taken)), "and {:,} more")
-        yield f"Not taken: {', '.join(ids)}"
+        yield f"Not taken: {some_of(list(map(quote, summary.not_taken)), _MOST_LISTED)}"
 
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
@@ -182,15 +178,12 @@ def add(name: str, url: str, dry_run: bool, **options: object) -> None:
     # In the order of the settings' keys, whatever the order in which they were typed.
     table = {key: options[key] for key in Package._fields if options.get(key)}
     identity = f"package add {name} {public_url(url)} {table}"
-    if not dry_run and finish_interrupted(identity):
-        return
     table |= {key: list(value) for key, value in table.items() if isinstance(value, tuple)}
-    plan = commands.add(current_workspace(), name, {"git": url, **table})
     notes = []
     if public_url(url) != url:
         remedy = "for updates, give it to a git credential helper"
         notes.append(warning("secret", Place(""), "the credential in this URL is not saved", remedy))
-    carry_out(plan, identity, dry_run=dry_run, notes=notes)
+    _carry_out(partial(commands.add, name=name, table={"git": url, **table}), identity, dry_run, *notes)
 
 
 @command.command()
@@ -209,13 +202,8 @@ def update(
     """
     if ref is not None and (len(names) != 1 or locked):
         raise click.UsageError("--ref needs the NAME of one package, and does not go with --locked.")
-    identity = f"package update {names} {ref} {locked}"
-    if not dry_run and finish_interrupted(identity):
-        return
-    plan = commands.update(
-        current_workspace(), names, ref=ref, locked=locked, allow_moved_tag=allow_moved_tag
-    )
-    carry_out(plan, identity, dry_run=dry_run)
+    plan = partial(commands.update, names=names, ref=ref, locked=locked, allow_moved_tag=allow_moved_tag)
+    _carry_out(plan, f"package update {names} {ref} {locked}", dry_run)
 
 
 @command.command()
@@ -242,10 +230,7 @@ def remove(name: str, dry_run: bool) -> None:
 
     This takes NAME out of the settings and the lock, and deletes its copy.
     """
-    identity = f"package remove {name}"
-    if not dry_run and finish_interrupted(identity):
-        return
-    carry_out(commands.remove(current_workspace(), name), identity, dry_run=dry_run)
+    _carry_out(partial(commands.remove, name=name), f"package remove {name}", dry_run)
 
 
 def _standing(standing: Standing) -> str:
