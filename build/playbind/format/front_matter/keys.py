@@ -106,9 +106,7 @@ KEYS: dict[str, Key] = {
     "requires": Key(
         REFERENCES, ALL, "Documents that come with it: ids, relative paths, globs over ids, or `id#section`."
     ),
-    "always": Key(
-        BOOLEAN, NON_ENTRY, "Put it, and what it requires, at the head of every bundle.", audience=True
-    ),
+    "always": Key(BOOLEAN, NON_ENTRY, "Send it, and what it requires, for any kind of work.", audience=True),
     "applies_to": Key(
         GLOBS,
         NON_ENTRY + ACTIVITY,
