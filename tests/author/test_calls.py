@@ -5,9 +5,8 @@ from random import Random
 
 import pytest
 
-from playbind.author.diff import Passages
-from playbind.author.preview.calls import bundle_json
 from playbind.author.preview.reader import Reader
+from playbind.author.preview.snapshot import bundle_json
 from playbind.compile.workspace import Workspace
 from support.project import activity, document
 
@@ -69,7 +68,7 @@ def test_all_agree_that_a_workflow_gets_a_system_rule(mono):
     assert row["estimated_tokens"] == reason["bundle_estimated_tokens"]
     nodes = json.loads(mono.run("graph", "flow", "--json").stdout)["nodes"]
     workspace = Workspace.open(mono.root)
-    shown = bundle_json(Passages(workspace.bundler), workspace.graph.index["flow"])
+    shown = bundle_json(workspace.bundler, workspace.graph.index["flow"], workspace.bundler.tokens)
     assert [node["id"] for node in nodes] == ["flow", "safety"]
     assert [row["id"] for row in shown["steps"][0]["inclusions"]] == ["safety"]
 

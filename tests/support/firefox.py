@@ -17,7 +17,7 @@ from websockets.sync.client import connect
 from support.programs import need_program
 
 _PATIENCE = 120  # seconds
-_KEYS = {"Enter": "\ue007", "Tab": "\ue004"}
+_KEYS = {"Enter": "\ue007", "Tab": "\ue004", "ArrowUp": "\ue013", "ArrowDown": "\ue015"}
 # Firefox then looks up no name, so none of its own services is called. The tests use an address.
 _PREFERENCES = {
     "network.dns.disabled": True,

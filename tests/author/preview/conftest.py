@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.browser import chromium, element, following, until
+from support.browser import chromium, element, following, holds, until
 from support.firefox import firefox
 
 
@@ -58,6 +58,6 @@ def live(page, project):
         def show(files, address=""):
             preview = stack.enter_context(following(project.content(files).root))
             page.goto(f"{preview.url}#/{address}")
-            until(page, f"!!{element('h1')}")
+            until(page, f"!!{element('h1')} && !{holds('.empty', 'Working it out')}")
 
         yield show

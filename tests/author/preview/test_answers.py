@@ -1,12 +1,13 @@
 """What Python works out for the page, held to what the commands say."""
 
 import json
+import re
 
 import pytest
 
+from playbind.author.preview.answers import MOST_TOKENS_RENDERED
 from playbind.author.preview.reader import Reader
 from playbind.author.preview.rendered import LONGEST
-from playbind.author.preview.snapshot import MOST_TOKENS_RENDERED
 from playbind.compile.workspace import Workspace
 from support.desk import REPOSITORY, WORKFLOW
 from support.project import activity, document
@@ -33,7 +34,7 @@ def get(project, name="", paths=(), tool=None):
 
 def html(project, text):
     answers = read(project.content({"rules/a.md": text, "b c.md": "# B\n"})).answers
-    return "".join(html for _, html in answers.rendered("rules/a")["sections"])
+    return "".join(html for _, html in answers.document("rules/a")["html"])
 
 
 @pytest.mark.parametrize("mode", ["on-demand", "all"])
@@ -50,7 +51,7 @@ def test_a_reply_is_what_get_prints(project, mode):
 def test_says_why_each_document_is_left_out(project):
     reply = read(project.write(REPOSITORY)).answers.call("review", ["web/src/app.ts"], "codex")
     causes = {one["id"]: one["cause"] for one in reply["left_out"]}
-    assert causes == {"claude": "tool", "sql": "paths", "locks": "requirer"}
+    assert causes == {"claude": "tool", "sql": "paths", "locks": None}
 
 
 def test_a_project_with_nothing_to_deliver_has_an_answer(project):
@@ -73,9 +74,9 @@ def test_a_saved_page_holds_the_reply_for_each_file_and_each_piece_once(project)
     project.write(REPOSITORY).build()
     saved = read(project).answers.saved()
     for group, reply in zip(saved["folders"]["groups"], saved["files"], strict=True):
-        text = "".join(saved["texts"][at] for at in reply["text"])
+        text = "".join(saved["pieces"][at] for at in reply["text"])
         assert text == get(project, paths=group["files"][-1:])["text"]
-    assert "".join(saved["texts"]).count("Be kind.") == 1
+    assert "".join(saved["pieces"]).count("Be kind.") == 1
 
 
 @pytest.mark.parametrize("name", ["review", "flow", "fix"])
@@ -111,13 +112,31 @@ def test_rendered_links_lead_to_documents_sections_and_the_web(project):
     assert '<a href="https://example.com" target="_blank" rel="noreferrer">web</a>' in found
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("a | b\n-|-\n1\n1 | 2 | 3\n", [["a", "b"], ["1", ""], ["1", "2"]]),
+        ("Text\n| a |\n|:-:|\n| \\| |\n> quote\n", [["a"], ["|"]]),
+        ("- item\n\n  | a | b |\n  |---|---|\n  | | 2\n", [["a", "b"], ["", "2"]]),
+        ("> | a |\n> |---|\n> | 1 |\n", [["a"], ["1"]]),
+        ("| a | b |\n|---|\n| 1 |\n", []),
+        ("a | b\n---\n", []),
+        ("```\n| a |\n|---|\n```\n", []),
+    ],
+    ids=range(7),
+)
+def test_tables_are_read_as_on_github(project, text, rows):
+    drawn = re.findall("<tr>(.*)</tr>", html(project, text))
+    assert [re.findall("<t[hd] [^>]*>(.*?)</t", row) for row in drawn] == rows
+
+
 def test_a_huge_document_is_not_rendered(project):
     assert "is not rendered" in html(project, "word " * (LONGEST // 5) + "more\n")
 
 
 def test_a_saved_page_renders_the_shorter_documents_of_a_huge_project(project):
     project.content({"a.md": "```\n" + "1" * (MOST_TOKENS_RENDERED + 99_000), "b.md": "Short.\n"})
-    assert [id for id, _ in read(project).answers.saved()["rendered"]] == ["b"]
+    assert [id for id, answer in read(project).answers.saved()["documents"] if answer["html"]] == ["b"]
 
 
 def test_hiding_a_secret_changes_nothing_else_of_a_scope(project):

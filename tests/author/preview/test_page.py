@@ -96,6 +96,33 @@ def test_renders_markdown_with_its_html_as_text(saved, page):
     until(page, holds(".rendered .chosen", "At length."))
 
 
+def test_renders_tables_and_footnotes_as_github_does(saved, page):
+    table = "| A | B |\n|---|---|\n| short |\n| `a \\| b` | c \\| d | extra |\n"
+    notes = "# One\n\nFirst[^b].\n\n[^a]: Ay.\n\n# Two\n\nSecond[^a], again[^b].\n\n[^b]: *Bee*.\n"
+    saved({"a.md": f"{table}\n{notes}"}, "document/a")
+    assert page.evaluate(texts(".prose td")) == ["short", "", "a | b", "c | d"]
+    assert page.evaluate(texts(".prose sup")) == ["[1]", "[2]", "[1]"]
+    assert page.evaluate(texts(".footnotes li p")) == ["Bee.", "Ay."]
+    assert "[^" not in page.text_content(".rendered")
+
+
+@both_browsers
+def test_typing_in_a_list_chooses_the_entry_that_was_typed(live, page):
+    live(FILES | {f"{name}.md": activity() for name in ("debug", "deploy", "eject", "plan")})
+    for address, id, typed, value in (
+        ("call", "activity", "dep", "deploy"),
+        ("graph", "around", "dep", "deploy"),
+        ("folders", "activity", "dd", "deploy"),
+        ("document/guide", "section", "lo", "long"),
+    ):
+        go(page, address)
+        until(page, f"!!{element(f'#{id}')}")
+        page.evaluate(f"{element(f'#{id}')}.focus()")
+        page.keyboard.type(typed)
+        until(page, f"{element(f'#{id}')}.value", value)
+        assert page.evaluate("location.hash").endswith(value)
+
+
 def test_three_panes_show_one_document_and_mark_one_section(saved, page, project):
     saved(FILES, "document/guide")
     project.build()

@@ -68,10 +68,12 @@ def test_steps_come_in_the_order_written_with_their_whole_conditions(page, saved
     )
     tops = "[...document.querySelectorAll('.step')].map(one => [one.offsetTop, one.querySelector('a').text])"
     assert [name for _, name in sorted(page.evaluate(tops))] == ["write", "send", "ask"]
-    assert page.evaluate(texts(".exit"))[:3] == [
+    assert page.evaluate(texts(".step:has(.tag) :is(h3 a, .tag)")) == ["write", "start"]
+    assert page.evaluate(texts(".exit")) == [
         f"if {CONDITION} → send",
         "otherwise → write",
         "on failure → ask",
+        *["then → this branch ends"] * 2,
     ]
     assert page.evaluate(in_sight(".exit"))
     assert page.evaluate(f"{element('.exit')}.scrollWidth <= {element('.exit')}.clientWidth")
@@ -89,3 +91,31 @@ def test_the_menu_folds_away_and_the_colours_follow_the_system(page, saved):
     for scheme, colour in (("dark", "rgb(21, 23, 27)"), ("light", "rgb(250, 250, 248)")):
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("body")).to_have_css("background-color", colour)
+
+
+@both_browsers
+def test_a_narrow_window_keeps_its_notice_and_stays_still_under_the_menu(page, saved):
+    page.set_viewport_size({"width": 400, "height": 560})
+    rules = {f"rules/{number}.md": "Text.\n" for number in range(30)}
+    saved(rules | {"go.md": activity("rules/*"), "broken.md": document("nowhere")}, "bundle/go")
+    page.evaluate("scrollTo(0, 900)")
+    assert page.evaluate(in_sight("[role=alert] a"))
+
+    page.keyboard.press("/")
+    page.keyboard.type("text")
+    for key in ("ArrowDown", *["Tab"] * 12, "ArrowUp"):
+        page.keyboard.press(key)
+    assert page.evaluate(in_sight(".result:focus"))
+    assert page.evaluate(f"{element('.result:focus')}.parentNode.matches(':nth-child(12)')")
+    assert page.evaluate("scrollY") == 900
+
+
+def test_escape_closes_the_menu(page, saved):
+    page.set_viewport_size({"width": 400, "height": 700})
+    saved({"go.md": activity()})
+    for open_menu in (lambda: page.click("#menu"), lambda: page.keyboard.press("/")):
+        open_menu()
+        assert page.is_visible("#navigation")
+        page.keyboard.press("Escape")
+        assert not page.is_visible("#navigation")
+        expect(page.locator("#menu")).to_be_focused()

@@ -85,9 +85,38 @@ def test_the_mark_and_the_scroll_outlive_edits_a_slip_and_a_new_name(page, proje
     stays()
 
 
-def test_a_document_that_has_gone_leaves_a_way_on(page, project, live):
-    live({"go.md": activity(), "a/tone.md": "Kind.\n", "b/tone.md": "Brisk.\n"}, "document/a%2Ftone")
+def test_the_mark_stays_in_panes_that_were_not_scrolled_and_in_json(page, project, live):
+    live({"go.md": activity("guide"), "guide.md": PARTS}, "document/guide/part-1")
+    marks(page, "Line of part 1.")
+    offsets = page.evaluate(OFFSETS)
+    project.content({"guide.md": "Added.\n\n" * 60 + PARTS})
+    until(page, holds(".rendered", "Added."))
+    assert page.evaluate(OFFSETS) == pytest.approx(offsets, abs=3)
+    for name in ("JSON", "Rendered"):
+        page.get_by_role("button", name=name).click()
+        assert page.evaluate(holds(f".{name.lower()} .chosen", "Line of part 1."))
+        assert page.evaluate(OFFSETS) == pytest.approx(offsets, abs=3)
+
+
+def test_a_file_that_vanishes_for_a_moment_keeps_its_place(page, project, live):
+    live({"go.md": activity("guide"), "guide.md": PARTS}, "document/guide")
+    scrolled = f"{element('.markdown .code')}?.scrollTop"
+    page.evaluate(f"{element('.markdown .code')}.scrollTo(0, 700)")
+    project.content({"guide.md": None})
+    until(page, holds("main", "deleted"))
+    project.content({"guide.md": PARTS + "More.\n"})
+    until(page, holds(".markdown", "More."))
+    assert page.evaluate(f"[{scrolled}, {texts('.notice')}]") == [700, []]
+
+
+def test_a_deleted_document_is_not_taken_for_a_similar_one(page, project, live):
+    live({"go.md": activity(), "a/tone.md": PARTS}, "document/a%2Ftone")
+    project.content({"b/tone.md": PARTS})
+    until(page, holds("#navigation", "b/"))
     project.content({"a/tone.md": None, "other.md": "Nothing like it.\n"})
+    until(page, texts(".notice"), ["This file has been deleted, so the page shows it as it last was."])
+    assert page.evaluate(texts("h1")) == ["a/tone"]
+    page.reload()
     until(page, texts(".onward a"), ["b/tone", "Go to the playbook"])
     project.content({"a/tone.md": "---\nkind: [rule\n---\n"})
     until(page, holds("main .problem", "content/a/tone.md:2"))

@@ -79,6 +79,84 @@ def test_a_saved_page_answers_what_it_can_and_says_what_it_cannot(page, project,
     expect(page.locator(".delivered")).to_have_count(0)
 
 
+def test_a_saved_page_offers_only_what_it_holds(page, project, saved):
+    def offered():
+        return page.locator("main :is(input, textarea, select):visible").evaluate_all(
+            "all => all.map(box => box.id)"
+        )
+
+    project.write(REPOSITORY)
+    saved({}, "call")
+    assert offered() == ["path-0", "activity", "sort-sent", "sort-left-out"]
+    for address, controls in (
+        ("call?path=db/a.sql", ["path-0"]),
+        ("call?activity=review", ["activity"]),
+        ("folders", []),
+    ):
+        go(page, address)
+        assert [id for id in offered() if not id.startswith("sort-")] == controls
+    go(page, "bundle/review")
+    assert "Try it with a path" not in page.text_content("main")
+    for path, offers in (("db/a.sql", 1), ("db/new.sql", 0)):
+        page.fill("#search", path)
+        assert page.locator(".offer").count() == offers
+
+
+def test_the_sections_that_a_call_does_not_get_are_left_out(page, project, saved):
+    project.write(REPOSITORY)
+    saved({}, "call")
+    row = page.locator(".left-out li", has_text="guide")
+    assert row.locator("code, .by").all_text_contents() == [
+        "#guide #long",
+        "Only its other sections are required",
+    ]
+    go(page, "call?activity=review")
+    assert row.count() == 0
+
+
+def test_required_by_names_only_what_brings_that_text(page, project, saved):
+    project.write(REPOSITORY)
+    extra = document("tone", always=True, applies_to=["*.css"])
+    saved({"extra.md": extra, "empty.md": document("tone", body=""), "tone.md": "Kind.\n"})
+    expected = {
+        "guide#short": "base",
+        "base": "",
+        "claude": "",
+        "guide": "review",
+        "tone": "empty",
+        "review": "",
+    }
+    rows = """rows => rows.map(row => [
+      row.querySelector('a').text + (row.querySelector('code')?.textContent ?? ''), row.querySelector('.by').textContent
+    ])"""
+    for address, table, more in (
+        ("call?activity=review", "sent", {}),
+        ("bundle/review", "delivers", {"empty": "review"}),
+    ):
+        go(page, address)
+        assert dict(page.locator(f".{table} li:not(.titles)").evaluate_all(rows)) == expected | more
+
+
+def test_each_folder_of_the_picture_is_labelled(page, project, saved):
+    page.set_viewport_size({"width": 400, "height": 800})
+    project.write(REPOSITORY | {f"lib/{number}.py": "" for number in range(150)})
+    saved({}, "folders")
+    labels = page.locator(".tile > a:has(.name)").all_text_contents()
+    labels += page.locator(".unlabelled li:has(a)").all_text_contents()
+    names = [re.fullmatch(r"(\D+)\d+ tokens", label)[1] for label in labels]
+    assert {name.rstrip("/") for name in names} == {
+        "lib",
+        "content",
+        "web",
+        "db",
+        "Files directly in the root",
+    }
+    assert page.locator(".tile .name").evaluate_all(
+        "all => all.every(name => name.scrollWidth <= name.clientWidth)"
+    )
+    assert re.fullmatch(r"\d+ tokens\d+ tokens", page.text_content(".shades"))
+
+
 def test_on_demand_the_figures_count_what_a_call_gets(page, project, saved):
     project.write(REPOSITORY).build()
     counted = set(get(project, "review")["documents"])
@@ -89,7 +167,7 @@ def test_on_demand_the_figures_count_what_a_call_gets(page, project, saved):
     expect(rows.last.locator(".figures strong")).to_have_text(str(tokens))
     rows.last.click()
     expect(page.locator(".on-demand .what a")).to_have_text(["locks", "sql", "web:style", "web:checks"])
-    expect(page.locator(".on-demand li").last).to_contain_text("review (required_by: review)")
+    expect(page.locator(".on-demand .by").last).to_have_text("review")
     expect(page.locator(".delivers li", has_text="only for claude")).to_have_count(1)
     go(page, "document/web%3Astyle")
     expect(page.locator(".facts")).to_contain_text("scope webapplies to web/**")
@@ -104,7 +182,7 @@ def test_a_document_says_which_package_it_came_from(page, project, saved):
     go(page, "bundle/company%3Aactivities%2Freview")
     expect(page.locator(".contents .what")).to_have_text(
         [
-            "company:safetypackage company",
+            "company:safetypackage companyalways",
             "oursreplaces company:rules/testing",
             "company:activities/reviewpackage company",
         ]

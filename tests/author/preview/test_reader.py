@@ -3,6 +3,7 @@ import random
 from base64 import b64encode
 
 import pytest
+from pydantic_core import to_json
 
 from playbind.author.preview.reader import HIDDEN, Reader
 from playbind.compile.workspace import Workspace
@@ -43,8 +44,23 @@ def test_a_second_reading_equals_a_fresh_one(project):
 
 def test_holds_the_json_of_the_built_bundle(project):
     project.content({"go.md": activity("a"), "a.md": "# One\n\nA<!-- b -->.\n\n# Two\n"}).build()
-    data = json.loads(read(project).encode())
-    assert [one["json"] for one in data["contents"].values()] == project.bundle()["documents"]
+    answers = read(project).answers
+    assert (
+        json.loads(to_json([answers.document(id)["json"] for id in ("a", "go")]))
+        == project.bundle()["documents"]
+    )
+
+
+def test_after_a_build_the_first_page_parses_nothing_and_is_the_same(project):
+    project.content(
+        {"go.md": activity("a#one", budget=90), "a.md": "# One\n\nA.\n", "b.md": document(always=True)}
+    )
+    project.content({"all.md": activity("a")})
+    cold = Reader().read_without_lint(Workspace.open(project.root))
+    project.build()
+    workspace = Workspace.open(project.root)
+    assert Reader().read_without_lint(workspace).encode() == cold.encode()
+    assert [id for id, source in workspace.scan.sources.items() if "parsed" in vars(source)] == []
 
 
 @pytest.mark.parametrize(
@@ -70,9 +86,9 @@ def test_a_secret_is_in_no_snapshot(project, text):
         read(project),
         read(project.content({"go.md": activity("a", body="Edited.\n")}), source),
     ]
-    for snapshot in snapshots:
-        data = snapshot.encode(saved=True).decode()
-        assert "secret" in codes(snapshot)
+    assert all("secret" in codes(snapshot) for snapshot in snapshots)
+    for snapshot in (*snapshots, Reader().read_without_lint(Workspace.open(project.root))):
+        data = snapshot.encode(saved=True).decode() + str(snapshot.answers.texts())
         assert not leaks(data)
         assert HIDDEN in data
         assert "The rest stays." in data

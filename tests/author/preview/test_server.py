@@ -38,7 +38,7 @@ def test_answers_only_to_its_own_name(preview):
 @pytest.mark.parametrize("folder", ["/", "/wrong/", "/%D1%97/"])
 def test_the_port_alone_opens_nothing(preview, folder):
     preview.refresh()
-    for name in ("", "snapshot.json", "call.json", "folders.json", "rendered.json?id=a"):
+    for name in ("", "snapshot.json", "call.json", "folders.json", "document.json?id=a", "texts.json"):
         reply = get(urljoin(preview.url, folder + name))
         assert reply.status_code == 403
         assert urlsplit(preview.url).path.strip("/") not in f"{reply.text} {reply.headers}"
@@ -51,7 +51,7 @@ def test_the_address_that_a_browser_is_started_with_works_once(preview):
     assert get(url).status_code == 403
 
 
-def test_sends_only_what_a_page_lacks(preview, project):
+def test_sends_a_snapshot_once_and_a_text_on_request(preview, project):
     url = f"{preview.url}snapshot.json"
     assert get(url).status_code == 204
     preview.refresh()
@@ -59,8 +59,8 @@ def test_sends_only_what_a_page_lacks(preview, project):
     assert get(url, If_None_Match=etag).status_code == 304
     project.content({"a.md": "Omega.\n"})
     preview.refresh()
-    assert [one["json"]["id"] for one in get(url, If_None_Match=etag).json()["contents"].values()] == ["a"]
-    assert len(get(url, If_None_Match='"of an earlier server"').json()["contents"]) == 2
+    assert "Omega" not in get(url, If_None_Match=etag).raise_for_status().text
+    assert "Omega" in get(f"{preview.url}document.json?id=a").text
 
 
 def test_a_port_in_use_is_named(preview, project):

@@ -1,6 +1,7 @@
 """A document as HTML that is safe to put in the page: it runs nothing, and loads nothing."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
@@ -8,6 +9,7 @@ from unicodedata import normalize
 from urllib.parse import quote, unquote
 
 import mistune
+from mistune.plugins.footnotes import md_footnotes_hook
 from mistune.util import safe_entity
 
 from playbind.format.bundle import Document, leaves, walk
@@ -15,6 +17,13 @@ from playbind.format.bundle import Document, leaves, walk
 # Characters. mistune takes about a second for this many.
 LONGEST = 1_000_000
 _OUTSIDE = ("http://", "https://", "mailto:")
+# As on GitHub, the rows go on until a blank line or the start of another block.
+_TABLE = (
+    r"^(?= {0,3}\S.*\n.*\|)(?P<table_head>.*)\n"
+    r" {0,3}(?P<table_rule>\|?[ \t]*+:?-++:?[ \t]*+(?:\|[ \t]*+:?-++:?[ \t]*+)*+\|?)[ \t]*+\n"
+    r"(?P<table_rows>(?:(?! {0,3}(?:>|```|~~~|(?:#{1,6}|[-*+]|\d+[.)])\s|[-*_]{3,}$)) {0,3}\S.*\n)*+)"
+)
+_ALIGNMENTS = {(True, True): "center", (False, True): "right"}
 
 
 class _Renderer(mistune.HTMLRenderer):
@@ -50,33 +59,67 @@ class _Renderer(mistune.HTMLRenderer):
     def table(self, text: str) -> str:
         return f'<div class="table" tabindex="0"><table>{text}</table></div>\n'
 
-    def table_cell(self, text: str, align: str | None = None, head: bool = False) -> str:
-        """mistune's own has a `style`, which the page's policy refuses."""
-        tag = "th" if head else "td"
-        return f'<{tag} class="{align or "left"}">{text}</{tag}>'
+    def table_row(self, text: str) -> str:
+        return f"<tr>{text}</tr>\n"
+
+    def table_cell(self, text: str, tag: str, alignment: str) -> str:
+        return f'<{tag} class="{alignment}">{text}</{tag}>'
+
+    def footnote_ref(self, key: str, index: int) -> str:
+        """A footnote has no links, since the page's address would take them for its own."""
+        return f"<sup>[{index}]</sup>"
+
+    def footnote_item(self, text: str, key: str, index: int) -> str:
+        return f"<li>{text}</li>"
+
+
+def _parse_table(_: mistune.BlockParser, match: re.Match[str], state: mistune.BlockState) -> int | None:
+    """mistune's own gives up at a row with too few or too many cells, and keeps the backslash of a pipe."""
+    head, rules = _cells(match["table_head"]), _cells(match["table_rule"])
+    if len(head) != len(rules):
+        return None
+    alignments = [_ALIGNMENTS.get((rule[0] == ":", rule[-1] == ":"), "left") for rule in rules]
+
+    def row(tag: str, texts: list[str]) -> dict[str, Any]:
+        cells = [
+            {"type": "table_cell", "text": text, "attrs": {"tag": tag, "alignment": alignment}}
+            for text, alignment in zip(texts + [""] * len(head), alignments, strict=False)
+        ]
+        return {"type": "table_row", "children": cells}
+
+    rows = [row("td", _cells(line)) for line in match["table_rows"].split("\n")[:-1]]
+    state.append_token({"type": "table", "children": [row("th", head), *rows]})
+    return match.end()
+
+
+def _cells(line: str) -> list[str]:
+    inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
+    return [cell.strip().replace(r"\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
 
 
 def rendered(document: Document, ids: Mapping[str, str]) -> list[tuple[str | None, str]]:
     """The slug and the HTML of each section. `ids` has the id of each document, by its source."""
-    sections = list(_sections(document))
-    whole = "".join(text for _, text in sections)
-    if len(whole) > LONGEST:
+    texts = {slug: text for slug, text in _sections(document) if text}
+    if sum(map(len, texts.values())) > LONGEST:
         return [(None, f"<p>This document is not rendered, as it has over {LONGEST:,} characters.</p>")]
     markdown = mistune.create_markdown(
-        renderer=_Renderer(document.source, ids), plugins=["table", "strikethrough", "task_lists"]
+        renderer=_Renderer(document.source, ids), plugins=["footnotes", "strikethrough", "task_lists", "url"]
     )
-    # A link may be defined in another section.
-    definitions = markdown.block.state_cls()
-    if "]:" in whole:
-        definitions.process(whole)
-        markdown.block.parse(definitions)
-
-    def html(text: str) -> str:
-        state = markdown.block.state_cls()
-        state.env["ref_links"] = definitions.env["ref_links"]
-        return str(markdown.parse(text, state)[0])
-
-    return [(slug, html(text)) for slug, text in sections if text]
+    markdown.block.register("table", _TABLE, _parse_table, before="paragraph")
+    markdown.block.list_rules.append("table")
+    markdown.block.block_quote_rules.append("table")
+    # A link or a footnote may be defined in another section, so all are parsed before any is rendered.
+    whole = mistune.BlockState()
+    states = {slug: mistune.BlockState() for slug in texts}
+    for slug, state in states.items():
+        state.env = whole.env
+        state.process(texts[slug])
+        markdown.block.parse(state)
+        for hook in markdown.before_render_hooks:
+            hook(markdown, state)
+    sections = [(slug, str(markdown.render_state(state))) for slug, state in states.items()]
+    footnotes = md_footnotes_hook(markdown, "", whole)
+    return [*sections, ("::notes", str(footnotes))] if footnotes else sections
 
 
 def _sections(document: Document) -> Iterator[tuple[str | None, str]]:

@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from uuid import uuid4
 
 import uvicorn
+from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
@@ -22,12 +22,13 @@ from playbind.author.preview.page import page
 from playbind.author.preview.reader import Reader
 from playbind.author.preview.snapshot import EMPTY, Snapshot
 from playbind.base.diagnostics import PlaybindError
+from playbind.base.vocabulary import MOMENTS
 from playbind.compile.watch import changes
 from playbind.compile.workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 7529
-_SNAPSHOTS_KEPT = 8
+_LONGEST_REQUEST = 2**22  # bytes; an address may hold all the output of a failed command
 # Lint takes about a second for this many documents. With more, the first page does not wait for it.
 MOST_LINTED_FIRST = 200
 _HEADERS = {
@@ -52,8 +53,8 @@ class Preview:
         self._origin = f"http://{_LOOPBACK}:{port}"
         self.url = f"{self._origin}/{self._secret}/"
         self._reader = Reader()
-        # By ETag, oldest first. Replaced as a whole, since requests read it on other threads.
-        self._recent: dict[str, Snapshot] = {}
+        # With its ETag. Replaced as a whole, since requests read it on other threads.
+        self._latest = "", EMPTY
         self._watched = False  # whether a page has asked since lint last ran
 
     def launch_url(self) -> str:
@@ -66,7 +67,7 @@ class Preview:
         routes = [
             Route("/", lambda _: Response(html, headers=_HEADERS, media_type="text/html")),
             Route("/snapshot.json", self.respond),
-            *(Route(f"/{name}.json", self.answer) for name in ("call", "folders", "rendered")),
+            *(Route(f"/{name}.json", self.answer) for name in ("call", "document", "folders", "texts")),
         ]
         app = Starlette(routes=[Mount(f"/{self._secret}", routes=routes)])
 
@@ -90,7 +91,7 @@ class Preview:
         with closing(changes(self.workspace, poll=poll, stop=stop, idle=True)) as looks:
             for changed in looks:
                 if changed:
-                    if not self._recent:
+                    if not self._latest[0]:
                         self._show(self._read_if_large)
                     self._show(self._reader.read)
                 elif self._watched and time.monotonic() >= due:
@@ -104,35 +105,33 @@ class Preview:
         self._show(self._reader.read)
 
     def respond(self, request: Request) -> Response:
-        """A page says which snapshot it has, and gets only the text that is new to it."""
+        """A page says which snapshot it has."""
         self._watched = True
-        recent, theirs = self._recent, request.headers.get("If-None-Match", "")
-        etag = next(reversed(recent), None)
-        if etag is None or etag == theirs:
+        etag, snapshot = self._latest
+        if not etag or etag == request.headers.get("If-None-Match"):
             return Response(status_code=304 if etag else 204, headers=_HEADERS)
-        body = recent[etag].encode(held=recent.get(theirs, EMPTY).contents)
-        return Response(body, headers=_HEADERS | {"ETag": etag}, media_type="application/json")
+        return Response(snapshot.encode(), headers=_HEADERS | {"ETag": etag}, media_type="application/json")
 
     def answer(self, request: Request) -> Response:
-        """The reply to a call, the cost of each file, or a rendered document; or else {"error": why not}."""
-        query, answers = request.query_params, self._latest.answers
+        """One of the `Answers`, or else {"error": why not}."""
+        query, answers = request.query_params, self._latest[1].answers
         activity, tool = query.get("activity", ""), query.get("tool") or None
         try:
             if answers is None:
                 raise PlaybindError("not-loaded", "the project is not loaded", "fix its errors")
-            if request.url.path.endswith("/call.json"):
-                value = answers.call(activity, query.getlist("path"), tool)
-            elif request.url.path.endswith("/folders.json"):
-                value = answers.folders(activity, tool)
-            else:
-                value = answers.rendered(query.get("id", ""))
+            match request.scope["path"].rpartition("/")[2]:
+                case "call.json":
+                    moment = {name: query.get(name, "") for name in MOMENTS}
+                    value = answers.call(activity, query.getlist("path"), tool, **moment)
+                case "document.json":
+                    value = answers.document(query.get("id", ""))
+                case "folders.json":
+                    value = answers.folders(activity, tool)
+                case _:
+                    value = answers.texts()
         except PlaybindError as problem:
             return JSONResponse({"error": str(problem)}, 400, _HEADERS)
-        return JSONResponse(value, headers=_HEADERS)
-
-    @property
-    def _latest(self) -> Snapshot:
-        return next(reversed(self._recent.values()), EMPTY)
+        return Response(to_json(value), headers=_HEADERS, media_type="application/json")
 
     def _read_if_large(self, workspace: Workspace) -> Snapshot | None:
         is_large = len(workspace.scan.sources) > MOST_LINTED_FIRST
@@ -144,13 +143,11 @@ class Preview:
         except (PlaybindError, OSError) as problem:
             if isinstance(problem, OSError):  # such as a folder that went while it was being read
                 problem = PlaybindError("system-error", str(problem), "save a file to try again")
-            snapshot = self._latest.halted_by(problem)
-            if snapshot.index == self._latest.index:
+            snapshot = self._latest[1].halted_by(problem)
+            if snapshot.index == self._latest[1].index:
                 return
         if snapshot:
-            # Only the latest is asked anything, and its answers may hold much memory.
-            older = [(etag, replace(old, answers=None)) for etag, old in self._recent.items()]
-            self._recent = dict([*older, (f'"{uuid4().hex}"', snapshot)][-_SNAPSHOTS_KEPT:])
+            self._latest = f'"{uuid4().hex}"', snapshot
 
 
 @contextmanager
@@ -158,8 +155,15 @@ def serve(workspace: Workspace, port: int | None = None) -> Iterator[Preview]:
     """Answers requests on another thread. Without `port`: the usual one, or any if that is taken."""
     with _listen(port) as listener:
         preview = Preview(workspace, listener.getsockname()[1])
-        app = preview.app()
-        config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=1)
+        config = uvicorn.Config(
+            preview.app(),
+            log_config=None,
+            lifespan="off",
+            ws="none",
+            http="h11",
+            h11_max_incomplete_event_size=_LONGEST_REQUEST,
+            timeout_graceful_shutdown=1,
+        )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -36,7 +36,7 @@ def command(port: int | None, launch: bool, poll: bool, out: Path | None) -> Non
 
     With --out the file is written even if the content has errors, and then the exit code is 1.
     """
-    workspace = Workspace(Disk(current_settings().root))
+    workspace = Workspace(Disk(current_settings().root), use_cache=True)
     workspace.require_content()
     if out:
         _write(workspace, out, launch)

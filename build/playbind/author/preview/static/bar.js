@@ -1,12 +1,11 @@
 // The bar that shows where a bundle's tokens go, against its budget.
 
-import { h, number, percentage } from "dom.js";
+import { cssPercent, h, number, percentage } from "dom.js";
 import { GROUPS, total } from "playbook.js";
 
 // Past this, a document's slice would be too thin to see, and only the groups are drawn.
 const MOST_SLICES = 40;
 
-const percent = (part, whole) => `${(100 * part) / (whole || 1)}%`;
 export const extent = (bundle) => Math.max(bundle.tokens, bundle.budget ?? 0);
 const excess = (bundle) => (bundle.budget ? Math.max(0, bundle.tokens - bundle.budget) : 0);
 
@@ -30,12 +29,12 @@ export function bar(bundle, scale, { detailed = false } = {}) {
     h(`span.slice.${group}`, { title: `${id ?? label}: ${number(tokens)}`, style: { flexGrow: tokens } }),
   );
   const label = groups.map((group) => `${group.label} ${number(group.tokens)}`).join(", ");
-  const budget = { style: { width: percent(bundle.budget, scale) } };
+  const budget = { style: { width: cssPercent(bundle.budget, scale) } };
   return h(
     "div.bar",
     { role: "img", "aria-label": `Estimated tokens: ${label || 0}` },
     bundle.budget ? h("span.track", budget) : null,
-    h("span.slices", { style: { width: percent(bundle.tokens, scale) } }, slices),
+    h("span.slices", { style: { width: cssPercent(bundle.tokens, scale) } }, slices),
     bundle.budget ? h(excess(bundle) ? "span.limit.over" : "span.limit", budget) : null,
   );
 }
@@ -43,17 +42,16 @@ export function bar(bundle, scale, { detailed = false } = {}) {
 export function figures(bundle) {
   const { tokens, budget } = bundle;
   const share = excess(bundle)
-    ? h("span.share.over", {}, `${percentage(tokens, budget)}, ${number(excess(bundle))} over budget`)
-    : budget && h("span.share", {}, `${percentage(tokens, budget)} of budget`);
-  return h("p.figures", {}, h("strong", {}, number(tokens)), budget && ` / ${number(budget)}`, share);
+    ? h("span.share.over", `${percentage(tokens, budget)}, ${number(excess(bundle))} over budget`)
+    : budget && h("span.share", `${percentage(tokens, budget)} of budget`);
+  return h("p.figures", h("strong", number(tokens)), budget && ` / ${number(budget)}`, share);
 }
 
 /** The figures, the bar and its legend, at the top of a page. */
 export function summary(bundle, note) {
   return h(
     "div.card.budget",
-    {},
-    h("div.caption", {}, figures(bundle), h("span", {}, note)),
+    h("div.caption", figures(bundle), h("span", note)),
     bar(bundle, extent(bundle), { detailed: true }),
     legend(bundle.inclusions, { withTokens: true }),
   );
@@ -61,13 +59,12 @@ export function summary(bundle, note) {
 
 export function legend(inclusions, { withTokens = false } = {}) {
   const item = ({ group, label, tokens }) =>
-    h("li", {}, h(`span.dot.${group}`), label, withTokens && h("strong", {}, number(tokens)));
-  return h("ul.legend", {}, grouped(inclusions).map(item));
+    h("li", h(`span.dot.${group}`), label, withTokens && h("strong", number(tokens)));
+  return h("ul.legend", grouped(inclusions).map(item));
 }
 
 export const meter = (inclusion, scale) =>
   h(
     "span.meter",
-    {},
-    h(`span.slice.${inclusion.group}`, { style: { width: percent(inclusion.tokens, scale) } }),
+    h(`span.slice.${inclusion.group}`, { style: { width: cssPercent(inclusion.tokens, scale) } }),
   );

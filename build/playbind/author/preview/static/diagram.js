@@ -36,28 +36,13 @@ export function diagram(label, nodes, edges) {
     rankGap = Math.min(44 + 3 * leaving, 190);
   }
 
-  const boxes = new Map(
-    ranks
-      .flat()
-      .filter((node) => !node.lane)
-      .map((node) => [node.id, box(node)]),
-  );
+  const drawn = ranks.flat().filter((node) => !node.lane);
+  const boxes = new Map(drawn.map((node) => [node.id, box(node)]));
   const lines = new Map(routed.map((edge) => [edge, line(edge)]));
   const [width, height] = [length + 2 * MARGIN, breadth + 2 * MARGIN];
-  const arrow = h(
-    "marker",
-    {
-      id: "arrow",
-      viewBox: "0 0 8 8",
-      refX: 8,
-      refY: 4,
-      markerWidth: 7,
-      markerHeight: 7,
-      markerUnits: "userSpaceOnUse",
-      orient: "auto-start-reverse",
-    },
-    h("path", { d: "M0 0L8 4L0 8z" }),
-  );
+  const size = { viewBox: "0 0 8 8", markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse" };
+  const tip = { refX: 8, refY: 4, orient: "auto-start-reverse" };
+  const arrow = h("marker", { id: "arrow", ...size, ...tip }, h("path", { d: "M0 0L8 4L0 8z" }));
   const picture = h(
     "svg",
     // It shrinks a little to fit, and past that it scrolls.
@@ -67,7 +52,7 @@ export function diagram(label, nodes, edges) {
       "aria-label": label,
       style: { minWidth: `${0.8 * width}px`, maxWidth: `${width}px` },
     },
-    h("defs", {}, arrow),
+    h("defs", arrow),
     [...lines.values()],
     [...boxes.values()],
   );
@@ -80,7 +65,7 @@ function box(node) {
   return h(
     `${node.href ? "svg:a" : "g"}.node.${node.style}`,
     { href: node.href, transform: `translate(${corner})` },
-    h("title", {}, node.title),
+    h("title", node.title),
     h("rect.frame", { width: node.width, height: node.height, rx: 6 }),
     node.draw(node.width),
   );
@@ -104,12 +89,10 @@ function line({ route, back, style }) {
 function traceOnAttention(picture, boxes, lines) {
   function trace(id) {
     const lit = new Set([boxes.get(id)]);
-    for (const [near, far] of id === undefined
-      ? []
-      : [
-          ["from", "to"],
-          ["to", "from"],
-        ]) {
+    for (const [near, far] of [
+      ["from", "to"],
+      ["to", "from"],
+    ]) {
       const reached = new Set([id]);
       for (const at of reached) {
         for (const [edge, element] of lines) {

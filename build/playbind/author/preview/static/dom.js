@@ -2,8 +2,9 @@
 
 const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text", "title", "defs", "marker", "svg:a"]);
 
-/** `h("p.note", {title}, ...children)`. Attributes and children that are null or false are skipped. */
-export function h(selector, attributes = {}, ...children) {
+/** `h("p.note", {title}, ...children)`. The attributes are optional. What is null or false is skipped. */
+export function h(selector, ...children) {
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
   const [tag, ...classes] = selector.split(".");
   const element = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag.replace("svg:", ""))
@@ -19,6 +20,15 @@ export function h(selector, attributes = {}, ...children) {
   return element;
 }
 
+/** A view that opens with a title and a sentence. */
+export const page = (title, lead, ...rest) => h("div.page", h("h1", title), h("p.lead", lead), rest);
+export const section = (title, note, ...rest) => h("section", h("div.caption", h("h2", title), note), rest);
+
+/** Children for a message in which `backticks` mark code. */
+export const withCode = (text) =>
+  text.split(/(`+) ?(.+?) ?\1(?!`)/).map((piece, at) => [piece, null, h("code", piece)][at % 3]);
+
+export const cssPercent = (part, whole) => `${(100 * part) / (whole || 1)}%`;
 export const number = (value) => value.toLocaleString("en");
 export const counted = (count, word) => `${number(count)} ${word}${count === 1 ? "" : "s"}`;
 export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
@@ -29,7 +39,7 @@ const UNSEEN = /([\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufef
 /** Children for `text`, with unseen characters spelt out. */
 export function visible(text) {
   const code = (character) => character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
-  return text.split(UNSEEN).map((piece, at) => (at % 2 ? h("span.unseen", {}, `U+${code(piece)}`) : piece));
+  return text.split(UNSEEN).map((piece, at) => (at % 2 ? h("span.unseen", `U+${code(piece)}`) : piece));
 }
 
 /** "a", "a and b", or "a, b and c". */
@@ -42,16 +52,35 @@ export function percentage(part, whole) {
   return part && !share ? "<1%" : `${number(share)}%`;
 }
 
-export const tag = (...children) => h("span.tag", {}, children);
+export const tag = (...children) => h("span.tag", children);
+
+const TYPING_MS = 1000;
+let typing = { id: null };
 
 /** A list to choose from, with its label. `options` are [value, title]. */
-export function field(id, label, options, chosen, onchoose, { disabled = false } = {}) {
+export function field(id, label, options, chosen, onchoose) {
+  // A choice draws the list anew, and the browser would then forget the letters typed so far.
+  function onkeypress(event) {
+    const { key, timeStamp } = event;
+    const text = (typing.id === id && timeStamp - typing.timeStamp < TYPING_MS ? typing.text : "") + key;
+    if (key.length > 1 || text === " " || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    typing = { id, timeStamp, text };
+    const starting = (start) =>
+      [...select.options].filter((option) =>
+        option.text.trim().toLowerCase().startsWith(start.toLowerCase()),
+      );
+    // One letter, typed once or again and again, goes on to the next entry that starts with it.
+    const next = starting(key).find((option) => option.index > select.selectedIndex) ?? starting(key)[0];
+    const match = (text === key ? next : starting(text)[0]) ?? (!text.replaceAll(key, "") && next);
+    if (match && !match.selected) onchoose((select.value = match.value));
+  }
   const select = h(
     "select",
-    { id, disabled: disabled && "", onchange: () => onchoose(select.value) },
+    { id, onkeypress, onchange: () => onchoose(select.value) },
     options.map(([value, title]) => h("option", { value, selected: value === chosen && "" }, title)),
   );
-  return h("span.field", {}, h("label", { for: id }, label), select);
+  return h("span.field", h("label", { for: id }, label), select);
 }
 
 export function copyButton(text) {

@@ -84,7 +84,7 @@ function route(placed, { from, to, back }) {
 function pull(rank, side, gap, freedom) {
   const mean = (others) => [...others].reduce((sum, other) => sum + other.centre, 0) / others.size;
   const wishes = new Map(rank.map((node) => [node, node[side].size ? mean(node[side]) : node.centre]));
-  rank.sort((one, other) => wishes.get(one) - wishes.get(other));
+  rank.sort((a, b) => wishes.get(a) - wishes.get(b));
   spread(rank, (node) => freedom * wishes.get(node), gap);
 }
 

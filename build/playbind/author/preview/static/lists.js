@@ -8,7 +8,7 @@ import { redraw } from "routes.js";
 export function paged(list, key, items, draw, size = 100) {
   let shown = 0;
   const button = h("button", { type: "button", onclick: () => showMore().querySelector("a")?.focus() });
-  const more = h("li.more", {}, button);
+  const more = h("li.more", button);
   function showMore(count = size) {
     const added = items.slice(shown, shown + count).map(draw);
     shown += added.length;
@@ -34,4 +34,4 @@ export function sorting(id, orders) {
   return [field(id, "Sort by", options, chosen, choose), (items) => items.toSorted(orders[chosen])];
 }
 
-export const mostTokens = (one, other) => other.tokens - one.tokens;
+export const mostTokens = (a, b) => b.tokens - a.tokens;

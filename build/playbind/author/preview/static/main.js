@@ -1,13 +1,11 @@
 // Wire the page together: data in, the address to a view, and the keys that work everywhere.
 
-import { doubtAnswers, isWaiting, useSaved } from "answers.js";
-import { follow, unpack } from "data.js";
-import { followEdits, noteChanges } from "edits.js";
-import { shortcut } from "keys.js";
+import { doubtAnswers, follow, isWaiting, unpack, useSaved } from "answers.js";
+import { followEdits } from "edits.js";
 import { notices } from "notices.js";
 import { choices, currentPlace, enterStep, leaveStep, returnTo, topOfView } from "place.js";
 import { indexSnapshot } from "playbook.js";
-import { problemBadge } from "problems.js";
+import { missingView, problemBadge, problemsView } from "problems.js";
 import { currentRoute } from "routes.js";
 import { navigation } from "sidebar.js";
 import { bundleView } from "view-bundle.js";
@@ -15,9 +13,7 @@ import { callView } from "view-call.js";
 import { documentView } from "view-document.js";
 import { foldersView } from "view-folders.js";
 import { graphView } from "view-graph.js";
-import { missingView } from "view-missing.js";
 import { overview } from "view-overview.js";
-import { problemsView } from "view-problems.js";
 
 const VIEWS = new Map([
   ["bundle", bundleView],
@@ -44,6 +40,7 @@ function drawNavigation() {
 function drawNotices() {
   const drawn = notices(playbook, currentRoute(), { ...followed, status: status.dataset.state });
   byId("notices").replaceChildren(...drawn);
+  document.documentElement.style.setProperty("--notices", `${byId("notices").offsetHeight}px`);
 }
 
 function draw() {
@@ -70,10 +67,8 @@ function settle() {
 }
 
 function show(snapshot) {
-  const before = playbook;
   destination ??= currentPlace();
-  playbook = indexSnapshot(snapshot, before);
-  if (before) noteChanges(before, playbook);
+  playbook = indexSnapshot(snapshot.index);
   byId("project").textContent = playbook.name;
   doubtAnswers();
   draw();
@@ -97,6 +92,17 @@ function arrive() {
   setMenu(!destination.isNew && choices.get("menu") === true);
 }
 
+const BY_POSITION = { Slash: "/", KeyJ: "j", KeyK: "k" };
+
+/** "/", "j", "k" or undefined. A key that types no Latin letter counts by its place on the keyboard. */
+function shortcut(event) {
+  // AltGr, which some layouts need for "/", reads as Ctrl with Alt.
+  const isCommand = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+  if (isCommand || event.target.matches("input, textarea, select")) return undefined;
+  if (Object.values(BY_POSITION).includes(event.key)) return event.key;
+  return /^[a-z]$/i.test(event.key) || event.shiftKey ? undefined : BY_POSITION[event.code];
+}
+
 const leave = () => leaveStep(destination ?? currentPlace());
 
 window.addEventListener("hashchange", () => {
@@ -113,6 +119,10 @@ for (const name of ["wheel", "pointerdown", "keydown", "input"])
   window.addEventListener(name, () => playbook && (destination = null), { capture: true, passive: true });
 
 window.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && choices.get("menu")) {
+    setMenu(false);
+    menu.focus();
+  }
   const key = shortcut(event);
   if (!key) return;
   event.preventDefault();
@@ -135,6 +145,13 @@ searchBox.addEventListener("input", () => {
 searchBox.addEventListener("keydown", ({ key, isComposing }) => {
   if (key === "Enter" && !isComposing && searchBox.value.trim())
     byId("navigation").querySelector(".result, .offer")?.click();
+});
+byId("drawer").addEventListener("keydown", (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const stops = [searchBox, ...byId("navigation").querySelectorAll(".result, .offer, .more button")];
+  if (!step || !stops.includes(event.target) || event.isComposing) return;
+  event.preventDefault();
+  stops[stops.indexOf(event.target) + step]?.focus();
 });
 menu.addEventListener("click", () => setMenu(!choices.get("menu")));
 byId("skip").addEventListener("click", () => main.focus());

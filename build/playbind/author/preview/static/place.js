@@ -6,7 +6,8 @@ export const choices = new Map();
 const scrollers = () => [...document.querySelectorAll("[data-scroll]")];
 // A notice that comes or goes must not move the text under the reader's eyes.
 const noticesHeight = () => document.getElementById("notices").offsetHeight;
-const nameOf = (one) => one.id || one.dataset.scroll || one.getAttribute("href") || one.textContent;
+const nameOf = (element) =>
+  element.id || element.dataset.scroll || element.getAttribute("href") || element.textContent;
 
 export function currentPlace() {
   const focused = document.activeElement;
@@ -14,7 +15,7 @@ export function currentPlace() {
   return {
     y: window.scrollY,
     above: noticesHeight(),
-    scrolled: Object.fromEntries(scrollers().map((one) => [one.dataset.scroll, offsetIn(one)])),
+    scrolled: Object.fromEntries(scrollers().map((element) => [element.dataset.scroll, offsetIn(element)])),
     focus: region && { region: region.id, tag: focused.tagName, name: nameOf(focused) },
     choices: [...choices],
   };
@@ -24,9 +25,9 @@ export function currentPlace() {
 function offsetIn(scroller) {
   const { scrollLeft: left, scrollTop: top, clientHeight } = scroller;
   const inSight = [...scroller.querySelectorAll("[data-section]")].filter(
-    (one) => one.offsetTop + one.offsetHeight > top && one.offsetTop < top + clientHeight,
+    (element) => element.offsetTop + element.offsetHeight > top && element.offsetTop < top + clientHeight,
   );
-  const anchor = top > 0 && (inSight.find((one) => one.matches(".chosen")) ?? inSight[0]);
+  const anchor = inSight.find((section) => section.matches(".chosen")) ?? (top > 0 && inSight[0]);
   if (!anchor) return { left, top };
   const selector = anchor.matches(".chosen")
     ? ".chosen"
@@ -35,16 +36,17 @@ function offsetIn(scroller) {
 }
 
 export function returnTo({ y, above, scrolled, focus }) {
-  for (const one of scrollers()) {
-    const { left = 0, top = 0, selector, beyond } = scrolled[one.dataset.scroll] ?? {};
-    const anchor = selector && one.querySelector(selector);
-    one.scrollTo(left, anchor ? anchor.offsetTop + beyond : top);
+  for (const element of scrollers()) {
+    const { left = 0, top = 0, selector, beyond } = scrolled[element.dataset.scroll] ?? {};
+    const anchor = selector && element.querySelector(selector);
+    // The section may now be shorter than what was scrolled of it, as when JSON gives way to prose.
+    element.scrollTo(left, anchor ? anchor.offsetTop + (beyond < anchor.offsetHeight ? beyond : 0) : top);
   }
   window.scrollTo(0, y && y + noticesHeight() - above);
   const main = document.getElementById("main");
   if (!focus || ![document.body, main].includes(document.activeElement)) return;
   const twins = [...document.getElementById(focus.region).querySelectorAll(focus.tag)];
-  (twins.find((one) => nameOf(one) === focus.name) ?? main).focus({ preventScroll: true });
+  (twins.find((element) => nameOf(element) === focus.name) ?? main).focus({ preventScroll: true });
 }
 
 /** Where to start in a view that is opened anew. A tab or a list that led there keeps the focus. */
@@ -71,7 +73,7 @@ export function leaveStep(place) {
   }
 }
 
-/** The place at which the reader left this step of the history, or null if it is a new one. */
+/** The place at which the reader left this step of the history, or null if it is a new element. */
 export function enterStep() {
   if (!history.state?.step) history.replaceState({ step: `playbind ${Math.random()}` }, "");
   step = history.state.step;

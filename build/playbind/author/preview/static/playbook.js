@@ -17,17 +17,10 @@ export const ENTRY_KINDS = { activity: "Activities", task: "Tasks", workflow: "W
 export const groupOf = (doc) => (doc.kind in ENTRY_KINDS ? "entry" : doc.kind);
 export const total = (items) => items.reduce((sum, item) => sum + item.tokens, 0);
 
-/** A snapshot leaves out the contents that the `previous` playbook holds. */
-export function indexSnapshot({ index, contents: sent }, previous) {
-  const held = new Map();
-  const documents = new Map();
-  for (const doc of index.documents) {
-    const content = sent[doc.content] ?? previous.held.get(doc.content);
-    held.set(doc.content, content);
-    const { json } = content;
-    const links = { requiredBy: [], bundles: [], problems: [] };
-    documents.set(doc.id, { ...doc, ...links, content, json, source: json.source, tokens: json.tokens });
-  }
+export function indexSnapshot(index) {
+  const documents = new Map(
+    index.documents.map((doc) => [doc.id, { ...doc, requiredBy: [], bundles: [], problems: [] }]),
+  );
   for (const doc of documents.values())
     for (const id of doc.requires) documents.get(id).requiredBy.push(doc.id);
 
@@ -52,8 +45,8 @@ export function indexSnapshot({ index, contents: sent }, previous) {
     bundles.set(raw.id, bundle);
   }
   const { project: name, state, tools, on_demand: onDemand } = index;
-  const unreadable = new Map(index.unreadable);
-  return { name, state, tools, onDemand, held, documents, unreadable, bundles, problems };
+  const [unreadable, renamed] = [new Map(index.unreadable), new Map(index.renamed)];
+  return { name, state, tools, onDemand, documents, unreadable, renamed, bundles, problems };
 }
 
 /** An answer may be of another moment than the snapshot, and name a document that this lacks. */

@@ -8,7 +8,7 @@ export const href = (...parts) =>
 
 /** "?a=1&b=2", or nothing. A value may be a list, and empty ones are left out. */
 export function queryOf(values) {
-  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((item) => [name, item]));
   const query = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
   return query && `?${query.replaceAll("%2F", "/")}`;
 }

@@ -11,21 +11,19 @@ import { searchResults } from "search.js";
 const LONGEST_OPEN_LIST = 20;
 
 const link = (address, here, label, ...rest) =>
-  h("li", {}, h("a", { href: address, "aria-current": here && "page" }, label, rest));
+  h("li", h("a", { href: address, "aria-current": here && "page" }, label, rest));
 
 export function navigation(playbook, route, query) {
-  const view = (name, title, badge) =>
-    link(href(name), route.view === name, h("span.name", {}, title), badge);
+  const view = (name, title, badge) => link(href(name), route.view === name, h("span.name", title), badge);
   const views = h(
     "ul.views",
-    {},
     view("", "Playbook"),
     view("call", "Try a call"),
     view("folders", "Folders"),
     view("graph", "Graph"),
     view("problems", "Problems", problemBadge(playbook.problems)),
   );
-  return h("div", {}, views, query ? searchResults(playbook, route, query) : documents(playbook, route));
+  return h("div", views, query ? searchResults(playbook, route, query) : documents(playbook, route));
 }
 
 function documents(playbook, route) {
@@ -39,42 +37,27 @@ function documents(playbook, route) {
     );
 
   const entries = Object.entries(ENTRY_KINDS).map(([kind, title]) => {
-    const bundles = [...playbook.bundles.values()].filter((bundle) => bundle.kind === kind);
-    const open = bundles.length <= LONGEST_OPEN_LIST;
+    const docs = [...playbook.bundles.values()].flatMap((bundle) => (bundle.kind === kind ? bundle.doc : []));
     const draw = (doc) => documentLink(doc, playbook.bundles.get(doc.id).name, "bundle");
-    return (
-      bundles.length > 0 &&
-      folder(
-        kind,
-        title,
-        bundles.map(({ doc }) => doc),
-        draw,
-        isHere,
-        open,
-      )
-    );
+    return docs.length > 0 && folder(kind, title, docs, draw, isHere, docs.length <= LONGEST_OPEN_LIST);
   });
-  const folders = new Map();
-  for (const doc of playbook.documents.values()) {
-    if (playbook.bundles.has(doc.id)) continue;
-    const owner = doc.scope || doc.package;
-    const name = owner ? `${owner}:` : doc.id.slice(0, doc.id.indexOf("/") + 1);
-    (folders.get(name) ?? folders.set(name, []).get(name)).push(doc);
-  }
+  const others = [...playbook.documents.values()].filter((doc) => !playbook.bundles.has(doc.id));
+  const folders = Map.groupBy(others, ({ id, scope, package: from }) =>
+    scope || from ? `${scope || from}:` : id.slice(0, id.indexOf("/") + 1),
+  );
   const group = (title, belongs) => {
     const own = [...folders].filter(([, [first]]) => belongs(first));
     const drawn = own.map(([name, docs]) => {
       // Most scopes have one document, which needs no folder around it.
-      if (docs.length === 1 && docs[0].scope) return h("ul", {}, documentLink(docs[0], docs[0].scope));
+      if (docs.length === 1 && docs[0].scope) return h("ul", documentLink(docs[0], docs[0].scope));
       const draw = (doc) => documentLink(doc, doc.id.slice(name.length));
       return folder(`/${name}`, name.replace(/:$/, "") || "Top level", docs, draw, isHere, own.length === 1);
     });
-    return own.length > 0 && [h("h2", {}, title), drawn];
+    return own.length > 0 && [h("h2", title), drawn];
   };
   return h(
     "div",
-    {},
-    entries.some(Boolean) && h("h2", {}, "Entry points"),
+    entries.some(Boolean) && h("h2", "Entry points"),
     entries,
     group("Documents", (doc) => !doc.scope && !doc.package),
     group("Scopes", (doc) => doc.scope),
@@ -98,7 +81,7 @@ function folder(key, title, docs, draw, isHere, openAtFirst) {
     { onclick },
     h("span.name", { title }, title),
     badge,
-    h("span.count", {}, number(docs.length)),
+    h("span.count", number(docs.length)),
   );
   const details = h("details", { open: open && "" }, summary, list);
   if (open) fill();

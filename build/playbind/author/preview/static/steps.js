@@ -1,18 +1,20 @@
 // A workflow's steps in the order written, each with its conditions in full. Arrows run in the margin.
 
-import { counted, h, visible } from "dom.js";
+import { counted, h, tag, visible } from "dom.js";
 import { total, withDocuments } from "playbook.js";
 import { href } from "routes.js";
 
 export function stepList(playbook, { id, steps }) {
-  if (!steps.length) return h("p.empty", {}, "The steps will be drawn once the errors above are mended.");
+  if (!steps.length) return h("p.empty", "The steps will be drawn once the errors above are mended.");
   // One grid holds it all, so an arrow is a box from one row to another, and nothing has to be measured.
   const rows = [];
   const rowOf = new Map();
   const exits = [];
   steps.forEach((step, at) => {
     rowOf.set(step.name, rows.push(stepRow(playbook, id, step, at)));
-    for (const exit of step.exits) exits.push({ ...exit, row: rows.push(exitRow(exit)) });
+    // A step with no `next` ends its branch.
+    const ending = step.exits.every(({ failure }) => failure) ? [{ to: null }] : [];
+    for (const exit of [...ending, ...step.exits]) exits.push({ ...exit, row: rows.push(exitRow(exit)) });
   });
   rows.forEach((row, at) => (row.style.gridRow = at + 1));
 
@@ -30,7 +32,7 @@ export function stepList(playbook, { id, steps }) {
       rows[row - 1].addEventListener(event, () => arrow.classList.toggle("lit", event === "pointerenter"));
     return arrow;
   });
-  return h("div.steps", {}, rows, drawn);
+  return h("div.steps", rows, drawn);
 }
 
 /** By target. Arrows to one step share a lane, and the shortest lanes lie nearest. */
@@ -39,7 +41,7 @@ function assignLanes(arrows) {
     const rows = own.flatMap(({ row, end }) => [row, end]);
     return { to, first: Math.min(...rows), last: Math.max(...rows) };
   });
-  spans.sort((one, other) => one.last - one.first - (other.last - other.first));
+  spans.sort((a, b) => a.last - a.first - (b.last - b.first));
   const lanes = new Map();
   for (const span of spans) {
     const crossed = spans.filter((other) => other.first <= span.last && span.first <= other.last);
@@ -60,21 +62,21 @@ function stepRow(playbook, id, { name, type, detail, section, inclusions: raw },
       doc.id,
       (slugs ?? []).map((slug) => `#${slug}`),
     ),
-    !comes && h("span", {}, "(for some paths)"),
+    !comes && h("span", "(for some paths)"),
   ];
   const tokens = total(inclusions.filter((inclusion) => inclusion.comes));
   return h(
     `div.step.${type}`,
-    {},
-    h("h3", {}, h("span.count", {}, `${at + 1}`), h("a", { href: href("document", id, section) }, name)),
-    h("span.detail", {}, detail),
+    h("h3", h("span.count", `${at + 1}`), h("a", { href: href("document", id, section) }, name)),
+    at === 0 && tag("start"),
+    h("span.detail", detail),
     inclusions.length > 0 &&
-      h("p.gets", {}, h("span", {}, `Gets ${counted(tokens, "token")} from`), inclusions.map(link)),
+      h("p.gets", h("span", `Gets ${counted(tokens, "token")} from`), inclusions.map(link)),
   );
 }
 
 function exitRow({ to, label, failure }) {
   const isCondition = label && !failure && label !== "otherwise";
-  const when = isCondition ? ["if ", h("code", {}, visible(label))] : label || "then";
-  return h("p.exit", {}, h("span.when", {}, when), " → ", h("strong", {}, to ?? "end"));
+  const when = isCondition ? ["if ", h("code", visible(label))] : label || "then";
+  return h("p.exit", h("span.when", when), " → ", to ? h("strong", to) : tag("this branch ends"));
 }

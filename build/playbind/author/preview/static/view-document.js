@@ -2,19 +2,25 @@
 
 import { ask } from "answers.js";
 import { ownerTags } from "contents.js";
-import { copyButton, counted, h, number, tag, visible } from "dom.js";
-import { agentPane, jsonPane, markdownPane, renderedPane } from "panes.js";
+import { copyButton, counted, field, h, number, page, tag, visible } from "dom.js";
+import { followText } from "edits.js";
+import { placeholder } from "notices.js";
+import { agentPane, holds, jsonPane, markdownPane, renderedPane } from "panes.js";
 import { choices } from "place.js";
 import { groupOf, pieces } from "playbook.js";
-import { href, queryOf, redraw, replaceAddress } from "routes.js";
+import { currentRoute, href, queryOf, redraw, replaceAddress } from "routes.js";
 
 const MOST_LINKS = 12;
 const MOST_PROBLEMS = 3;
 
-export function documentView(playbook, { id, detail, query }) {
+export function documentView(playbook, { id }) {
   const doc = playbook.documents.get(id);
   if (!doc) return null;
-  const sections = pieces(doc.json);
+  const content = followText(ask(playbook, "document", { id }));
+  if (!content?.json) return page(id, doc.description, placeholder(content));
+  const { detail, query } = currentRoute();
+  const { json, parts, html } = content;
+  const sections = pieces(json);
   // No slug holds a colon, so ":12" can name a line, and ":" what stands before the first heading.
   const keyOf = (slug) => slug ?? ":";
   const line = /^:\d+$/.test(detail) ? Number(detail.slice(1)) : null;
@@ -22,11 +28,12 @@ export function documentView(playbook, { id, detail, query }) {
 
   const pane = (name, title, caption, chunks) => {
     const draw = ([slug, children]) => h("div.section", { "data-section": keyOf(slug) }, children);
-    const attributes = { tabindex: 0, role: "region", "aria-label": title, "data-scroll": name, onclick };
+    // The two that take turns share a place.
+    const scroll = name === "json" ? "rendered" : name;
+    const attributes = { tabindex: 0, role: "region", "aria-label": title, "data-scroll": scroll, onclick };
     return h(
       `section.card.pane.${name}`,
-      {},
-      h("div.caption", {}, caption),
+      h("div.caption", caption),
       h("div.code", attributes, chunks.map(draw)),
     );
   };
@@ -38,25 +45,19 @@ export function documentView(playbook, { id, detail, query }) {
     const next = keys[keys.indexOf(chooser.value) + step];
     if (next !== undefined) choose(next);
   };
-  const option = ({ slug, level, title, text }) =>
-    text
-      ? h(
-          "option",
-          { value: keyOf(slug) },
-          slug === null ? "Top of the file" : "\u2003".repeat(level - 1) + title,
-        )
-      : null;
-  const chooser = h(
-    "select",
-    { id: "section", onchange: () => choose(chooser.value) },
-    h("option", { value: "::" }, "None"),
-    sections.map(option),
-  );
+  const options = sections
+    .filter((section) => section.text)
+    .map(({ slug, level, title }) => [
+      keyOf(slug),
+      slug === null ? "Top of the file" : "\xa0\xa0".repeat(level - 1) + title,
+    ]);
+  const list = field("section", "Section", [["::", "None"], ...options], null, choose);
+  const chooser = list.querySelector("select");
 
   function mark(key) {
     chooser.value = keys.includes(key) ? key : "::";
-    for (const one of view.querySelectorAll(".section"))
-      one.classList.toggle("chosen", one.dataset.section === key);
+    for (const section of view.querySelectorAll(".section"))
+      section.classList.toggle("chosen", section.dataset.section === key);
   }
   function scrollPanes(selector, except) {
     for (const code of view.querySelectorAll(".code")) {
@@ -79,35 +80,37 @@ export function documentView(playbook, { id, detail, query }) {
     view.querySelector(row)?.scrollIntoView({ block: "nearest" });
   }
 
-  const { parts } = doc.content;
-  const heading = (title, note) => [h("h2", {}, title), h("span", {}, note)];
+  const heading = (title, note) => [h("h2", title), h("span", note)];
   const copy = parts.length > 0 && copyButton(parts.map(([, text]) => text).join(""));
+  // A saved page of a huge project has no HTML for its longest documents.
+  const middle =
+    html && choices.get("pane") !== "JSON"
+      ? pane("rendered", "Rendered", switcher("Rendered"), renderedPane(html))
+      : pane(
+          "json",
+          "JSON",
+          [html ? switcher("JSON") : h("h2", "JSON"), h("span", "what a bundle holds")],
+          jsonPane(json),
+        );
+  const hint = h("span.hint", "or click one, or press ", h("kbd", "j"), " and ", h("kbd", "k"));
   const view = h(
     "div.page.wide",
     { onreveal, onstep },
-    h("h1", {}, id),
-    doc.description ? h("p.lead", {}, doc.description) : null,
+    h("h1", id),
+    doc.description ? h("p.lead", doc.description) : null,
     facts(doc),
-    relations(doc),
+    relations(doc, content),
     problemLinks(doc),
-    h(
-      "p.controls.chooser",
-      {},
-      h("span.field", {}, h("label", { for: "section" }, "Section"), chooser),
-      h("span.hint", {}, "or click one, or press ", h("kbd", {}, "j"), " and ", h("kbd", {}, "k")),
-    ),
+    h("p.controls.chooser", list, hint),
     h(
       "div.panes",
-      {},
-      pane("markdown", "Markdown", heading("Markdown", "what you write"), markdownPane(doc, sections)),
-      choices.get("pane") === "JSON"
-        ? pane("json", "JSON", switcher("JSON", "what a bundle holds"), jsonPane(doc.json))
-        : pane(
-            "rendered",
-            "Rendered",
-            switcher("Rendered", ""),
-            renderedPane(ask(playbook, "rendered", { id })),
-          ),
+      pane(
+        "markdown",
+        "Markdown",
+        heading("Markdown", "what you write"),
+        markdownPane(doc, content, sections),
+      ),
+      middle,
       pane(
         "agent",
         "Agent’s text",
@@ -124,7 +127,7 @@ export function documentView(playbook, { id, detail, query }) {
 }
 
 /** The caption of the middle pane, which has two things to show. */
-function switcher(chosen, note) {
+function switcher(chosen) {
   const button = (title) => {
     const onclick = () => {
       choices.set("pane", title);
@@ -132,7 +135,7 @@ function switcher(chosen, note) {
     };
     return h("button", { type: "button", "aria-pressed": `${title === chosen}`, onclick }, title);
   };
-  return [h("div.switch", {}, button("Rendered"), button("JSON")), h("span", {}, note)];
+  return h("div.switch", button("Rendered"), button("JSON"));
 }
 
 /** The notes under the lines may be scrolled out of sight. */
@@ -140,32 +143,30 @@ function problemLinks({ id, problems }) {
   const link = ({ severity, line, message }) =>
     h(
       `li.${severity}`,
-      {},
       h("a", { href: href("document", id, `:${line}`) }, `Line ${number(line)}`),
       " ",
       visible(message),
     );
   const rest = problems.length - MOST_PROBLEMS;
-  const more = rest > 0 && h("li", {}, h("a", { href: href("problems") }, `and ${number(rest)} more`));
-  return problems.length > 0 && h("ul.own-problems", {}, problems.slice(0, MOST_PROBLEMS).map(link), more);
+  const more = rest > 0 && h("li", h("a", { href: href("problems") }, `and ${number(rest)} more`));
+  return problems.length > 0 && h("ul.own-problems", problems.slice(0, MOST_PROBLEMS).map(link), more);
 }
 
 function facts(doc) {
   return h(
     "p.facts",
-    {},
     tag(h(`span.dot.${groupOf(doc)}`), doc.kind),
     tag(`${doc.layer} layer`),
-    doc.scope ? tag(`scope ${doc.scope}`) : doc.always && tag("always"),
+    Boolean(doc.scope) && tag(`scope ${doc.scope}`),
     doc.applies_to.length > 0 && tag(`applies to ${doc.applies_to.join(", ")}`),
     doc.required_by.length > 0 && tag(`required_by ${doc.required_by.join(", ")}`),
     ownerTags(doc),
-    h("span", {}, doc.source),
+    h("span", doc.source),
     h("a", { href: href("graph", doc.id) }, "Show in the graph"),
   );
 }
 
-function relations(doc) {
+function relations(doc, { json, examples }) {
   const row = (title, items, link) => {
     const key = `all ${title} ${doc.id}`;
     const shown = choices.get(key) ? items : items.slice(0, MOST_LINKS);
@@ -175,13 +176,23 @@ function relations(doc) {
     };
     const rest = items.length - shown.length;
     const more = rest > 0 && h("button.link", { type: "button", onclick }, `and ${number(rest)} more`);
-    return items.length > 0 && [h("dt", {}, title), h("dd", {}, shown.map(link), more)];
+    return items.length > 0 && [h("dt", title), h("dd", shown.map(link), more)];
   };
+  const lineLink = (line, ...text) => h("a", { href: href("document", doc.id, `:${line}`) }, text);
+  const spelt = (value) => h("code", visible(typeof value === "string" ? value : JSON.stringify(value)));
+  const check = ({ line, kind, values, severity }) =>
+    h("span.check", lineLink(line, kind), values.map(spelt), severity === "warning" && tag("only warns"));
+  function example(trial) {
+    const outcome = trial.failure ? "cannot be tried" : `breaks ${trial.breaches.length ? "a" : "no"} check`;
+    const text = `${holds(trial) ? "✓" : "✗"} ${trial.is_bad ? "bad" : "good"}, line ${trial.line}: ${outcome}`;
+    return h(`span.example.${holds(trial) ? "success" : "error"}`, lineLink(trial.line, text));
+  }
   const documentLink = (id) => h("a", { href: href("document", id) }, id);
   return h(
     "dl.relations",
-    {},
-    doc.origin && [h("dt", {}, "Copied from"), h("dd", {}, visible(doc.origin))],
+    doc.origin && [h("dt", "Copied from"), h("dd", visible(doc.origin))],
+    row("Checks", json.checks ?? [], check),
+    row("Examples", examples, example),
     row("In bundles", doc.bundles, (bundle) => h("a", { href: href("bundle", bundle.id) }, bundle.name)),
     row("Requires", doc.requires, documentLink),
     row("Required by", doc.requiredBy, documentLink),

@@ -1,13 +1,14 @@
 // Which folders of the repository cost most, as a picture and as a list.
 
-import { ask } from "answers.js";
+import { ask, isSaved } from "answers.js";
 import { meter } from "bar.js";
-import { callerFields, callerOf } from "call-fields.js";
-import { counted, h, number } from "dom.js";
+import { table } from "contents.js";
+import { counted, h, number, page, section } from "dom.js";
 import { folderMap, folderTree, typicalOf } from "folder-map.js";
 import { mostTokens, paged } from "lists.js";
-import { refusal } from "notices.js";
+import { placeholder } from "notices.js";
 import { callHref, href, queryOf, redraw } from "routes.js";
+import { callerFields, callerOf } from "view-call.js";
 
 const MOST_NAMED = 6;
 const trees = new WeakMap();
@@ -27,16 +28,14 @@ export function foldersView(playbook, { id: path = "", query }) {
   const caller = callerOf(query);
   const links = linksFor(caller);
   const fields = callerFields(playbook, caller, (changed) => (location.hash = links.folder(path, changed)));
-  return h(
-    "div.page",
-    {},
-    h("h1", {}, "Folders"),
+  return page(
+    "Folders",
+    "The estimated tokens that an agent gets when it names one file. Choose a folder for more.",
     h(
-      "p.lead",
-      {},
-      "The estimated tokens that an agent gets when it names one file. Choose a folder for more.",
+      "div.controls.spread",
+      breadcrumbs(playbook.name, path, links),
+      !isSaved() && h("span.controls", fields),
     ),
-    h("div.controls.spread", {}, breadcrumbs(playbook.name, path, links), h("span.controls", {}, fields)),
     folderCosts(playbook, caller, path),
   );
 }
@@ -44,19 +43,13 @@ export function foldersView(playbook, { id: path = "", query }) {
 /** The map and the table. */
 export function folderCosts(playbook, caller = {}, path = "") {
   const answer = ask(playbook, "folders", caller);
-  if (!answer) return h("p.empty", {}, "Reading the repository…");
-  return answer.error ? refusal(answer) : costs(answer, path, linksFor(caller));
+  return placeholder(answer) ?? costs(answer, path, linksFor(caller));
 }
 
 function breadcrumbs(project, path, links) {
   const names = path.split("/").filter(Boolean);
   const crumb = (name, at) => {
-    const address = links.folder(
-      names
-        .slice(0, at)
-        .map((one) => `${one}/`)
-        .join(""),
-    );
+    const address = links.folder([...names.slice(0, at), ""].join("/"));
     return [at > 0 && " / ", h("a", { href: address, "aria-current": at === names.length && "page" }, name)];
   };
   return h("nav.breadcrumbs", { "aria-label": "Folder" }, [project, ...names].map(crumb));
@@ -66,7 +59,7 @@ function costs(answer, path, links) {
   if (!trees.has(answer)) trees.set(answer, folderTree(answer.groups));
   const names = path.split("/").filter(Boolean);
   const top = names.reduce((folder, name) => folder?.children.get(name), trees.get(answer));
-  if (!top?.files) return h("p.empty", {}, "The repository has no files here.");
+  if (!top?.files) return h("p.empty", "The repository has no files here.");
   const groups = answer.groups
     .map((group) => ({ ...group, files: group.files.filter((file) => file.startsWith(top.path)) }))
     .filter((group) => group.files.length)
@@ -74,30 +67,11 @@ function costs(answer, path, links) {
   const [most, least] = [groups[0].tokens, groups.at(-1).tokens];
   drawnAt = window.innerWidth;
   const width = Math.min(document.getElementById("view").clientWidth, 1200) - 40;
-  const titles = [
-    h("span", {}, "Files that get the same reply"),
-    h("span.by", {}, "Rules for them"),
-    h("span.last", {}, "Tokens"),
-  ];
-  return [
-    folderMap(top, [least, most], links, width),
-    h(
-      "section",
-      {},
-      h(
-        "div.caption",
-        {},
-        h("h2", {}, groups.length > 1 ? "Costliest first" : "Every file here costs the same"),
-      ),
-      paged(
-        h("ul.card.contents.groups", {}, h("li.titles", {}, titles)),
-        "groups",
-        groups,
-        (one) => row(one, most, links),
-        25,
-      ),
-    ),
-  ];
+  const list = table("Files that get the same reply", "Rules for them");
+  list.classList.add("groups");
+  const title = groups.length > 1 ? "Costliest first" : "Every file here costs the same";
+  const rows = paged(list, "groups", groups, (group) => row(group, most, links), 25);
+  return [folderMap(top, [least, most], links, width), section(title, null, rows)];
 }
 
 function row({ files, tokens, documents }, most, links) {
@@ -113,15 +87,13 @@ function row({ files, tokens, documents }, most, links) {
   const rest = documents.length > MOST_NAMED && ` and ${number(documents.length - MOST_NAMED)} more`;
   return h(
     "li",
-    {},
     h(
       "span.what",
-      {},
       h("a", { href: links.file(typical) }, place),
-      files.length > 1 && h("span.quiet", {}, example),
+      files.length > 1 && h("span.quiet", example),
     ),
     h("span.by", { "data-column": "Rules" }, named.length ? [named, rest] : "none of their own"),
     meter({ group: "rule", tokens }, most),
-    h("span.tokens", {}, number(tokens)),
+    h("span.tokens", number(tokens)),
   );
 }

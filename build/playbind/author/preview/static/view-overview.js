@@ -2,9 +2,8 @@
 
 import { bar, extent, figures, legend } from "bar.js";
 import { ownerTags } from "contents.js";
-import { counted, h } from "dom.js";
+import { counted, h, page, section, withCode } from "dom.js";
 import { mostTokens, paged, sorting } from "lists.js";
-import { withCode } from "notices.js";
 import { ENTRY_KINDS } from "playbook.js";
 import { problemBadge, problemSummary } from "problems.js";
 import { href } from "routes.js";
@@ -20,44 +19,39 @@ export function overview(playbook) {
   const [control, sorted] = sorting("sort-bundles", {
     Name: () => 0,
     Tokens: mostTokens,
-    "Share of budget": (one, other) => share(other) - share(one),
+    "Share of budget": (a, b) => share(b) - share(a),
   });
   const sections = Object.entries({ always: "Any work", ...ENTRY_KINDS }).map(([kind, title]) => {
     const ofKind = sorted(bundles.filter((bundle) => bundle.kind === kind));
     const unit = `estimated tokens${ofKind.some((bundle) => bundle.budget) ? " / budget" : ""}`;
     const list = paged(h("ul.card.bundles"), kind, ofKind, (bundle) => row(bundle, scale));
-    return (
-      ofKind.length > 0 &&
-      h("section", {}, h("div.caption", {}, h("h2", {}, title), h("span", {}, unit)), list)
-    );
+    return ofKind.length > 0 && section(title, h("span", unit), list);
   });
   const problems = playbook.problems.length
     ? h("a", { href: href("problems") }, problemSummary(playbook.problems))
     : "no problems";
   const onDemand = bundles.some((bundle) => bundle.onDemand.length) && [
-    " The figures leave out the rules that come only for some paths: ",
-    h("a", { href: href("call") }, "try a path"),
+    " The figures leave out the rules that come only for some paths or moments: ",
+    h("a", { href: href("call") }, "try a call"),
     ", or see ",
     h("a", { href: href("folders") }, "which folders cost most"),
     ".",
   ];
-  return h(
-    "div.page",
-    {},
-    h("h1", {}, "Playbook"),
-    h("p.lead", {}, `${counted(playbook.documents.size, "document")}, with `, problems, ".", onDemand),
+  const hasPathRules = bundles.some((bundle) => bundle.onDemand.some(({ doc }) => doc.applies_to.length));
+  return page(
+    "Playbook",
+    [`${counted(playbook.documents.size, "document")}, with `, problems, ".", onDemand],
     h(
       "div.controls.spread",
-      {},
       legend(bundles.flatMap((bundle) => bundle.inclusions)),
       bundles.length > 2 && control,
     ),
     sections,
     // With no entry point, paths are all that makes one call differ from another.
-    onDemand &&
+    hasPathRules &&
       bundles.every((bundle) => !bundle.doc) &&
-      h("section", {}, h("div.caption", {}, h("h2", {}, "For one file, by folder")), folderCosts(playbook)),
-    !bundles.length && h("p.empty", {}, withCode(NOTHING_YET)),
+      section("For one file, by folder", null, folderCosts(playbook)),
+    !bundles.length && h("p.empty", withCode(NOTHING_YET)),
   );
 }
 
@@ -65,9 +59,8 @@ function row(bundle, scale) {
   const problems = [...new Set(bundle.inclusions.flatMap((inclusion) => inclusion.doc.problems))];
   const about = h(
     "div.about",
-    {},
-    h("h3", {}, bundle.name, problemBadge(problems), bundle.doc && ownerTags(bundle.doc)),
+    h("h3", bundle.name, problemBadge(problems), bundle.doc && ownerTags(bundle.doc)),
     h("p", { title: bundle.description }, bundle.description),
   );
-  return h("li", {}, h("a", { href: href("bundle", bundle.id) }, about, bar(bundle, scale), figures(bundle)));
+  return h("li", h("a", { href: href("bundle", bundle.id) }, about, bar(bundle, scale), figures(bundle)));
 }
