@@ -16,7 +16,7 @@ SIZES = (50, 2000)
 RUNS = 3
 
 
-def measure(page, project, url):
+def measure(page, project, server, launched):
     def seconds(act, selector):
         started = time.perf_counter()
         act()
@@ -26,7 +26,12 @@ def measure(page, project, url):
     def visit(address, selector):
         return seconds(lambda: page.evaluate("address => location.hash = address", address), selector)
 
-    yield "From the start to the first page", seconds(lambda: page.goto(url), ".bundles")
+    url = json.loads(b"".join(server.stdout.readline() for _ in range(3)))["url"]
+    seconds(lambda: page.goto(url), ".bundles")
+    yield "From the command to the first page, after a build", time.perf_counter() - launched
+    yield "Open a document while lint runs", visit("#/document/rules%2Frule-00008", ".prose")
+    page.wait_for_selector("text=Lint is still running", state="detached", timeout=300_000)
+    yield "From the command to lint's problems", time.perf_counter() - launched
     yield "Search all text", seconds(lambda: page.fill("#search", "rule 7."), "text=/\\d+ results?/")
     yield "Open the graph", visit("#/graph", ".diagram")
     yield "Try a call for a file", visit("#/call?path=src/app.py", ".delivered")
@@ -53,11 +58,12 @@ def main():
         for size in SIZES:
             with TemporaryDirectory() as folder:
                 project = Project(generate(Path(folder).resolve(), size))
+                project.build()
                 command = project.command("preview", "--port", 0, "--json")
+                page, launched = browser.new_page(), time.perf_counter()
                 with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
                     try:
-                        url = json.loads(b"".join(server.stdout.readline() for _ in range(3)))["url"]
-                        columns.append(dict(measure(browser.new_page(), project, url)))
+                        columns.append(dict(measure(page, project, server, launched)))
                     finally:
                         server.terminate()
     print("| Seconds |", " | ".join(f"{size:,} rules" for size in SIZES), "|")

@@ -49,7 +49,7 @@ def until(page, expression, expected=True):
     deadline = time.monotonic() + 30
     while (found := page.evaluate(expression)) != expected and time.monotonic() < deadline:
         time.sleep(0.03)
-    assert found == expected, expression
+    assert found == expected, f"{expression} is {found!r}"
 
 
 def element(selector):

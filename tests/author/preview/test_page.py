@@ -119,8 +119,7 @@ def test_typing_in_a_list_chooses_the_entry_that_was_typed(live, page):
         until(page, f"!!{element(f'#{id}')}")
         page.evaluate(f"{element(f'#{id}')}.focus()")
         page.keyboard.type(typed)
-        until(page, f"{element(f'#{id}')}.value", value)
-        assert page.evaluate("location.hash").endswith(value)
+        until(page, f"[{element(f'#{id}')}.value, location.hash.endsWith('{value}')]", [value, True])
 
 
 def test_three_panes_show_one_document_and_mark_one_section(saved, page, project):

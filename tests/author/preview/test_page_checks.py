@@ -45,7 +45,7 @@ def test_a_document_shows_its_checks_its_examples_and_its_moment(page, saved):
     assert page.evaluate(texts(".example.error")) == [f"✗ good, line {good}: breaks a check"]
     assert page.evaluate(holds(f'[data-line="{good}"] + .error', "marked good, but"))
     go(page, "document/commits")
-    assert page.evaluate(texts(".facts .tag")) == ["note", "repo layer", "before you run git commit"]
+    assert page.evaluate(texts(".facts .tag")) == ["rule", "repo layer", "before you run git commit"]
 
 
 def test_a_command_an_edit_or_a_failure_gets_what_get_prints(page, project, live):

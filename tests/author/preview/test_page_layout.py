@@ -55,8 +55,8 @@ def test_a_narrow_window_shows_errors_and_what_requires_a_document(page, saved):
         assert page.evaluate(in_sight(".contents li:nth-child(2) .by"))
         assert page.evaluate(in_sight("[role=alert] a"))
         go(page, "document/a")
-        assert page.evaluate(in_sight(".own-problems li"))
-        page.click(".own-problems a")
+        assert page.evaluate(in_sight(".own-problem"))
+        page.click(".own-problem a")
         until(page, in_sight(".markdown .problem"))
     assert page.evaluate(in_sight("#menu .badge.error"))
 

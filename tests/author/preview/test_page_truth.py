@@ -141,7 +141,7 @@ def test_each_folder_of_the_picture_is_labelled(page, project, saved):
     page.set_viewport_size({"width": 400, "height": 800})
     project.write(REPOSITORY | {f"lib/{number}.py": "" for number in range(150)})
     saved({}, "folders")
-    labels = page.locator(".tile > a:has(.name)").all_text_contents()
+    labels = page.locator(".tile > a:has(.cost)").all_text_contents()
     labels += page.locator(".unlabelled li:has(a)").all_text_contents()
     names = [re.fullmatch(r"(\D+)\d+ tokens", label)[1] for label in labels]
     assert {name.rstrip("/") for name in names} == {
@@ -151,16 +151,16 @@ def test_each_folder_of_the_picture_is_labelled(page, project, saved):
         "db",
         "Files directly in the root",
     }
-    assert page.locator(".tile .name").evaluate_all(
-        "all => all.every(name => name.scrollWidth <= name.clientWidth)"
-    )
     assert re.fullmatch(r"\d+ tokens\d+ tokens", page.text_content(".shades"))
 
 
 def test_on_demand_the_figures_count_what_a_call_gets(page, project, saved):
     project.write(REPOSITORY).build()
     counted = set(get(project, "review")["documents"])
-    tokens = sum(one["tokens"] for one in project.bundle("review")["documents"] if one["id"] in counted)
+    # The bundle holds `guide` twice, as an excerpt and whole, but a call gets each of its sections once.
+    sizes = {entry["id"]: entry["tokens"] for entry in project.bundle("review")["documents"]}
+    tokens = sum(sizes[id] for id in counted)
+    assert json.loads(project.run("list", "--json").stdout)["activities"][-1]["estimated_tokens"] == tokens
     saved({})
     rows = page.locator(".bundles a")
     expect(rows).to_have_text([re.compile(text) for text in ("^No activity", "^deployon request", "^review")])

@@ -15,13 +15,9 @@ _PACK_ABOVE = 2_000_000
 
 def page(snapshot: Snapshot | None = None) -> bytes:
     """Without a snapshot, the page asks its server for one, and again after each save."""
-    static = {
-        file.name: file.read_text(encoding="utf-8")
-        for file in sorted(
-            (files("playbind.author.preview") / "static").iterdir(), key=lambda file: file.name
-        )
-        if file.name.endswith((".html", ".css", ".js"))
-    }
+    folder = files("playbind.author.preview") / "static"
+    names = sorted(file.name for file in folder.iterdir() if file.name.endswith((".html", ".css", ".js")))
+    static = {name: (folder / name).read_text(encoding="utf-8") for name in names}
     # An import map lets the modules stay as they are written, with nothing to fetch.
     modules = {
         name: f"data:text/javascript;base64,{b64encode(text.encode()).decode()}"

@@ -10,13 +10,9 @@ export const extent = (bundle) => Math.max(bundle.tokens, bundle.budget ?? 0);
 const excess = (bundle) => (bundle.budget ? Math.max(0, bundle.tokens - bundle.budget) : 0);
 
 function grouped(inclusions) {
+  const byGroup = Object.groupBy(inclusions, ({ group }) => group);
   return Object.entries(GROUPS)
-    .map(([group, label]) => ({
-      group,
-      label,
-      members: inclusions.filter((inclusion) => inclusion.group === group),
-    }))
-    .map((group) => ({ ...group, tokens: total(group.members) }))
+    .map(([group, label]) => ({ group, label, members: byGroup[group], tokens: total(byGroup[group] ?? []) }))
     .filter((group) => group.tokens);
 }
 
@@ -63,8 +59,5 @@ export function legend(inclusions, { withTokens = false } = {}) {
   return h("ul.legend", grouped(inclusions).map(item));
 }
 
-export const meter = (inclusion, scale) =>
-  h(
-    "span.meter",
-    h(`span.slice.${inclusion.group}`, { style: { width: cssPercent(inclusion.tokens, scale) } }),
-  );
+export const meter = ({ group, tokens }, scale) =>
+  h("span.meter", h(`span.slice.${group}`, { style: { width: cssPercent(tokens, scale) } }));

@@ -80,19 +80,15 @@ function line({ route, back, style }) {
     d += `C${middle},${across(route[at])} ${middle},${across(stop)} ${stop.start},${across(stop)}`;
     if (stop.lane) d += `L${stop.end},${across(stop)}`;
   });
-  return h(`path.edge${style ? `.${style}` : ""}`, {
-    d,
-    [back ? "marker-start" : "marker-end"]: "url(#arrow)",
-  });
+  const tip = back ? "marker-start" : "marker-end";
+  return h(`path.edge${style ? `.${style}` : ""}`, { d, [tip]: "url(#arrow)" });
 }
 
 function traceOnAttention(picture, boxes, lines) {
   function trace(id) {
     const lit = new Set([boxes.get(id)]);
-    for (const [near, far] of [
-      ["from", "to"],
-      ["to", "from"],
-    ]) {
+    for (const near of ["from", "to"]) {
+      const far = near === "from" ? "to" : "from";
       const reached = new Set([id]);
       for (const at of reached) {
         for (const [edge, element] of lines) {

@@ -60,7 +60,7 @@ let typing = { id: null };
 /** A list to choose from, with its label. `options` are [value, title]. */
 export function field(id, label, options, chosen, onchoose) {
   // A choice draws the list anew, and the browser would then forget the letters typed so far.
-  function onkeypress(event) {
+  function onkeydown(event) {
     const { key, timeStamp } = event;
     const text = (typing.id === id && timeStamp - typing.timeStamp < TYPING_MS ? typing.text : "") + key;
     if (key.length > 1 || text === " " || event.ctrlKey || event.metaKey) return;
@@ -77,7 +77,7 @@ export function field(id, label, options, chosen, onchoose) {
   }
   const select = h(
     "select",
-    { id, onkeypress, onchange: () => onchoose(select.value) },
+    { id, onkeydown, onchange: () => onchoose(select.value) },
     options.map(([value, title]) => h("option", { value, selected: value === chosen && "" }, title)),
   );
   return h("span.field", h("label", { for: id }, label), select);

@@ -66,13 +66,14 @@ export function folderMap(top, [least, most], links, width) {
     // Where every file costs the same, there is nothing more to see inside.
     const varies = children?.size > 0 && item.least < item.most;
     const href = varies ? links.folder(path) : links.file(typicalOf(item.costliest));
+    const isNamed = height >= LINE && width >= 2 * LINE;
+    const hasCost = height >= 2 * LINE && width >= textWidth(cost) + 10;
     // The name is bold, and so wider than the ruler says.
-    const fits = height >= 2 * LINE && width >= Math.max(1.15 * textWidth(name), textWidth(cost)) + 10;
-    if (!fits) unlabelled.push({ href, what, cost });
+    if (!isNamed || !hasCost || width < 1.15 * textWidth(name) + 10) unlabelled.push({ href, what, cost });
     if (width * height < 4) return null;
-    const label = fits && [h("span.name", name), h("span.cost", cost)];
-    const link = h("a", { href, title, "aria-label": title, tabindex: !fits && -1 }, label);
-    if (!fits || !varies || Math.min(width, height) < OPENS)
+    const label = isNamed && [h("span.name", name), hasCost && h("span.cost", cost)];
+    const link = h("a", { href, title, "aria-label": title, tabindex: !isNamed && -1 }, label);
+    if (!varies || Math.min(width, height) < OPENS)
       return h(`div.tile.shade-${shadeOf(mean)}`, { style }, link);
     return h("div.tile.open", { style }, link, h("div.tiles", inside(item, width - 6, height - LINE - 3)));
   }
@@ -82,6 +83,7 @@ export function folderMap(top, [least, most], links, width) {
     "span.ramp",
     Array.from({ length: SHADES }, (_, at) => h(`span.shade-${at}`)),
   );
+  const others = h("ul.legend.unlabelled", h("li", "Too small for a whole label:"));
   const entry = ({ href, what, cost }) => h("li", h("a", { href }, what), cost);
   return [
     h("div.map", { style: { height: `${height}px` } }, inside(top, width, height)),
@@ -90,8 +92,7 @@ export function folderMap(top, [least, most], links, width) {
       h("span", "Area is the number of files. Colour is the average cost of a call for one of them."),
       h("span.shades", most > least && [counted(least, "token"), ramp], counted(most, "token")),
     ),
-    unlabelled.length > 0 &&
-      paged(h("ul.legend.unlabelled", h("li", "Too small for a label:")), "tiles", unlabelled, entry, 20),
+    unlabelled.length > 0 && paged(others, "tiles", unlabelled, entry, 20),
   ];
 }
 

@@ -40,11 +40,7 @@ function assignRanks(placed, edges) {
     finished.add(id);
   }
   for (const id of placed.keys()) visit(id);
-  const targets = (node) =>
-    outgoing
-      .get(node.id)
-      .filter((edge) => !edge.back)
-      .map((edge) => placed.get(edge.to));
+  const targets = ({ id }) => outgoing.get(id).flatMap((edge) => (edge.back ? [] : placed.get(edge.to)));
   const inOrder = [...finished].reverse().map((id) => placed.get(id));
   const leading = inOrder.filter((node) => node.leads);
   let first = 0;
@@ -91,19 +87,17 @@ function pull(rank, side, gap, freedom) {
 /** As near to their wishes as nodes can be, in order and without overlap: those that collide move as a block. */
 function spread(rank, wishOf, gap) {
   const blocks = [];
+  const shift = ({ nodes, sum }) => sum / nodes.length;
   let offset = 0;
   for (const node of rank) {
     node.centre = offset + node.breadth / 2;
     offset += node.breadth + gap;
     let block = { nodes: [node], sum: wishOf(node) - node.centre };
-    while (
-      blocks.length &&
-      blocks.at(-1).sum / blocks.at(-1).nodes.length >= block.sum / block.nodes.length
-    ) {
+    while (blocks.length && shift(blocks.at(-1)) >= shift(block)) {
       const previous = blocks.pop();
       block = { nodes: [...previous.nodes, ...block.nodes], sum: previous.sum + block.sum };
     }
     blocks.push(block);
   }
-  for (const { nodes, sum } of blocks) for (const node of nodes) node.centre += sum / nodes.length;
+  for (const block of blocks) for (const node of block.nodes) node.centre += shift(block);
 }

@@ -1,8 +1,7 @@
 // Long lists: a page at a time, in the order that the reader chooses.
 
 import { field, h, number } from "dom.js";
-import { choices } from "place.js";
-import { redraw } from "routes.js";
+import { choices, remember } from "place.js";
 
 /** Fill `list` a page at a time. `key` remembers how far, so that a save does not fold it up again. */
 export function paged(list, key, items, draw, size = 100) {
@@ -26,10 +25,7 @@ export function paged(list, key, items, draw, size = 100) {
 export function sorting(id, orders) {
   const titles = Object.keys(orders);
   const chosen = choices.get(id) ?? titles[0];
-  function choose(title) {
-    choices.set(id, title);
-    redraw();
-  }
+  const choose = (title) => remember(id, title);
   const options = titles.map((title) => [title, title]);
   return [field(id, "Sort by", options, chosen, choose), (items) => items.toSorted(orders[chosen])];
 }

@@ -1,7 +1,13 @@
 // The reader's place: what is scrolled, focused and chosen. It outlives a redraw, Back, Forward and a reload.
 
+import { redraw } from "routes.js";
+
 /** What the reader has chosen and the address does not say, such as the search and each list's order. */
 export const choices = new Map();
+export function remember(key, choice) {
+  choices.set(key, choice);
+  redraw();
+}
 
 const scrollers = () => [...document.querySelectorAll("[data-scroll]")];
 // A notice that comes or goes must not move the text under the reader's eyes.

@@ -9,11 +9,8 @@ export function problemBadge(problems) {
   if (!problems.length) return null;
   const severity = problems.some(isError) ? "error" : "warning";
   const label = problemSummary(problems);
-  return h(
-    `span.badge.${severity}`,
-    { role: "img", title: label, "aria-label": label },
-    number(problems.length),
-  );
+  const names = { role: "img", title: label, "aria-label": label };
+  return h(`span.badge.${severity}`, names, number(problems.length));
 }
 
 export function problemSummary(problems) {

@@ -56,12 +56,7 @@ function assignLanes(arrows) {
 function stepRow(playbook, id, { name, type, detail, section, inclusions: raw }, at) {
   const inclusions = withDocuments(playbook.documents, raw);
   const link = ({ doc, slugs, comes }) => [
-    h(
-      "a",
-      { href: href("document", doc.id, slugs?.[0]) },
-      doc.id,
-      (slugs ?? []).map((slug) => `#${slug}`),
-    ),
+    h("a", { href: href("document", doc.id, slugs?.[0]) }, [doc.id, ...(slugs ?? [])].join("#")),
     !comes && h("span", "(for some paths)"),
   ];
   const tokens = total(inclusions.filter((inclusion) => inclusion.comes));

@@ -29,12 +29,10 @@ export function bundleView(playbook, { id, detail }) {
     isCallable && ["text", "Agent’s text", text],
   ].filter(Boolean);
   const [chosen, , draw] = tabs.find(([name]) => name === detail) ?? tabs[0];
-  const tab = ([name, title]) =>
-    h(
-      "a",
-      { id: `tab-${name}`, href: href("bundle", id, name), "aria-current": name === chosen && "page" },
-      title,
-    );
+  function tab([name, title]) {
+    const address = href("bundle", id, name);
+    return h("a", { id: `tab-${name}`, href: address, "aria-current": name === chosen && "page" }, title);
+  }
   const members = new Set([...bundle.inclusions, ...bundle.onDemand].map((inclusion) => inclusion.doc));
   const errors = [...members].flatMap((member) => member.problems.filter(isError));
   return page(

@@ -6,12 +6,13 @@ import { copyButton, counted, field, h, number, page, tag, visible } from "dom.j
 import { followText } from "edits.js";
 import { placeholder } from "notices.js";
 import { agentPane, holds, jsonPane, markdownPane, renderedPane } from "panes.js";
-import { choices } from "place.js";
+import { choices, remember } from "place.js";
 import { groupOf, pieces } from "playbook.js";
-import { currentRoute, href, queryOf, redraw, replaceAddress } from "routes.js";
+import { currentRoute, href, queryOf, replaceAddress } from "routes.js";
 
 const MOST_LINKS = 12;
 const MOST_PROBLEMS = 3;
+const TITLES = { markdown: "Markdown", rendered: "Rendered", json: "JSON", agent: "Agent’s text" };
 
 export function documentView(playbook, { id }) {
   const doc = playbook.documents.get(id);
@@ -26,17 +27,14 @@ export function documentView(playbook, { id }) {
   const line = /^:\d+$/.test(detail) ? Number(detail.slice(1)) : null;
   const keys = sections.filter((section) => section.text).map((section) => keyOf(section.slug));
 
-  const pane = (name, title, caption, chunks) => {
+  function pane(name, chunks, ...notes) {
     const draw = ([slug, children]) => h("div.section", { "data-section": keyOf(slug) }, children);
-    // The two that take turns share a place.
-    const scroll = name === "json" ? "rendered" : name;
-    const attributes = { tabindex: 0, role: "region", "aria-label": title, "data-scroll": scroll, onclick };
-    return h(
-      `section.card.pane.${name}`,
-      h("div.caption", caption),
-      h("div.code", attributes, chunks.map(draw)),
-    );
-  };
+    const takesTurns = html && ["rendered", "json"].includes(name);
+    const region = { tabindex: 0, role: "region", "aria-label": TITLES[name], onclick };
+    const code = h("div.code", { ...region, "data-scroll": takesTurns ? "middle" : name }, chunks.map(draw));
+    const title = takesTurns ? switcher(name) : h("h2", TITLES[name]);
+    return h(`section.card.pane.${name}`, h("div.caption", title, notes), code);
+  }
   const onclick = ({ target, currentTarget }) => {
     const section = target.closest(".section");
     if (section && !target.closest("a")) choose(section.dataset.section, currentTarget);
@@ -80,18 +78,15 @@ export function documentView(playbook, { id }) {
     view.querySelector(row)?.scrollIntoView({ block: "nearest" });
   }
 
-  const heading = (title, note) => [h("h2", title), h("span", note)];
   const copy = parts.length > 0 && copyButton(parts.map(([, text]) => text).join(""));
-  // A saved page of a huge project has no HTML for its longest documents.
-  const middle =
-    html && choices.get("pane") !== "JSON"
-      ? pane("rendered", "Rendered", switcher("Rendered"), renderedPane(html))
-      : pane(
-          "json",
-          "JSON",
-          [html ? switcher("JSON") : h("h2", "JSON"), h("span", "what a bundle holds")],
-          jsonPane(json),
-        );
+  const panes = [
+    pane("markdown", markdownPane(doc, content, sections), h("span", "what you write")),
+    // A saved page of a huge project has no HTML for its longest documents.
+    html && choices.get("pane") !== "json"
+      ? pane("rendered", renderedPane(html))
+      : pane("json", jsonPane(json), h("span", "what a bundle holds")),
+    pane("agent", agentPane(parts), h("span", counted(doc.tokens, "token")), copy),
+  ];
   const hint = h("span.hint", "or click one, or press ", h("kbd", "j"), " and ", h("kbd", "k"));
   const view = h(
     "div.page.wide",
@@ -100,24 +95,8 @@ export function documentView(playbook, { id }) {
     doc.description ? h("p.lead", doc.description) : null,
     facts(doc),
     relations(doc, content),
-    problemLinks(doc),
     h("p.controls.chooser", list, hint),
-    h(
-      "div.panes",
-      pane(
-        "markdown",
-        "Markdown",
-        heading("Markdown", "what you write"),
-        markdownPane(doc, content, sections),
-      ),
-      middle,
-      pane(
-        "agent",
-        "Agent’s text",
-        [heading("Agent’s text", counted(doc.tokens, "token")), copy],
-        agentPane(parts),
-      ),
-    ),
+    h("div.panes", panes),
   );
   const key = line ? keyOf(sections.findLast((section) => section.line <= line).slug) : detail;
   mark(key);
@@ -128,28 +107,11 @@ export function documentView(playbook, { id }) {
 
 /** The caption of the middle pane, which has two things to show. */
 function switcher(chosen) {
-  const button = (title) => {
-    const onclick = () => {
-      choices.set("pane", title);
-      redraw();
-    };
-    return h("button", { type: "button", "aria-pressed": `${title === chosen}`, onclick }, title);
-  };
-  return h("div.switch", button("Rendered"), button("JSON"));
-}
-
-/** The notes under the lines may be scrolled out of sight. */
-function problemLinks({ id, problems }) {
-  const link = ({ severity, line, message }) =>
-    h(
-      `li.${severity}`,
-      h("a", { href: href("document", id, `:${line}`) }, `Line ${number(line)}`),
-      " ",
-      visible(message),
-    );
-  const rest = problems.length - MOST_PROBLEMS;
-  const more = rest > 0 && h("li", h("a", { href: href("problems") }, `and ${number(rest)} more`));
-  return problems.length > 0 && h("ul.own-problems", problems.slice(0, MOST_PROBLEMS).map(link), more);
+  function button(name) {
+    const onclick = () => remember("pane", name);
+    return h("button", { type: "button", "aria-pressed": `${name === chosen}`, onclick }, TITLES[name]);
+  }
+  return h("div.switch", button("rendered"), button("json"));
 }
 
 function facts(doc) {
@@ -167,13 +129,10 @@ function facts(doc) {
 }
 
 function relations(doc, { json, examples }) {
-  const row = (title, items, link) => {
+  const row = (title, items, link, most = MOST_LINKS) => {
     const key = `all ${title} ${doc.id}`;
-    const shown = choices.get(key) ? items : items.slice(0, MOST_LINKS);
-    const onclick = () => {
-      choices.set(key, true);
-      redraw();
-    };
+    const shown = choices.get(key) ? items : items.slice(0, most);
+    const onclick = () => remember(key, true);
     const rest = items.length - shown.length;
     const more = rest > 0 && h("button.link", { type: "button", onclick }, `and ${number(rest)} more`);
     return items.length > 0 && [h("dt", title), h("dd", shown.map(link), more)];
@@ -187,6 +146,9 @@ function relations(doc, { json, examples }) {
     const text = `${holds(trial) ? "✓" : "✗"} ${trial.is_bad ? "bad" : "good"}, line ${trial.line}: ${outcome}`;
     return h(`span.example.${holds(trial) ? "success" : "error"}`, lineLink(trial.line, text));
   }
+  // The notes under the lines may be scrolled out of sight.
+  const problem = ({ severity, line, message }) =>
+    h(`span.own-problem.${severity}`, lineLink(line, `Line ${number(line)}`), " ", visible(message));
   const documentLink = (id) => h("a", { href: href("document", id) }, id);
   return h(
     "dl.relations",
@@ -196,5 +158,6 @@ function relations(doc, { json, examples }) {
     row("In bundles", doc.bundles, (bundle) => h("a", { href: href("bundle", bundle.id) }, bundle.name)),
     row("Requires", doc.requires, documentLink),
     row("Required by", doc.requiredBy, documentLink),
+    row("Problems", doc.problems, problem, MOST_PROBLEMS),
   );
 }
