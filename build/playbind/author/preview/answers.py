@@ -171,8 +171,10 @@ class Answers:
             slugs = selection.choice.slugs(id)
             if None not in slugs:
                 document = self._compiled(Inclusion(id))
-                whole, sent = (passage_of(document, wanted, in_prefix=False) for wanted in ({None}, slugs))
-                rest = replace(continuation(whole, sent), excerpt=True)
+                whole = passage_of(document, {None}, in_prefix=False)
+                rest = replace(
+                    continuation(whole, passage_of(document, slugs, in_prefix=False)), excerpt=True
+                )
                 if rest.has_text:
                     yield _row(rest) | {"cause": "sections"}
 

@@ -45,7 +45,10 @@ function drawNotices() {
 
 function draw() {
   if (!playbook) return;
-  const place = destination ?? currentPlace();
+  const here = currentPlace();
+  const place = { ...(destination ?? here) };
+  // A screen reader can move the focus with no key or click, while an answer is still on its way.
+  if (here.focus && document.activeElement !== main) place.focus = here.focus;
   followed = followEdits(playbook, currentRoute());
   const route = currentRoute();
   const view = (VIEWS.get(route.view) ?? overview)(followed.shown, route) ?? missingView(playbook, route);
