@@ -205,7 +205,7 @@ class Answers:
         plan = self._bundler.plan(entry)
         model = Bundle if entry else AlwaysBundle
         # Unchecked, since the page also shows content with errors.
-        return model(**self._bundler.fields(entry, plan)[0], documents=tuple(map(self._compiled, plan)))
+        return model(**self._bundler.fields(entry, plan), documents=tuple(map(self._compiled, plan)))
 
     @cached_property
     def _ids(self) -> dict[str, str]:
