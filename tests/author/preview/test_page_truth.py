@@ -127,7 +127,8 @@ def test_required_by_names_only_what_brings_that_text(page, project, saved):
         "review": "",
     }
     rows = """rows => rows.map(row => [
-      row.querySelector('a').text + (row.querySelector('code')?.textContent ?? ''), row.querySelector('.by').textContent
+      row.querySelector('a').text + (row.querySelector('code')?.textContent ?? ''),
+      row.querySelector('.by').textContent,
     ])"""
     for address, table, more in (
         ("call?activity=review", "sent", {}),
