@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 
 import click
 import pytest
@@ -54,13 +55,13 @@ def test_the_python_example_runs(project):
     )
 
 
-def table(header):
-    """The rows of a table in the reference, as they are written."""
-    return re.search(rf"^\| {re.escape(header)} .*\n.*\n((?:\|.*\n)+)", page(REFERENCE), re.M)[1]
+def table(header, name=REFERENCE):
+    """The rows of a table, as they are written."""
+    return re.search(rf"^\| {re.escape(header)} .*\n.*\n((?:\|.*\n)+)", page(name), re.M)[1]
 
 
-def cells(header):
-    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in table(header).splitlines()]
+def cells(header, name=REFERENCE):
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in table(header, name).splitlines()]
 
 
 def assert_table(request, header, rows):
@@ -113,6 +114,12 @@ def test_the_table_of_settings_has_each_one_with_its_default():
     for name, default in shown.items():
         if default or getattr(settings, name):
             assert default == json.dumps(getattr(settings, name)), name
+
+
+def test_the_packages_are_shown_in_the_order_of_their_imports():
+    layers = tomllib.loads(page("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
+    shown = [names.replace("`", "").split(", ") for names, _ in cells("Package", "docs/architecture.md")]
+    assert shown == [layer.split(" | ") for layer in reversed(layers)]
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
