@@ -24,7 +24,13 @@ def instructions(text):
 
 
 def random_content(random):
-    content = {"go.md": activity("d0", "d1#one", "d2#two", applies_to="none/**", body="The last rule.\n")}
+    content = {
+        "go.md": activity("d0", "d1#one", "d2#two", "t0", applies_to="none/**", body="The last rule.\n")
+    }
+    for number, keys in enumerate([{}, {}, {"applies_to": ["*.py"]}]):
+        content[f"t{number}.md"] = document(
+            send_when={"command": "git commit"}, body=f"rule t{number}\n", **keys
+        )
     for number in range(30):
         keys = {"always": random.random() < 0.6} | ({"applies_to": some_globs(random)} if number % 4 else {})
         keys |= {"agent_tools": ["claude"]} if random.random() < 0.2 else {}
