@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from playbind.base.store import local_file
-from playbind.run.tasks.active import active_tasks
+from playbind.run.tasks.scope import active_tasks
 from support.project import Project
 from support.tasks import committed_task, start
 
@@ -17,7 +17,7 @@ CALLS = 1000
 RUNS = 15
 IMPORT = (
     "import time, click, playbind.base.settings_file; began = time.process_time();"
-    "import playbind.run.tasks.active; print(began, time.process_time())"
+    "import playbind.run.tasks.scope; print(began, time.process_time())"
 )
 
 

@@ -9,7 +9,7 @@ import yaml
 from playbind.author.route_examples import Chooser
 from playbind.deliver.ranking import ActivityIndex
 from playbind.run.llm.api import AttemptFailed, ToolDefinition
-from playbind.serve.mcp.instructions_tool import tools
+from playbind.serve.mcp.offered import instruction_tools
 from playbind.serve.mcp.tool import ServerOptions
 from support.project import Project, activity
 
@@ -41,7 +41,8 @@ def _condition(client, project, routes, limit, timeout):
     project.content({f"{name}.md": activity(**route) for name, route in routes.items()}).build()
     playbook = project.playbook()
     offered = [
-        ToolDefinition(one.name, one.description, one.schema) for one in tools(playbook, ServerOptions())
+        ToolDefinition(one.name, one.description, one.schema)
+        for one in instruction_tools(playbook, ServerOptions())
     ]
     agent = Chooser(client, offered, ActivityIndex(playbook.activities), timeout, max_searches=1)
 

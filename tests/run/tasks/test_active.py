@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from playbind.run.tasks.active import active_tasks
+from playbind.run.tasks.scope import active_tasks
 from playbind.run.tasks.verbs import verify_at_stop
 from support.hooks import Hooks
 from support.project import Project, document
@@ -112,7 +112,7 @@ def test_the_stop_hook_does_not_finish_a_task_that_breaks_a_rule(project):
 
 def test_asking_loads_nothing_heavy(project):
     code = (
-        "import pathlib, sys; from playbind.run.tasks.active import active_tasks;"
+        "import pathlib, sys; from playbind.run.tasks.scope import active_tasks;"
         "assert not active_tasks(pathlib.Path.cwd())[0].refusal('src/a.py');"
         "print({'pydantic', 'filelock', 'wcmatch', 'subprocess'} & sys.modules.keys())"
     )

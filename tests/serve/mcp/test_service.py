@@ -8,7 +8,7 @@ from mcp.types import Implementation
 from playbind import PlaybindError
 from playbind.base.store import open_store
 from playbind.deliver.live import LivePlaybook
-from playbind.serve.mcp import instructions_tool
+from playbind.serve.mcp.offered import offered_tools
 from playbind.serve.mcp.protocol import mcp_server, served_file
 from playbind.serve.mcp.service import Client, Service
 from playbind.serve.mcp.tool import McpTool, ServerOptions
@@ -20,8 +20,8 @@ from support.project import activity, document
 @pytest.fixture
 def start(project):
     with open_store(built(project).root) as store:
-        yield lambda *sources, **options: Service(
-            LivePlaybook(project.root / "dist", project.root), store, ServerOptions(**options), *sources
+        yield lambda **options: Service(
+            LivePlaybook(project.root / "dist", project.root), store, ServerOptions(**options)
         )
 
 
@@ -174,15 +174,16 @@ def test_the_client_s_name_reaches_the_limit_and_the_flag_wins(start, revision, 
         assert bool(more_in(agent.ask("study"))) == paged
 
 
-def test_slow_calls_of_one_tool_hold_up_no_other(start):
+def test_slow_calls_of_one_tool_hold_up_no_other(start, monkeypatch):
     running, release = [], threading.Event()
 
     def wait(call):
         running.append(call)
         return f"released: {release.wait(60)}"
 
-    slow = McpTool(name="slow", description="Waits.", schema={"type": "object"}, run=wait)
-    service = start([instructions_tool.tools, lambda playbook, options: [slow]])
+    slow = McpTool("slow", "Waits.", {}, wait)
+    monkeypatch.setattr("playbind.serve.mcp.service.offered_tools", lambda *of: [*offered_tools(*of), slow])
+    service = start()
     with connected(mcp_server(service)) as agent, ThreadPoolExecutor(50) as threads:
         calls = [threads.submit(agent.call, "slow", {}) for _ in range(50)]
         try:

@@ -2,7 +2,7 @@ import pytest
 
 from playbind.base.store import open_store
 from playbind.deliver.guard import Guard
-from playbind.serve.mcp import task_tools
+from playbind.serve.mcp.offered import offered_tools
 from playbind.serve.mcp.tool import McpCall, ServerOptions
 from support.mcp_client import handle_in, in_process, more_in, over_stdio
 from support.mcp_project import LONG_RULES, built
@@ -12,7 +12,7 @@ from support.tasks import committed_task, events, python, start, task_json, writ
 
 def get_task(project, store_url=None, limit=38_000, **arguments):
     playbook = project.playbook()
-    tool = next(tool for tool in task_tools.tools(playbook, ServerOptions()) if tool.name == "getTask")
+    tool = next(tool for tool in offered_tools(playbook, ServerOptions()) if tool.name == "getTask")
     with open_store(project.root, store_url) as store:
         arguments = {"task": "fix", **arguments}
         return tool.run(
@@ -32,7 +32,8 @@ def test_get_task_follows_the_scope_and_gives_more_on_request(project):
 
 
 def test_a_project_without_tasks_has_no_task_tools(project):
-    assert task_tools.tools(built(project).playbook(), ServerOptions(allow_code=True)) == []
+    tools = offered_tools(built(project).playbook(), ServerOptions(allow_code=True))
+    assert [tool.name for tool in tools] == ["getInstructions"]
 
 
 def test_without_allow_code_no_check_can_be_run(project):

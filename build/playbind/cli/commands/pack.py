@@ -11,8 +11,7 @@ from playbind.deliver.paths import also_from_here
 from playbind.deliver.text import render
 from playbind.deliver.tokens import estimate_tokens
 from playbind.run.tasks.journal import read_status
-from playbind.run.tasks.pack import pack_contract, select_pack, task_bundle
-from playbind.run.tasks.text import status_fields, status_text
+from playbind.run.tasks.text import pack_contract, select_pack, status_fields, status_text, task_bundle
 
 
 @click.command("pack")
@@ -51,7 +50,7 @@ def command(name: str, paths: tuple[str, ...], tool: str | None) -> None:
             "documents": documents,
             "left_out": selection.left_out,
             "contract": pack_contract(bundle, status).model_dump(),
-            "status": status_fields(status) if status else None,
+            "status": status and status_fields(status),
             "estimated_tokens": estimate_tokens(text),
             "text": text,
         }

@@ -100,7 +100,6 @@ def _test_model(suite: "Suite", options: dict[str, Any]) -> tuple[list[str], dic
     from playbind.author.route_examples import Chooser, ask_model, check_choices
     from playbind.run.llm.api import AttemptFailed, ToolDefinition
     from playbind.run.llm.client import ModelClient
-    from playbind.serve.mcp.instructions_tool import tools
     from playbind.serve.mcp.tool import ServerOptions
 
     client = ModelClient(options["model"], options["base_url"], max_tokens=options["max_tokens"])

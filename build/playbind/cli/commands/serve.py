@@ -106,9 +106,8 @@ def _serve_http(service: Service, address: str, hosts: tuple[str, ...]) -> None:
     from playbind.serve.mcp.http import access_for, listen, mcp_url, serve_http
 
     # Taken out of the environment, which a task's checks would inherit.
-    access = access_for(
-        address, os.environ.pop(TOKEN_VARIABLE, None), hosts, allow_code=service.options.allow_code
-    )
+    token = os.environ.pop(TOKEN_VARIABLE, None)
+    access = access_for(address, token, hosts, allow_code=service.options.allow_code)
     with listen(address, access) as listener:
         service.guard.check()
         click.echo(f"Serving MCP at {mcp_url(listener)}", err=True)
@@ -140,9 +139,8 @@ def _rebuilding(settings: Settings, poll: bool) -> Iterator[None]:
 
 class _Formatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return (
-            f"{self.formatTime(record, '%H:%M:%S')} {record.levelname.lower()}: {printable(record.message)}"
-        )
+        time = self.formatTime(record, "%H:%M:%S")
+        return f"{time} {record.levelname.lower()}: {printable(record.message)}"
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """`playbind task`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
 
-from playbind.base.diagnostics import PlaybindError, nearest
+from playbind.base.diagnostics import PlaybindError, did_you_mean
 from playbind.base.git_tree import GitTree
 from playbind.base.vocabulary import ALWAYS_FILE
 from playbind.checks.rules import Check, checks_in
@@ -16,30 +17,9 @@ from playbind.compile.workspace import Workspace
 from playbind.current import current_build
 from playbind.format.bundle import AlwaysBundle
 from playbind.format.models import Contract, TaskBundle, from_json
-from playbind.run.tasks import pack, text, verbs
+from playbind.run.tasks import text, verbs
 from playbind.run.tasks.baseline import find_repository
 from playbind.run.tasks.journal import TaskStatus, read_status
-
-
-def contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract, list[Check]]:
-    """The commit, the task's contract there, and the checks. It reads the Markdown: dist/ may be absent."""
-    commit = find_commit(root, revision)
-    workspace = Workspace(GitTree(root, commit)) if commit else None
-    tasks = []
-    if commit and workspace and workspace.has_content:
-        errors = [diagnostic for diagnostic in workspace.diagnostics if diagnostic.severity == "error"]
-        if errors:
-            message = f"the content at {revision} does not build: {errors[0].path}: {errors[0].message}"
-            raise PlaybindError("old-errors", message, "fix it on that branch, or give another base")
-        bundle = workspace.bundles.get(f"tasks/{name}.json")
-        if bundle:
-            always = workspace.bundles.get(ALWAYS_FILE)
-            checks = checks_in(from_json(AlwaysBundle, always).documents) if always else []
-            return commit, from_json(TaskBundle, bundle).contract, checks
-        tasks = [Path(path).stem for path in workspace.bundles if path.startswith("tasks/")]
-    near = nearest(name, tasks)
-    remedy = f'did you mean "{near}"?' if near else "commit the task before the work, and give that commit"
-    raise PlaybindError("unknown-task", f'there was no task "{name}" at {revision}', remedy)
 
 
 def _task_argument(command: Command) -> Command:
@@ -56,10 +36,10 @@ def command() -> None:
 @click.option("--again", is_flag=True, help="Start over from the tree and the contract as they are now.")
 def start(name: str, again: bool) -> None:
     """Record the state of the git tree, and the contract."""
-    status, began = None if again else verbs.started_run(project_root(), name), False
+    status, began = not again and verbs.started_run(project_root(), name), False
     if not status:
         playbook = current_playbook()
-        status, began = verbs.start(playbook.root, pack.task_bundle(playbook, name), again=again)
+        status, began = verbs.start(playbook.root, text.task_bundle(playbook, name), again=again)
     _print(status, text.start_text(status, began), began=began, start=status.start.model_dump())
 
 
@@ -152,7 +132,7 @@ def log(name: str) -> None:
 
 def _verify_since(name: str, revision: str) -> None:
     root = current_settings().root
-    commit, contract, checks = contract_at(root, revision, name)
+    commit, contract, checks = _contract_at(root, revision, name)
     verified = verbs.verify_since(root, name, contract, commit, _announce, checks)
     if output_format() == "json":
         print_json({"task_id": name, "base": commit, "verification": verified.model_dump()})
@@ -160,6 +140,27 @@ def _verify_since(name: str, revision: str) -> None:
         print_text(text.base_text(name, commit, verified))
     if not verified.passed:
         raise click.exceptions.Exit(1)
+
+
+def _contract_at(root: Path, revision: str, name: str) -> tuple[str, Contract, list[Check]]:
+    """The commit, the task's contract there, and the checks. It reads the Markdown: dist/ may be absent."""
+    commit = find_commit(root, revision)
+    workspace = commit and Workspace(GitTree(root, commit))
+    bundles: Mapping[str, bytes] = {}
+    if workspace and workspace.has_content:
+        for diagnostic in workspace.diagnostics:
+            if diagnostic.severity == "error":
+                message = f"the content at {revision} does not build: {diagnostic.path}: {diagnostic.message}"
+                raise PlaybindError("old-errors", message, "fix it on that branch, or give another base")
+        bundles = workspace.bundles
+    tasks = {Path(path).stem: path for path in bundles if path.startswith("tasks/")}
+    if not commit or name not in tasks:
+        remedy = did_you_mean(name, tasks, "commit the task before the work, and give that commit")
+        raise PlaybindError("unknown-task", f'there was no task "{name}" at {revision}', remedy)
+    checks = []
+    if ALWAYS_FILE in bundles:
+        checks = checks_in(from_json(AlwaysBundle, bundles[ALWAYS_FILE]).documents)
+    return commit, from_json(TaskBundle, bundles[tasks[name]]).contract, checks
 
 
 def _checks(root: Path) -> list[Check]:

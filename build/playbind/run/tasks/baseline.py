@@ -21,17 +21,17 @@ from playbind.base.change import How
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.fingerprint import stamp
 from playbind.base.git import is_ignored, run_git
-from playbind.base.paths import resolved
+from playbind.base.paths import STATE_FOLDER, resolved
 from playbind.base.repository import SUBMODULE_MODE, Repository, complaint
 from playbind.base.snapshot import fingerprint
-from playbind.run.tasks.scope import (
-    ALWAYS_IGNORED,
-    CACHE_MARKS,
-    NEVER_WATCHED,
-    TaskScope,
-    ignored_read_only,
-    linked_read_only,
-)
+from playbind.run.tasks.scope import TaskScope
+
+# Folders that playbind and a project's tests make, whether or not the project ignores them.
+_ALWAYS_IGNORED = (STATE_FOLDER, "__pycache__", ".hypothesis")
+_NEVER_WATCHED = (".git", *_ALWAYS_IGNORED)
+# Files by which a cache or a virtual environment marks its folder.
+_CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_MAX_LINKED_FILES = 100_000
 
 # What `git add --intent-to-add` stages, with SHA-1 and with SHA-256.
 _EMPTY_BLOBS = (
@@ -69,11 +69,8 @@ def find_repository(root: Path) -> tuple[Repository, str]:
     """The repository around a project, and the project's folder in it: empty, or ending in "/"."""
     shown = run_git(root, "rev-parse", "--show-toplevel")
     if shown.returncode:
-        raise PlaybindError(
-            "no-repository",
-            f"a task needs git to see what changes, and git says: {complaint(shown.stderr)}",
-            f"run `git init` in {root}, or work in a clone",
-        )
+        message = f"a task needs git to see what changes, and git says: {complaint(shown.stderr)}"
+        raise PlaybindError("no-repository", message, f"run `git init` in {root}, or work in a clone")
     here = Repository(root)
     folder = here.lookup("rev-parse", "--show-prefix")
     if folder and is_ignored(root, ".") and not here.files():
@@ -109,7 +106,7 @@ def take_full_snapshot(
             record(path, f"{repository.top}/{path}")
     if scope.read_only and start.version > 1:
         for link in [path for path, entry in snapshot.files.items() if entry.startswith("link ")]:
-            for path in linked_read_only(repository.top, link, scope):
+            for path in _linked_read_only(repository.top, link, scope):
                 record(path, os.path.realpath(repository.top / path))
     return snapshot
 
@@ -125,13 +122,11 @@ def _survey(
     committed = repository.committed(repository.commit())
     into.committed.update((at + path, entry) for path, entry in committed.items())
     others = _without_new_caches(untracked(repository, rules), at, start)
-    ignored = untracked(repository, rules, "--ignored", "--directory") if scope.read_only else ()
-    read_only = {
-        path
-        for entry in ignored
-        if start.version > 1 or scope.singles_out(at + entry)
-        for path in ignored_read_only(top, at + entry.rstrip("/"), scope)
-    }
+    read_only: set[str] = set()
+    if scope.read_only:
+        for entry in untracked(repository, rules, "--ignored", "--directory"):
+            if start.version > 1 or scope.singles_out(at + entry):
+                read_only.update(_ignored_read_only(top, at + entry.rstrip("/"), scope))
     into.unstageable.extend([*read_only, *(at + path for path in sparse)])
     yield from (*read_only, *(at + path.rstrip("/") for path in (*staged, *others)))
     submodules = [path for path, entry in staged.items() if entry.startswith(SUBMODULE_MODE)]
@@ -149,7 +144,9 @@ def _survey(
 def _without_new_caches(paths: list[str], at: str, start: TaskSnapshot) -> list[str]:
     """pytest, mypy, ruff and venv make folders that ignore themselves, unknown to the start's rules."""
     listed = set(paths)
-    marked = {path[: path.rindex("/") + 1] for path in paths if "/" in path and basename(path) in CACHE_MARKS}
+    marked = {
+        path[: path.rindex("/") + 1] for path in paths if "/" in path and basename(path) in _CACHE_MARKS
+    }
     caches = tuple(
         folder
         for folder in marked
@@ -162,11 +159,60 @@ def _walk(top: Path, folder: str) -> Iterator[str]:
     if (top / folder).is_symlink():
         return
     for inner, folders, names in os.walk(top / folder):
-        folders[:] = [name for name in folders if name not in NEVER_WATCHED]
+        folders[:] = [name for name in folders if name not in _NEVER_WATCHED]
         yield from (Path(inner, name).relative_to(top).as_posix() for name in names)
 
 
-def differs_only_in_line_ends(file: Path, now: str, before: str) -> bool:
+def _ignored_read_only(top: Path, path: str, scope: TaskScope) -> Iterator[str]:
+    """The read-only files at or below an ignored path, and the links there that lead to more."""
+    if any(name in _NEVER_WATCHED for name in path.split("/")):
+        return
+    if (top / path).is_symlink():
+        if scope.is_read_only(path) or any(_linked_read_only(top, path, scope)):
+            yield path
+    elif os.path.isdir(top / path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
+        for inner in _entries(top, path, scope):
+            yield from _ignored_read_only(top, inner, scope)
+    elif scope.is_read_only(path):
+        yield path
+
+
+def _linked_read_only(top: Path, link: str, scope: TaskScope) -> Iterator[str]:
+    """The read-only files behind a link, by way of it. Each ends in "/.", which tells it from the link."""
+    waiting: list[tuple[str, frozenset[str]]] = [(link, frozenset())]
+    for _ in range(_MAX_LINKED_FILES):
+        if not waiting:
+            return
+        path, above = waiting.pop()
+        real = os.path.realpath(top / path)
+        if not os.path.isdir(real):  # noqa: PTH112
+            if scope.is_read_only(path):
+                yield f"{path}/."
+        elif real not in above:  # or the links go round in a circle
+            below = above | {real}
+            waiting += ((inner, below) for inner in _entries(top, path, scope))
+    name = scope.from_root(link)
+    message = f'the link "{name}" leads to more than {_MAX_LINKED_FILES:,} files that may be read-only'
+    remedy = f'name fewer in `read_only`, or leave the link out with "!{name}"'
+    raise PlaybindError("too-many-files", message, remedy)
+
+
+def _entries(top: Path, folder: str, scope: TaskScope) -> list[str]:
+    """Nothing if no read-only file can be in there."""
+    if not scope.may_hold_read_only(folder):
+        return []
+    # `src/**` or `**/*.md` does not mean what a package manager or a cache keeps there.
+    is_cache = any(os.path.lexists(top / folder / mark) for mark in _CACHE_MARKS)
+    if (is_cache or basename(folder) == "node_modules") and not scope.singles_out(f"{folder}/"):
+        return []
+    with suppress(OSError):
+        return [
+            f"{folder}/{file.name}" for file in (top / folder).iterdir() if file.name not in _NEVER_WATCHED
+        ]
+    return []
+
+
+def _differs_only_in_line_ends(file: Path, now: str, before: str) -> bool:
     """`now` and `before` are the file's entries in two snapshots."""
     (kind, _, _), (old_kind, _, digest) = now.partition(" "), before.partition(" ")
     if kind != old_kind or kind not in ("file", "executable"):
@@ -196,7 +242,7 @@ def find_changes(repository: Repository, start: TaskSnapshot, now: TaskSnapshot)
     in_git -= changes.keys()
     # To stage or commit what was already on disk at the start changes no file.
     stageable = in_git.difference(start.unstageable)
-    on_disk = as_if_staged(repository, stageable & now.files.keys(), now.rules)
+    on_disk = _as_if_staged(repository, stageable & now.files.keys(), now.rules)
     for path in in_git:
         known = [start.staged.get(path), start.committed.get(path)]
         if path in stageable:
@@ -220,7 +266,7 @@ def _with_checkouts(repository: Repository, start: TaskSnapshot, now: TaskSnapsh
         path = folder[:-1]
         if path in start.staged and _object(start.staged[path]) == _object(now.files[path]):
             tree = {inner: entry for inner, entry in now.committed.items() if inner.startswith(folder)}
-            on_disk = as_if_staged(repository, tree.keys() & now.files.keys(), now.rules)
+            on_disk = _as_if_staged(repository, tree.keys() & now.files.keys(), now.rules)
             files = {inner: entry for inner, entry in tree.items() if not entry.startswith(SUBMODULE_MODE)}
             intact = (inner for inner, entry in on_disk.items() if _object(entry) == _object(tree[inner]))
             start = replace(
@@ -240,9 +286,9 @@ def _restored_by_git(
         path
         for path in (changes.keys() & start.staged.keys()).difference(now.unstageable)
         if changes[path] == "modified"
-        and differs_only_in_line_ends(repository.top / path, now.files[path], start.files[path])
+        and _differs_only_in_line_ends(repository.top / path, now.files[path], start.files[path])
     ]
-    entries = as_if_staged(repository, converted, now.rules)
+    entries = _as_if_staged(repository, converted, now.rules)
     return [path for path, entry in entries.items() if _object(entry) == _object(start.staged[path])]
 
 
@@ -257,7 +303,7 @@ def _is_one_of(entry: str | None, known: list[str | None]) -> bool:
     return all(any(other and field in other.split() for other in known) for field in entry.split())
 
 
-def as_if_staged(outer: Repository, paths: Collection[str], folders: Collection[str]) -> dict[str, str]:
+def _as_if_staged(outer: Repository, paths: Collection[str], folders: Collection[str]) -> dict[str, str]:
     """Each path is judged by the innermost of the repositories in `folders` that holds it."""
     by_folder = defaultdict(list)
     for path in paths:
@@ -280,7 +326,7 @@ def snapshot_of_commit(repository: Repository, scope: TaskScope, commit: str) ->
     tree = _tree(repository, commit)
     unstageable = set(now.unstageable)
     files = {path: now.files[path] for path in unstageable & now.files.keys() if now.is_untracked(path)}
-    on_disk = as_if_staged(repository, tree.keys() & now.files.keys(), now.rules)
+    on_disk = _as_if_staged(repository, tree.keys() & now.files.keys(), now.rules)
     has_modes = repository.lookup("config", "--bool", "core.fileMode") != "false"
     for path, entry in tree.items():
         mode, name = entry.split()
@@ -348,7 +394,7 @@ def ignore_rules(repository: Repository, commit: str | None = None) -> str:
     files = _ignore_files(repository, commit)
     for path in sorted(files, key=lambda path: path.count("/")):
         rules += (_from_top(path.removesuffix(".gitignore"), rule) for rule in _lines(files[path]))
-    rules += (f"{name}/" for name in ALWAYS_IGNORED)
+    rules += (f"{name}/" for name in _ALWAYS_IGNORED)
     return "".join(f"{rule}\n" for rule in rules)
 
 

@@ -27,9 +27,8 @@ from playbind.base.repository import Repository
 from playbind.base.state import backup_folder, expire_backups, write_private
 from playbind.base.store import Component, Sql, open_store
 from playbind.format.models import Contract, Format
-from playbind.run.tasks.active import backed_up_events, is_ahead
 from playbind.run.tasks.baseline import Baseline, TaskSnapshot
-from playbind.run.tasks.scope import Breach
+from playbind.run.tasks.scope import Breach, backed_up_events, is_ahead
 
 _NEWEST_STASHES = 10
 
@@ -153,9 +152,6 @@ class TaskStatus:
             return "done"
         return "work"
 
-    def after(self, event: TaskEvent) -> "TaskStatus":
-        return TaskStatus(self.name, (*self.events, event))
-
 
 class Records(NamedTuple):
     """One task, as the journal's tables hold it."""
@@ -202,10 +198,9 @@ class TaskJournal:
         return _status(self.name, self.events())
 
     def append(self, event: TaskEvent) -> TaskStatus:
-        before = self.status() or TaskStatus(self.name, ())
-        values = (self.name, len(before.events) + 1, event.model_dump_json())
-        self.sql("INSERT INTO task_events VALUES (?, ?, ?)", *values)
-        return before.after(event)
+        events = [*self.events(), event.model_dump_json()]
+        self.sql("INSERT INTO task_events VALUES (?, ?, ?)", self.name, len(events), events[-1])
+        return TaskStatus(self.name, tuple(map(_EVENT.validate_json, events)))
 
     def baseline(self) -> Baseline:
         _, snapshot, by_products = self.records()
@@ -217,19 +212,15 @@ class TaskJournal:
         return Records(self.events(), *row)
 
     def restore(self, records: Records) -> None:
-        for table in ("task_events", "task_baselines"):
-            self.sql(f"DELETE FROM {table} WHERE task = ?", self.name)
+        self.sql("DELETE FROM task_events WHERE task = ?", self.name)
         for number, event in enumerate(records.events, 1):
             self.sql("INSERT INTO task_events VALUES (?, ?, ?)", self.name, number, event)
-        self.sql(
-            "INSERT INTO task_baselines VALUES (?, ?, ?)", self.name, records.snapshot, records.by_products
-        )
+        self.sql("REPLACE INTO task_baselines VALUES (?, ?, ?)", self.name, *records[1:])
 
     def keep_snapshot(self, snapshot: TaskSnapshot) -> None:
         # The standard library's JSON, unlike Pydantic's, carries file names that are not UTF-8.
         packed = base64.b64encode(zlib.compress(json.dumps(vars(snapshot)).encode(), 1)).decode()
-        self.sql("DELETE FROM task_baselines WHERE task = ?", self.name)
-        self.sql("INSERT INTO task_baselines VALUES (?, ?, '{}')", self.name, packed)
+        self.sql("REPLACE INTO task_baselines VALUES (?, ?, '{}')", self.name, packed)
 
     def keep_by_products(self, files: dict[str, str]) -> None:
         self.sql("UPDATE task_baselines SET by_products = ? WHERE task = ?", json.dumps(files), self.name)
@@ -239,14 +230,18 @@ class TaskJournal:
 def open_journal(root: Path, name: str) -> Iterator[TaskJournal]:
     """All that is written in the block is kept, or none of it."""
     with open_store(root) as store, store.transaction(TASKS, lock=name) as sql:
-        journal = TaskJournal(name, sql)
+        journal, folder = TaskJournal(name, sql), backup_folder(root)
         backed_up = backed_up_events(root).get(name, [])
-        if is_ahead(backed_up, journal.events()):
-            _restore_backup(root, journal)
+        if folder and is_ahead(backed_up, journal.events()):
+            with suppress(OSError, ValueError, TypeError):  # a damaged backup is passed over
+                lines = (folder / f"{name}.task").read_bytes().splitlines()
+                journal.restore(Records(*map(json.loads, lines)))
         yield journal
         # Within the transaction, so that backups are written in the order of the events.
-        if journal.events() not in ([], backed_up):
-            _write_backup(root, journal)
+        if folder and journal.events() not in ([], backed_up):
+            with suppress(OSError):  # the home folder may be read-only
+                write_private(folder / f"{name}.task", "\n".join(map(json.dumps, journal.records())).encode())
+                expire_backups(folder)
 
 
 def read_status(root: Path, name: str) -> TaskStatus | None:
@@ -264,27 +259,6 @@ def _status(name: str, events: list[str]) -> TaskStatus | None:
     if not events:
         return None
     return TaskStatus(name, tuple(map(_EVENT.validate_json, events)))
-
-
-def _restore_backup(root: Path, journal: TaskJournal) -> None:
-    folder = backup_folder(root)
-    if not folder:
-        return
-    try:
-        records = Records(*map(json.loads, (folder / f"{journal.name}.task").read_bytes().splitlines()))
-    except (OSError, ValueError, TypeError):  # it is damaged
-        return
-    journal.restore(records)
-
-
-def _write_backup(root: Path, journal: TaskJournal) -> None:
-    """Does nothing where the home folder is missing or read-only."""
-    with suppress(OSError):
-        folder = backup_folder(root)
-        if folder:
-            lines = "\n".join(map(json.dumps, journal.records()))
-            write_private(folder / f"{journal.name}.task", lines.encode())
-            expire_backups(folder)
 
 
 def stash_with_task(root: Path, name: str) -> str | None:

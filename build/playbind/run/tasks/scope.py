@@ -1,37 +1,40 @@
-"""What a task's contract allows, for paths that count from the top of the repository."""
+"""What a task's contract allows, and which tasks are under way in a work tree.
 
+A hook asks at every edit, so this loads no Pydantic, and runs git only before it refuses.
+"""
+
+import json
 import os
 import posixpath
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+import sqlite3
+from collections import defaultdict
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from unicodedata import normalize
 
-from playbind.base.diagnostics import PlaybindError
 from playbind.base.globs import could_overlap, escape, path_matches, with_slashes
-from playbind.base.paths import STATE_FOLDER, locate_work_tree, resolved
+from playbind.base.paths import STATE_FOLDER, locate_work_tree, resolved, state_folder
+from playbind.base.state import find_backups
+from playbind.base.store import StoreError, local_file
+from playbind.base.store.store import WAIT_SECONDS
+from playbind.base.text import json_line
 
 if TYPE_CHECKING:
     from playbind.format.models import Contract
 
 Breach = Literal["read-only", "not writable"]
 
-# Folders that playbind and a project's tests make, whether or not the project ignores them.
-ALWAYS_IGNORED = (STATE_FOLDER, "__pycache__", ".hypothesis")
-NEVER_WATCHED = (".git", *ALWAYS_IGNORED)
-# Files by which a cache or a virtual environment marks its folder.
-CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
-MAX_LINKED_FILES = 100_000
-
 _ANY_NAME = "\x01"
 
 
 @dataclass(frozen=True)
 class TaskScope:
+    """Paths count from the top of the repository."""
+
     writable: tuple[str, ...]
     read_only: tuple[str, ...]
     folder: str  # the project's, in the repository: empty, or ending in "/"
@@ -87,30 +90,40 @@ class TaskScope:
         return path.startswith(self.folder) and path_matches(globs, self.from_root(path), anchored=True)
 
 
-def edit_breach(
-    root: Path, writable: tuple[str, ...], read_only: tuple[str, ...], file: Path
-) -> tuple[str, Breach] | None:
-    """Judge a write beforehand, as `task verify` would afterwards: the path that is out of scope, and why."""
-    top, folder = locate_work_tree(root) or (root, "")
-    scope = TaskScope(writable, read_only, folder)
-    real = resolved(file)
-    names = [Path(os.path.normpath(file)), real]
-    # A read-only link protects the files that it leads to, by whichever name they are written.
-    for base in scope.read_only_bases:
-        target = os.path.realpath(top / base)
-        if real.is_relative_to(target):
-            names.append(top / base / real.relative_to(target))
-    for path in (name.relative_to(top).as_posix() for name in names if name.is_relative_to(top)):
-        if scope.is_read_only(path):
-            return scope.from_root(path), "read-only"
-    if not real.is_relative_to(top):
+class ActiveTask(NamedTuple):
+    root: Path
+    name: str
+    writable: tuple[str, ...]
+    read_only: tuple[str, ...]
+
+    def refusal(self, path: str | Path) -> str | None:
+        """Why this file may not be written, if `task verify` would hold it against the task."""
+        top, folder = locate_work_tree(self.root) or (self.root, "")
+        scope = TaskScope(self.writable, self.read_only, folder)
+        real = resolved(self.root / path)
+        names = [Path(os.path.normpath(self.root / path)), real]
+        # A read-only link protects the files that it leads to, by whichever name they are written.
+        for base in scope.read_only_bases:
+            target = os.path.realpath(top / base)
+            if real.is_relative_to(target):
+                names.append(top / base / real.relative_to(target))
+        for inside in (name.relative_to(top).as_posix() for name in names if name.is_relative_to(top)):
+            if scope.is_read_only(inside):
+                return self._explain(scope.from_root(inside), "read-only")
+        if not real.is_relative_to(top):
+            return None
+        inside = real.relative_to(top).as_posix()
+        is_state = real.is_relative_to(self.root / STATE_FOLDER)
+        if is_state or (scope.breach(inside) and not _is_unwatched(top, inside)):
+            return self._explain(scope.from_root(inside), "not writable")
         return None
-    path = real.relative_to(top).as_posix()
-    if real.is_relative_to(root / STATE_FOLDER):
-        return scope.from_root(path), "not writable"
-    if scope.breach(path) and not _is_unwatched(top, path):
-        return scope.from_root(path), "not writable"
-    return None
+
+    def _explain(self, path: str, breach: Breach) -> str:
+        return (
+            f'{json_line(path)} is {breach} in the task "{self.name}", which may change only '
+            f"{json_line(self.writable)}. If the work needs this file, ask with `playbind task ask "
+            f"{self.name} QUESTION`. A person can end the task with `playbind task stop {self.name}`."
+        )
 
 
 def _is_unwatched(top: Path, path: str) -> bool:
@@ -120,56 +133,70 @@ def _is_unwatched(top: Path, path: str) -> bool:
     return is_ignored(top, f"./{path}") and not run_git(top, "ls-files", "--", f":(literal){path}").stdout
 
 
-def ignored_read_only(top: Path, path: str, scope: TaskScope) -> Iterator[str]:
-    """The read-only files at or below an ignored path, and the links there that lead to more."""
-    if any(name in NEVER_WATCHED for name in path.split("/")):
-        return
-    if (top / path).is_symlink():
-        if scope.is_read_only(path) or any(linked_read_only(top, path, scope)):
-            yield path
-    elif os.path.isdir(top / path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
-        for inner in _entries(top, path, scope):
-            yield from ignored_read_only(top, inner, scope)
-    elif scope.is_read_only(path):
-        yield path
+def active_tasks(root: Path) -> list[ActiveTask]:
+    """Those that are neither done nor stopped, with the latest to start first."""
+    histories = _stored_events(root)
+    for name, events in backed_up_events(root).items():
+        if is_ahead(events, histories.get(name, [])):
+            histories[name] = events
+    tasks = []
+    for name, events in histories.items():
+        start = _unfinished_start([json.loads(event) for event in events])
+        if start:
+            writable = tuple(entry["path"] for entry in start["contract"]["writable"])
+            read_only = tuple(entry["path"] for entry in start["contract"]["read_only"])
+            tasks.append((start["time"], ActiveTask(root, name, writable, read_only)))
+    return [task for _, task in sorted(tasks, reverse=True)]
 
 
-def linked_read_only(top: Path, link: str, scope: TaskScope) -> Iterator[str]:
-    """The read-only files behind a link, by way of it. Each ends in "/.", which tells it from the link."""
-    waiting: list[tuple[str, frozenset[str]]] = [(link, frozenset())]
-    for _ in range(MAX_LINKED_FILES):
-        if not waiting:
-            return
-        path, above = waiting.pop()
-        real = os.path.realpath(top / path)
-        if not os.path.isdir(real):  # noqa: PTH112
-            if scope.is_read_only(path):
-                yield f"{path}/."
-        elif real not in above:  # or the links go round in a circle
-            below = above | {real}
-            waiting += ((inner, below) for inner in _entries(top, path, scope))
-    name = scope.from_root(link)
-    raise PlaybindError(
-        "too-many-files",
-        f'the link "{name}" leads to more than {MAX_LINKED_FILES:,} files that may be read-only',
-        f'name fewer in `read_only`, or leave the link out with "!{name}"',
-    )
+def backed_up_events(root: Path) -> dict[str, list[str]]:
+    """By task. They stand on a backup's first line, so that the baseline need not be read."""
+    histories = {}
+    for file in find_backups(root, ".task"):
+        with suppress(OSError, ValueError), file.open("rb") as lines:
+            histories[file.stem] = json.loads(lines.readline())
+    return histories
 
 
-def _entries(top: Path, folder: str, scope: TaskScope) -> list[str]:
-    """Nothing if no read-only file can be in there."""
-    if scope.may_hold_read_only(folder) and (
-        not _belongs_to_a_tool(top / folder) or scope.singles_out(f"{folder}/")
-    ):
-        with suppress(OSError):
-            return [
-                f"{folder}/{entry.name}"
-                for entry in (top / folder).iterdir()
-                if entry.name not in NEVER_WATCHED
-            ]
-    return []
+def is_ahead(events: list[str], other: list[str]) -> bool:
+    """Whether `events` is the same history as `other`, carried further."""
+    return len(events) > len(other) and events[: len(other)] == other
 
 
-def _belongs_to_a_tool(folder: Path) -> bool:
-    """`src/**` or `**/*.md` does not mean what a package manager or a cache keeps there."""
-    return folder.name == "node_modules" or any(os.path.lexists(folder / mark) for mark in CACHE_MARKS)
+def _unfinished_start(events: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """None where `TaskStatus.step` would be "done" or "stopped"."""
+    start, passed, questions = None, False, set()
+    for event in events:
+        match event["event"]:
+            case "started":
+                start, passed = event, False
+            case "stopped":
+                start = None
+            case "verified":
+                passed = event["passed"]
+            case "asked":
+                questions.add(event["number"])
+            case "answered":
+                questions.discard(event["number"])
+    if passed and not questions:
+        return None
+    return start
+
+
+def _stored_events(root: Path) -> dict[str, list[str]]:
+    """Read without a transaction of the store's, which would wait for every writer."""
+    histories: dict[str, list[str]] = defaultdict(list)
+    if not os.path.lexists(state_folder(root)):
+        return histories
+    file = local_file(root, "store")
+    if not file.exists():
+        return histories
+    try:
+        with closing(sqlite3.connect(file, timeout=WAIT_SECONDS)) as connection:
+            if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'task_events'").fetchall():
+                for name, event in connection.execute("SELECT task, event FROM task_events ORDER BY number"):
+                    histories[name].append(event)
+    except sqlite3.Error as problem:
+        message = f"cannot read the tasks in {file}: {problem}"
+        raise StoreError("store-failed", message, "try again; if the file is damaged, delete it") from None
+    return histories

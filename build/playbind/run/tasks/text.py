@@ -1,55 +1,132 @@
-"""A task's status, verifications and log in words.
+"""What a task tells its agent and its user: the pack, the status, verifications and the log.
 
 Whatever a writer, an agent, a check or a file name supplies is quoted or indented, so it can never pass for a
 line of the status block.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from playbind.base.fingerprint import digest
+from playbind.base.text import json_line
+from playbind.deliver.moments import code_span
+from playbind.deliver.paths import Paths
+from playbind.deliver.playbook import Playbook
+from playbind.deliver.select import Context, Part, Passage, Selection, select_text
 from playbind.deliver.text import join
-from playbind.run.tasks.journal import (
-    Answered,
-    Asked,
-    ChangedFile,
-    Started,
-    Stopped,
-    TaskEvent,
-    TaskStatus,
-    Verified,
-)
+from playbind.format.bundle import leaves, walk
+from playbind.format.models import Contract, ScopeEntry, TaskBundle
+from playbind.run.tasks.journal import Answered, Asked, ChangedFile, Started, TaskEvent, TaskStatus, Verified
 
 _MOST_LISTED = 20
 
 
+def task_bundle(playbook: Playbook, name: str) -> TaskBundle:
+    bundle = playbook.bundle(name, "task")
+    assert isinstance(bundle, TaskBundle)
+    return bundle
+
+
+def pack_contract(bundle: TaskBundle, status: TaskStatus | None) -> Contract:
+    """A run keeps the contract that it started with."""
+    if status and status.step != "stopped":
+        return status.start.contract
+    return bundle.contract
+
+
+def select_pack(
+    playbook: Playbook,
+    bundle: TaskBundle,
+    status: TaskStatus | None,
+    *,
+    also: Paths | None = None,
+    tool: str | None = None,
+) -> Selection:
+    """The contract is a passage like any other, so that the guard sends it once, and again if it changes.
+
+    `also` names files whose rules are wanted though the task may not write them.
+    """
+    contract = pack_contract(bundle, status)
+    texts = _contract_texts(contract)
+    if contract != bundle.contract:
+        note = "The task's file has changed since the start. This is the contract recorded then.\n\n"
+        texts.insert(0, note)
+    task = bundle.documents[-1]
+    passage = Passage(
+        id=f"{task.id}/.contract",  # no document's name starts with a dot
+        source=f"contract of {bundle.name}",
+        hash=digest("".join(texts).encode()),
+        layer=task.layer,
+        applies_to=(),
+        parts=(Part(None, range(0), tuple(texts)),),
+        excerpt=False,
+        in_prefix=False,
+    )
+    paths = playbook.writable_paths(entry.path for entry in contract.writable)
+    selection = select_text([bundle], Context(paths=paths and paths.union(also), tool=tool))
+    return replace(selection, passages=(*selection.passages, passage))
+
+
+def escalation_rules(bundle: TaskBundle) -> str:
+    """The agent's text of that section, with its heading."""
+    sections = walk(bundle.documents[-1].sections)
+    escalation = tuple(section for section in sections if section.slug == bundle.escalation)
+    nodes = (node for section in walk(escalation) for node in (section, *leaves(section.blocks)))
+    return "".join(node.delivered for node in nodes).strip()
+
+
+def _contract_texts(contract: Contract) -> list[str]:
+    writable = "".join(map(_scope_item, contract.writable)) or "None.\n"
+    texts = [f"## Files that may change\n\n{writable}\n"]
+    if contract.read_only:
+        texts.append(f"## Read-only references\n\n{''.join(map(_scope_item, contract.read_only))}\n")
+    if contract.checks:
+        commands = "".join(f"- {_code(command)}\n" for command in contract.checks)
+        limit = f"Each must pass within {contract.check_timeout:g} s, in the project root."
+        texts.append(f"## Checks\n\n{limit}\n\n{commands}")
+    return texts
+
+
+def _scope_item(entry: ScopeEntry) -> str:
+    item = _code(entry.path.removeprefix("!"))
+    if entry.path.startswith("!"):
+        item = f"except {item}"
+    if entry.why:
+        item += f": {' '.join(entry.why.split())}"
+    return f"- {item}\n"
+
+
+def _code(text: str) -> str:
+    """As code in a list item, whatever backticks and lines it holds."""
+    lines = text.strip().splitlines()
+    if len(lines) < 2:
+        return code_span(text.strip())
+    fence = "`" * (1 + max(map(len, re.findall("``+", text)), default=2))
+    return "\n  ".join([fence, *lines, fence])
+
+
 def status_fields(status: TaskStatus) -> dict[str, Any]:
     last = status.last_verification
+    questions = [asked.model_dump(include={"number", "question"}) for asked in status.open_questions]
     return {
         "task_id": status.name,
         "step": status.step,
         "retry_budget_left": status.retries_left,
         "allowed_write_paths": [entry.path for entry in status.start.contract.writable],
-        "open_questions": [
-            asked.model_dump(include={"number", "question"}) for asked in status.open_questions
-        ],
+        "open_questions": questions,
         "last_check": _verdict(last) if last else "none",
     }
 
 
 def status_text(status: TaskStatus, *before: str) -> str:
     """`before`, the answers so far, what blocks the task if anything does, and last the status block."""
-    block = (
-        f"{key}: {_quoted(value) if isinstance(value, list) else value}"
-        for key, value in status_fields(status).items()
-    )
-    pieces = (
-        *before,
-        _lines(_answers(status)),
-        _lines(_blockage(status)),
-        _lines(["=== status ===", *block]),
-    )
-    return join(filter(None, pieces))
+    block = ["=== status ==="]
+    for key, value in status_fields(status).items():
+        block.append(f"{key}: {value if isinstance(value, str) else json_line(value)}")
+    return join(filter(None, [*before, _lines(_answers(status)), _lines(_blockage(status)), _lines(block)]))
 
 
 def start_text(status: TaskStatus, began: bool) -> str:
@@ -83,9 +160,8 @@ def verification_text(status: TaskStatus, verified: Verified | None) -> str:
 
 def question_text(status: TaskStatus, asked: Asked) -> str:
     command = f"playbind task answer {status.name} {asked.number} TEXT"
-    return status_text(
-        status, f"Question {asked.number} is open. Put it to a person, who answers with `{command}`."
-    )
+    note = f"Question {asked.number} is open. Put it to a person, who answers with `{command}`."
+    return status_text(status, note)
 
 
 def log_text(status: TaskStatus) -> str:
@@ -96,10 +172,11 @@ def _report(verified: Verified, most: int = _MOST_LISTED) -> Iterator[str]:
     breaches = [_change(change) for change in verified.breaches]
     yield f"scope: {len(verified.changes)} changed, {len(breaches)} out of scope"
     yield from _listing("Put these back as they were at the start, or ask a person:", breaches, most)
-    by_products = [_quoted(path) for path in verified.by_products]
+    by_products = [json_line(path) for path in verified.by_products]
     yield from _listing("The checks left these, which count if you stage them:", by_products, most)
     for check in verified.checks:
-        yield f"check {_quoted(check.command)}: {f'failed, {check.failure}' if check.failure else 'passed'}"
+        result = check.failure and f"failed, {check.failure}"
+        yield f"check {json_line(check.command)}: {result or 'passed'}"
         if check.run_again_for:
             named = _first_of(check.run_again_for)
             yield f"  It ran twice, to see if {named} is its own output. To avoid that, have git ignore it."
@@ -123,8 +200,8 @@ def _next_step(status: TaskStatus, verified: Verified) -> str:
 
 def _answers(status: TaskStatus) -> Iterator[str]:
     for event in status.answers:
-        yield f"Question {event.number}: {_quoted(status.questions[event.number].question)}"
-        yield f"Answer: {_quoted(event.answer)}"
+        yield f"Question {event.number}: {json_line(status.questions[event.number].question)}"
+        yield f"Answer: {json_line(event.answer)}"
 
 
 def _blockage(status: TaskStatus) -> Iterator[str]:
@@ -145,38 +222,39 @@ def _summary(event: TaskEvent) -> str:
         case Started():
             where = f"at commit {event.commit[:12]}" if event.commit else "before the first commit"
             if event.accepted:
-                where += f", accepting {_quoted([change.path for change in event.accepted])}"
+                where += f", accepting {json_line([change.path for change in event.accepted])}"
             return f"started   {where}"
         case Verified():
             return f"verified  {_verdict(event)}"
+        case Asked(blocking=True):
+            return f"asked     {event.number}, blocking: {json_line(event.question)}"
         case Asked():
-            return (
-                f"asked     {event.number}{', blocking' if event.blocking else ''}: {_quoted(event.question)}"
-            )
+            return f"asked     {event.number}: {json_line(event.question)}"
         case Answered():
-            return f"answered  {event.number}: {_quoted(event.answer)}"
-        case Stopped():
-            return "stopped"
+            return f"answered  {event.number}: {json_line(event.answer)}"
+    return "stopped"
 
 
 def _verdict(verified: Verified) -> str:
-    causes = [f"{_quoted(check.command)} ({check.failure})" for check in verified.checks if check.failure]
+    if verified.passed:
+        return "passed"
+    causes = [f"{json_line(check.command)} ({check.failure})" for check in verified.checks if check.failure]
     if verified.breaches:
         causes.insert(0, f"{_first_of([change.path for change in verified.breaches])} out of scope")
     if verified.violations:
         causes.append("a rule is broken")
-    return "passed" if verified.passed else f"failed: {'; '.join(causes)}"
+    return f"failed: {'; '.join(causes)}"
 
 
 def _change(change: ChangedFile) -> str:
     when = " during the checks" if change.during_checks else ""
-    return f"{_quoted(change.path)}: {change.how}{when}, {change.breach}"
+    return f"{json_line(change.path)}: {change.how}{when}, {change.breach}"
 
 
 def _first_of(paths: Sequence[str]) -> str:
     if len(paths) == 1:
-        return _quoted(paths[0])
-    return f"{_quoted(paths[0])} and {len(paths) - 1:,} more"
+        return json_line(paths[0])
+    return f"{json_line(paths[0])} and {len(paths) - 1:,} more"
 
 
 def _listing(title: str, items: Sequence[str], most: int = _MOST_LISTED) -> Iterator[str]:
@@ -185,10 +263,6 @@ def _listing(title: str, items: Sequence[str], most: int = _MOST_LISTED) -> Iter
         yield from (f"  {item}" for item in items[:most])
     if len(items) > most:
         yield f"  and {len(items) - most:,} more, which `playbind task log --json` lists"
-
-
-def _quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _lines(lines: Iterable[str]) -> str:

@@ -27,8 +27,8 @@ from playbind.run.tasks.journal import (
     read_status,
     stash_with_task,
 )
-from playbind.run.tasks.pack import escalation_rules
 from playbind.run.tasks.scope import TaskScope
+from playbind.run.tasks.text import escalation_rules
 from playbind.run.tasks.verifier import OnCheck, Verifier, tree_lock
 
 MAX_TEXT_LENGTH = 2000
@@ -40,14 +40,16 @@ def started_run(root: Path, name: str) -> TaskStatus | None:
     status = read_status(root, name)
     if not status:
         _refuse_unreachable_state(root, name)
-    return status if status and status.step != "stopped" else None
+    elif status.step != "stopped":
+        return status
+    return None
 
 
 def start(root: Path, bundle: TaskBundle, *, again: bool = False) -> tuple[TaskStatus, bool]:
     """The status, and whether this call began a run. A started task is left as it is, unless `again`."""
-    status = None if again else started_run(root, bundle.name)
-    if status:
-        return status, False
+    running = not again and started_run(root, bundle.name)
+    if running:
+        return running, False
     repository, folder = find_repository(root)
     with tree_lock(root):
         accepted: tuple[ChangedFile, ...] = ()
@@ -84,7 +86,7 @@ def verify(
         attempt = 1 + sum(isinstance(event, Verified) for event in status.events)
         verifier = Verifier(repository, folder, status.start.contract, baseline)
         verified, by_products = verifier.verify(root, f"tasks/{name}/{attempt}", on_check)
-        verified = _with_rules(verified, root, status.start.commit, checks, on_check)
+        verified = _with_rules(verified, root, status.start.commit, checks, on_check, is_final=False)
         with open_journal(root, name) as journal:
             if journal.status() is None:
                 message = f"{STATE_FOLDER} was deleted during the checks, and the task's state with it"
@@ -113,13 +115,7 @@ def verify_since(
 
 
 def _with_rules(
-    verified: Verified,
-    root: Path,
-    commit: str,
-    checks: Sequence[Check],
-    on_check: OnCheck,
-    *,
-    is_final: bool = False,
+    verified: Verified, root: Path, commit: str, checks: Sequence[Check], on_check: OnCheck, *, is_final: bool
 ) -> Verified:
     """Add what `playbind verify` would say of the files that the task has changed since `commit`."""
     if not checks:

@@ -140,13 +140,12 @@ class Verifier:
         start, scope, ignored = self.baseline.snapshot, self.scope, set(now.unstageable)
         possible = set()
         for path in paths:
-            if path in now.files and start.is_untracked(path) and now.is_untracked(path):
-                breach = scope.breach(path)
-                is_new_and_ignored = path in ignored and path not in start.files
-                if breach == "not writable" or (
-                    breach and is_new_and_ignored and not scope.singles_out(path)
-                ):
-                    possible.add(path)
+            if path not in now.files or not (start.is_untracked(path) and now.is_untracked(path)):
+                continue
+            breach = scope.breach(path)
+            is_new_and_ignored = path in ignored and path not in start.files
+            if breach == "not writable" or (breach and is_new_and_ignored and not scope.singles_out(path)):
+                possible.add(path)
         return possible
 
     def _judged(

@@ -9,7 +9,7 @@ from pathlib import Path
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.paths import git_folder, locate_work_tree, resolved
 from playbind.current import current_build, find_project
-from playbind.run.tasks.active import active_tasks
+from playbind.run.tasks.scope import active_tasks
 from playbind.serve.hooks.handlers import handle
 from playbind.serve.hooks.hook import Hook, shortened
 from playbind.serve.hooks.sessions import MAIN, context_key, end_context, note_run

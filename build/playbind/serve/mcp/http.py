@@ -55,10 +55,8 @@ class Access:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self.token.encode()):
             return None
-        challenge = {"WWW-Authenticate": 'Bearer realm="playbind"'}
-        return PlainTextResponse(
-            "Send the server's token as `Authorization: Bearer TOKEN`.\n", 401, challenge
-        )
+        advice = "Send the server's token as `Authorization: Bearer TOKEN`.\n"
+        return PlainTextResponse(advice, 401, {"WWW-Authenticate": 'Bearer realm="playbind"'})
 
     def _knows(self, host: str) -> bool:
         return host in self.hosts or is_loopback(host)
@@ -105,9 +103,8 @@ def listen(address: str, access: Access) -> socket.socket:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     except (OSError, UnicodeError) as problem:
         message = f"cannot listen on {address}: {getattr(problem, 'strerror', problem)}"
-        raise PlaybindError(
-            "cannot-listen", message, "choose a free port, and a host that is this machine"
-        ) from None
+        remedy = "choose a free port, and a host that is this machine"
+        raise PlaybindError("cannot-listen", message, remedy) from None
     return listener
 
 
@@ -165,17 +162,18 @@ def mcp_url(listener: socket.socket) -> str:
 def _app(mcp: Server[Any], service: Service, access: Access) -> ASGIApp:
     async def health(_: Request) -> Response:
         # Always 200: such a replica still sends every instruction, and to restart it would fix nothing.
-        errors = {"bundles": service.live.error, "store": service.guard.error}
-        states = {part: "failing" if error else "ok" for part, error in errors.items()}
-        status = "degraded" if any(errors.values()) else "ok"
-        return JSONResponse({"status": status, **states}, headers={"Cache-Control": "no-store"})
+        states = {"status": "ok", "bundles": "ok", "store": "ok"}
+        if service.live.error:
+            states.update(status="degraded", bundles="failing")
+        if service.guard.error:
+            states.update(status="degraded", store="failing")
+        return JSONResponse(states, headers={"Cache-Control": "no-store"})
 
     def bundle(request: Request) -> Response:
         build, path = service.live.current(), request.path_params["path"]
         if path not in build.files:
-            return PlainTextResponse(
-                f"Not found. MCP is at {MCP_PATH}; /{PLAYBOOK_FILE} lists the bundles.\n", 404
-            )
+            advice = f"Not found. MCP is at {MCP_PATH}; /{PLAYBOOK_FILE} lists the bundles.\n"
+            return PlainTextResponse(advice, 404)
         tag = f'"{build.digests[path]}"'
         headers = {"ETag": tag, "Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
         held = set(re.findall(r'"[^"]*"|\*', request.headers.get("if-none-match", "")))

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import anyio
@@ -83,7 +83,7 @@ class _Handlers:
     @asynccontextmanager
     async def lifespan(self, _: Server[Any]) -> AsyncIterator[None]:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._announce_changes, await run_sync(self._service.live.current))
+            tasks.start_soon(self._announce_changes, await self._build())
             yield
             tasks.cancel_scope.cancel()
 
@@ -101,14 +101,11 @@ class _Handlers:
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(
-        self, ctx: RequestContext, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        threads = self._threads[params.name if self._service.offers(params.name) else ""]
+    async def call_tool(self, ctx: RequestContext, call: types.CallToolRequestParams) -> types.CallToolResult:
+        threads = self._threads[call.name if self._service.offers(call.name) else ""]
+        run = partial(self._service.call, call.name, call.arguments or {}, _client(ctx))
         try:
-            text = await run_sync(
-                self._service.call, params.name, params.arguments or {}, _client(ctx), limiter=threads
-            )
+            text = await run_sync(run, limiter=threads)
         except PlaybindError as error:
             if error.diagnostic.code == "unknown-tool":
                 raise MCPError(types.INVALID_PARAMS, str(error)) from None
@@ -119,15 +116,14 @@ class _Handlers:
     async def list_prompts(self, ctx: RequestContext, _: object) -> types.ListPromptsResult:
         self._remember(ctx)
         routes = (await self._build()).playbook.activities
-        return types.ListPromptsResult(
-            prompts=[types.Prompt(name=route.name, description=route.description) for route in routes]
-        )
+        prompts = [types.Prompt(name=route.name, description=route.description) for route in routes]
+        return types.ListPromptsResult(prompts=prompts)
 
     async def get_prompt(
         self, ctx: RequestContext, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
         try:
-            playbook = (await run_sync(self._service.live.current)).playbook
+            playbook = (await self._build()).playbook
             route = playbook.route(params.name)
         except PlaybindError as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
@@ -142,16 +138,13 @@ class _Handlers:
         files |= {route.path: route.description for kind in ENTRY_FOLDERS for route in manifest.routes(kind)}
         if manifest.always:
             files[manifest.always] = "The documents that come with no activity."
-        return types.ListResourcesResult(
-            resources=[
-                types.Resource(uri=_SCHEME + path, name=path, description=description, mime_type=_JSON)
-                for path, description in files.items()
-            ]
-        )
+        resources = [
+            types.Resource(uri=_SCHEME + path, name=path, description=description, mime_type=_JSON)
+            for path, description in files.items()
+        ]
+        return types.ListResourcesResult(resources=resources)
 
-    async def list_resource_templates(
-        self, _: RequestContext, __: object
-    ) -> types.ListResourceTemplatesResult:
+    async def list_resource_templates(self, *_: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read_resource(

@@ -1,7 +1,8 @@
 """What the server does, apart from any protocol. It is safe in any thread."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from playbind.base.diagnostics import PlaybindError
@@ -9,12 +10,10 @@ from playbind.base.store import Store
 from playbind.deliver.guard import Guard
 from playbind.deliver.live import Build, LivePlaybook
 from playbind.deliver.menu import FIND_TOOL
-from playbind.deliver.playbook import Playbook
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
-from playbind.serve.mcp import instructions_tool, task_tools, workflow_tools
-from playbind.serve.mcp.tool import McpCall, McpTool, ServerOptions, checked_arguments
+from playbind.serve.mcp.offered import offered_tools
+from playbind.serve.mcp.tool import McpCall, McpTool, ServerOptions
 from playbind.tools import all_tools
-from playbind.tools.adapter import Tool
 from playbind.tools.events import KEY_ARGUMENT
 
 # A client ignores the keys of others, so all get the same list of tools.
@@ -26,24 +25,23 @@ class Client:
     name: str = ""
     meta: Mapping[str, Any] = field(default_factory=dict)
 
-    def identify(self) -> tuple[Tool | None, int | None]:
-        """Its agent tool, and the most bytes that it takes in a reply."""
+    @cached_property
+    def _identity(self) -> tuple[str | None, int | None]:
+        """Its agent tool's name, and the most bytes that it takes in a reply."""
         for tool in all_tools():
             # Over HTTP, a client of the older revision gives no name, but may still give its own key.
             is_nameless = not self.name and tool.conversation_meta in self.meta
             for start, limit in tool.reply_limits.items():
                 # Only the start counts, since one editor's name may hold another's.
                 if is_nameless or self.name.lower().startswith(start):
-                    return tool, limit
+                    return tool.name, limit
             if self.name.lower() == tool.name:
-                return tool, None
+                return tool.name, None
         return None, None
 
     @property
     def tool(self) -> str | None:
-        """Its name in `agent_tools`."""
-        tool, _ = self.identify()
-        return tool.name if tool else None
+        return self._identity[0]
 
     def key(self, arguments: Mapping[str, Any]) -> str | None:
         """A hook's key comes before the client's own, so that hooks and calls share one record."""
@@ -60,31 +58,24 @@ class Client:
 
     def reply_limit(self, setting: int | None) -> int:
         """The setting serves all of a project's agents, so it never lifts a client's own limit."""
-        return min(filter(None, [self.identify()[1], setting]), default=DEFAULT_REPLY_LIMIT)
-
-
-ToolSource = Callable[[Playbook, ServerOptions], list[McpTool]]
-
-_TOOL_SOURCES = (instructions_tool.tools, task_tools.tools, workflow_tools.tools)
+        return min(filter(None, [self._identity[1], setting]), default=DEFAULT_REPLY_LIMIT)
 
 
 class Service:
-    def __init__(
-        self,
-        live: LivePlaybook,
-        store: Store,
-        options: ServerOptions,
-        sources: Sequence[ToolSource] = _TOOL_SOURCES,
-    ) -> None:
+    def __init__(self, live: LivePlaybook, store: Store, options: ServerOptions) -> None:
+        self.live, self.guard, self.options = live, Guard(store), options
+        self._offer: tuple[Build | None, dict[str, McpTool]] = None, {}
         store.scope(live.current().playbook.manifest.settings.project)
-        self.live = live
-        self.guard = Guard(store)
-        self.options = options
-        self._sources = sources
-        self._offer = self._offer_for(live.current())
+        self.tools()
 
-    def tools(self) -> Mapping[str, McpTool]:
-        return self._offer_from(self.live.current())[1]
+    def tools(self, build: Build | None = None) -> Mapping[str, McpTool]:
+        """By default, those of the latest build."""
+        build = build or self.live.current()
+        last_build, tools = self._offer
+        if build is not last_build:
+            tools = {tool.name: tool for tool in offered_tools(build.playbook, self.options)}
+            self._offer = build, tools
+        return tools
 
     def offers(self, name: str) -> bool:
         """By the last build that was seen, so it never blocks."""
@@ -92,32 +83,18 @@ class Service:
 
     def call(self, name: str, arguments: Mapping[str, Any], client: Client) -> str:
         """Arguments are checked against the latest build, whichever list of tools the client has kept."""
-        build, tools = self._offer_from(self.live.current(routes_only=name == FIND_TOOL))
+        build = self.live.current(routes_only=name == FIND_TOOL)
+        tools, settings = self.tools(build), build.playbook.manifest.settings
         if name not in tools:
-            raise PlaybindError(
-                "unknown-tool", f'no tool is called "{name}"', f"the tools are: {', '.join(tools)}"
-            )
-        # An agent is told to pass its handle in later calls, so a tool that has no use for it lets it by.
-        unused = {KEY_ARGUMENT, "conversation"}.difference(tools[name].schema.get("properties", ()))
-        given = {key: value for key, value in arguments.items() if key not in unused}
+            remedy = f"the tools are: {', '.join(tools)}"
+            raise PlaybindError("unknown-tool", f'no tool is called "{name}"', remedy)
         call = McpCall(
-            arguments=checked_arguments(tools[name], given),
+            arguments=tools[name].checked_arguments(arguments),
             playbook=build.playbook,
             guard=self.guard,
             options=self.options,
             client_key=client.key(arguments),
             tool=client.tool,
-            reply_limit=self.options.reply_limit
-            or client.reply_limit(build.playbook.manifest.settings.reply_limit),
+            reply_limit=self.options.reply_limit or client.reply_limit(settings.reply_limit),
         )
         return tools[name].run(call)
-
-    def _offer_from(self, build: Build) -> tuple[Build, dict[str, McpTool]]:
-        offer = self._offer
-        if offer[0] is not build:
-            offer = self._offer = self._offer_for(build)
-        return offer
-
-    def _offer_for(self, build: Build) -> tuple[Build, dict[str, McpTool]]:
-        tools = (tool for source in self._sources for tool in source(build.playbook, self.options))
-        return build, {tool.name: tool for tool in tools}

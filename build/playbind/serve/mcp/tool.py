@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -10,24 +10,27 @@ from pathlib import Path
 from typing import Any, cast
 
 from jsonschema import Draft202012Validator, ValidationError
-from referencing import Registry
 
-from playbind.base.diagnostics import PlaybindError, nearest
-from playbind.base.store import Store
+from playbind.base.diagnostics import PlaybindError, did_you_mean
+from playbind.base.text import some_of
 from playbind.deliver.guard import Guard
 from playbind.deliver.paths import also_from_here
 from playbind.deliver.playbook import Playbook
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT, Request
 from playbind.deliver.select import Passage, Selection
 from playbind.tools import load_tool
+from playbind.tools.events import KEY_ARGUMENT
 from playbind.tools.loading import ToolFiles
 
 _MAX_PATHS = 1000
 # One client cuts a tool's description here but keeps a parameter's, which another drops.
 _SHORTEST_CUT = 4000
+_MOST_PROBLEMS, _MOST_CHOICES, _LONGEST_QUOTE = 5, 30, 100
+
+Properties = Mapping[str, dict[str, Any]]  # the JSON Schema of each argument
 
 # The properties of any tool that answers with `McpCall.deliver`.
-GUARD_PROPERTIES: Mapping[str, Any] = {
+GUARD_PROPERTIES: Properties = {
     "conversation": {"type": "string", "description": "The handle from an earlier reply to you, if any."},
     "context_was_reset": {
         "type": "boolean",
@@ -72,10 +75,6 @@ class McpCall:
     tool: str | None = None  # the client, as `agent_tools` names it
 
     @property
-    def store(self) -> Store:
-        return self.guard.store
-
-    @property
     def paths(self) -> list[str]:
         """The `paths` argument, as `playbind get` would read it in the server's folder."""
         return also_from_here(self.playbook.root, self.arguments.get("paths", ()), self.options.folder)
@@ -92,71 +91,69 @@ class McpCall:
             client_key=self.client_key,
             issue_handles=True,
             offered=self.playbook.offered,
-            loaded=lambda: replace(selection, passages=tuple(self._loaded(selection))),
+            loaded=lambda: replace(selection, passages=self._loaded(selection.passages)),
         )
         return self.guard.deliver(request, self.playbook.manifest.settings).text
 
-    def _loaded(self, selection: Selection) -> Iterator[Passage]:
+    def _loaded(self, passages: Sequence[Passage]) -> tuple[Passage, ...]:
         """What the tool's own files gave it when it started. Where hooks run, they know better."""
-        if not self.tool or not self.options.has_exports or (self.client_key or "").startswith("hook "):
-            return
         options = self.options
-        files = ToolFiles(
-            load_tool(self.tool), self.playbook.root, str(options.folder), options.began
-        ).at_start()
-        for passage in selection.passages:
-            if any(file.held_part(passage) == passage for file in files):
-                yield passage
+        if not self.tool or not options.has_exports or (self.client_key or "").startswith("hook "):
+            return ()
+        tool = load_tool(self.tool)
+        files = ToolFiles(tool, self.playbook.root, str(options.folder), options.began).at_start()
+        return tuple(part for part in passages if any(file.held_part(part) == part for file in files))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class McpTool:
     """Clients cache prompts by these words: keep them free of counts, hashes and dates."""
 
     name: str
     description: str
-    # Of type "object". Leave `additionalProperties` out: the server itself refuses unknown arguments,
-    # whereas a client that checked them would also refuse the `client_key` that a hook adds.
-    schema: Mapping[str, Any]
+    properties: Properties
     # Runs in a worker thread, so it may be slow. A PlaybindError reaches the agent as a tool error.
     run: Callable[[McpCall], str]
-    # What the arguments are checked by, where that allows more than a model is shown.
-    accepts: Mapping[str, Any] | None = None
+    required: Sequence[str] = ()
+    accepts: Properties = field(default_factory=dict)  # the arguments that allow more than a model is shown
     read_only: bool = False  # a client may call it without asking its user
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """It allows unknown arguments, or a client that checks would refuse the key that a hook adds."""
+        schema = {"type": "object", "properties": dict(self.properties)}
+        if self.required:
+            return schema | {"required": list(self.required)}
+        return schema
 
     @property
     def shown_schema(self) -> dict[str, Any]:
         """A list of choices that a client may cut from the description is repeated on the first argument."""
-        choices = self.description.partition("\n- ")[2]
-        if not choices or len(self.description.encode("utf-16-le")) // 2 <= _SHORTEST_CUT:
-            return dict(self.schema)
-        name, first = next(iter(self.schema["properties"].items()))
-        first = first | {"description": f"{first.get('description', 'One of these:')}\n- {choices}"}
-        return {**self.schema, "properties": self.schema["properties"] | {name: first}}
+        schema, choices = self.schema, self.description.partition("\n- ")[2]
+        if choices and len(self.description.encode("utf-16-le")) // 2 > _SHORTEST_CUT:
+            name, first = next(iter(self.properties.items()))
+            introduction = first.get("description", "One of these:")
+            schema["properties"][name] = first | {"description": f"{introduction}\n- {choices}"}
+        return schema
 
-
-_MOST_PROBLEMS = 5
-_MOST_CHOICES = 30
-_LONGEST_QUOTE = 100
-
-
-def checked_arguments(tool: McpTool, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Some models must fill in every argument, and give null for those that they mean to leave out."""
-    known, required = list(tool.schema.get("properties", ())), tool.schema.get("required", ())
-    arguments = {key: value for key, value in given.items() if value is not None or key in required}
-    for key in set(known).intersection(arguments):
-        arguments[key] = _from_text(arguments[key], tool.schema["properties"][key])
-    # With an empty registry, no reference in a schema is ever fetched.
-    errors = Draft202012Validator(tool.accepts or tool.schema, registry=Registry()).iter_errors(arguments)
-    unknown = [key for key in arguments if key not in known][:_MOST_PROBLEMS]
-    problems = [f"there is no argument {_quote(key)}{_hint(key, known)}" for key in unknown]
-    problems += map(_explain, islice(errors, _MOST_PROBLEMS))
-    if problems:
-        takes = ", ".join(name if name in required else f"{name} (optional)" for name in known)
-        raise PlaybindError(
-            "bad-arguments", "; ".join(problems), f"{tool.name} takes {takes or 'no arguments'}"
-        )
-    return arguments
+    def checked_arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        known, arguments = list(self.properties), {}
+        problems: list[str] = []
+        for key, value in given.items():
+            # Some models must fill in every argument, and give null for those that they mean to leave out.
+            if value is None and key not in self.required:
+                continue
+            if key in known:
+                arguments[key] = _from_text(value, self.properties[key])
+            # An agent is told to pass its handle in later calls, so a tool that has no use for it lets it by.
+            elif key not in (KEY_ARGUMENT, "conversation") and len(problems) < _MOST_PROBLEMS:
+                problems.append(f"there is no argument {_quote(key)}{_hint(key, known)}")
+        schema = {"properties": {**self.properties, **self.accepts}, "required": self.required}
+        problems += map(_explain, islice(Draft202012Validator(schema).iter_errors(arguments), _MOST_PROBLEMS))
+        if problems:
+            takes = ", ".join(name if name in self.required else f"{name} (optional)" for name in known)
+            raise PlaybindError("bad-arguments", "; ".join(problems), f"{self.name} takes {takes}")
+        return arguments
 
 
 def _from_text(value: object, schema: Mapping[str, Any]) -> object:
@@ -174,26 +171,19 @@ def _explain(error: ValidationError) -> str:
     where = error.json_path.removeprefix("$").removeprefix(".")
     if error.validator == "enum":
         choices = cast(list[str], error.validator_value)
-        hint = _hint(str(error.instance), choices)
-        return f"{where}: {_quote(error.instance)} is unknown{hint}. Choose from: {_some(choices)}"
+        unknown = f"{_quote(error.instance)} is unknown{_hint(str(error.instance), choices)}"
+        return f"{where}: {unknown}. Choose from: {some_of(choices, _MOST_CHOICES)}"
     if error.validator == "maxItems":
         return f"{where}: at most {error.validator_value:,} are allowed"
     message = error.message.replace(repr(error.instance), _quote(error.instance), 1)
     if isinstance(error.schema, dict) and "enum" in error.schema.get("items", ()):
-        message += f". Give a list of one or more of: {_some(error.schema['items']['enum'])}"
+        message += f". Give a list of one or more of: {some_of(error.schema['items']['enum'], _MOST_CHOICES)}"
     return f"{where}: {message}".removeprefix(": ")
 
 
-def _some(choices: list[str]) -> str:
-    text = ", ".join(choices[:_MOST_CHOICES])
-    if len(choices) > _MOST_CHOICES:
-        text += f" and {len(choices) - _MOST_CHOICES:,} more"
-    return text
-
-
 def _hint(word: str, choices: list[str]) -> str:
-    near = nearest(word[:_LONGEST_QUOTE].lower(), choices)
-    return f' (did you mean "{near}"?)' if near else ""
+    hint = did_you_mean(word[:_LONGEST_QUOTE].lower(), choices)
+    return hint and f" ({hint})"
 
 
 def _quote(value: object) -> str:
