@@ -62,7 +62,7 @@ class Secret(NamedTuple):
 
 def find_secrets(text: str) -> list[Secret]:
     """In order. A token that counts up, as one typed for an example does, is not `certain`."""
-    return sorted([*_tokens(text), *(_private_keys(text) if "PRIVATE KEY" in text else ())])
+    return sorted([*_tokens(text), *_private_keys(text)])
 
 
 def has_long_word(text: str) -> bool:
@@ -90,6 +90,8 @@ def _tokens(text: str) -> Iterator[Secret]:
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
+    if "PRIVATE KEY" not in text:
+        return
     for match in re.finditer(_PRIVATE_KEY, text):
         body = re.sub(r"\\[rn]|[^A-Za-z0-9+/=]", "", match[1])
         cut_short = len(body) < 3 * _SHORTEST_KEY and re.compile(_ELLIPSIS).match(text, match.end())
@@ -162,8 +164,8 @@ def redacted(text: str) -> str:
 
 def suggested_name(help: str) -> str:
     """The name that a diagnostic's help suggests, unless it is surely a credential."""
-    match = re.match(_SUGGESTED_NAME, help) if help.startswith("did you mean") else None
-    if match is None or find_secrets(match[1]):
+    match = help.startswith("did you mean") and re.match(_SUGGESTED_NAME, help)
+    if not match or find_secrets(match[1]):
         return ""
     return match[1]
 
@@ -171,7 +173,9 @@ def suggested_name(help: str) -> str:
 def redacted_lines(text: str) -> Callable[[int], str | None]:
     """Gives a line of a file by its number, fit to be quoted, or None if there is no such line."""
     # Only a private key spans lines, so in other files the lines that nobody asks for need no search.
-    lines = [redacted(text) if "PRIVATE KEY" in text else text]  # the last is all that is not yet split
+    if "PRIVATE KEY" in text:
+        text = redacted(text)
+    lines = [text]  # the last is all that is not yet split
     known: dict[int, str] = {}
 
     def line(number: int) -> str | None:
@@ -192,8 +196,9 @@ def lower_case(text: str) -> str:
 def _likely(text: str) -> Iterator[Secret]:
     lower = lower_case(text)
     for kind, clue, pattern in _PATTERNS:
-        # Each pattern is compiled on first use, and most are never needed.
-        for match in re.finditer(clue + pattern, lower, re.ASCII) if clue in lower else ():
+        if clue not in lower:  # each pattern is compiled on first use, and most are never needed
+            continue
+        for match in re.finditer(clue + pattern, lower, re.ASCII):
             start, end = match.span(match.lastgroup or 0)
             value = text[start:end].rstrip(".*")
             is_chosen = kind.startswith("a password") and re.fullmatch(_CHOSEN, value)

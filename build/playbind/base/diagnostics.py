@@ -135,8 +135,10 @@ def place_at(path: str, text: str, offset: int, length: int = 1) -> Place:
 def spanning(start: Place, text: str) -> Place:
     """The place of `text`, which begins at `start`. Line ends at its end are left out."""
     first, *later = text.rstrip("\n").split("\n")
-    end = (start.line + len(later), len(later[-1]) + 1) if later else ()
-    return Place(start.path, start.line, start.column, len(first) or min(len(text), 1), *end)
+    place = Place(start.path, start.line, start.column, len(first) or min(len(text), 1))
+    if later:
+        return place._replace(end_line=start.line + len(later), end_column=len(later[-1]) + 1)
+    return place
 
 
 def nearest(word: str, candidates: Iterable[str]) -> str | None:

@@ -19,6 +19,7 @@ from playbind.base.vocabulary import MAX_FILE_BYTES
 
 Kind = Literal["file", "folder", "link", "other"]
 
+_KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 _MOST_LINKS = 40  # as in Linux
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
 
@@ -71,13 +72,17 @@ def locate(files: Files, path: str) -> str:
 def read_regular(files: Files, path: str) -> bytes | None:
     """None unless a regular file is there. A link is not one."""
     file = locate(files, path)
-    return files.read(file) if files.kind(file) == "file" else None
+    if files.kind(file) != "file":
+        return None
+    return files.read(file)
 
 
 def read_text(files: Files, path: str, place: Place | None = None) -> str:
     """A small file that is not a document, by way of any links. `place` is where it was named."""
     file = real_path(files, path, place)
-    return text_of(files.read(file, MAX_FILE_BYTES + 1) if files.kind(file) == "file" else None, path, place)
+    if files.kind(file) != "file":
+        return text_of(None, path, place)
+    return text_of(files.read(file, MAX_FILE_BYTES + 1), path, place)
 
 
 def walk(
@@ -90,12 +95,9 @@ def walk(
         if kind and path != folder:
             yield path, kind
         if kind == "folder":
-            names = sorted(files.list(path).items(), reverse=True)
-            pending += (
-                (posixpath.join(path, name), child)
-                for name, child in names
-                if child != "folder" or not skip(name)
-            )
+            for name, child in sorted(files.list(path).items(), reverse=True):
+                if child != "folder" or not skip(name):
+                    pending.append((posixpath.join(path, name), child))
 
 
 def with_folders(path: str) -> Iterator[str]:
@@ -108,30 +110,45 @@ def with_folders(path: str) -> Iterator[str]:
 def follow_links(files: Files, path: str) -> str | None:
     """`Files.resolve`, for files that the operating system cannot see."""
     done: list[str] = []
-    pending, links = _steps(files, path, done), 0
+    pending, links = _steps(files, path), 0
     while pending:
         name = pending.pop()
-        if name == "..":
+        here = "/".join([*done, name])
+        if name == "/":
+            done.clear()
+        elif name == "..":
             if not done:
                 return None
             done.pop()
-        elif name not in ("", "."):
-            here = "/".join([*done, name])
-            if links < _MOST_LINKS and files.kind(here) == "link":
-                links += 1
-                pending += _steps(files, files.link_target(here), done)
-            else:
-                done.append(name)
-    return None if any(map(is_git_folder, done)) else "/".join(done)
+        elif links < _MOST_LINKS and files.kind(here) == "link":
+            links += 1
+            pending += _steps(files, files.link_target(here))
+        else:
+            done.append(name)
+    if any(map(is_git_folder, done)):
+        return None
+    return "/".join(done)
 
 
-def _steps(files: Files, path: str, done: list[str]) -> list[str]:
-    """The names in `path`, last first. An absolute path starts again from the root."""
-    if Path(path).is_absolute():
-        done.clear()
-        real = resolved(path)
-        path = real.relative_to(files.root).as_posix() if real.is_relative_to(files.root) else ".."
-    return path.split("/")[::-1]
+def _steps(files: Files, path: str) -> list[str]:
+    """The names in `path`, last first. An absolute path starts again from the root, which is "/"."""
+    if not Path(path).is_absolute():
+        return [name for name in reversed(path.split("/")) if name not in ("", ".")]
+    real = resolved(path)
+    if real.is_relative_to(files.root):
+        return [*reversed(real.relative_to(files.root).parts), "/"]
+    return ["..", "/"]
+
+
+def add_to_listings(listings: dict[str, dict[str, Kind]], path: str, kind: Kind) -> None:
+    """Enter a path in the listing of its folder, and each new folder in the one above it."""
+    for entry in with_folders(path):
+        folder, _, name = entry.rpartition("/")
+        is_known = folder in listings
+        listings.setdefault(folder, {})[name] = kind
+        if is_known:
+            return
+        kind = "folder"
 
 
 def not_found(path: str) -> OSError:
@@ -147,28 +164,38 @@ class Disk:
 
     def resolve(self, path: str) -> str | None:
         real = resolve_inside(self.root, path)
-        return None if real is None else "/".join(real.relative_to(self.root).parts)
+        if real is None:
+            return None
+        return "/".join(real.relative_to(self.root).parts)
 
     def kind(self, path: str) -> Kind | None:
         try:
-            return _kind(os.lstat(self._prefix + path))
+            status = os.lstat(self._prefix + path)
         except (OSError, ValueError):
             return None
+        # Windows links folders with junctions, which do not count as symbolic links.
+        if getattr(status, "st_reparse_tag", 0) == _JUNCTION:
+            return "link"
+        return _KINDS.get(stat.S_IFMT(status.st_mode), "other")
 
     def list(self, folder: str) -> Mapping[str, Kind]:
+        names: dict[str, Kind] = {}
         with os.scandir(self._prefix + folder) as listing:
-            return {
-                entry.name: "file" if entry.is_file(follow_symlinks=False) else self._kind_of(entry)
-                for entry in listing
-            }
+            for entry in listing:
+                if entry.is_file(follow_symlinks=False):  # which needs no further system call
+                    names[entry.name] = "file"
+                else:
+                    names[entry.name] = self.kind(posixpath.join(folder, entry.name)) or "other"
+        return names
 
     def read(self, path: str, limit: int | None = None) -> bytes:
         status = os.stat(self._prefix + path)
         if not stat.S_ISREG(status.st_mode):  # opening a named pipe would wait for ever
             raise OSError(0, "it is not a regular file", path)
         with open(self._prefix + path, "rb") as file:
-            # Asking for the limit would allocate all of it, for every file.
-            return file.read()[:limit] if limit is None or status.st_size < limit else file.read(limit)
+            if limit is None or status.st_size < limit:  # to ask for the limit would allocate all of it
+                return file.read()[:limit]
+            return file.read(limit)
 
     def link_target(self, path: str) -> str:
         return (self.root / path).readlink().as_posix()
@@ -178,23 +205,6 @@ class Disk:
 
     def stamp(self, path: str) -> str | None:
         return stamp(self._prefix + path, clock=self._clock)
-
-    @staticmethod
-    def _kind_of(entry: os.DirEntry[str]) -> Kind:
-        try:
-            return _kind(entry.stat(follow_symlinks=False))
-        except OSError:  # it has gone since the folder was listed
-            return "other"
-
-
-def _kind(status: os.stat_result) -> Kind:
-    is_folder = stat.S_ISDIR(status.st_mode)
-    # Windows links folders with junctions, which do not count as symbolic links.
-    if stat.S_ISLNK(status.st_mode) or (is_folder and getattr(status, "st_reparse_tag", 0) == _JUNCTION):
-        return "link"
-    if is_folder:
-        return "folder"
-    return "file" if stat.S_ISREG(status.st_mode) else "other"
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 
 _SECOND = 10**9
-# A write within one tick of the file system's clock leaves the times as they were.
-_FINE_TICK, _COARSE_TICK = _SECOND // 20, 3 * _SECOND
 
 
 def digest(data: bytes) -> str:
@@ -41,8 +39,7 @@ def stamp(path: str | os.PathLike[str], *, clock: Callable[[], int] = time.time_
     except OSError:
         return None
     changed = status.st_ctime_ns
-    tick = _FINE_TICK if changed % _SECOND else _COARSE_TICK
-    if os.name == "nt" or not stat.S_ISREG(status.st_mode) or not 0 < changed < now - tick:
+    if os.name == "nt" or not stat.S_ISREG(status.st_mode) or changed <= 0 or _next_tick(changed) >= now:
         return None
     return identity(status)
 
@@ -59,7 +56,9 @@ def stamp_of_own_write(path: Path, written: os.stat_result) -> str | None:
     """The stamp of a file too new for `stamp`. `written` is what `backdate` returned for it."""
     status = path.lstat()
     same = (status.st_ino, status.st_size) == (written.st_ino, written.st_size)
-    return identity(status) if same and status.st_mtime_ns < written.st_mtime_ns and os.name != "nt" else None
+    if same and status.st_mtime_ns < written.st_mtime_ns and os.name != "nt":
+        return identity(status)
+    return None
 
 
 def look_at(paths: Iterable[bytes]) -> tuple[str, float]:
@@ -76,6 +75,12 @@ def look_at(paths: Iterable[bytes]) -> tuple[str, float]:
         else:
             inodes.append(status.st_ino)
             times.append(status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns)
-    latest = max(times)
-    tick = _FINE_TICK if latest % _SECOND else _COARSE_TICK
-    return digest(marshal.dumps((inodes, times), 2)), float("inf") if os.name == "nt" else latest + tick
+    settled = float("inf") if os.name == "nt" else _next_tick(max(times))
+    return digest(marshal.dumps((inodes, times), 2)), settled
+
+
+def _next_tick(moment: int) -> int:
+    """A write within one tick of the file system's clock leaves the times as they were."""
+    if moment % _SECOND:
+        return moment + _SECOND // 20
+    return moment + 3 * _SECOND  # this file system keeps whole seconds

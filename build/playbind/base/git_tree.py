@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from playbind.base.diagnostics import PlaybindError
-from playbind.base.files import Kind, follow_links, not_found
+from playbind.base.files import Kind, add_to_listings, follow_links, not_found
 from playbind.base.paths import confine
 from playbind.base.repository import (
     EXECUTABLE_MODE,
@@ -37,8 +37,10 @@ class GitTree:
         return follow_links(self, path)
 
     def kind(self, path: str) -> Kind | None:
+        if not path:
+            return "folder"
         folder, _, name = path.rpartition("/")
-        return (self._listing(folder) or {}).get(name) if path else "folder"
+        return (self._listing(folder) or {}).get(name)
 
     def list(self, folder: str) -> Mapping[str, Kind]:
         names = self._listing(folder)
@@ -58,7 +60,9 @@ class GitTree:
         return self.kind(path) == "file" and self._objects[path][1].mode == EXECUTABLE_MODE
 
     def stamp(self, path: str) -> str | None:
-        return self._objects[path][1].name if self.kind(path) == "file" else None
+        if self.kind(path) != "file":
+            return None
+        return self._objects[path][1].name
 
     def _listing(self, folder: str) -> dict[str, Kind] | None:
         if folder not in self._folders and folder:
@@ -77,20 +81,13 @@ class GitTree:
 
     def _add_tree(self, at: str, repository: Repository, commit: str) -> None:
         for name, entry in repository.entries(commit, "-r", "-t", "--long", check=self._check).items():
-            if entry.mode == FOLDER_MODE:
-                continue
             path = posixpath.join(at, name)
-            kind: Kind = "link" if entry.mode == LINK_MODE else "file"
             if entry.mode == SUBMODULE_MODE:
-                kind, self._submodules[path], self._folders[path] = "folder", entry.name, {}
-            else:
+                add_to_listings(self._folders, path, "folder")
+                self._submodules[path], self._folders[path] = entry.name, {}
+            elif entry.mode != FOLDER_MODE:
+                add_to_listings(self._folders, path, "link" if entry.mode == LINK_MODE else "file")
                 self._objects[path] = repository, entry
-            while path:
-                path, _, name = path.rpartition("/")
-                known = path in self._folders
-                self._folders.setdefault(path, {})[name], kind = kind, "folder"
-                if known:
-                    break
 
     def _blob(self, path: str) -> bytes:
         repository, wanted = self._objects[path]

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from os.path import commonprefix
 from typing import NamedTuple, TypeVar
 
@@ -168,15 +169,14 @@ def path_matches(globs: Sequence[str], path: str, *, anchored: bool = False) -> 
 
     Unless `anchored`, a glob with no `/` matches in any folder.
     """
-    matched = None
-    for glob in globs:
-        if glob.startswith("!"):
-            if _matches(glob[1:], path, anchored):
-                return False
-        elif not matched:
-            matched = _matches(glob, path, anchored)
     # Only exclusions mean "all but these"; no globs at all mean nothing.
-    return bool(globs) if matched is None else matched
+    matched, only_exclusions = False, bool(globs)
+    for glob in globs:
+        if not glob.startswith("!"):
+            matched, only_exclusions = matched or _matches(glob, path, anchored), False
+        elif _matches(glob[1:], path, anchored):
+            return False
+    return matched or only_exclusions
 
 
 def _matches(glob: str, path: str, anchored: bool) -> bool:
@@ -306,7 +306,9 @@ def escape(path: str) -> str:
     """A glob that matches this very path, even if a folder is called `[slug]` or `!new`."""
     # Only before a bracket or a brace is a backslash an escape, so other characters go into a class.
     escaped = re.sub(r"[*?]|(?<=[@+!])\(", r"[\g<0>]", re.sub(r"[\[\]{}]", r"\\\g<0>", path))
-    return f"\\{escaped}" if escaped.startswith("!") else escaped
+    if escaped.startswith("!"):
+        return f"\\{escaped}"
+    return escaped
 
 
 def within(folder: str, globs: Sequence[str]) -> tuple[str, ...]:
@@ -314,9 +316,13 @@ def within(folder: str, globs: Sequence[str]) -> tuple[str, ...]:
 
     No globs, or only exclusions, mean all of the folder, so `folder/**` is then added at the end.
     """
-    base = "" if folder in ("", ".") else f"{escape(folder.strip('/'))}/"
+    base = ""
+    if folder not in ("", "."):
+        base = f"{escape(folder.strip('/'))}/"
     moved = ["!" * glob.startswith("!") + _below(base, glob.removeprefix("!")) for glob in globs]
-    return (*moved, f"{base}**") if all(glob.startswith("!") for glob in globs) else tuple(moved)
+    if all(glob.startswith("!") for glob in globs):
+        moved.append(f"{base}**")
+    return tuple(moved)
 
 
 def _below(base: str, glob: str) -> str:
@@ -339,12 +345,13 @@ def common_folder(globs: Sequence[str]) -> str:
     `web/forms` gives "web", since it may name a file; `web/forms/**` gives "web/forms".
     """
     folders = []
-    for glob in globs:
-        for pattern in () if glob.startswith("!") else parse(glob):
-            end = next((index for index, segment in enumerate(pattern) if segment.middle), len(pattern) - 1)
-            folders.append([segment.head for segment in pattern[:end]])
+    for pattern in _split(globs, anchored=False)[0]:
+        names = takewhile(lambda segment: not segment.middle, pattern[:-1])
+        folders.append([segment.head for segment in names])
     shared = list(commonprefix(folders))  # noqa: RUF071 (these are lists of names)
-    return "" if {".", ".."}.intersection(shared) else "/".join(shared)
+    if {".", ".."}.intersection(shared):
+        return ""
+    return "/".join(shared)
 
 
 # Whether globs could match a file that nobody has named yet. In doubt the answer is yes.
@@ -385,11 +392,11 @@ def could_match_in(globs: Sequence[str], folder: str) -> bool:
 
 
 def _split(globs: Sequence[str], anchored: bool) -> tuple[list[Pattern], list[Pattern]]:
-    wanted: list[Pattern] = []
-    excluded: list[Pattern] = []
-    for glob in globs:
-        (excluded if glob.startswith("!") else wanted).extend(parse(glob.removeprefix("!"), anchored))
-    return wanted if wanted or not globs else [(ANY_NAME,)], excluded
+    wanted = [pattern for glob in globs if not glob.startswith("!") for pattern in parse(glob, anchored)]
+    excluded = [pattern for glob in globs if glob.startswith("!") for pattern in parse(glob[1:], anchored)]
+    if globs and not wanted:
+        wanted.append((ANY_NAME,))
+    return wanted, excluded
 
 
 def _forms(pattern: Pattern, trust_extensions: bool) -> Iterator[Pattern]:
@@ -449,11 +456,11 @@ def _meet(
     first: Sequence[Item], second: Sequence[Item], star: Item, agree: Callable[[Item, Item], bool]
 ) -> bool:
     """Whether two sequences can spell the same thing, where `star` stands for any number of items."""
+    ours, theirs = (*first, None), (*second, None)
     seen, queue = {(0, 0)}, [(0, 0)]
     while queue:
         left, right = queue.pop()
-        this = first[left] if left < len(first) else None
-        other = second[right] if right < len(second) else None
+        this, other = ours[left], theirs[right]
         if this is None and other is None:
             return True
         steps = []

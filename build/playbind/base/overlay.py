@@ -2,9 +2,17 @@
 
 import posixpath
 from collections.abc import Mapping
-from pathlib import Path
 
-from playbind.base.files import Edits, Files, Kind, follow_links, locate, not_found, with_folders
+from playbind.base.files import (
+    Edits,
+    Files,
+    Kind,
+    add_to_listings,
+    follow_links,
+    locate,
+    not_found,
+    with_folders,
+)
 from playbind.base.fingerprint import digest
 
 # By "method path": what it gave, and for a file that was read, its stamp.
@@ -13,7 +21,7 @@ Observations = Mapping[str, tuple[str, str | None]]
 
 class Overlay:
     def __init__(self, base: Files, edits: Edits) -> None:
-        self._base = base
+        self.root, self._base = base.root, base
         self._removed = {locate(base, path) for path in edits.removed}
         self._written: dict[str, bytes] = {}
         self._executable: dict[str, bool] = {}
@@ -25,14 +33,7 @@ class Overlay:
                 self._executable[real] = edits.executable[path]
             elif path in edits.origins and base.kind(edits.origins[path]) == "file":
                 self._executable[real] = base.is_executable(edits.origins[path])
-            kind: Kind = "file"
-            while real:
-                real, _, name = real.rpartition("/")
-                self._added.setdefault(real, {})[name], kind = kind, "folder"
-
-    @property
-    def root(self) -> Path:
-        return self._base.root
+            add_to_listings(self._added, real, "file")
 
     def resolve(self, path: str) -> str | None:
         return follow_links(self, path)
@@ -42,8 +43,13 @@ class Overlay:
             return "file"
         if path in self._added:
             return "folder"
-        kind = None if self._is_gone(path) else self._base.kind(path)
-        return None if kind == "folder" and self._is_emptied(path) else kind
+        if self._is_gone(path):
+            return None
+        kind = self._base.kind(path)
+        # The writer deletes a folder with its last file.
+        if kind == "folder" and path and self._touched_in(path) and not self.list(path):
+            return None
+        return kind
 
     def list(self, folder: str) -> Mapping[str, Kind]:
         names: dict[str, Kind] = {}
@@ -51,11 +57,8 @@ class Overlay:
             names |= self._base.list(folder)
         elif folder not in self._added:
             raise not_found(folder)
-        start = posixpath.join(folder, "")
-        for name in {
-            path[len(start) :].partition("/")[0] for path in self._removed if path.startswith(start)
-        }:
-            if self.kind(start + name) is None:
+        for name in self._touched_in(folder):
+            if self.kind(posixpath.join(folder, name)) is None:
                 names.pop(name, None)
         return names | self._added.get(folder, {})
 
@@ -75,26 +78,24 @@ class Overlay:
         return self._base.kind(path) == "file" and self._base.is_executable(path)
 
     def stamp(self, path: str) -> str | None:
-        return None if path in self._written or self._is_gone(path) else self._base.stamp(path)
+        if path in self._written or self._is_gone(path):
+            return None
+        return self._base.stamp(path)
 
     def _is_gone(self, path: str) -> bool:
         """What lay below a link to a folder goes with the link."""
         return bool(self._removed) and not self._removed.isdisjoint(with_folders(path))
 
-    def _is_emptied(self, folder: str) -> bool:
-        """The writer deletes a folder with its last file."""
-        touched = folder and any(path.startswith(f"{folder}/") for path in self._removed)
-        return bool(touched) and not self.list(folder)
+    def _touched_in(self, folder: str) -> set[str]:
+        """The names in it that are removed, or that hold something which is."""
+        start = posixpath.join(folder, "")
+        return {path[len(start) :].partition("/")[0] for path in self._removed if path.startswith(start)}
 
 
 class Recording:
     def __init__(self, base: Files) -> None:
-        self._base = base
+        self.root, self._base = base.root, base
         self.calls: set[tuple[str, str]] = set()
-
-    @property
-    def root(self) -> Path:
-        return self._base.root
 
     def resolve(self, path: str) -> str | None:
         self.calls.add(("resolve", path))
@@ -126,22 +127,24 @@ class Recording:
 
 
 def observe(files: Files, method: str, path: str) -> tuple[str, str | None]:
-    stamp = files.stamp(path) if method == "read" else None
     try:
-        result = getattr(files, method)(path)
+        if method == "read":
+            stamp = files.stamp(path)
+            return digest(files.read(path)), stamp
+        if method == "list":
+            return digest(ascii(sorted(files.list(path).items())).encode()), None
+        return ascii(getattr(files, method)(path)), None
     except OSError:
         return "", None
-    if method == "list":
-        result = ascii(sorted(result.items())).encode()
-    return digest(result) if isinstance(result, bytes) else ascii(result), stamp
 
 
 def still_hold(files: Files, observations: Observations) -> Observations | None:
     """The same with the stamps of now, or None if any of them has changed."""
-    now = {}
+    now = dict(observations)
     for call, (result, stamp) in observations.items():
         method, _, path = call.partition(" ")
-        now[call] = (result, stamp) if stamp and stamp == files.stamp(path) else observe(files, method, path)
+        if not stamp or stamp != files.stamp(path):
+            now[call] = observe(files, method, path)
         if now[call][0] != result:
             return None
     return now

@@ -31,7 +31,9 @@ def resolve_inside(root: Path, path: str | Path) -> Path | None:
         parts = real.relative_to(root).parts
     except ValueError:
         return None
-    return None if any(map(is_git_folder, parts)) else real
+    if any(map(is_git_folder, parts)):
+        return None
+    return real
 
 
 def is_git_folder(name: str) -> bool:
@@ -78,16 +80,24 @@ def text_of(data: bytes | None, path: str, place: Place | None = None) -> str:
 
 def state_home(root: Path) -> Path | None:
     """The folder for this user, which may not exist yet."""
-    named = os.environ.get("XDG_STATE_HOME") or (os.environ.get("LOCALAPPDATA") if os.name == "nt" else None)
-    if named and Path(named).is_absolute():
-        folder = Path(named, "playbind")
-    else:
-        home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises where there is none)
-        if not home.is_absolute() or not os.path.isdir(home):  # noqa: PTH112 (nor does this raise)
-            return None
-        folder = home / ".local/state/playbind"
+    home = user_folder("XDG_STATE_HOME", "LOCALAPPDATA", ".local/state")
     # Some CI systems make the checkout the home folder, and a checkout could bring a key of its own.
-    return None if resolved(folder).is_relative_to(root) else folder
+    if not home or resolved(home / "playbind").is_relative_to(root):
+        return None
+    return home / "playbind"
+
+
+def user_folder(variable: str, windows_variable: str, default: str) -> Path | None:
+    """The one that the environment names, or else `default` in the home folder, if there is a home."""
+    named = os.environ.get(variable, "")
+    if os.name == "nt" and not named:
+        named = os.environ.get(windows_variable, "")
+    if Path(named).is_absolute():
+        return Path(named)
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises where there is none)
+    if home.is_absolute() and os.path.isdir(home):  # noqa: PTH112 (nor does this raise)
+        return home / default
+    return None
 
 
 def state_folder(root: Path) -> Path:
@@ -107,11 +117,8 @@ def state_path(root: Path, name: str) -> Path:
     path, ignore = folder / name, folder / ".gitignore"
     # A link here came with a checkout, and could aim our writes at any file of the project.
     if resolved(path) != path or ignore.is_symlink():
-        raise PlaybindError(
-            "unsafe-path",
-            f"{STATE_FOLDER} is or holds a symbolic link",
-            f"delete {STATE_FOLDER} and take it out of version control; playbind makes it again",
-        )
+        remedy = f"delete {STATE_FOLDER} and take it out of version control; playbind makes it again"
+        raise PlaybindError("unsafe-path", f"{STATE_FOLDER} is or holds a symbolic link", remedy)
     path.parent.mkdir(parents=True, exist_ok=True)
     if not ignore.exists() or not ignore.stat().st_size:
         ignore.write_bytes(b"*\n")
@@ -123,7 +130,9 @@ def relative_path(path: str, source: str, *, dot: bool = False) -> str:
     # Under a made-up top, since a path may leave the project, and relpath would ask where we are.
     top = "/_" * (path.count("../") + 1)
     relative = posixpath.relpath(f"{top}/{path}", f"{top}/{posixpath.dirname(source)}")
-    return f"./{relative}" if dot and relative.split("/")[0] not in (".", "..") else relative
+    if dot and relative.split("/")[0] not in (".", ".."):
+        return f"./{relative}"
+    return relative
 
 
 def locate_work_tree(root: Path) -> tuple[Path, str] | None:

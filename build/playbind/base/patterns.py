@@ -51,9 +51,8 @@ def _compile(pattern: str, exact_end: bool) -> "regex.Pattern[str]":
         compiled = regex.compile(pattern, regex.VERSION0)
         if not exact_end or compiled.flags & regex.MULTILINE:
             return compiled
-        return regex.compile(
-            _TOKEN.sub(lambda one: r"\Z" if one[0] == "$" else one[0], pattern), regex.VERSION0
-        )
+        exact = _TOKEN.sub(lambda token: r"\Z" if token[0] == "$" else token[0], pattern)
+        return regex.compile(exact, regex.VERSION0)
     except regex.error as problem:
         raise re.error(str(problem)) from None
 

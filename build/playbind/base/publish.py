@@ -61,14 +61,14 @@ def publish(root: Path, edits: Edits, *, retry_seconds: Sequence[float] = _RETRY
     try:
         origins = {path: resolve_inside(root, origin) for path, origin in edits.origins.items()}
         modes = {path: _mode(origin) for path, origin in origins.items() if origin}
-        in_the_way = _in_the_way(edits)
-        for path in in_the_way:
+        obstacles = _obstacles(edits)
+        for path in obstacles:
             # An interrupted run may have put the new file or folder there already.
             if Disk(root).kind(path) not in (None, "folder"):
                 delete(path)
-        _remove_empty_folders(root, in_the_way)
+        _remove_empty_folders(root, obstacles)
         real_folder.cache_clear()
-        removed = [path for path in edits.removed if path not in in_the_way]
+        removed = [path for path in edits.removed if path not in obstacles]
         _remove_strays_of(root, [*edits.files, *removed])
         for path, data in edits.files.items():
             target, executable = locate(path), edits.executable.get(path)
@@ -168,7 +168,7 @@ def _state(disk: Disk, path: str) -> str | None:
     return kind
 
 
-def _in_the_way(edits: Edits) -> set[str]:
+def _obstacles(edits: Edits) -> set[str]:
     """What must go first: a new file has its name but for case, or lies below it, or replaces its folder."""
     if not edits.removed:
         return set()
@@ -201,7 +201,7 @@ def remove_strays(root: Path, folder: str, names: Collection[str] | None = None)
 
 def cannot_write(path: str, problem: OSError) -> PlaybindError:
     message = f"cannot write {path}: {problem.strerror}"
-    remedy = "check that you may write there, that the disk has room, and that no file is in the way"
+    remedy = "check that you may write there, that the disk is not full, and that no file is in the way"
     return PlaybindError("cannot-write", message, remedy, Place(path, width=0))
 
 
@@ -211,7 +211,9 @@ def _mode(path: Path) -> int | None:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return stat.S_IMODE(mode) if stat.S_ISREG(mode) else None
+    if not stat.S_ISREG(mode):
+        return None
+    return stat.S_IMODE(mode)
 
 
 def _is_right(target: Path, data: bytes, executable: bool | None) -> bool:

@@ -185,9 +185,8 @@ class Ignored:
     @cached_property
     def _listed(self) -> set[str]:
         # "." means that the whole project is ignored by a repository around it.
-        return self._git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") - {
-            "."
-        }
+        listed = self._git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return listed - {"."}
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> set[str]:
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 from unicodedata import normalize
 
-from playbind.base.diagnostics import Place, PlaybindError, nearest
+from playbind.base.diagnostics import Place, PlaybindError, did_you_mean
 from playbind.base.paths import is_git_folder
 from playbind.base.vocabulary import (
     LAYERS,
@@ -112,10 +112,11 @@ def _path(value: object) -> str:
 
 
 def _words(value: object) -> tuple[str, ...]:
-    words = value.split(",") if isinstance(value, str) else value
-    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+    if isinstance(value, str):
+        value = value.split(",")
+    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
         raise ValueError('give it a list of words, such as ["one", "two"]')
-    return tuple(dict.fromkeys(word.strip().lower() for word in words if word.strip()))
+    return tuple(dict.fromkeys(word.strip().lower() for word in value if word.strip()))
 
 
 def _scopes(value: object) -> tuple[str, ...]:
@@ -137,7 +138,7 @@ def _boolean(value: object) -> bool:
 
 
 def _scoped_rules(value: object) -> str:
-    mode = re.sub("[_ ]", "-", value.strip().lower()) if isinstance(value, str) else ""
+    mode = re.sub("[_ ]", "-", str(value).strip().lower())
     if mode not in get_args(ScopedRules):
         raise ValueError('write "on-demand" or "all"')
     return mode
@@ -219,8 +220,7 @@ def read_package(name: str, table: Mapping[str, object], place: Callable[..., Pl
     for typed, value in table.items():
         key = typed.lower().replace("-", "_")
         if key not in _PACKAGE_READERS:
-            near = _SYNONYMS.get(key) or nearest(key, _PACKAGE_READERS)
-            remedy = f'did you mean "{near}"?' if near else f"its keys are {', '.join(_PACKAGE_READERS)}"
+            remedy = did_you_mean(key, _PACKAGE_READERS, f"its keys are {', '.join(_PACKAGE_READERS)}")
             raise PlaybindError("bad-settings", f'a package has no key "{typed}"', remedy, place(typed))
         try:
             values[key] = _PACKAGE_READERS[key](value)
@@ -239,8 +239,10 @@ def public_url(url: str) -> str:
     match = re.fullmatch(_WITH_SCHEME, url)
     if not match or match["scheme"] == "file://":
         return url
-    user = (match["user"] or "").partition(":")[0] if "ssh" in match["scheme"].lower() else ""
-    return match["scheme"] + (f"{user}@" if user else "") + re.split("[?#]", match["rest"])[0]
+    user, address = (match["user"] or "").partition(":")[0], re.split("[?#]", match["rest"])[0]
+    if user and "ssh" in match["scheme"].lower():
+        address = f"{user}@{address}"
+    return match["scheme"] + address
 
 
 def private_parts(url: str) -> list[str]:
@@ -275,22 +277,27 @@ def _ref(value: object) -> str:
     ref = _package_text(value)
     if re.search(_BAD_REF, ref):
         raise ValueError('give the name of a tag or a branch, or a commit, such as "v2" or "main"')
-    return "" if ref == "HEAD" else ref
+    if ref == "HEAD":
+        return ""
+    return ref
 
 
 def _folder(value: object) -> str:
     path = posixpath.normpath(_package_text(value).replace("\\", "/").strip("/") or ".")
     if any(name == ".." or ":" in name or is_git_folder(name) for name in path.split("/")):
         raise ValueError('name a folder inside the repository, such as "content"')
-    return "" if path == "." else path
+    if path == ".":
+        return ""
+    return path
 
 
 def _ids(value: object) -> tuple[str, ...]:
     """As people copy them from a file tree, with an extension or a leading "./"."""
-    typed = [value] if isinstance(value, str) else value
-    if not isinstance(typed, list) or not all(isinstance(id, str) and id.strip() for id in typed):
+    if isinstance(value, str):
+        value = [value]
+    if not isinstance(value, list) or not all(isinstance(id, str) and id.strip() for id in value):
         raise ValueError('give it a list of ids or globs, such as ["rules/**", "activities/review"]')
-    paths = (normalize("NFC", id.strip()).replace("\\", "/").removeprefix("./").strip("/") for id in typed)
+    paths = (normalize("NFC", id.strip()).replace("\\", "/").removeprefix("./").strip("/") for id in value)
     return tuple(id.rpartition(".")[0] if id.lower().endswith(MARKDOWN_SUFFIXES) else id for id in paths)
 
 
@@ -301,12 +308,4 @@ _PACKAGE_READERS: dict[str, Callable[[object], Any]] = {
     "take": _ids,
     "skip": _ids,
     "allow_commands": _boolean,
-}
-# What other tools call them.
-_SYNONYMS = {
-    **dict.fromkeys(("url", "repo", "repository", "source"), "git"),
-    **dict.fromkeys(("tag", "branch", "rev", "commit", "version"), "ref"),
-    **dict.fromkeys(("folder", "subdirectory"), "path"),
-    "include": "take",
-    "exclude": "skip",
 }

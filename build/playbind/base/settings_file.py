@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from playbind import __version__
-from playbind.base.diagnostics import Place, PlaybindError, nearest
+from playbind.base.diagnostics import Place, PlaybindError, did_you_mean
 from playbind.base.paths import STATE_FOLDER, confine, read_small, text_of
 from playbind.base.settings import READERS, SETTINGS_FILE, Settings, read_packages
 from playbind.base.vocabulary import PLAYBOOK_FILE
@@ -104,37 +104,32 @@ def _find_table(root: Path, read: Callable[[str], bytes | None]) -> tuple[Settin
     data = read(SETTINGS_FILE)
     if data is not None:
         document, lines = _parse(data, SETTINGS_FILE)
-        # People paste the pyproject form into playbind.toml.
-        table = _tool_table(document) if list(document) == ["tool"] else None
-        tables.append((Settings(root, SETTINGS_FILE, lines), document if table is None else table))
+        table = _tool_table(document)
+        if table is None or list(document) != ["tool"]:  # people paste the pyproject form into playbind.toml
+            table = document
+        tables.append((Settings(root, SETTINGS_FILE, lines), table))
+    try:
+        data = read(_PYPROJECT)
+    except PlaybindError:  # a link to a file outside the project
+        data = None
     # Another tool's broken pyproject.toml is no reason to stop.
-    data = _pyproject(read)
     if data and b"playbind" in data.replace(b"\0", b""):
         document, lines = _parse(data, _PYPROJECT)
         table = _tool_table(document)
         if table is not None:
             tables.append((Settings(root, _PYPROJECT, lines), table))
     if len(tables) > 1:
-        raise PlaybindError(
-            "bad-settings",
-            f"both {SETTINGS_FILE} and [tool.playbind] in {_PYPROJECT} hold settings",
-            "move them into one of the two, and delete the other",
-            Place(SETTINGS_FILE),
-        )
+        message = f"both {SETTINGS_FILE} and [tool.playbind] in {_PYPROJECT} hold settings"
+        remedy = "move them into one of the two, and delete the other"
+        raise PlaybindError("bad-settings", message, remedy, Place(SETTINGS_FILE))
     return next(iter(tables), None)
 
 
-def _pyproject(read: Callable[[str], bytes | None]) -> bytes | None:
-    try:
-        return read(_PYPROJECT)
-    except PlaybindError:  # a link to a file outside the project
-        return None
-
-
 def _tool_table(document: dict[str, Any]) -> dict[str, Any] | None:
-    tool = document.get("tool")
-    table = tool.get("playbind") if isinstance(tool, dict) else None
-    return table if isinstance(table, dict) else None
+    match document:
+        case {"tool": {"playbind": dict(table)}}:
+            return table
+    return None
 
 
 def _parse(data: bytes, name: str) -> tuple[dict[str, Any], dict[str, int]]:
@@ -142,17 +137,16 @@ def _parse(data: bytes, name: str) -> tuple[dict[str, Any], dict[str, int]]:
     try:
         return parse_toml(text, name), _setting_lines(text, own_file=name == SETTINGS_FILE)
     except BadToml as problem:
-        raise PlaybindError(
-            "bad-settings",
-            f"{name} is not valid TOML: {problem}",
-            'write each setting once, as key = "value", with straight quotes, and / in paths',
-            _unquoted_if_url(problem.place, problem.line),
-        ) from None
+        remedy = 'write each setting once, as key = "value", with straight quotes, and / in paths'
+        place = _unquoted_if_url(problem.place, problem.line)
+        raise PlaybindError("bad-settings", f"{name} is not valid TOML: {problem}", remedy, place) from None
 
 
 def _unquoted_if_url(place: Place, typed: object) -> Place:
     """A package's URL may hold a token of any shape."""
-    return place._replace(width=0) if "://" in str(typed) else place
+    if "://" in str(typed):
+        return place._replace(width=0)
+    return place
 
 
 def _setting_lines(text: str, *, own_file: bool) -> dict[str, int]:
@@ -179,8 +173,7 @@ def _read_table(settings: Settings, table: dict[str, Any]) -> Settings:
         key = _spelling(typed)
         place = _unquoted_if_url(settings.place(key), table[typed])
         if key not in _KEYS:
-            near = nearest(key, _KEYS)
-            remedy = f'did you mean "{near}"?' if near else f"the settings are {', '.join(_KEYS)}"
+            remedy = did_you_mean(key, _KEYS, f"the settings are {', '.join(_KEYS)}")
             raise PlaybindError("bad-settings", f'there is no setting "{typed}"', remedy, place)
         if key in values:
             raise PlaybindError("bad-settings", f'"{key}" is set twice', "keep one of the two", place)
@@ -189,9 +182,9 @@ def _read_table(settings: Settings, table: dict[str, Any]) -> Settings:
             continue
         try:
             values[key] = READERS[key](table[typed])
-        except ValueError as remedy:
+        except ValueError as advice:
             message = f'"{key}" cannot be {table[typed]!r}'
-            raise PlaybindError("bad-settings", message, str(remedy), place) from None
+            raise PlaybindError("bad-settings", message, str(advice), place) from None
         if key == "required_version":
             _check_version(values[key], place)
     return _checked(replace(settings, **values))
@@ -202,33 +195,28 @@ def _check_version(required: str, place: Place) -> None:
         return
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+    specifier = required
+    if re.fullmatch(r"v?[\d.]+", required):  # a bare "0.1" means any 0.1.x
+        specifier = f"=={required.lstrip('v')}.*"
     try:
-        # A bare "0.1" means any 0.1.x.
-        allowed = SpecifierSet(
-            f"=={required.lstrip('v')}.*" if re.fullmatch(r"v?[\d.]+", required) else required
-        )
+        allowed = SpecifierSet(specifier)
     except InvalidSpecifier:
         remedy = f'write a version or a range, such as "{__version__}" or ">={__version__}"'
         raise PlaybindError("bad-settings", f'"{required}" is not a version', remedy, place) from None
     if not allowed.contains(__version__, prereleases=True):
-        raise PlaybindError(
-            "wrong-version",
-            f"this project requires playbind {required}, and this is {__version__}",
-            "install that version, or change required_version and run `playbind build`",
-            place,
-        )
+        message = f"this project requires playbind {required}, and this is {__version__}"
+        remedy = "install that version, or change required_version and run `playbind build`"
+        raise PlaybindError("wrong-version", message, remedy, place)
 
 
 def _checked(settings: Settings) -> Settings:
     content = confine(settings.root, settings.content, settings.place("content"))
     dist = confine(settings.root, settings.dist, settings.place("dist"))
     if content.is_relative_to(dist) or dist.is_relative_to(content):
-        raise PlaybindError(
-            "bad-settings",
-            f'content ("{settings.content}") and dist ("{settings.dist}") lie one inside the other',
-            'give each a folder of its own, such as content = "content" and dist = "dist"',
-            settings.place("dist" if "dist" in settings.lines else "content"),
-        )
+        message = f'content ("{settings.content}") and dist ("{settings.dist}") lie one inside the other'
+        remedy = 'give each a folder of its own, such as content = "content" and dist = "dist"'
+        place = settings.place("dist" if "dist" in settings.lines else "content")
+        raise PlaybindError("bad-settings", message, remedy, place)
     for key, folder in (("content", content), ("dist", dist)):
         if folder.is_relative_to(settings.root / STATE_FOLDER):
             message = f"{key} lies in {STATE_FOLDER}, which holds local state that git ignores"
@@ -271,9 +259,11 @@ def key_lines(text: str) -> dict[tuple[str, ...], int]:
     for number, line in enumerate(text.split("\n"), 1):
         match = _TABLE_OR_KEY.match(line)
         if match:
-            names = tuple(map("".join, _NAME.findall(match["table"] or match["key"])))
-            table = names if match["table"] else table
-            keys = names if match["table"] else (*table, *names)
+            keys = tuple(map("".join, _NAME.findall(match["table"] or match["key"])))
+            if match["table"]:
+                table = keys
+            else:
+                keys = (*table, *keys)
             for end in range(len(keys)):
                 lines.setdefault(keys[: end + 1], number)
     return lines

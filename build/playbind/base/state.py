@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, warning
 from playbind.base.fingerprint import digest
-from playbind.base.paths import STATE_FOLDER, resolved, state_home, state_path
+from playbind.base.paths import STATE_FOLDER, resolved, state_home, state_path, user_folder
 
 BACKUP_DAYS = 90
 _KEY_BYTES = 32
@@ -24,11 +24,7 @@ _KEY_BYTES = 32
 
 def config_home() -> Path | None:
     """Where this user keeps the settings of programs."""
-    named = os.environ.get("XDG_CONFIG_HOME") or (os.environ.get("APPDATA") if os.name == "nt" else None)
-    if named and Path(named).is_absolute():
-        return Path(named)
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises where there is none)
-    return home / ".config" if home.is_absolute() else None
+    return user_folder("XDG_CONFIG_HOME", "APPDATA", ".config")
 
 
 def personal_folder() -> Path | None:
@@ -88,11 +84,9 @@ def expire_backups(folder: Path) -> None:
     """Remove other projects' backups once they are long unused. Nothing else says that a project is gone."""
     import shutil
 
+    oldest = time.time() - BACKUP_DAYS * 86400
     for other in folder.parent.iterdir():
-        if (
-            max(path.stat().st_mtime for path in (other, *other.iterdir()))
-            < time.time() - BACKUP_DAYS * 86400
-        ):
+        if max(path.stat().st_mtime for path in (other, *other.iterdir())) < oldest:
             shutil.rmtree(other)
 
 
@@ -130,8 +124,10 @@ def local_stamp(root: Path, name: str, *, lasting: bool) -> str:
     with suppress(FileExistsError):
         anchor.touch(exist_ok=False)
     status = anchor.stat()
-    facts = f"{status.st_ino} {status.st_mtime_ns}" + ("" if lasting else f" {status.st_ctime_ns}")
-    return hashlib.sha256(facts.encode()).hexdigest()[:12]
+    facts = f"{status.st_ino} {status.st_mtime_ns}"
+    if not lasting:
+        facts += f" {status.st_ctime_ns}"
+    return digest(facts.encode())[:12]
 
 
 def sign_state(root: Path, stamp: str) -> None:

@@ -22,7 +22,9 @@ def decode(data: bytes, path: str) -> str | Diagnostic:
         before = _with_lf(problem.object[: problem.start].decode(problem.encoding, "replace"))
         cause = f"byte 0x{problem.object[problem.start]:02X} is not valid {problem.encoding.upper()}"
         return _bad_encoding(path, before.removeprefix("\ufeff"), cause)
-    return _bad_encoding(path, text.partition("\0")[0], "it holds a NUL byte") if "\0" in text else text
+    if "\0" in text:
+        return _bad_encoding(path, text.partition("\0")[0], "it holds a NUL byte")
+    return text
 
 
 def encodable(text: str) -> str:
@@ -31,7 +33,9 @@ def encodable(text: str) -> str:
 
 
 def _with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if "\r" not in text:
+        return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _bad_encoding(path: str, before: str, cause: str) -> Diagnostic:
@@ -49,7 +53,9 @@ def json_line(value: object) -> str:
 def normal_form(data: bytes, path: str) -> str | Diagnostic:
     """The decoded text with, unless it is empty, a final newline."""
     text = decode(data, path)
-    return text + "\n" if isinstance(text, str) and text and not text.endswith("\n") else text
+    if isinstance(text, str) and text and not text.endswith("\n"):
+        return text + "\n"
+    return text
 
 
 def display_width(text: str) -> int:

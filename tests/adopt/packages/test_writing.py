@@ -70,7 +70,7 @@ def test_settings_in_pyproject(project, kit):
         ('[packages]\ngit = "../a"\n', 1, "[packages.company]"),
         ('[[packages]]\ngit = "../a"\n', 1, "[packages.company]"),
         ('[packages.Company]\ngit = "../a"\n', 1, "lower-case"),
-        ('[packages.kit]\nurl = "../a"\n', 2, 'did you mean "git"?'),
+        ('[packages.kit]\nurl = "../a"\n', 2, "its keys are git, ref, path"),
         ('[packages.kit]\nref = "v1"\n', 1, "add git ="),
         ('[packages.kit]\ngit = "../a"\nref = 2.0\n', 3, "in quotes"),
         ('[packages.kit]\ngit = "../a"\nskip = [1]\n', 3, "a list of ids"),

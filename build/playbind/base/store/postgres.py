@@ -57,7 +57,9 @@ class Postgres(Store):
             lambda match: "%s" if match[0] == "?" else match[0], statement.replace("%", "%%")
         )
         cursor = connection.execute(marked, values)
-        return cursor.fetchall() if cursor.description else []
+        if not cursor.description:
+            return []
+        return cursor.fetchall()
 
     @contextmanager
     def claim(self, name: str) -> Iterator[None]:

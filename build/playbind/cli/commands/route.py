@@ -100,10 +100,11 @@ def _test_model(suite: "Suite", options: dict[str, Any]) -> tuple[list[str], dic
     from playbind.author.route_examples import Chooser, ask_model, check_choices
     from playbind.run.llm.api import AttemptFailed, ToolDefinition
     from playbind.run.llm.client import ModelClient
+    from playbind.serve.mcp.offered import instruction_tools
     from playbind.serve.mcp.tool import ServerOptions
 
     client = ModelClient(options["model"], options["base_url"], max_tokens=options["max_tokens"])
-    served, total = tools(suite.playbook, ServerOptions()), len(suite.examples)
+    served, total = instruction_tools(suite.playbook, ServerOptions()), len(suite.examples)
     offered = [ToolDefinition(tool.name, tool.description, tool.schema) for tool in served]
     asking = ask_model(Chooser(client, offered, suite.index), suite.examples, options["concurrency"] or 4)
     with click.progressbar(asking, total, label="Asking the model", show_pos=True, file=sys.stderr) as bar:
