@@ -1,7 +1,7 @@
 """How two states of a playbook differ in what their agents receive."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -14,53 +14,11 @@ from playbind.compile.graph import Graph
 from playbind.compile.order import Inclusion, budgeted
 from playbind.compile.references import Origin
 from playbind.deliver.moments import code_span
-from playbind.deliver.select import Passage, continuation, passage_of
+from playbind.deliver.select import passage_of
 from playbind.deliver.text import body, heading_line
-from playbind.format import bundle as formats
+from playbind.format.bundle import Document
 from playbind.format.document import DocumentInfo
 from playbind.format.models import from_json
-
-
-class Delivered(NamedTuple):
-    specs: tuple[DocumentSpec, ...]  # all that the rest depends on
-    inclusion: Inclusion
-    tokens: int
-    json: bytes
-    passage: Passage | None  # None where nothing is left to read
-
-
-class Passages:
-    def __init__(self, bundler: Bundler, earlier: "Passages | None" = None) -> None:
-        """What has not changed since `earlier`, which may be of another graph, is taken from there."""
-        self.bundler = bundler
-        self._prefix = {inclusion.id: inclusion for inclusion in bundler.head.prefix}
-        self._earlier = earlier._known if earlier else {}
-        self._known: dict[tuple[DocumentSpec, ...], Delivered] = {}
-
-    def of_bundle(self, entry: DocumentInfo | None) -> list[Delivered]:
-        """One for each entry of the bundle, in reading order."""
-        pairs = (
-            (self._prefix.get(inclusion.id, inclusion), inclusion) for inclusion in self.bundler.plan(entry)
-        )
-        return [self.of(*dict.fromkeys(pair)) for pair in pairs]
-
-    def of(self, *inclusions: Inclusion) -> Delivered:
-        """The last of `inclusions`. One before it is the excerpt of that document in the prefix."""
-        specs = tuple(map(self.bundler.spec, inclusions))
-        if specs not in self._known:
-            self._known[specs] = self._earlier.get(specs) or self._deliver(specs, inclusions)
-        return self._known[specs]
-
-    def _deliver(self, specs: tuple[DocumentSpec, ...], inclusions: tuple[Inclusion, ...]) -> Delivered:
-        encoded = [pydantic_core.to_json(self.bundler.document(inclusion)) for inclusion in inclusions]
-        documents = tuple(from_json(formats.Document, data) for data in encoded)
-        passage = passage_of(documents[-1], {None}, in_prefix=False)
-        if len(documents) > 1:
-            passage = continuation(passage, passage_of(documents[0], {None}, in_prefix=True))
-        return Delivered(
-            specs, inclusions[-1], documents[-1].tokens, encoded[-1], passage if passage.has_text else None
-        )
-
 
 # The nearest globs and triggers on the way to a document, or else the step that asks for it, if any.
 Condition = tuple[str | int, ...]
@@ -95,8 +53,8 @@ class ChangedBundle:
     before: int
     after: int
     budget: int | None
-    documents: tuple[DocumentChange, ...]
-    also: tuple[str, ...]  # the entry point's changed keys, "reading order" and "precedence"
+    documents: Sequence[DocumentChange]
+    also: Sequence[str]  # the entry point's changed keys, "reading order" and "precedence"
     over_budget: int = 0  # as a build counts it, which may leave out the rules for some paths
 
 
@@ -126,84 +84,91 @@ class _Contents(NamedTuple):
 class _BundleState(NamedTuple):
     documents: dict[str, _Contents]  # in reading order
     keys: dict[str, Any]
-    precedence: tuple[str, ...]
+    precedence: Sequence[str]
     over_budget: int = 0
 
 
-_ALWAYS = ("always", "documents")
 _ABSENT = _BundleState({}, {}, ())
 
 
 def compare(before: Graph | None, after: Graph) -> Difference:
     """`before` is None where there was no project."""
-    passages = Passages(Bundler(after))
+    # Every activity holds the `always` documents, so they need a row of their own only where there is none.
     graphs = filter(None, (before, after))
-    alone = not all(any(kind == "activity" for kind, _ in graph.entries) for graph in graphs)
-    new = dict(_states(passages, alone))
-    old = dict(_states(Passages(Bundler(before), passages), alone)) if before else {}
+    always_alone = not all(any(kind == "activity" for kind, _ in graph.entries) for graph in graphs)
+    known: dict[DocumentSpec, _Contents] = {}  # most documents are the same in both
+    new = dict(_states(Bundler(after), always_alone, known))
+    old, was, now = {}, {}, after.packages.origins
+    if before:
+        old, was = dict(_states(Bundler(before), always_alone, known)), dict(before.packages.origins)
     names = sorted(old.keys() | new.keys())
     changes = [_change(*name, old.get(name, _ABSENT), new.get(name, _ABSENT)) for name in names]
     changed = tuple(change for change in changes if change.documents or change.also)
-    was, now = before.packages.origins if before else {}, after.packages.origins
     packages = (PackageChange(name, was.get(name), now.get(name)) for name in sorted({*was, *now}))
     updated = tuple(package for package in packages if package.before != package.after)
     return Difference(changed, len(changes) - len(changed), updated)
 
 
-def _states(passages: Passages, always_alone: bool) -> Iterator[tuple[tuple[str, str], _BundleState]]:
-    graph = passages.bundler.graph
-    # Every activity holds the `always` documents, so they need a row of their own only where there is none.
-    alone = always_alone and passages.bundler.plan(None)
-    entries: dict[tuple[str, str], DocumentInfo | None] = {_ALWAYS: None} if alone else {}
-    for name, entry in (entries | dict(graph.entries)).items():
+def _states(
+    bundler: Bundler, always_alone: bool, known: dict[DocumentSpec, _Contents]
+) -> Iterator[tuple[tuple[str, str], _BundleState]]:
+    graph = bundler.graph
+    entries: dict[tuple[str, str], DocumentInfo | None] = dict(graph.entries.items())
+    if always_alone and bundler.plan(None):
+        entries["always", "documents"] = None
+    for name, entry in entries.items():
         documents: dict[str, _Contents] = {}
-        layers, sizes = set(), {}
-        when = _conditions(passages.bundler, entry)
-        for _, inclusion, tokens, _, passage in passages.of_bundle(entry):
+        layers, sizes, when = set(), {}, _conditions(bundler, entry)
+        for inclusion in bundler.plan(entry):
+            spec, document = bundler.spec(inclusion), graph.index[inclusion.id]
+            if spec not in known:
+                known[spec] = _read(bundler, inclusion)
+            tokens, text, *_ = known[spec]
             sizes[inclusion] = tokens
-            held = documents.get(inclusion.id, _Contents())
-            text: tuple[str, ...] = ()
-            if passage:
-                text = (heading_line(passage), "".join(body(passage)).strip("\n"))
-                layers.add(passage.layer)
-            text += graph.index[inclusion.id].agent_tools
-            origin = graph.index[inclusion.id].package or None, graph.packages.original_of(inclusion.id)
-            documents[inclusion.id] = _Contents(
-                held.tokens + tokens, held.text + text, when.get(inclusion.id, held.when), origin
+            if text:
+                layers.add(document.layer)
+            # A document comes twice if the prefix holds too little of it.
+            held = documents.get(document.id, _Contents())
+            origin = document.package or None, graph.packages.original_of(document.id)
+            text = held.text + text + document.agent_tools
+            documents[document.id] = _Contents(
+                held.tokens + tokens, text, when.get(document.id, held.when), origin
             )
         values = entry.front_matter.values if entry else {}
         keys = {key: value for key, value in values.items() if key not in _UNREPORTED_KEYS}
-        precedence = tuple(layer for layer in graph.settings.precedence if layer in layers)
         over = 0
-        budget = values.get("budget")
-        if entry and budget:
-            over = sum(budgeted(graph, entry, sizes, passages.bundler.tokens).values()) - budget
+        if entry and keys.get("budget"):
+            over = sum(budgeted(graph, entry, sizes, bundler.tokens).values()) - keys["budget"]
+        precedence = [layer for layer in graph.settings.precedence if layer in layers]
         yield name, _BundleState(documents, keys, precedence, max(over, 0))
+
+
+def _read(bundler: Bundler, inclusion: Inclusion) -> _Contents:
+    document = from_json(Document, pydantic_core.to_json(bundler.document(inclusion)))
+    passage = passage_of(document, {None}, in_prefix=False)
+    if not passage.has_text:
+        return _Contents(document.tokens)
+    return _Contents(document.tokens, (heading_line(passage), "".join(body(passage)).strip("\n")))
 
 
 def _change(kind: str, name: str, old: _BundleState, new: _BundleState) -> ChangedBundle:
     documents = []
-    for id in sorted(old.documents.keys() | new.documents.keys()):
-        was, now = old.documents.get(id), new.documents.get(id)
-        if not was or not now or (was.text, was.when) != (now.text, now.when):
-            sizes = (was or _Contents()).tokens, (now or _Contents()).tokens
-            documents.append(
-                DocumentChange(id, _status(was, now), *sizes, *(now or was or _Contents()).origin)
-            )
-    status = _status(old.documents, new.documents)
-    also = []
+    for id, contents in sorted((old.documents | new.documents).items()):
+        was, now = old.documents.get(id, _Contents()), new.documents.get(id, _Contents())
+        status = _status(id in old.documents, id in new.documents)
+        if status != "changed" or (was.text, was.when) != (now.text, now.when):
+            documents.append(DocumentChange(id, status, was.tokens, now.tokens, *contents.origin))
+    status, also = _status(old.documents, new.documents), []
     if status == "changed":
         # By repr, since the order of a workflow's steps matters.
         also = [key for key in old.keys | new.keys if repr(old.keys.get(key)) != repr(new.keys.get(key))]
-        if _reordered(list(old.documents), list(new.documents)):
+        if _reordered(old.documents, new.documents):
             also.append("reading order")
-        if _reordered(list(old.precedence), list(new.precedence)):
+        if _reordered(old.precedence, new.precedence):
             also.append("precedence")
     before, after = (sum(held.tokens for held in state.documents.values()) for state in (old, new))
     budget = new.keys.get("budget")
-    return ChangedBundle(
-        kind, name, status, before, after, budget, tuple(documents), tuple(also), new.over_budget
-    )
+    return ChangedBundle(kind, name, status, before, after, budget, documents, also, new.over_budget)
 
 
 def _status(was: object, now: object) -> Status:
@@ -212,9 +177,8 @@ def _status(was: object, now: object) -> Status:
     return "changed" if was else "added"
 
 
-def _reordered(old: list[str], new: list[str]) -> bool:
-    shared = set(old) & set(new)
-    return [item for item in old if item in shared] != [item for item in new if item in shared]
+def _reordered(old: Collection[str], new: Collection[str]) -> bool:
+    return [item for item in old if item in new] != [item for item in new if item in old]
 
 
 def _conditions(bundler: Bundler, entry: DocumentInfo | None) -> dict[str, Conditions]:
@@ -326,8 +290,8 @@ def _shared(difference: Difference) -> list[DocumentChange]:
 
 
 def _own(change: ChangedBundle, shared: Sequence[DocumentChange]) -> list[DocumentChange]:
-    said = set(shared) if change.status == "changed" else set()
-    return [document for document in change.documents if document not in said]
+    said = set(shared)
+    return [document for document in change.documents if document not in said or change.status != "changed"]
 
 
 def _remarks(change: ChangedBundle) -> Iterator[str]:
@@ -342,17 +306,13 @@ def _delta(change: ChangedBundle | DocumentChange) -> str:
 
 
 def _text_rows(documents: Sequence[DocumentChange]) -> list[str]:
-    rows = [
-        (f"{_SIGNS[row.status]} {row.id}", _delta(row), _replacing(row, str).strip()) for row in documents
-    ]
+    rows = [(f"{_SIGNS[row.status]} {row.id}", _delta(row), _replacing(row, str)) for row in documents]
     return table(rows, "<><")
 
 
-def _markdown_row(document: DocumentChange) -> str:
-    return (
-        f"- {document.status} {code_span(document.id)} ({_delta(document)}){_replacing(document, code_span)}"
-    )
+def _markdown_row(row: DocumentChange) -> str:
+    return f"- {row.status} {code_span(row.id)} ({_delta(row)}) {_replacing(row, code_span)}".rstrip()
 
 
 def _replacing(document: DocumentChange, quote: Callable[[str], str]) -> str:
-    return f" in place of {quote(document.replaces)}" if document.replaces else ""
+    return f"in place of {quote(document.replaces)}" if document.replaces else ""

@@ -42,17 +42,12 @@ def steps_of(graph: Graph, entry: DocumentInfo) -> list[DrawnStep]:
     if entry.kind != "workflow":
         return []
     steps = entry_fields(graph, entry)["steps"]
-    known = {None, *(step["name"] for step in steps)}
-    return [
-        DrawnStep(
-            step["name"],
-            step["type"],
-            ", ".join(_details(step)),
-            step.get("section"),
-            tuple(exit for exit in _exits(step) if exit.to in known),
-        )
-        for step in steps
-    ]
+    known, drawn = {None, *(step["name"] for step in steps)}, []
+    for step in steps:
+        exits = tuple(exit for exit in _exits(step) if exit.to in known)
+        detail = ", ".join(_details(step))
+        drawn.append(DrawnStep(step["name"], step["type"], detail, step.get("section"), exits))
+    return drawn
 
 
 def _details(step: Json) -> Iterator[str]:
@@ -162,7 +157,7 @@ def _lines(drawing: Drawing) -> Iterator[str]:
             key, moment = keys[node.id, None], describe_moment(node.send_when).replace("`", "")
             yield f"{key}when{{{{{_label(moment)}}}}} --> {key}"
     for edge in drawing.edges:
-        label = f"|{_label(f'#{edge.section}')}|" if edge.section else ""
+        label = _arrow_label(edge.section and f"#{edge.section}")
         yield f"{keys.get((edge.id, edge.step), keys[edge.id, None])} -->{label} {keys[edge.requires, None]}"
 
 
@@ -184,8 +179,12 @@ def _steps(node: DrawnNode, keys: dict[tuple[str, str | None], str]) -> Iterator
     for step in node.steps:
         for exit in step.exits:
             target = keys[node.id, exit.to] if exit.to else f'{keys[node.id, None]}done(("end"))'
-            label = f"|{_label(exit.label)}|" if exit.label else ""
+            label = _arrow_label(exit.label)
             yield f"{keys[node.id, step.name]} {'-.->' if exit.failure else '==>'}{label} {target}"
+
+
+def _arrow_label(text: str | None) -> str:
+    return f"|{_label(text)}|" if text else ""
 
 
 def _label(*lines: str) -> str:

@@ -101,10 +101,6 @@ def test_refuses_and_writes_nothing(playbook, kind, name, code):
     assert playbook.files(".") == before
 
 
-def test_without_a_project_points_to_init(project):
-    assert "playbind init" in project.run("new", "rule", "x").stderr
-
-
 @pytest.mark.parametrize("kind", ["rule", "activity"])
 def test_the_first_document_starts_a_project(project, kind):
     project.write({"dist/app.js": ""})

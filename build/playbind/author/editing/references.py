@@ -148,8 +148,9 @@ def yaml_value(value: object, quote: str = "") -> str:
 
 
 def _pairs(node: tree.Node) -> list[tuple[str, tree.Node]]:
-    pairs = node.pairs if isinstance(node, tree.Mapping) else {}
-    return [(canonical(key), value) for key, (_, value) in pairs.items()]
+    if isinstance(node, tree.Mapping):
+        return [(canonical(key), value) for key, (_, value) in node.pairs.items()]
+    return []
 
 
 def _entries(text: str, base: int, node: tree.Node) -> Iterator[Entry]:
@@ -242,7 +243,8 @@ class Relocation:
         """A reference from a document in its new place, written in the style of `like` where that works."""
         document = self.after.index[target.id]
         path = like.strip().replace("\\", "/")
-        path = path.rpartition("#")[0] if "#" in path and target.slug else path
+        if target.slug:
+            path = path.rsplit("#", 1)[0]
         suffix = posixpath.splitext(document.source)[1] if without_suffix(path) != path else ""
         relative = relative_path(without_suffix(document.source), origin.source, dot=True)
         spellings = [target.id, relative]
@@ -357,9 +359,10 @@ def _retarget(
         url = mark.target.removesuffix(tail)
     else:
         keeps_spaces = document.text[mark.target_start - 1] in "<\"'" and "%20" not in mark.target
-        escaped = "%#?" if keeps_spaces else "%#? "
         path += "/" * (typed.endswith("/") and not path.endswith("/"))
-        url = "".join(quote(character) if character in escaped else character for character in path)
+        url = re.sub("[%#?]", lambda match: quote(match[0]), path)
+        if not keeps_spaces:
+            url = url.replace(" ", "%20")
     if new.anchor != old.anchor:
         tail = f"{tail.partition('#')[0]}#{new.anchor}"
     return edits_for(document.text, [mark], lambda _: url + tail)

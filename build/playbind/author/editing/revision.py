@@ -41,9 +41,7 @@ class Revision:
             for id, changes in self.changes.items()
             if changes
         }
-        moved = {
-            new: changed.pop(old) if old in changed else files.read(old) for old, new in self.moves.items()
-        }
+        moved = {new: changed.pop(old, b"") or files.read(old) for old, new in self.moves.items()}
         origins = dict.fromkeys(self.created, self.created_from)
         origins |= {new: old for old, new in self.moves.items()}
         return Edits({**self.created, **moved, **changed}, tuple(self.moves), origins=origins)

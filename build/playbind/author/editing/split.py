@@ -66,8 +66,10 @@ class Splitter:
         for table, parent in {piece.table: piece.parent for piece in pieces if piece.table}.items():
             if plan.homes.get(table):
                 self._paths[table] = self._document_for(table).path
+            elif table in plan.homes:
+                self._paths[table] = old.source
             else:
-                self._paths[table] = old.source if table in plan.homes else self._paths[parent]
+                self._paths[table] = self._paths[parent]
         if not self.documents:
             remedy = f"give a section or an item one of the keys {', '.join(AUDIENCE)} or to"
             raise plan.mistake(["section"], "this plan moves no section, so there is nothing to do", remedy)
@@ -123,7 +125,7 @@ class Splitter:
             path += ".md" * (without_suffix(path) == path)
         place = plan.place(*table, "to")
         scope, inside = places.locate(self._workspace, path, place)
-        id = (f"{scope}:" if scope else "") + without_suffix(inside)
+        id = f"{scope}:{without_suffix(inside)}".removeprefix(":")
         for other in self.documents:
             if other.id.casefold() != id.casefold():
                 continue
@@ -156,7 +158,7 @@ class Splitter:
 
     def _globs(self, table: Table, scope: str) -> tuple[str, ...]:
         plan, key = self._plan, (*table, "applies_to")
-        globs = plan.homes[table].get("applies_to", ())
+        globs: tuple[str, ...] = plan.homes[table].get("applies_to", ())
         for glob in globs:
             if ".." in glob.replace("\\", "/").split("/"):
                 raise plan.mistake(key, f'"{glob}" leaves the project', "write it from the project root")
@@ -173,8 +175,10 @@ class Splitter:
         except ValueError as reason:
             remedy = "write a glob from the project root that lies inside the document's own"
             raise plan.mistake(key, str(reason), remedy) from None
+        if not scope:
+            return globs
         try:
-            return narrowed(within(scope, ()) if scope else (), globs)
+            return narrowed(within(scope, ()), globs)
         except ValueError:
             message = f"a document of {scope} applies only below that folder, and this text does not"
             raise plan.mistake([*table, "to"], message, "choose an id outside that scope") from None

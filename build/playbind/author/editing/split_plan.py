@@ -1,6 +1,7 @@
 """The plan of a split: what can move, and the TOML in which a person says where it goes."""
 
 import json
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -255,9 +256,9 @@ def _both(own: str, other: str) -> Sequence[str]:
     for outer, inner in ((own, other), (other, own)):
         # A whole folder, and a glob that matches at any depth from above that folder.
         folder, above = common_folder([f"{outer.rstrip('/*')}/**"]), common_folder([inner])
-        rest = inner.removeprefix(f"{escape(above)}/") if above else inner
+        rest = inner.removeprefix(posixpath.join(escape(above), ""))
         anywhere = rest.startswith("**/") or "/" not in inner
         whole = folder and _covers([outer], f"{escape(folder)}/**")
-        if whole and anywhere and f"{folder}/".startswith(f"{above}/" if above else ""):
+        if whole and anywhere and f"{folder}/".startswith(posixpath.join(above, "")):
             return within(folder, [rest])
     raise ValueError(f'no one glob says what both "{other}" and the document\'s own "{own}" match')

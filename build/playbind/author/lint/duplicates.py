@@ -56,7 +56,7 @@ class _Passage(NamedTuple):
         return f"{self.source}:{self.span[0]} {self.keys[0]}"
 
 
-class _Packed(NamedTuple):
+class _Prose(NamedTuple):
     """A document's passages. Two strings load from the cache far faster than thousands of lists would."""
 
     source: str
@@ -70,9 +70,10 @@ class _Packed(NamedTuple):
 
 # A diagnostic, and the id and label of the passage that it names.
 _Copy = tuple[Diagnostic, str, str]
+_KeySets = Mapping[str, frozenset[str]]  # by the `keys` of a document
 
 
-def packed_passages(page: Page) -> _Packed:
+def packed_passages(page: Page) -> _Prose:
     """In the order of their words, so that moving one within its document changes only spans."""
     by_hashes: dict[tuple[int, ...], tuple[Sequence[object], str]] = {}
     for start, end, own_words in _prose_passages(page):
@@ -86,7 +87,7 @@ def packed_passages(page: Page) -> _Packed:
             keys += sorted(map(hash, zip(hashes, hashes[1:], hashes[2:], strict=False)))[:4]
         lines.append(" ".join([f"{key & 0xFFFFFFFF:x}" for key in keys]))
         rest.append(passage)
-    return _Packed(page.document.source, "\n".join(lines), json.dumps(rest))
+    return _Prose(page.document.source, "\n".join(lines), json.dumps(rest))
 
 
 def _prose_passages(page: Page) -> Iterator[tuple[int, int, list[bytes]]]:
@@ -110,7 +111,7 @@ def duplicate_text(project: Project) -> Iterator[Diagnostic]:
     facts = project.facts(packed_passages, project.graph.index)
     # A copy is reported in the later document. So a package's ids get a prefix that sorts them first.
     ids = sorted((" " * bool(document.package) + document.id, document.id) for document in project.documents)
-    packed = {name: _Packed(*facts[id]) for name, id in ids}
+    packed = {name: _Prose(*facts[id]) for name, id in ids}
     versions = {name: packed[name].source + project.sources[id].digest for name, id in ids}
     known_sets = project.cache.unsaved.get("duplicate-text", {})
     key_sets = {keys: known_sets.get(keys) or frozenset(keys.split()) for _, keys, _ in packed.values()}
@@ -127,8 +128,8 @@ def duplicate_text(project: Project) -> Iterator[Diagnostic]:
 def _still_valid(
     before: Mapping[str, tuple[str, str, list[_Copy]]],
     versions: Mapping[str, str],
-    packed: Mapping[str, _Packed],
-    key_sets: Mapping[str, frozenset[str]],
+    packed: Mapping[str, _Prose],
+    key_sets: _KeySets,
 ) -> dict[str, list[_Copy]]:
     """By id, the answers of the last run that no edit can have changed."""
     unchanged = {id: copies for id, (version, _, copies) in before.items() if version == versions.get(id)}
@@ -151,9 +152,7 @@ def _still_valid(
     }
 
 
-def _compare(
-    ids: set[str], packed: Mapping[str, _Packed], key_sets: Mapping[str, frozenset[str]]
-) -> dict[str, list[_Copy]]:
+def _compare(ids: set[str], packed: Mapping[str, _Prose], key_sets: _KeySets) -> dict[str, list[_Copy]]:
     """The copies in each of `ids`."""
     wanted = set[str]().union(*(key_sets[packed[id].keys] for id in ids))
     earlier: dict[str, list[_Passage]] = defaultdict(list)

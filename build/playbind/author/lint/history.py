@@ -20,9 +20,11 @@ from playbind.base.vocabulary import MAX_FILE_BYTES
 UNCOMMITTED = ""  # in place of a commit, for a change in the work tree
 MAKE, PACKAGE, JUST = "make target", "package script", "just recipe"
 
-_MANIFEST = re.compile(
-    r"(?:\A|/)(?:((?:gnu)?makefile|[^/]+\.mk)|(package\.json)|(\.?justfile|[^/]+\.just))\Z", re.I
-)
+_MANIFESTS = {
+    MAKE: re.compile(r"(?i)(?:gnu)?makefile|.+\.mk"),
+    PACKAGE: re.compile(r"(?i)package\.json"),
+    JUST: re.compile(r"(?i)\.?justfile|.+\.just"),
+}
 _TARGETS = re.compile(r"^([^\s:=#][^:=#\n]*+)::?(?![:=])", re.MULTILINE)
 _RECIPE = re.compile(r"(?<=^alias )[\w-]++|(?:^|(?<=^@))[\w-]++(?=[^:\n]*+:(?!=))", re.MULTILINE)
 _RAW = ("--raw", "--no-abbrev", "--relative", "-z")
@@ -40,8 +42,8 @@ class _FileChange(NamedTuple):
 
 def command_kind(path: str) -> str | None:
     """The kind of command that a file of this name defines."""
-    match = _MANIFEST.search(path)
-    return (MAKE, PACKAGE, JUST)[match.lastindex - 1] if match and match.lastindex else None
+    name = path.rpartition("/")[2]
+    return next((kind for kind, pattern in _MANIFESTS.items() if pattern.fullmatch(name)), None)
 
 
 def commands_in(path: str, data: bytes) -> list[str]:
@@ -152,11 +154,11 @@ class GitHistory:
 
     def _renames(self, commit: str) -> dict[str, str]:
         """Finding renames means reading files, so it is done only for a commit that a finding names."""
-        known: dict[str, dict[str, str]] = self._saved["renames"] if commit else {}
+        known: dict[str, dict[str, str]] = self._saved["renames"]
+        command = ["diff-tree", "-r", f"{commit}^", commit]
+        if commit == UNCOMMITTED:
+            known, command = {}, ["diff-index", "--cached", "HEAD"]
         if commit not in known:
-            command = (
-                ("diff-tree", "-r", f"{commit}^", commit) if commit else ("diff-index", "--cached", "HEAD")
-            )
             reply = self._git.lookup(*command, "-M", "--diff-filter=R", *_RAW, "--")
             fields = normalize("NFC", reply).split("\0")
             known[commit] = dict(zip(fields[1::3], fields[2::3], strict=False))

@@ -54,14 +54,10 @@ def _left_out(page: Page, delivered: list[str]) -> list[Diagnostic]:
     inside = {index for slug in delivered for index in document.section(slug)}
     lost, end = [], 0
     for slug, span in document.sections.items():
-        if span.start < end or not inside.isdisjoint(span):
-            continue
-        end = span.stop
-        blocks = (document.blocks[index] for index in span)
-        if any(
-            block.type != "heading" and page.uncommented[block.start : block.end].strip() for block in blocks
-        ):
-            lost.append(slug)
+        if span.start >= end and inside.isdisjoint(span):
+            end = span.stop
+            if _has_text(page, slug):
+                lost.append(slug)
     if not lost:
         return []
     named = some_of([f"#{slug}" for slug in lost], 8)
@@ -71,6 +67,13 @@ def _left_out(page: Page, delivered: list[str]) -> list[Diagnostic]:
         "if the rest is for people, write <!-- playbind-disable unreachable-section -->"
     )
     return [warning("unreachable-section", page.block_place(document.headings[lost[0]]), message, remedy)]
+
+
+def _has_text(page: Page, slug: str) -> bool:
+    blocks = (page.document.blocks[index] for index in page.document.section(slug))
+    return any(
+        block.type != "heading" and page.uncommented[block.start : block.end].strip() for block in blocks
+    )
 
 
 def stale(project: Project) -> Iterator[Diagnostic]:
@@ -97,9 +100,7 @@ def needless_trigger(project: Project) -> Iterator[Diagnostic]:
             if line >= rule:
                 place = document.front_matter.key_place("send_when")
                 message = f"this rule is about {rule} tokens, and the exported line that points to it {line}"
-                remedy = (
-                    "write `always: true` in place of `send_when`, or join it with others for that moment"
-                )
+                remedy = "write `always: true` in place of `send_when`, or join it with others for the moment"
                 yield warning("needless-trigger", place, message, remedy)
 
 
@@ -137,13 +138,12 @@ def _global_prompt_for(
             return None
     marked = next(graph.index[id] for id, _ in by_size if graph.index[id].always)
     sizes = ", ".join(f"{inclusion.id} ({tokens(inclusion):,})" for inclusion in by_size[:3])
-    return warning(
-        "global-prompt",
-        marked.front_matter.key_place("always"),
-        f"the `always` documents are an estimated {prefix:,} tokens{f' for {tool}' if tool else ''}, "
-        f"at least {100 * prefix // largest_bundle}% of every activity's bundle",
-        f"give a document `applies_to`, or let the activities that need it require it; the largest: {sizes}",
-    )
+    message = f"the `always` documents are an estimated {prefix:,} tokens"
+    if tool:
+        message += f" for {tool}"
+    message += f", at least {100 * prefix // largest_bundle}% of every activity's bundle"
+    remedy = f"give a document `applies_to`, or require it only where it is needed; the largest: {sizes}"
+    return warning("global-prompt", marked.front_matter.key_place("always"), message, remedy)
 
 
 # Of the telling words in either description, the share that is in both.
@@ -174,12 +174,9 @@ def ambiguous_activities(project: Project) -> Iterator[Diagnostic]:
         # No model chooses an activity that only a person may start.
         entries = [entry for entry in project.of_kind(kind) if entry.description and not entry.on_request]
         for entry, other in _alike(entries):
-            yield warning(
-                "ambiguous-activities",
-                entry.front_matter.place("description"),
-                f'this says nearly the same as the description of "{other.name}", in {other.source}',
-                "say when to choose this one and when the other, or merge the two",
-            )
+            message = f'this says nearly the same as the description of "{other.name}", in {other.source}'
+            remedy = "say when to choose this one and when the other, or merge the two"
+            yield warning("ambiguous-activities", entry.front_matter.place("description"), message, remedy)
 
 
 def _alike(entries: list[DocumentInfo]) -> Iterator[tuple[DocumentInfo, DocumentInfo]]:
@@ -263,20 +260,13 @@ def no_escalation(project: Project) -> Iterator[Diagnostic]:
             yield warning("no-escalation", place, "this section is empty", "list what needs a person")
 
 
-def _has_text(page: Page, slug: str) -> bool:
-    blocks, span = page.document.blocks, page.document.section(slug)
-    return bool(page.uncommented[blocks[span.start].end : blocks[span[-1]].end].strip())
-
-
 def long_step(project: Project) -> Iterator[Diagnostic]:
     for workflow in project.of_kind("workflow"):
         for step in workflow.workflow["steps"]:
             name, slug = step["name"], step.get("section")
-            tokens = project.tokens(Inclusion(workflow.id, (slug,))) if slug else 0
-            if tokens > MAX_STEP_TOKENS:
-                yield warning(
-                    "long-step",
-                    Place(*project.fact(Page.block_place, workflow.id, workflow.headings[slug])),
-                    f'the prompt of "{name}" is an estimated {tokens:,} tokens, over {MAX_STEP_TOKENS}',
-                    "split the step, or move its standing rules to a document in the step's `requires`",
-                )
+            tokens = slug and project.tokens(Inclusion(workflow.id, (slug,)))
+            if tokens and tokens > MAX_STEP_TOKENS:
+                place = Place(*project.fact(Page.block_place, workflow.id, workflow.headings[slug]))
+                message = f'the prompt of "{name}" is an estimated {tokens:,} tokens, over {MAX_STEP_TOKENS}'
+                remedy = "split the step, or move its standing rules to a document in the step's `requires`"
+                yield warning("long-step", place, message, remedy)

@@ -4,7 +4,7 @@ import posixpath
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from playbind.author.lint.page import Page
 from playbind.author.lint.project import Project
@@ -223,12 +223,9 @@ def logic_in_prose(page: Page) -> Iterator[Diagnostic]:
     for does, (clues, pattern, key) in _KINDS.items():
         for match in page.search(pattern, clues):
             if _is_control_flow(page, match):
-                yield warning(
-                    "logic-in-prose",
-                    page.place(match.start(), len(match[0])),
-                    f"this {does} in prose, where nothing enforces it",
-                    f"make the process a `kind: workflow`, in which {key} does this in code",
-                )
+                message = f"this {does} in prose, where nothing enforces it"
+                remedy = f"make the process a `kind: workflow`, in which {key} does this in code"
+                yield warning("logic-in-prose", page.place(match.start(), len(match[0])), message, remedy)
 
 
 def _is_control_flow(page: Page, match: re.Match[str]) -> bool:
@@ -279,22 +276,19 @@ def unstable_prefix(project: Project) -> Iterator[Diagnostic]:
     # Unless they are sent on demand, the `always` documents for some paths follow the prefix.
     if project.settings.scoped_rules == "all":
         head += (Inclusion(requirement.id) for requirement in project.head.scoped)
-    values = project.facts(_changing_values, (id for id, _ in head))
-    for id, slugs in head:
-        for block, diagnostic in values[id]:
-            if slugs is None or any(block in project.graph.index[id].section(slug) for slug in slugs):
-                yield diagnostic
-
-
-def _changing_values(page: Page) -> list[tuple[int, Diagnostic]]:
-    """Each with the index of its block."""
     message = "this value is at the head of every bundle, so each change to it empties prompt caches"
     remedy = "delete it, or move it to a comment or to `reviewed`, which agents never receive"
-    return [
-        (
-            bisect_right(page.document.blocks, match.start(), key=lambda block: block.start) - 1,
-            warning("unstable-prefix", page.place(match.start(), len(match[0])), message, remedy),
-        )
-        for match in page.search(_UNSTABLE, _CLUES)
-        if not page.in_code(match.start()) and not _EXAMPLE.search(page.sentence(*match.span())[0])
-    ]
+    for id, slugs in head:
+        for place in project.fact(_changing_values, id, slugs):
+            yield warning("unstable-prefix", Place(*place), message, remedy)
+
+
+def _changing_values(page: Page, slugs: Sequence[str] | None) -> list[Place]:
+    document, places = page.document, []
+    for match in page.search(_UNSTABLE, _CLUES):
+        block = bisect_right(document.blocks, match.start(), key=lambda block: block.start) - 1
+        is_sent = slugs is None or any(block in document.section(slug) for slug in slugs)
+        is_example = page.in_code(match.start()) or _EXAMPLE.search(page.sentence(*match.span())[0])
+        if is_sent and not is_example:
+            places.append(page.place(match.start(), len(match[0])))
+    return places

@@ -127,11 +127,7 @@ def _references(page: Page, suspects: list[str] | None) -> tuple[list[str], list
     references = []
     for match in (*_PATH.finditer(text), *_SPACED_PATH.finditer(text)):
         path = _normal(match[0])
-        if (
-            _last_name(path) in wanted
-            and _is_meant(page, match)
-            and not _is_in_a_program(page, match.start())
-        ):
+        if _last_name(path) in wanted and _is_meant(page, match) and not _is_in_a_program(page, match):
             references.append(_Reference(page.place(match.start(), len(match[0])), PATH, path))
     for match in _COMMAND.finditer(text):
         named = [command for command in _named_commands(page, match) if command.name in wanted]
@@ -155,11 +151,11 @@ def _is_meant(page: Page, match: re.Match[str]) -> bool:
     return not (is_other or _KNOWS.search(" ".join(page.sentence(*match.span()))))
 
 
-def _is_in_a_program(page: Page, offset: int) -> bool:
+def _is_in_a_program(page: Page, match: re.Match[str]) -> bool:
     """A path in a sample of source code is that program's data."""
-    start = page.code_start(offset)
-    fence = None if start is None else _LANGUAGE.match(page.document.text, start)
-    return fence is not None and not _SHELL_OR_TEXT.fullmatch(fence[1])
+    start = page.code_start(match.start())
+    fence = start is not None and _LANGUAGE.match(page.document.text, start)
+    return bool(fence and not _SHELL_OR_TEXT.fullmatch(fence[1]))
 
 
 def _is_command(page: Page, match: re.Match[str]) -> bool:

@@ -40,13 +40,10 @@ def hidden_text(page: Page) -> Iterator[Diagnostic]:
         if more:
             name += f" and {more:,} more"
         place = page.place(run.start(), len(run[0]))
-        yield warning(
-            "hidden-text",
-            place,
-            f"an agent reads what a reviewer cannot see here: {name}",
-            "retype the line; if you did not write it, find out where it came from",
-            replacement(place, "", "Delete the invisible characters"),
-        )
+        message = f"an agent reads what a reviewer cannot see here: {name}"
+        remedy = "retype the line; if you did not write it, find out where it came from"
+        fix = replacement(place, "", "Delete the invisible characters")
+        yield warning("hidden-text", place, message, remedy, fix)
 
 
 def _is_spelling(text: str, run: re.Match[str]) -> bool:
@@ -115,9 +112,6 @@ def _closed_by_the_next(page: Page) -> Iterator[Diagnostic]:
         openers = _TWO_OPENERS.match(text, block.start, block.end)
         if openers:
             line = page.place(openers.start("second")).line
-            yield warning(
-                "unclosed-fence",
-                page.place(block.start, 3),
-                f"this code fence is still open where another opens, at line {line}",
-                "close it before that line; if it is meant to show that fence, give it more marks",
-            )
+            message = f"this code fence is still open where another opens, at line {line}"
+            remedy = "close it before that line; if it is meant to show that fence, give it more marks"
+            yield warning("unclosed-fence", page.place(block.start, 3), message, remedy)

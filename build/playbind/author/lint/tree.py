@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from unicodedata import normalize
 
@@ -34,12 +35,11 @@ class Tree:
 
     def _names(self, folder: str) -> Mapping[str, str]:
         """Each name in a folder, with the file system's own spelling of it."""
-        try:
+        with suppress(OSError):
             real = self.resolve(self.stored(folder))
-            listed = {} if real is None else self._files.list(real)
-        except OSError:
-            listed = {}
-        return {normalize("NFC", name): name for name in sorted(listed)}
+            if real is not None:
+                return {normalize("NFC", name): name for name in sorted(self._files.list(real))}
+        return {}
 
     def _spelling(self, path: str) -> str | None:
         """The path in its true case. Asking whether it exists would ignore case on Windows and macOS."""
@@ -81,7 +81,7 @@ class Tree:
             if listed is None or (folder and "pyvenv.cfg" in listed):
                 closed.add(posixpath.basename(folder))
                 continue
-            start = f"{folder}/" if folder else ""
+            start = posixpath.join(folder, "")
             for name, kind in listed.items():
                 if kind == "link" or name in INSTALLED_FOLDERS:
                     closed.add(normalize("NFC", name))
