@@ -118,16 +118,10 @@ def current_build(root: Path, *, personal: bool = True) -> Current | None:
     has_markdown = _has_markdown(root, saved is not None)
     if not (has_markdown or own_rules):
         return _from_dist(root)
-    from playbind.compile.private import build_privately
+    from playbind.compile.private import PrivateBuilder
 
-    build = build_privately(
-        root,
-        name,
-        saved.as_build() if saved else None,
-        has_markdown=has_markdown,
-        personal=personal,
-        own_rules=own_rules,
-    )
+    earlier = saved.as_build() if saved else None
+    build = PrivateBuilder(root, name, earlier, has_markdown).build(personal, own_rules)
     if not build:
         return None
     data = _pack(build, owner, started)

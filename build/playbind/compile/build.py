@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from playbind.base.diagnostics import Diagnostic, Place, error, has_errors
+from playbind.base.diagnostics import Diagnostic, file_error, has_errors
 from playbind.base.files import Edits, Files, locate
 from playbind.base.fingerprint import digest
 from playbind.base.overlay import Observations, Recording, observe, still_hold
 from playbind.base.paths import STATE_FOLDER
 from playbind.base.publish import Published, build_lock, publish, remove_strays
 from playbind.base.settings import Settings
-from playbind.compile.cache import Built, LastBuild, dist_folders, left_over_bundles, refuse_foreign_files
+from playbind.compile.cache import LastBuild, dist_folders, left_over_bundles, refuse_foreign_files
 from playbind.compile.report import Report
 from playbind.compile.scan import Outdated
 from playbind.compile.workspace import Workspace
@@ -83,7 +83,7 @@ def _ignored_source_errors(workspace: Workspace, edits: Edits) -> Iterator[Diagn
     if shared:
         message = f"git ignores this source, but not {min(shared)}, which is made from it"
         remedy = f"remove the rule that `git check-ignore -v {source}` shows, or ignore what is generated too"
-        yield error("ignored-source", Place(source, width=0), message, remedy)
+        yield file_error("ignored-source", source, message, remedy)
 
 
 def _as_last_time(workspace: Workspace, strict: bool) -> Report | None:
@@ -116,16 +116,12 @@ def _publish(workspace: Workspace, exporter: Exporter, strict: bool) -> Report:
     refuse_foreign_files(workspace.files, (f"{settings.dist}/{path}" for path in sorted(new)))
     published = publish(settings.root, edits)
     outputs = {
-        path: _stamped(built, f"{settings.dist}/{path}", published)
+        path: built._replace(stamp=published.stamps.get(f"{settings.dist}/{path}", built.stamp))
         for path, built in workspace.built.outputs.items()
     }
     exports = _observe_exports(workspace.files, settings, recording, edits, published)
     workspace.record(LastBuild(workspace.scan.key, outputs, report.diagnostics, exports, report.documents))
     return replace(report, written=published.written, removed=published.removed)
-
-
-def _stamped(built: Built, path: str, published: Published) -> Built:
-    return built._replace(stamp=published.stamps[path]) if path in published.stamps else built
 
 
 def _observe_exports(
@@ -136,14 +132,16 @@ def _observe_exports(
     for path in edits.files:
         if not path.startswith(f"{settings.dist}/"):
             calls |= {("read", path), ("kind", path), ("list", str(PurePosixPath(path).parent))}
-            calls |= {("is_executable", path)} if path in edits.executable else set()
+            if path in edits.executable:
+                calls.add(("is_executable", path))
     calls.discard(("list", "."))
-    return {
-        f"{method} {path}": (digest(edits.files[path]), published.stamps[path])
-        if method == "read" and path in published.stamps
-        else observe(files, method, path)
-        for method, path in sorted(calls)
-    }
+    observations = {}
+    for method, path in sorted(calls):
+        if method == "read" and path in published.stamps:
+            observations[f"read {path}"] = digest(edits.files[path]), published.stamps[path]
+        else:
+            observations[f"{method} {path}"] = observe(files, method, path)
+    return observations
 
 
 @contextmanager

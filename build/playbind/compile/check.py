@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, file_error, has_errors
 from playbind.base.files import Disk, Edits, Files, is_current, read_regular, real_path
 from playbind.base.publish import publish
 from playbind.base.settings import Settings
@@ -75,7 +75,7 @@ def check(workspace: Workspace, exporter: Exporter, *, strict: bool = False, sch
 def file_drift(path: str, present: bytes | None, wanted: bytes, remedy: str) -> Diagnostic | None:
     """For any generated file: that it is missing, or the first line of it that is wrong."""
     if present is None:
-        return error("missing-output", Place(path, width=0), f"{path} is missing", remedy)
+        return file_error("missing-output", path, f"{path} is missing", remedy)
     if is_current(present, wanted) or (path.endswith(".json") and _same_json(present, wanted)):
         return None
     line = 1 + equal_lines(*(data.replace(b"\r\n", b"\n") for data in (present, wanted)))
@@ -100,7 +100,7 @@ def _drift(workspace: Workspace, edits: Edits, reported: set[str]) -> Iterator[D
         if path not in reported:
             yield from filter(None, [file_drift(path, read_regular(files, path), wanted, remedy(path))])
     for path in edits.removed:
-        yield error("left-over-output", Place(path, width=0), f"{path} is no longer generated", remedy(path))
+        yield file_error("left-over-output", path, f"{path} is no longer generated", remedy(path))
 
 
 def _generated_files(workspace: Workspace) -> Iterator[tuple[str, str, Mapping[str, Source]]]:
@@ -141,7 +141,7 @@ def _violations(job: _Inspection, value: object) -> Iterator[Diagnostic]:
         for pointer, message in violations(_schemas()[job.schema], value):
             where = "/".join(map(str, ("#", *pointer)))
             message = f"{where} breaks the schema: {message}"
-            yield error("invalid-output", Place(job.path, width=0), message, _REBUILD)
+            yield file_error("invalid-output", job.path, message, _REBUILD)
 
 
 @cache

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, warning
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, file_error, warning
 from playbind.base.files import Files, Kind, real_path, walk
 from playbind.base.paths import INSTALLED_FOLDERS, read_text
 from playbind.base.settings import LOCK_FILE, PACKAGES_FOLDER, Settings
@@ -115,17 +115,17 @@ class _Walk:
         here, faults = normalize("NFC", f"{self.top}/{inside}").rstrip("/"), self.discovery.faults
         if inside.count("/") > MAX_NESTING:
             message = f"folders are nested more than {MAX_NESTING} deep"
-            faults.append(error("too-deep", Place(here, width=0), message, "flatten them"))
+            faults.append(file_error("too-deep", here, message, "flatten them"))
             return
         try:
             listing = sorted(self.files.list(folder).items())
         except OSError as problem:
             message = f"cannot list this folder: {problem.strerror}"
-            faults.append(error("unreadable", Place(here, width=0), message, "check its permissions"))
+            faults.append(file_error("unreadable", here, message, "check its permissions"))
             return
         if not listing and _is_empty_submodule(self.files, folder):
             message = "this git submodule is not checked out, so its documents would be missing"
-            faults.append(error("empty-submodule", Place(here, width=0), message, _CHECK_OUT))
+            faults.append(file_error("empty-submodule", here, message, _CHECK_OUT))
         for spelt, kind in listing:
             name, path = normalize("NFC", spelt), f"{folder}/{spelt}"
             is_hidden = name.startswith(".")
@@ -159,8 +159,7 @@ class _Walk:
                 self.discovery.locked.append(SourceFile(source, source, path, package=self.package))
             else:
                 message = f'this is not a plain file, so it is no part of the package "{self.package}"'
-                place = Place(source, width=0)
-                self.discovery.faults.append(error("edited-package", place, message, "delete it"))
+                self.discovery.faults.append(file_error("edited-package", source, message, "delete it"))
 
     def _examine(self, name: str, path: str, kind: Kind, place: Place) -> str | Diagnostic | None:
         """The real path of a document or a folder; or what is wrong; or None for any other file."""

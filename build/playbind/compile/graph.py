@@ -4,7 +4,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from playbind.base.diagnostics import Diagnostic, Place, error, has_errors, nearest, replacement, warning
+from playbind.base.diagnostics import (
+    Diagnostic,
+    Place,
+    did_you_mean,
+    error,
+    file_warning,
+    has_errors,
+    nearest,
+    replacement,
+    warning,
+)
 from playbind.base.settings import Settings
 from playbind.base.vocabulary import PERSONAL
 from playbind.compile.references import (
@@ -154,10 +164,9 @@ def _without_package(document: DocumentInfo, settings: Settings) -> Iterator[Dia
     name = document.front_matter.values["replaces"].partition(":")[0]
     if name not in settings.packages:
         message = f'this project has no package "{name}"'
-        near = nearest(name, settings.packages)
-        remedy = "add it with `playbind package add`, or remove this key"
-        if near:
-            remedy = f'did you mean "{near}"?'
+        remedy = did_you_mean(
+            name, settings.packages, "add it with `playbind package add`, or remove this key"
+        )
         yield error("unknown-package", document.front_matter.place("replaces"), message, remedy)
 
 
@@ -177,14 +186,12 @@ def _task_activities(
             required.append(Requirement(activity.id, None, ("activities", index)))
         elif not resolver.unreadable:  # else the activity may be in a file that could not be read
             names = [known for kind, known in entries if kind == "activity"]
-            place, fix = task.front_matter.place("activities", index), None
+            place = task.front_matter.place("activities", index)
             near = nearest(without_suffix(typed).rpartition("/")[2].lower(), names)
+            remedy = f"the activities are: {', '.join(names)}" if names else "write that activity first"
             if named and not named.is_entry:
-                remedy = f'"{named.id}" is of the kind "{named.kind}": list it under `requires`'
-            elif near:
-                remedy, fix = f'did you mean "{near}"?', task.front_matter.respell(place, typed, near)
-            else:
-                remedy = f"the activities are: {', '.join(names)}" if names else "write that activity first"
+                near, remedy = None, f'"{named.id}" is of the kind "{named.kind}": list it under `requires`'
+            remedy, fix = task.front_matter.block.advice(place, typed, near, remedy)
             problems.append(error("unknown-activity", place, f'no activity is called "{typed}"', remedy, fix))
     return required
 
@@ -203,11 +210,11 @@ def _required_by(
             names = activities_named(typed, activities)
             ids |= {activities[name]: None for name in names}
             if not names and not incomplete:
-                near = nearest(typed.lower(), activities)
-                remedy = f'did you mean "{near}"?' if near else "name an activity, or write `always: true`"
                 place = document.front_matter.place("required_by", index)
+                near = nearest(typed.lower(), activities)
+                remedy = "name an activity, or write `always: true`"
+                remedy, fix = document.front_matter.block.advice(place, typed, near, remedy)
                 message = f'no activity is called "{typed}"'
-                fix = document.front_matter.respell(place, typed, near) if near else None
                 # A package, or a person's playbook, cannot know which activities a project has.
                 report = warning if document.package or document.id.startswith(f"{PERSONAL}:") else error
                 diagnostics.append(report("unknown-activity", place, message, remedy, fix))
@@ -233,7 +240,7 @@ def _misspelt_requires(document: DocumentInfo, resolver: Resolver) -> Iterator[D
         place = document.front_matter.key_place(key)
         typed = as_list(document.front_matter.values.get(key) or [])
         is_free = "requires" not in document.front_matter.values
-        fix = document.front_matter.respell(place, key, "requires") if is_free else None
+        fix = document.front_matter.block.respell(place, key, "requires") if is_free else None
         if any(resolver.ids_named(document, name) for name in typed):
             message = f'"{key}" is not a key, so the documents that it names would be left out'
             yield error("misspelt-requires", place, message, 'write "requires"', fix)
@@ -330,7 +337,7 @@ def _unsent(graph: Graph, implied: Collection[str]) -> Iterator[Diagnostic]:
     ):
         message = "no document is an activity or `always`, so an agent would receive nothing"
         remedy = "put `always: true`, or `kind: activity` and a `description`, in the front matter of one"
-        yield warning("no-activities", Place(graph.settings.content, width=0), message, remedy)
+        yield file_warning("no-activities", graph.settings.content, message, remedy)
     required = {requirement.id for requirements in graph.requires.values() for requirement in requirements}
     for id, document in graph.index.items():
         if id in implied and not document.package:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,6 +22,7 @@ from playbind.base.repository import Repository
 from playbind.base.vocabulary import PERSONAL
 from playbind.compile.cache import dist_folders
 from playbind.compile.discover import SourceFile
+from playbind.compile.references import Requirement
 from playbind.compile.scan import Scan, Source
 from playbind.compile.workspace import Workspace
 from playbind.format.bundle import text_runs
@@ -49,10 +50,9 @@ class _Version(NamedTuple):
 
     file: SourceFile
     data: bytes
-    requires: Sequence[tuple[str, str | None]]  # each id, with the slug of a section
+    requires: Sequence[Requirement]
 
 
-_Versions = Mapping[str, _Version]  # by id
 _Lookup = Callable[[str], _Version | None]
 
 
@@ -62,8 +62,9 @@ class History:
     def __init__(self, root: Path, earlier: "PrivateBuild | None") -> None:
         self._root = root
         self._earlier = earlier
+        self._in_dist = cache(lambda dist: _read_back(bundles_in(Disk(root), dist)))
         self._committed: Workspace | None = None
-        self._dist: _Versions | None = None
+        self._tree = cache(partial(_tree, root))
 
     @cached_property
     def commit(self) -> str:
@@ -72,38 +73,32 @@ class History:
                 return Repository(self._root).commit()
         return ""
 
-    @cached_property
+    @property
     def head(self) -> GitTree | None:
         return self._tree(self.commit)
 
     def versions(self, file: SourceFile, workspace: Workspace) -> Iterator[tuple[_Version, _Lookup]]:
         """The newest first, each with a way to find the other documents of its time."""
         dist = workspace.settings.dist
-        lookups: list[_Lookup] = [partial(self._in_dist, dist), partial(self._at_head, workspace)]
-        if self._earlier:
-            is_dist_newer = self._dist_time(dist) > self._earlier.time
-            lookups.insert(int(is_dist_newer), self._private.get)
-            if self._was_committed_since(file.path):
-                lookups.insert(0, lookups.pop())
+        lookups: list[_Lookup] = [lambda id: self._in_dist(dist).get(id), partial(self._at_head, workspace)]
         if file.personal:  # a repository's files must not pass for a person's own
             lookups = [self._private.get]
+        elif self._earlier:
+            folders = [self._root / folder for folder in dist_folders(dist)]
+            is_dist_newer = any(
+                path.is_dir() and path.stat().st_mtime > self._earlier.time for path in folders
+            )
+            lookups.insert(int(is_dist_newer), self._private.get)
+            if self._was_committed_since(self._earlier.commit, file.path):
+                lookups.insert(0, lookups.pop())
         for lookup in lookups:
             version = lookup(file.id)
             if version:
                 yield version, lookup
 
     @cached_property
-    def _private(self) -> _Versions:
+    def _private(self) -> Mapping[str, _Version]:
         return _read_back(self._earlier.bundles if self._earlier else {})
-
-    def _in_dist(self, dist: str, id: str) -> _Version | None:
-        if self._dist is None:
-            self._dist = _read_back(bundles_in(Disk(self._root), dist))
-        return self._dist.get(id)
-
-    def _dist_time(self, dist: str) -> float:
-        folders = (self._root / folder for folder in dist_folders(dist))
-        return max((folder.stat().st_mtime for folder in folders if folder.is_dir()), default=0)
 
     def _at_head(self, workspace: Workspace, id: str) -> _Version | None:
         if not self.head:
@@ -113,26 +108,22 @@ class History:
             self._committed = workspace.over(self.head, settings=settings, committed=True)
         with suppress(PlaybindError, KeyError):
             source = self._committed.scan.sources[id]
-            requires = self._committed.graph.requires[id]
-            return _Version(source.file, source.data, [(own.id, own.slug) for own in requires])
+            return _Version(source.file, source.data, self._committed.graph.requires[id])
         return None
 
-    def _was_committed_since(self, path: str) -> bool:
-        if not (self._earlier and self._earlier.commit != self.commit and self.head):
-            return False
+    def _was_committed_since(self, commit: str, path: str) -> bool:
         with suppress(PlaybindError):
-            return self.head.stamp(path) != (self._then and self._then.stamp(path))
+            if commit != self.commit and self.head:
+                then = self._tree(commit)
+                return self.head.stamp(path) != (then and then.stamp(path))
         return False
 
-    @cached_property
-    def _then(self) -> GitTree | None:
-        return self._tree(self._earlier.commit if self._earlier else "")
 
-    def _tree(self, commit: str) -> GitTree | None:
-        with suppress(PlaybindError):
-            if commit:
-                return GitTree(self._root, commit)
-        return None
+def _tree(root: Path, commit: str) -> GitTree | None:
+    with suppress(PlaybindError):
+        if commit:
+            return GitTree(root, commit)
+    return None
 
 
 def repair(workspace: Workspace, history: History) -> list[Diagnostic]:
@@ -206,10 +197,10 @@ def _choices(
         choice = {file.id: _source(file, version.data, workspace.files)}
         pending = list(version.requires)
         while pending:
-            id, slug = pending.pop()
+            id, slug, _ = pending.pop()
             document = workspace.graph.index.get(id)
             is_gone = id not in scan.sources or (document and slug and slug not in document.sections)
-            required = lookup(id) if is_gone and id not in choice and id not in ignored else None
+            required = is_gone and id not in choice and id not in ignored and lookup(id)
             if required:
                 own = scan.sources[id].file if id in scan.sources else required.file
                 choice[id] = _source(own, required.data, workspace.files)
@@ -231,13 +222,13 @@ def bundles_in(files: Files, dist: str) -> dict[str, bytes]:
     for folder in dist_folders(dist):
         with suppress(OSError, PlaybindError):
             for name in files.list(real_path(files, folder)):
-                data = read_regular(files, f"{folder}/{name}") if name.endswith(".json") else None
+                data = name.endswith(".json") and read_regular(files, f"{folder}/{name}")
                 if data:
                     bundles[f"{folder}/{name}"] = data
     return bundles
 
 
-def _read_back(bundles: Mapping[str, bytes]) -> _Versions:
+def _read_back(bundles: Mapping[str, bytes]) -> dict[str, _Version]:
     """Of a document that they hold only in excerpts, those sections."""
     files: dict[str, SourceFile] = {}
     runs: dict[str, dict[int, str]] = defaultdict(dict)  # by id and line
@@ -254,9 +245,11 @@ def _read_back(bundles: Mapping[str, bytes]) -> _Versions:
                 files[id] = SourceFile(id, source, source, scope, package, id.startswith(f"{PERSONAL}:"))
                 requires[id] = list(map(str, bundle["requires"].get(id, ())))
 
-    def split(name: str) -> tuple[str, str | None]:
+    def split(name: str) -> Requirement:
+        if name in files:  # an id may itself hold "#"
+            return Requirement(name)
         id, _, slug = name.rpartition("#")
-        return (name, None) if name in files else (id, slug)  # an id may itself hold "#"
+        return Requirement(id, slug)
 
     versions = {}
     for id, names in requires.items():

@@ -172,12 +172,11 @@ def domain_diagnostics(
         if domain is None or domain.casefold() in allowed:
             continue
         chain = chain_to(graph, Context([entry.id], any_moment=True), id)
-        from_entry = chain[0].id == entry.id
         ids = [requirement.id for requirement in chain]
-        yield error(
-            "wrong-domain",
-            entry.front_matter.place(*(chain[1].pointer if from_entry else ("domains",))),
-            f'"{entry.name}" allows only {", ".join(domains)}, but gets "{id}" of the domain "{domain}": '
-            + show_chain(ids if from_entry else ["(always)", *ids]),
-            f'break that chain, or add "{domain}" to `domains`',
-        )
+        if ids[0] == entry.id:
+            place = entry.front_matter.place(*chain[1].pointer)
+        else:
+            place, ids = entry.front_matter.place("domains"), ["(always)", *ids]
+        message = f'"{entry.name}" allows only {", ".join(domains)}, but gets "{id}" of the domain "{domain}"'
+        remedy = f'break that chain, or add "{domain}" to `domains`'
+        yield error("wrong-domain", place, f"{message}: {show_chain(ids)}", remedy)

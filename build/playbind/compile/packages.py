@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from playbind.base.diagnostics import Diagnostic, Place, error, nearest, warning
+from playbind.base.diagnostics import Diagnostic, Place, error, file_error, nearest, warning
 from playbind.base.fingerprint import digest
 from playbind.base.globs import BadGlob, id_matcher
 from playbind.base.settings import LOCK_FILE, Package, Settings, public_url
@@ -59,7 +59,9 @@ Lock = Mapping[str, Locked]  # by name
 
 def content_hash(data: bytes) -> str:
     """Line ends do not count, since git changes them on the way in and out."""
-    return digest(b"\n".join(line.rstrip(b"\r") for line in data.split(b"\n")) if b"\r" in data else data)
+    if b"\r" in data:
+        data = b"\n".join(line.rstrip(b"\r") for line in data.split(b"\n"))
+    return digest(data)
 
 
 def write_lock(lock: Lock) -> bytes:
@@ -76,7 +78,7 @@ def read_lock(data: bytes) -> Lock | Diagnostic:
         value = json.loads(text)
         if value["format"] > _FORMAT:
             message = f"a newer playbind wrote {LOCK_FILE}"
-            return error("newer-lock", Place(LOCK_FILE, width=0), message, "upgrade playbind")
+            return file_error("newer-lock", LOCK_FILE, message, "upgrade playbind")
         lock = {
             name: Locked(*(entry[key] for key in Locked._fields)) for name, entry in value["packages"].items()
         }
@@ -198,8 +200,8 @@ def _name_clashes(scan: Scan) -> Iterator[Diagnostic]:
 def _unallowed_commands(documents: Iterable[DocumentInfo], settings: Settings) -> Iterator[Diagnostic]:
     for document in documents:
         name = document.package
-        for index, check in enumerate(document.front_matter.values.get("enforce", ()) if name else ()):
-            if "require_pass" in check and not settings.packages[name].allow_commands:
+        for index, check in enumerate(document.front_matter.values.get("enforce", ())):
+            if name and "require_pass" in check and not settings.packages[name].allow_commands:
                 message = f'the package "{name}" would have `playbind verify` run this command'
                 remedy = "if you trust it, set `allow_commands = true` (or --allow-commands); or skip this"
                 place = document.front_matter.place("enforce", index, "require_pass")
@@ -215,7 +217,7 @@ def _mismatches(scan: Scan, index: Index, lock: Lock) -> Iterator[Diagnostic]:
     for name in sorted(lock.keys() - settings.packages.keys()):
         message = f'{LOCK_FILE} has the package "{name}", and the settings do not'
         remedy = f"run `playbind package remove {name}`, or `playbind package add` to have it"
-        yield error("stale-lock", Place(LOCK_FILE, width=0), message, remedy)
+        yield file_error("stale-lock", LOCK_FILE, message, remedy)
     for name, package in settings.packages.items():
         remedy = f"run `playbind package update {name}`, and commit the result"
         if public_url(package.git) != package.git:
@@ -251,7 +253,7 @@ def _edits(
             message, remedy = f'this file of the package "{name}" differs from {LOCK_FILE}', restore
             if entry and entry.layer != "system":
                 remedy = f"put your version in a document of your own, with `replaces: {file.id}`; {restore}"
-        yield error("edited-package", Place(file.source, width=0), message, remedy)
+        yield file_error("edited-package", file.source, message, remedy)
     if missing:
         more = f", and so are {len(missing) - 1:,} more" if len(missing) > 1 else ""
         message = f'this file of the package "{name}" is missing{more}'
@@ -324,11 +326,10 @@ class _PackageChoice:
         id = typed if typed in self.kinds else without_suffix(typed.replace("\\", "/"))
         problem = self._cannot_replace(ours, id)
         if id not in self.kinds:
-            place, fix = ours.front_matter.place("replaces"), None
+            place = ours.front_matter.place("replaces")
             remedy = "remove `replaces`, to keep this document as your own"
             near = _meant(id, [other for other in self.kinds if other.startswith(f"{name}:")])
-            if near:
-                remedy, fix = f'did you mean "{near}"?', ours.front_matter.respell(place, typed, near)
+            remedy, fix = ours.front_matter.block.advice(place, typed, near, remedy)
             message = f'the package "{name}" has no document "{typed}" to replace'
             self.diagnostics.append(error("unknown-reference", place, message, remedy, fix))
         elif problem:

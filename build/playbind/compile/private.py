@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, has_errors
+from playbind.base.diagnostics import Diagnostic, PlaybindError, file_error, has_errors
 from playbind.base.files import Disk, Edits, Files, walk
 from playbind.base.fingerprint import digest
 from playbind.base.overlay import Overlay, Recording
@@ -50,28 +50,11 @@ class _Reading(NamedTuple):
     scan: Scan
 
 
-def build_privately(
-    root: Path,
-    name: str,
-    earlier: PrivateBuild | None,
-    *,
-    has_markdown: bool,
-    personal: bool,
-    own_rules: Path | None,
-) -> PrivateBuild | None:
-    """None if there is no playbook. `name` is its cache's. `personal` adds what git ignores."""
-    builder = _Builder(root, f"{name}/.cache", earlier, has_markdown)
-    try:
-        return builder.build(personal, own_rules)
-    except Outdated:
-        builder.use_cache = False  # every file is now read at the start, so this cannot happen twice
-        return builder.build(personal, own_rules)
-
-
-class _Builder:
-    def __init__(self, root: Path, cache_name: str, earlier: PrivateBuild | None, has_markdown: bool) -> None:
-        self.use_cache = True
-        self._cache_name = cache_name
+class PrivateBuilder:
+    def __init__(self, root: Path, name: str, earlier: PrivateBuild | None, has_markdown: bool) -> None:
+        """`name` is that of its folder in the local state."""
+        self._use_cache = True
+        self._cache_name = f"{name}/.cache"
         self._earlier = earlier
         self._has_markdown = has_markdown
         self._files = Recording(Disk(root))
@@ -79,6 +62,14 @@ class _Builder:
         self._history = History(root, earlier)
 
     def build(self, personal: bool, own_rules: Path | None) -> PrivateBuild | None:
+        """None if there is no playbook. `personal` adds what git ignores, and `own_rules`."""
+        try:
+            return self._build(personal, own_rules)
+        except Outdated:
+            self._use_cache = False  # every file is now read at the start, so this cannot happen twice
+            return self._build(personal, own_rules)
+
+    def _build(self, personal: bool, own_rules: Path | None) -> PrivateBuild | None:
         started = time.time()
         (texts, cache, team), problems = self._read_team()
         settings = team.settings
@@ -131,7 +122,9 @@ class _Builder:
                 return reading, problems[:1]
             problems += errors
             flawed.append(reading)
-        return flawed[0] if flawed else self._read_what_parses(), problems[:1]
+        if flawed:
+            return flawed[0], problems[:1]
+        return self._read_what_parses(), problems[:1]
 
     def _settings_versions(self, problems: list[Diagnostic]) -> Iterator[Mapping[str, bytes]]:
         try:
@@ -164,7 +157,7 @@ class _Builder:
     def _read_under(self, texts: Mapping[str, bytes]) -> _Reading:
         settings = read_settings(self._files.root, texts.get)
         cache = Cache()
-        if self.use_cache:
+        if self._use_cache:
             cache = load_cache(self._files, settings, self._cache_name)
             if not cache.sources:
                 cache = load_cache(self._files, settings)
@@ -191,8 +184,9 @@ class _Builder:
             sources |= read_sources(self._everywhere, unique(own.files, faults), known, faults)
         for id in sources.keys() & team.sources.keys():
             message = f'{team.sources[id].file.source} has the same id, "{id}"'
-            place = Place(sources.pop(id).file.source, width=0)
-            faults.append(error("duplicate-id", place, message, "rename this file"))
+            faults.append(
+                file_error("duplicate-id", sources.pop(id).file.source, message, "rename this file")
+            )
         return replace(
             team,
             sources=dict(sorted({**sources, **team.sources}.items())),

@@ -6,13 +6,14 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 from unicodedata import normalize
 
 from playbind.base.diagnostics import Diagnostic, error, nearest, warning
 from playbind.base.globs import BadGlob, id_matcher
 from playbind.base.settings import PACKAGES_FOLDER
+from playbind.base.text import some_of
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES, PERSONAL, SCOPE_FOLDER
 from playbind.format.document import DocumentInfo
 from playbind.format.front_matter.data import Pointer, as_list, canonical
@@ -47,7 +48,9 @@ class Origin:
     commit: str
 
     def __str__(self) -> str:
-        return f"{self.git} at {self.ref + ', ' if self.ref else ''}commit {self.commit[:12]}"
+        if self.ref:
+            return f"{self.git} at {self.ref}, commit {self.commit[:12]}"
+        return f"{self.git} at commit {self.commit[:12]}"
 
 
 @dataclass(frozen=True)
@@ -74,10 +77,10 @@ def references(document: DocumentInfo) -> Iterator[tuple[str, Pointer]]:
     values = document.front_matter.values
     for index, typed in enumerate(values.get("requires", ())):
         yield typed, ("requires", index)
-    if document.kind == "workflow":
-        for name, step in values.get("steps", {}).items():
-            for key in step if isinstance(step, dict) else ():
-                for index, typed in enumerate(as_list(step[key]) if canonical(key) == "requires" else ()):
+    for name, step in values.get("steps", {}).items():
+        if isinstance(step, dict):
+            for key in [key for key in step if canonical(key) == "requires"]:
+                for index, typed in enumerate(as_list(step[key])):
                     yield typed, ("steps", name, key, index)
 
 
@@ -143,10 +146,11 @@ class Resolver:
             diagnostics.append(self._advice.not_there(origin, pointer, ids[0], is_replaced=False))
         if required and (not spelt_right or "\\" in text):
             message = f'"{typed}" differs from the document\'s id in case, slashes or spacing'
-            remedy = f'write "{required[0]}"' if len(required) == 1 else f'spell it as in "{required[0]}"'
             place = origin.front_matter.place(*pointer)
-            is_glob = bool(_GLOB_CHARACTER.search(typed))
-            fix = None if is_glob else origin.front_matter.respell(place, typed, str(required[0]))
+            remedy, fix = f'spell it as in "{required[0]}"', None
+            if not _GLOB_CHARACTER.search(typed):
+                remedy = f'write "{required[0]}"'
+                fix = origin.front_matter.block.respell(place, typed, str(required[0]))
             diagnostics.append(warning("reference-spelling", place, message, remedy, fix))
         return required, diagnostics
 
@@ -311,7 +315,11 @@ class _Advice:
             remedy = "* stops at /, and ** does not; a glob skips this file and every entry point"
             return error("unknown-reference", place, f'no document matches "{typed}"', remedy)
         remedy, meant = self._remedy(origin, path)
-        fix = origin.front_matter.respell(place, typed.rpartition("#")[0] or typed, meant) if meant else None
+        fix = (
+            origin.front_matter.block.respell(place, typed.rpartition("#")[0] or typed, meant)
+            if meant
+            else None
+        )
         return error("unknown-reference", place, f'no document is called "{typed}"', remedy, fix)
 
     def _remedy(self, origin: DocumentInfo, id: str) -> tuple[str, str | None]:
@@ -350,15 +358,14 @@ class _Advice:
     def unknown_section(
         self, origin: DocumentInfo, pointer: Pointer, target: DocumentInfo, slug: str
     ) -> Diagnostic:
+        place, fix = origin.front_matter.place(*pointer), None
+        remedy = f"add that heading to {target.source}, or require the whole document"
         near = nearest(slug, target.headings)
         if near:
             remedy = f'did you mean "{target.id}#{near}"?'
+            fix = origin.front_matter.block.respell(place, f"#{slug}", f"#{near}")
         elif target.headings:
-            remedy = "its sections are " + ", ".join(f"#{known}" for known in islice(target.headings, 12))
-        else:
-            remedy = f"add that heading to {target.source}, or require the whole document"
-        place = origin.front_matter.place(*pointer)
-        fix = origin.front_matter.respell(place, f"#{slug}", f"#{near}") if near else None
+            remedy = "its sections are " + some_of([f"#{known}" for known in target.headings], 12)
         return error("unknown-section", place, f'"{target.id}" has no section "{slug}"', remedy, fix)
 
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error
+from playbind.base.diagnostics import Diagnostic, PlaybindError, file_error
 from playbind.base.files import Files, locate, read_text, with_folders
 from playbind.base.fingerprint import digest, look_at
 from playbind.base.paths import locate_work_tree
@@ -164,8 +164,7 @@ def unique(documents: list[SourceFile], faults: list[Diagnostic]) -> list[Source
         first = by_id.setdefault(file.id.casefold(), file)
         if first is not file:
             message = f'{first.source} has the same id, "{first.id}"; case and the extension do not count'
-            place = Place(file.source, width=0)
-            faults.append(error("duplicate-id", place, message, "rename or merge one of the two"))
+            faults.append(file_error("duplicate-id", file.source, message, "rename or merge one of the two"))
     return list(by_id.values())
 
 
@@ -200,7 +199,7 @@ def read_source(files: Files, file: SourceFile) -> bytes | Diagnostic:
     except OSError as problem:
         message = f"cannot read this file: {problem.strerror}"
         remedy = "check its permissions, or delete it"
-        return error("unreadable", Place(file.source, width=0), message, remedy)
+        return file_error("unreadable", file.source, message, remedy)
 
 
 def _source(files: Files, file: SourceFile, known: Source | None) -> Source | Diagnostic:

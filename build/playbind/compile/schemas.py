@@ -13,11 +13,11 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, nearest, warning
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, did_you_mean, error, warning
 from playbind.base.patterns import Matcher, SlowPattern
 from playbind.format.document import DocumentInfo
 from playbind.format.front_matter.tree import value_of
-from playbind.format.front_matter.values import Value, suggest
+from playbind.format.front_matter.values import Value
 from playbind.format.json_schema import FORMATS, TOO_SLOW, schema_problems, violations
 
 Schema = dict[str, Any]
@@ -98,24 +98,25 @@ def _check_keywords(schemas: Value) -> None:
                 _check_keywords(inner)
         elif key == "format" and value.word not in FORMATS:
             message = f'"{value.word}" is not a format of JSON Schema, so it checks nothing'
-            value.at_key.report("unknown-keyword", message, suggest(value.word, FORMATS, "formats"))
+            value.at_key.report("unknown-keyword", message, *value.advice(FORMATS, "formats"))
         elif key not in _KEYWORDS and not key.startswith(("$", "x-")):
             message = f'"{key}" is not a keyword of JSON Schema, so it checks nothing'
             remedy = 'a field goes under "properties", a note starts with "x-", and a comma needs quotes'
-            near = nearest(key[:100], sorted(_KEYWORDS))
-            if near:
-                remedy = f'did you mean "{near}"? Or else: {remedy}'
-            value.at_key.report("unknown-keyword", message, remedy)
+            value.at_key.report(
+                "unknown-keyword", message, did_you_mean(key[:100], sorted(_KEYWORDS), remedy)
+            )
 
 
 def field_schemas(root: Schema, schemas: list[Any], key: str | int) -> list[Any]:
     """The schemas that describe `key` of a value that `schemas` describe. None do if it cannot be there."""
     options = _options(root, schemas)
     types = {name for option in options for name in _listed(option.get("type", []))}
-    if types and ("array" if isinstance(key, int) else "object") not in types:
-        return []
     if isinstance(key, int):
+        if types and "array" not in types:
+            return []
         return [{} if "prefixItems" in option else option.get("items", {}) for option in options] or [{}]
+    if types and "object" not in types:
+        return []
     described = [option["properties"][key] for option in options if key in option.get("properties", ())]
     if described:
         return described

@@ -233,9 +233,12 @@ def watch(
                 export_inputs = {
                     call: observe(workspace.files, *call.split(" ", 1)) for call in export_inputs
                 }
-            changed = _compare(last, now) if report.ok and last is not None else ()
+            changed: tuple[BundleChange, ...] = ()
+            if report.ok and last is not None:
+                changed = _compare(last, now)
             yield Rebuild(report, changed, last is None, time.perf_counter() - started)
-            last = now if report.ok else last
+            if report.ok:
+                last = now
 
 
 def _compare(before: Mapping[str, Built], after: Mapping[str, Built]) -> tuple[BundleChange, ...]:

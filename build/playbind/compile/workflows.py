@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from unicodedata import normalize
 
-from playbind.base.diagnostics import Diagnostic, Place, error, nearest, warning
+from playbind.base.diagnostics import Diagnostic, Place, did_you_mean, error, nearest, warning
 from playbind.compile.schemas import enum_values, field_names, field_schemas, read_schema
 from playbind.format import bundle
 from playbind.format.bundle import INPUT, MAX_STEPS, reachable
@@ -16,9 +16,8 @@ from playbind.format.condition import CONSTANTS, BadCondition, identifier, parse
 from playbind.format.document import SourceDocument
 from playbind.format.front_matter import values
 from playbind.format.front_matter.data import Pointer, canonical
-from playbind.format.front_matter.tree import Mapping as MappingNode
 from playbind.format.front_matter.tree import value_of
-from playbind.format.front_matter.values import Reader, Value, suggest
+from playbind.format.front_matter.values import Reader, Value
 from playbind.format.markdown.outline import slugify
 
 Json = dict[str, Any]
@@ -50,6 +49,10 @@ def compile_workflow(workflow: SourceDocument) -> tuple[Json, list[Diagnostic]]:
 
 def _present(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def _suggest(typed: str, known: Collection[str], plural: str) -> str:
+    return did_you_mean(typed[:100], known, f"the {plural} are: {', '.join(known)}")
 
 
 # Each step by itself
@@ -94,7 +97,7 @@ def _named(typed: str, names: Collection[str]) -> str | None:
 
 def _keys(value: Value, known: Collection[str], example: str) -> dict[str, Value]:
     """A mapping's values. An empty one counts as absent."""
-    if not isinstance(value.node, MappingNode):
+    if not isinstance(value_of(value.node), dict | None):
         value.expected("a mapping", f'for example "{value.name}: {example}"')
     return {key: own for key, own in value.fields(known).items() if value_of(own.node) not in (None, "")}
 
@@ -136,8 +139,7 @@ def _retry(value: Value) -> Json:
 def _word(value: Value) -> str:
     if value.word:
         return value.word
-    example = "rules/tone" if value.name == "requires" else "lookup"
-    raise value.expected("one word", f'for example "{value.name}: {example}"')
+    raise value.expected("one word", "write a step's name, or a document's id such as rules/tone")
 
 
 _READERS: dict[str, Reader] = {
@@ -160,10 +162,7 @@ class _Step:
         self.conditions: list[tuple[str, Value]] = []
         self.section: str | None = None
         before = len(value.diagnostics)
-        keys: dict[str, Value] = {}
-        self.keys = keys
-        if value_of(value.node) is not None:
-            keys |= _keys(value, [*_READERS, "human", "uses", "on_failure", "next"], "{next: answer}")
+        self.keys = keys = _keys(value, [*_READERS, "human", "uses", "on_failure", "next"], "{next: answer}")
         is_human = "human" in keys and keys["human"].read(values.boolean)
         self.on_failure = keys["on_failure"].read(self._target) if "on_failure" in keys else None
         self.next = self._branches(keys["next"]) if "next" in keys else []
@@ -219,7 +218,9 @@ class _Step:
         typed = typed or _word(value)
         name = _named(typed, self._names)
         if name is None and typed.lower() != _END:
-            value.report("unknown-step", f'no step is called "{typed}"', suggest(typed, self._names, "steps"))
+            value.report(
+                "unknown-step", f'no step is called "{typed}"', _suggest(typed, self._names, "steps")
+            )
         return name
 
     def _branches(self, value: Value) -> list[Json]:
@@ -365,7 +366,7 @@ def _check_state(steps: Mapping[str, _Step], input_schema: Json, earlier: Mappin
     for name, step in steps.items():
         for used, value in step.uses.items():
             if used != INPUT and used not in steps:
-                remedy = suggest(used, [INPUT, *steps], "choices")
+                remedy = _suggest(used, [INPUT, *steps], "choices")
                 value.report("unknown-step", f'"{used}" is neither the input nor a step', remedy)
             elif used != INPUT and used not in earlier[name]:
                 message = f'"{used}" never runs before "{name}", so it would always be null'
@@ -389,13 +390,13 @@ def _check_condition(text: str, value: Value, gives: Mapping[str, Json], finishe
             message = f'"{path[0]}" cannot have run when this condition is tested'
             value.report("unknown-field", message, "test the input, this step, or a step that leads to it")
         else:
-            remedy = suggest(str(path[0]), sorted(finished), "choices")
+            remedy = _suggest(str(path[0]), sorted(finished), "choices")
             remedy += " (write a field as step.field, and text in quotes)"
             value.report("unknown-field", f'"{path[0]}" is neither the input nor a step', remedy)
     for path, word in _compared_words(tree):
         choices = enum_values(described.get(path, []))
         if choices and word not in choices:
-            remedy = suggest(word, list(map(str, choices)), "values")
+            remedy = _suggest(word, list(map(str, choices)), "values")
             value.report("bad-condition", f'"{_show(path)}" is never "{word}"', remedy)
 
 
@@ -405,7 +406,9 @@ def _describe(path: Pointer, root: Json, value: Value) -> list[Any]:
         parent, schemas = schemas, field_schemas(root, schemas, key)
         if not schemas:
             names = field_names(root, parent)
-            remedy = suggest(str(key), names, "fields") if names else "describe it in that step's `output`"
+            remedy = "describe it in that step's `output`"
+            if names:
+                remedy = _suggest(str(key), names, "fields")
             value.report("unknown-field", f'"{_show(path[:depth])}" gives no field "{key}"', remedy)
             break
     return schemas

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from fractions import Fraction
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
+from itertools import product
 from typing import Any, Final, NamedTuple
 
 from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker
@@ -50,7 +51,9 @@ def _extended(dialect: Any, formats: bool) -> Any:
         "unevaluatedProperties": _unevaluated_properties,
         "multipleOf": _multiple_of,
         "uniqueItems": _unique_items,
-    } | ({"format": _format} if formats else {})
+    }
+    if formats:
+        keywords["format"] = _format
     own = {name: keywords[name] for name in keywords.keys() & dialect.VALIDATORS}
     extended = extend(dialect, own)  # type: ignore[no-untyped-call]
     plain_evolve = extended.evolve
@@ -105,8 +108,8 @@ def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
 
 
 def _pattern_properties(validator: Any, patterns: dict[str, Any], value: Any, schema: Any) -> Errors:
-    for pattern, inner in patterns.items():
-        for key in value if isinstance(value, dict) else ():
+    if isinstance(value, dict):
+        for (pattern, inner), key in product(patterns.items(), value):
             if _MATCHER.get().search(pattern, key):
                 yield from validator.descend(value[key], inner, path=key, schema_path=pattern)
 

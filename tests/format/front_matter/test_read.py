@@ -82,6 +82,18 @@ def test_an_empty_key_is_absent(key, empty):
     assert (front_matter.values, found) == ({}, [])
 
 
+@pytest.mark.parametrize(
+    ("block", "value"),
+    [
+        ("""send_when: {edit: '""'}""", {"edit": ['""']}),
+        ("enforce: {forbid_text: ','}", [{"forbid_text": [","]}]),
+    ],
+)
+def test_a_pattern_of_quotes_or_commas_alone_is_kept(block, value):
+    front_matter, diagnostics = read(block)
+    assert (front_matter.values[block.partition(":")[0]], diagnostics) == (value, [])
+
+
 def test_keys_keep_their_order():
     assert list(read("Zeta: 1\nLayer: user\nalpha-Key: 2")[0].values) == ["Zeta", "layer", "alpha-Key"]
 
@@ -110,6 +122,7 @@ def test_keys_keep_their_order():
         ("", "applies_to: a{1..99999999}", "1000 patterns"),
         ("", "applies_to: a{a..z}{a..z}{0..9}", "1000 patterns"),
         ("", "applies_to: a" + "{" * 11 + "}" * 11, "10 levels"),
+        pytest.param("", "applies_to: a" + "{a}" * 80_000, "10,000 characters", id="a row of braces"),
         ("", "requires: " + "a*" * 11, "10 wildcards"),
         (ACTIVITY, "budget: 6.000", "digits only"),
         (ACTIVITY, "budget: 6,5", "digits only"),

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from playbind.base.credentials import redacted
-from playbind.base.diagnostics import Fix, Place
+from playbind.base.diagnostics import Place
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.format.front_matter import tree
 
@@ -36,8 +36,9 @@ class FrontMatter:
         """Where the key at `pointer` is, with the same fallbacks. A list's entry is its own key."""
         return self._find(pointer)[0]
 
-    def respell(self, place: Place, typed: str, meant: str) -> Fix | None:
-        return self.yaml.block.respell(place, typed, meant)
+    @property
+    def block(self) -> tree.YamlBlock:
+        return self.yaml.block
 
     @cached_property
     def yaml(self) -> tree.ParsedYaml:
@@ -63,13 +64,13 @@ class FrontMatter:
 def _below(
     block: tree.YamlBlock, node: tree.Node, pointer: Pointer
 ) -> Iterator[tuple[Pointer, tree.Node, tree.Node]]:
-    """Each pointer into `node`, with its key and its value. Any value may stand for a list."""
+    """Each pointer into `node`, with its key and its value."""
     if isinstance(node, tree.Mapping):
         for typed, (key, value) in node.pairs.items():
             yield (*pointer, canonical(typed)), key, value
             yield from _below(block, value, (*pointer, canonical(typed)))
-    # Only a key's own value may be a list in short. That keeps a deep mapping from doubling at each level.
-    if isinstance(node, tree.Sequence) or len(pointer) == 1 or isinstance(node, tree.Scalar):
+    # Only at the top may a mapping stand for a list, or the pointers would double at each level.
+    if len(pointer) == 1 or not isinstance(node, tree.Mapping):
         for index, entry in enumerate(entries_of(block, node)):
             yield (*pointer, index), entry, entry
             if not isinstance(entry, tree.Scalar):

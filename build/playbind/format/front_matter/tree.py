@@ -59,6 +59,12 @@ class YamlBlock:
             Place(self.path, place.line, place.column + source.index(typed), len(typed)), meant
         )
 
+    def advice(self, place: Place, typed: str, near: str | None, otherwise: str) -> tuple[str, Fix | None]:
+        """A diagnostic's help and fix, for a name that is not known. `near` is what it may be a slip for."""
+        if near:
+            return f'did you mean "{near}"?', self.respell(place, typed, near)
+        return otherwise, None
+
     def quote(self, start: int, end: int, text: str) -> Fix:
         """The fix that writes `text` in quotes over `start:end`."""
         # Only double quotes can hold an escape.

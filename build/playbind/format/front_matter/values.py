@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 # Matching backtracks over every wildcard.
 MAX_WILDCARDS = 10
 MAX_BRACE_NESTING = 10
+# Expanding a far longer row of braces overflows the stack, which ends the process.
+MAX_BRACED_LENGTH = 10_000
 
 _DATE = lazy_pattern(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ][0-9]{2}:[0-9]{2}[0-9:.Z+ -]*)?")
 _COMMENT = lazy_pattern(r"[ \t]+(#.*)")
@@ -133,8 +135,7 @@ class Value(NamedTuple):
     def advice(self, known: Collection[str], plural: str) -> tuple[str, Fix | None]:
         """For a word that is not among the `known`."""
         near = nearest(self.word[:100].lower(), known)
-        fix = self.block.respell(self.place, self.word, near) if near else None
-        return suggest(self.word.lower(), known, plural), fix
+        return self.block.advice(self.place, self.word, near, f"the {plural} are: {', '.join(known)}")
 
     def _entry(self, node: Node) -> "Value":
         # To YAML, the glob `{Makefile,Dockerfile}` is a mapping with no values.
@@ -144,13 +145,6 @@ class Value(NamedTuple):
 
 
 Reader = Callable[[Value], Any]
-
-
-def suggest(typed: str, known: Collection[str], plural: str) -> str:
-    near = nearest(typed[:100], known)
-    if near:
-        return f'did you mean "{near}"?'
-    return f"the {plural} are: {', '.join(known)}"
 
 
 # Single values
@@ -317,6 +311,8 @@ def separate_globs(text: str) -> list[str]:
 
 def glob_problem(glob: str) -> tuple[str, str] | None:
     """Why `glob` would be too costly to match, or cannot mean what its writer meant, and the remedy."""
+    if "{" in glob and len(glob) > MAX_BRACED_LENGTH:
+        return f"it is longer than the limit of {MAX_BRACED_LENGTH:,} characters", "make several globs of it"
     depth = 0
     for mark in re.findall(r"\\.|[{}]", glob):
         depth = max(depth + (mark == "{") - (mark == "}"), 0)

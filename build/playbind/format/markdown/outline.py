@@ -272,7 +272,8 @@ def read_blocks(text: str, start: int) -> Iterator[SourceBlock]:
     at = skip(BLANK_LINES, text, start)
     while at < len(text):
         match = grammar.start.match(text, at)
-        for block in (_marked(text, at, match, grammar),) if match else _paragraph(text, at, grammar):
+        blocks = [_marked(text, at, match, grammar)] if match else _paragraph(text, at, grammar)
+        for block in blocks:
             allowed -= 1 + len(block.items)
             if allowed < 0:
                 raise TooManyBlocks(block.items[allowed] if -allowed <= len(block.items) else block.start)
