@@ -156,7 +156,7 @@ def since_snapshot(root: Path, start: WorkTreeSnapshot, now: WorkTreeSnapshot) -
     return _change(diff, unknown)
 
 
-def read_versions(versions: Mapping[str, Version]) -> Reader:
+def _read_versions(versions: Mapping[str, Version]) -> Reader:
     """A process for each file would be slow, so the first read from a repository fetches all its blobs."""
 
     @cache
@@ -195,7 +195,7 @@ def _change(diff: _Diff, unknown: Iterable[str] = ()) -> Change:
     before |= dict.fromkeys(normalize("NFC", path) for path in unknown)
     after = {path: new for path, (_, new) in diff.items()}
     paths = {path: _how(old, new) for path, (old, new) in diff.items()}
-    return Change(paths, read_versions(before), read_versions(after))
+    return Change(paths, _read_versions(before), _read_versions(after))
 
 
 def _how(before: object, after: object) -> How:

@@ -65,11 +65,11 @@ def find_secrets(text: str) -> list[Secret]:
     return sorted([*_tokens(text), *_private_keys(text)])
 
 
-def has_long_word(text: str) -> bool:
+def _has_long_word(text: str) -> bool:
     return _LONG_WORD in text.encode("ascii", "replace").translate(_WORD_BYTES)
 
 
-def is_placeholder(value: str) -> bool:
+def _is_placeholder(value: str) -> bool:
     return len(set(value)) < 5 or re.search(_PLACEHOLDER, value[:48]) is not None
 
 
@@ -85,7 +85,7 @@ def _tokens(text: str) -> Iterator[Secret]:
         # Compiled on first use, since many projects never get here.
         for match in re.compile(_TOKEN).finditer(text, start, end):
             group = match.lastindex or 0
-            if not _INSIDE_WORD.match(text, match.start()) and not is_placeholder(match[group]):
+            if not _INSIDE_WORD.match(text, match.start()) and not _is_placeholder(match[group]):
                 yield Secret(*match.span(), _KINDS[group - 1], not re.search(_COUNTING, match[group]))
 
 
@@ -95,7 +95,7 @@ def _private_keys(text: str) -> Iterator[Secret]:
     for match in re.finditer(_PRIVATE_KEY, text):
         body = re.sub(r"\\[rn]|[^A-Za-z0-9+/=]", "", match[1])
         cut_short = len(body) < 3 * _SHORTEST_KEY and re.compile(_ELLIPSIS).match(text, match.end())
-        if len(body) >= _SHORTEST_KEY and not cut_short and not is_placeholder(body):
+        if len(body) >= _SHORTEST_KEY and not cut_short and not _is_placeholder(body):
             yield Secret(*match.span(), "a private key", True)
 
 
@@ -147,7 +147,7 @@ def find_credentials(text: str) -> list[Secret]:
 def redacted(text: str) -> str:
     """`text` with stars over whatever may be a credential, at the same length and with the same lines."""
     lower = text.lower()
-    if not (has_long_word(text) or any(map(lower.__contains__, _CLUES))):
+    if not (_has_long_word(text) or any(map(lower.__contains__, _CLUES))):
         return text
     spans = [(secret.start, secret.end) for secret in find_credentials(text)]
     spans += (word.span() for word in re.finditer(_UNLABELLED, text) if _is_no_name(word[0]))
@@ -202,7 +202,7 @@ def _likely(text: str) -> Iterator[Secret]:
             start, end = match.span(match.lastgroup or 0)
             value = text[start:end].rstrip(".*")
             is_chosen = kind.startswith("a password") and re.fullmatch(_CHOSEN, value)
-            is_real = (is_chosen or _looks_random(value)) and not is_placeholder(value)
+            is_real = (is_chosen or _looks_random(value)) and not _is_placeholder(value)
             if is_real and not re.search(_MADE_UP, value[:200]):
                 yield Secret(start, start + len(value), kind, False)
 
@@ -216,7 +216,7 @@ def _looks_random(value: str) -> bool:
 
 
 def _is_no_name(word: str) -> bool:
-    if is_placeholder(word):
+    if _is_placeholder(word):
         return False
     if word.islower() or word.isupper():
         return len(word) >= 32 or not word.isalpha()

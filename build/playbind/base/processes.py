@@ -13,8 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
-MAX_OUTPUT_BYTES = 100 * 10**6
-
 _TAIL_LINES = 20
 _TAIL_BYTES = 3000
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -34,7 +32,7 @@ def run_command(
     output: IO[bytes],
     *,
     timeout: float,
-    max_output_bytes: int,
+    max_output_bytes: int = 100 * 10**6,
     stdin: bytes = b"",
     clock: Callable[[], float] = time.monotonic,
 ) -> Outcome:

@@ -84,7 +84,7 @@ def publish(root: Path, edits: Edits, *, retry_seconds: Sequence[float] = _RETRY
         for path in removed:
             delete(path)
     except OSError as problem:
-        raise cannot_write(path, problem) from None
+        raise _cannot_write(path, problem) from None
     finally:
         for temporary in staged.values():
             with suppress(OSError):
@@ -110,7 +110,7 @@ def publish_resumably(root: Path, edits: Edits, command: str, relied_on: Iterabl
     try:
         _stage(file, json.dumps(record).encode(), 0o600, None)
     except OSError as problem:
-        raise cannot_write(STATE_FOLDER, problem) from None
+        raise _cannot_write(STATE_FOLDER, problem) from None
     publish(root, edits)
     file.unlink()
 
@@ -199,7 +199,7 @@ def remove_strays(root: Path, folder: str, names: Collection[str] | None = None)
                 Path(entry.path).unlink(missing_ok=True)
 
 
-def cannot_write(path: str, problem: OSError) -> PlaybindError:
+def _cannot_write(path: str, problem: OSError) -> PlaybindError:
     message = f"cannot write {path}: {problem.strerror}"
     remedy = "check that you may write there, that the disk is not full, and that no file is in the way"
     return PlaybindError("cannot-write", message, remedy, Place(path, width=0))
@@ -286,7 +286,7 @@ def build_lock(root: Path, waiting: Callable[[], None] = lambda: None) -> Iterat
                     waiting()
                 time.sleep(_POLL_SECONDS)
         except OSError as problem:
-            raise cannot_write(STATE_FOLDER, problem) from None
+            raise _cannot_write(STATE_FOLDER, problem) from None
         yield
 
 

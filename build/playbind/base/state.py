@@ -10,7 +10,8 @@ import hashlib
 import os
 import re
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,13 +94,20 @@ def expire_backups(folder: Path) -> None:
 def write_private(file: Path, data: bytes, *, modified: int | None = None) -> None:
     """Write the whole file or none of it, for its owner's eyes alone."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = file.with_name(f".{os.urandom(8).hex()}")
-    try:
+    with draft_of(file) as draft:
         draft.touch(0o600)
         draft.write_bytes(data)
         if modified:
             os.utime(draft, (modified, modified))
         draft.replace(file)
+
+
+@contextmanager
+def draft_of(file: Path) -> Iterator[Path]:
+    """An unused name in the file's folder. Whatever still has that name at the end is deleted."""
+    draft = file.with_name(f".{os.urandom(8).hex()}")
+    try:
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
 

@@ -96,19 +96,13 @@ def run_required(check: Check, root: Path, on_start: Callable[[str], object]) ->
 def _failures(check: Check, root: Path, on_start: Callable[[str], object]) -> list[Violation]:
     from tempfile import TemporaryFile  # hooks never come here
 
-    from playbind.base.processes import MAX_OUTPUT_BYTES, output_tail, run_command
+    from playbind.base.processes import output_tail, run_command
 
     violations = []
     for command in check.values:
         on_start(command)
         with TemporaryFile() as output:
-            _, failure = run_command(
-                command,
-                root / check.scope,
-                output,
-                timeout=COMMAND_SECONDS,
-                max_output_bytes=MAX_OUTPUT_BYTES,
-            )
+            _, failure = run_command(command, root / check.scope, output, timeout=COMMAND_SECONDS)
             if failure:
                 what = "\n".join([f"`{command}` fails: {failure}", *output_tail(output)])
                 violations.append(Violation(check, what, check.place))

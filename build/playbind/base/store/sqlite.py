@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from playbind.base.paths import STATE_FOLDER, state_path
 from playbind.base.state import (
     backup_folder,
     displaced_databases,
+    draft_of,
     expire_backups,
     find_backups,
     is_trusted,
@@ -123,7 +124,7 @@ def _restore_backup(root: Path, file: Path) -> None:
         if backup.name == file.name or file.with_name(backup.name).exists():
             continue
         # Another process may come first. Or one may still have the old file open, so this is a copy.
-        with suppress(FileExistsError, FileNotFoundError), _draft(file) as draft:
+        with suppress(FileExistsError, FileNotFoundError), draft_of(file) as draft:
             draft.write_bytes(backup.read_bytes())
             if not _link(draft, file) and not file.exists():
                 draft.rename(file)
@@ -139,7 +140,7 @@ def _keep_backup(root: Path, file: Path) -> None:
         if backup.exists() and file.samefile(backup):
             return
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _draft(backup) as draft:
+        with draft_of(backup) as draft:
             if not _link(file, draft):
                 with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(draft)) as copy:
                     source.backup(copy)
@@ -156,12 +157,3 @@ def _link(file: Path, link: Path) -> bool:
     except OSError:
         return False
     return True
-
-
-@contextmanager
-def _draft(file: Path) -> Iterator[Path]:
-    draft = file.with_name(f".{os.urandom(8).hex()}")
-    try:
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)

@@ -54,19 +54,10 @@ class ModelClient:
         api = self._api = APIS[maker.lower()]
         self._max_tokens = max_tokens
         self._rejected: set[Feature] = set()  # by this model, in earlier questions
-        variable = self._key_variable = f"{api.variables}_API_KEY"
-        self._key = environment.get(variable, "").strip()
-        if not re.fullmatch(r"[!-~]*", self._key):
-            raise PlaybindError(
-                "bad-key", f"{variable} holds a space or an odd character", "copy the key again"
-            )
-        url = self._base = _parse_url(
-            base_url or environment.get(f"{api.variables}_BASE_URL") or api.base_url
-        )
-        if not self._key and url.host == httpx2.URL(api.base_url).host:
-            raise PlaybindError(
-                "no-key", f"{variable} is not set", "set it, or give a local server's --base-url"
-            )
+        base_url = base_url or environment.get(f"{api.variables}_BASE_URL") or api.base_url
+        url = self._base = _parse_url(base_url)
+        self._key_variable = f"{api.variables}_API_KEY"
+        self._key = _read_key(environment, self._key_variable, url.host == httpx2.URL(api.base_url).host)
         self._server = url.netloc.decode()
         # Many local servers print 0.0.0.0 as their address, and a connection to that stays on this machine.
         is_local = is_loopback(url.host) or url.host == "0.0.0.0"
@@ -170,6 +161,15 @@ class ModelClient:
         if len(self._key) < _SHORTEST_SECRET:
             return text
         return text.replace(self._key, "[key]")
+
+
+def _read_key(environment: Mapping[str, str], variable: str, is_needed: bool) -> str:
+    key = environment.get(variable, "").strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise PlaybindError("bad-key", f"{variable} holds a space or an odd character", "copy the key again")
+    if is_needed and not key:
+        raise PlaybindError("no-key", f"{variable} is not set", "set it, or give a local server's --base-url")
+    return key
 
 
 def _parse_url(text: str) -> httpx2.URL:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from playbind.base.change import How
 from playbind.base.paths import state_path
-from playbind.base.processes import MAX_OUTPUT_BYTES, output_tail, run_command
+from playbind.base.processes import output_tail, run_command
 from playbind.base.repository import Repository
 from playbind.base.text import encodable
 from playbind.format.models import Contract
@@ -169,7 +169,7 @@ def run_check(root: Path, command: str, timeout: float, log_name: str) -> CheckR
     log = state_path(root, log_name)
     began = time.monotonic()
     with log.open("w+b") as output:
-        _, failure = run_command(command, root, output, timeout=timeout, max_output_bytes=MAX_OUTPUT_BYTES)
+        _, failure = run_command(command, root, output, timeout=timeout)
         return CheckResult(
             command=command,
             failure=failure,

@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any, NoReturn, cast
 
 from playbind.base.diagnostics import PlaybindError, did_you_mean
-from playbind.base.processes import MAX_OUTPUT_BYTES, run_command
+from playbind.base.processes import run_command
 from playbind.base.text import encodable, json_line
 from playbind.deliver.dist import REBUILD
 from playbind.deliver.playbook import Playbook
@@ -187,9 +187,7 @@ def _command_output(command: str, root: Path, state: Mapping[str, Any], timeout:
     """Raises `AttemptFailed` if the command gives no exit code."""
     stdin = f"{json_line(state)}\n".encode()
     with TemporaryFile() as output:
-        outcome = run_command(
-            command, root, output, timeout=timeout, max_output_bytes=MAX_OUTPUT_BYTES, stdin=stdin
-        )
+        outcome = run_command(command, root, output, timeout=timeout, stdin=stdin)
         if outcome.exit_code is None:
             raise AttemptFailed(f"the command {outcome.failure}")
         return {"exit_code": outcome.exit_code, "output": _kept(output).decode(errors="replace")}

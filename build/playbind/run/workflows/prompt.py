@@ -72,9 +72,8 @@ class StepPrompt:
             refused = self.run.open[self.step.name].refused
             messages.append({"role": "assistant", "content": refused.strip() or "(nothing)"})
             messages.append({"role": "user", "content": self.correction})
-        return Question(
-            system=self._after_documents(self.instructions), messages=messages, schema=self.schema
-        )
+        system = self._after_documents(self.instructions)
+        return Question(system=system, messages=messages, schema=self.schema)
 
     def as_json(self) -> dict[str, Any]:
         return {
