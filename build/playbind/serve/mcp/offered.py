@@ -192,7 +192,7 @@ def _workflow_tools(playbook: Playbook) -> list[McpTool]:
     names = [route.name for route in playbook.manifest.workflows]
     listing = "\n".join(_describe_workflow(playbook, name) for name in names)
     paths = paths_property("The files that you will touch, to get their rules. The run remembers them.")
-    start = {
+    start: dict[str, Any] = {
         "workflow": {"type": "string", "enum": names},
         "input": {"description": "The workflow's input, as JSON."},
         "run": _argument("string", "In place of the other two: a run's id, to go on with it."),
