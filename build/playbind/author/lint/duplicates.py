@@ -15,8 +15,7 @@ from string import ascii_lowercase, digits
 from typing import NamedTuple
 from zlib import crc32
 
-from playbind.author.lint.page import Page
-from playbind.author.lint.project import Project
+from playbind.author.lint.project import Page, Project
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.base.text import some_of

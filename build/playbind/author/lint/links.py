@@ -9,8 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import quote, unquote
 
-from playbind.author.lint.page import Page
-from playbind.author.lint.project import Project
+from playbind.author.lint.project import Page, Project
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, nearest, replacement, warning
 from playbind.base.files import read_text, with_folders
 from playbind.base.git import is_ignored

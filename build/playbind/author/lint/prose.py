@@ -6,8 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from playbind.author.lint.page import Page
-from playbind.author.lint.project import Project
+from playbind.author.lint.project import Page, Project
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.lazy_pattern import lazy_pattern
 from playbind.compile.order import Inclusion, gather

@@ -16,8 +16,7 @@ from urllib.parse import unquote
 from playbind.adopt.discovery import origins
 from playbind.author.lint.history import JUST, MAKE, PACKAGE, command_kind, commands_in
 from playbind.author.lint.links import Problem
-from playbind.author.lint.page import Page
-from playbind.author.lint.project import Project
+from playbind.author.lint.project import Page, Project
 from playbind.base.diagnostics import (
     Diagnostic,
     Place,

@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from playbind.author.lint import duplicates, files, links, playbook, prose, references, text
-from playbind.author.lint.page import Page
-from playbind.author.lint.project import Project
+from playbind.author.lint import duplicates, links, playbook, prose, references, text
+from playbind.author.lint.project import Page, Project
 from playbind.base.diagnostics import (
     Diagnostic,
     PlaybindError,
@@ -38,7 +37,7 @@ RULES = {
     "duplicate-text": Rule(check_project=duplicates.duplicate_text, fact=duplicates.packed_passages),
     "global-prompt": Rule(check_project=playbook.global_prompt),
     "hidden-text": Rule(text.hidden_text, for_tool_files=True, for_packages=True),
-    "inner-project": Rule(check_project=files.inner_project),
+    "inner-project": Rule(check_project=playbook.inner_project),
     "logic-in-prose": Rule(prose.logic_in_prose),
     "long-step": Rule(check_project=playbook.long_step),
     "needless-trigger": Rule(check_project=playbook.needless_trigger),
@@ -49,11 +48,11 @@ RULES = {
     "secret": Rule(text.secret, for_tool_files=True, for_packages=True),
     "stale": Rule(check_project=playbook.stale),
     "stale-reference": Rule(None, references.stale_reference, references.last_names, for_tool_files=True),
-    "stray-scope": Rule(check_project=files.stray_scope),
+    "stray-scope": Rule(check_project=playbook.stray_scope),
     "unclosed-fence": Rule(text.unclosed_fence, for_tool_files=True),
-    "unknown-instructions": Rule(check_project=files.unknown_instructions),
-    "unmatched-glob": Rule(check_project=files.unmatched_glob),
-    "unmatched-read-only": Rule(check_project=files.unmatched_read_only),
+    "unknown-instructions": Rule(check_project=playbook.unknown_instructions),
+    "unmatched-glob": Rule(check_project=playbook.unmatched_glob),
+    "unmatched-read-only": Rule(check_project=playbook.unmatched_read_only),
     "unreachable-section": Rule(check_project=playbook.unreachable_section),
     "unstable-prefix": Rule(check_project=prose.unstable_prefix),
     "unused": Rule(check_project=playbook.unused),

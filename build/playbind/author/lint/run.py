@@ -10,10 +10,8 @@ from unicodedata import normalize
 
 from playbind.adopt.discovery import own_text, unknown_files
 from playbind.author.lint.history import GitHistory
-from playbind.author.lint.page import Page
-from playbind.author.lint.project import LintCache, PageRecord, Project, fact_name
+from playbind.author.lint.project import LintCache, Page, PageRecord, Project, Tree, fact_name
 from playbind.author.lint.rules import RULES, LintOptions, read_options, silenced_rules
-from playbind.author.lint.tree import Tree
 from playbind.base.diagnostics import Diagnostic, PlaybindError
 from playbind.base.files import Files
 from playbind.base.fingerprint import digest

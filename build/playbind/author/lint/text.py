@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from playbind.author.lint.page import Page
+from playbind.author.lint.project import Page
 from playbind.base.credentials import find_credentials
 from playbind.base.diagnostics import Diagnostic, replacement, warning
 from playbind.base.lazy_pattern import lazy_pattern

@@ -13,7 +13,7 @@ from itertools import islice
 
 from pydantic_core import to_json
 
-from playbind.author.lint.tree import Tree
+from playbind.author.lint.project import Tree
 from playbind.author.preview.rendered import rendered
 from playbind.base.change import from_edit
 from playbind.base.diagnostics import PlaybindError

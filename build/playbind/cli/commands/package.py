@@ -10,7 +10,7 @@ from playbind.adopt.packages import commands
 from playbind.adopt.packages.commands import Standing
 from playbind.adopt.packages.plan import PackagePlan, Summary, summarise, write_plan
 from playbind.author.diff import Difference, as_markdown, as_text, compare
-from playbind.author.lint.page import Page
+from playbind.author.lint.project import Page
 from playbind.author.lint.text import hidden_text, secret
 from playbind.base.diagnostics import Diagnostic, Place, warning
 from playbind.base.settings import Package, public_url
