@@ -14,11 +14,10 @@ from playbind.base.diagnostics import Place, PlaybindError
 from playbind.base.files import Edits, Files, read_regular, real_path
 from playbind.base.paths import text_of
 from playbind.base.settings import Settings
-from playbind.base.settings_file import key_lines
+from playbind.base.settings_file import BadToml, key_lines, parse_toml
 from playbind.tools.events import Json
 from playbind.tools.settings import Config, WrongShape, setting
 
-_POSITION = (("lineno", "line"), ("colno", "col"))  # as json and tomlkit name them
 _STRING = r'"(?>[^"\\\n]|\\.)*+"'
 _COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
 _STRING_OR_COMMENT = re.compile(f"{_STRING}|({_COMMENT})", re.DOTALL)
@@ -36,7 +35,7 @@ _FIRST_INDENT = re.compile(r'^[ \t]++(?=")', re.MULTILINE)
 def updated_config(config: Config, text: str, change: Callable[[Json], None]) -> str:
     """Text is empty for a file that is new or has nothing left. One that we cannot change is refused."""
     mark = "\ufeff" * text.startswith("\ufeff")
-    text = text.removeprefix(mark)
+    text, place = text.removeprefix(mark), Place(config.path)
     try:
         present = load_config(config, text)
         if not isinstance(present, dict):
@@ -49,15 +48,17 @@ def updated_config(config: Config, text: str, change: Callable[[Json], None]) ->
             return str(wanted.get("text", ""))
         edited = _dump_toml(text, wanted) if config.syntax == "toml" else dump_json(text, wanted)
         return mark + edited if edited.strip("{} \t\r\n") else ""
-    except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        if config.syntax == "json" and isinstance(error, json.JSONDecodeError):
+    except BadToml as problem:
+        cause, place = str(problem), problem.place
+    except json.JSONDecodeError as problem:
+        cause, place = str(problem), Place(config.path, problem.lineno, problem.colno)
+        if config.syntax == "json":
             cause += " (this file allows no comments, and no comma after a last entry)"
-        line, column = (getattr(error, key, getattr(error, other, 1)) for key, other in _POSITION)
-        # The line is not shown: these files often hold other servers' tokens.
-        place = Place(config.path, line, max(column, 1), width=0)
-        remedy = "fix the file, and run this again; nothing was changed"
-        raise PlaybindError("bad-config", f"cannot use {config.path}: {cause}", remedy, place) from None
+    except (ValueError, RecursionError) as problem:
+        cause = str(problem)
+    remedy = "fix the file, and run this again; nothing was changed"
+    # The line is not shown: these files often hold other servers' tokens.
+    raise PlaybindError("bad-config", f"cannot use {config.path}: {cause}", remedy, place._replace(width=0))
 
 
 def load_config(config: Config, text: str) -> Any:
@@ -65,15 +66,7 @@ def load_config(config: Config, text: str) -> Any:
     if config.syntax == "text":
         return {"text": text.replace("\r\n", "\n")} if text else {}
     if config.syntax == "toml":
-        import tomlkit  # slow to import, and a build seldom needs it
-
-        try:
-            tomlkit.parse(text)  # only its errors have a line and a column
-        except ValueError:
-            raise
-        except tomlkit.exceptions.TOMLKitError as error:
-            raise ValueError(error) from None
-        return tomllib.loads(text)
+        return parse_toml(text, config.path)
     return load_json(text, comments=config.syntax == "jsonc")
 
 
@@ -116,7 +109,7 @@ def _dump_toml(text: str, wanted: Json) -> str:
 
 def _toml_attempts(text: str, wanted: Json) -> Iterator[str]:
     """Whole tables come first, since tomlkit takes the comment above a table for part of the one before."""
-    import tomlkit
+    import tomlkit  # slow to import, and a build seldom needs it
 
     present = tomllib.loads(text)
     additions = tomlkit.dumps(_additions(present, wanted))
@@ -130,9 +123,10 @@ def _toml_attempts(text: str, wanted: Json) -> Iterator[str]:
         return "" if setting(wanted, *names) is None else table[0]
 
     yield _TOML_TABLE.sub(if_wanted, text)
-    document = tomlkit.parse(text)
-    _change_table(document, present, wanted)
-    yield tomlkit.dumps(document)
+    with suppress(tomlkit.exceptions.TOMLKitError):  # it refuses some valid layouts
+        document = tomlkit.parse(text)
+        _change_table(document, present, wanted)
+        yield tomlkit.dumps(document)
     # Among dotted keys it can put a new table in the wrong place.
     keys, bracket, tables = additions.partition("\n[")
     yield f"{keys}{text.rstrip()}\n{bracket}{tables}"
@@ -252,9 +246,9 @@ class _Editor:
         if last and "\n" not in text[node.start : close]:
             return f"{text[: last.end]}, {label}{json.dumps(value, ensure_ascii=False)}{text[last.end :]}"
         outer = self._indent(node.start)
-        inner = (
-            self._indent(last.lead) if last and "\n" in text[node.start : last.lead] else outer + self.unit
-        )
+        inner = outer + self.unit
+        if last and "\n" in text[node.start : last.lead]:
+            inner = self._indent(last.lead)
         entry = self.newline + inner + label + self._format(value, inner)
         at = len(text[:close].rstrip())  # after any comment
         tail = text[at:] if "\n" in text[at:close] else self.newline + outer + text[close:]

@@ -24,6 +24,7 @@ from playbind.base.overlay import Overlay
 from playbind.base.paths import locate_work_tree, read_text, state_home
 from playbind.base.publish import publish
 from playbind.base.settings import Settings
+from playbind.base.settings_file import BadToml
 from playbind.base.state import write_private
 from playbind.base.vocabulary import PLAYBOOK_FILE, TOKEN_VARIABLE
 from playbind.compile.report import Report
@@ -147,7 +148,7 @@ def disconnecting(project: Files, tools: Sequence[Tool]) -> Edits:
 
 def config_data(files: Files, config: Config) -> Json:
     """A file that is missing or broken sets nothing."""
-    with suppress(PlaybindError, ValueError, RecursionError):
+    with suppress(PlaybindError, BadToml, ValueError, RecursionError):
         data = load_config(config, read_shared(files, config.path)[1] or "")
         if isinstance(data, dict):
             return data

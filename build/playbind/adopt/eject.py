@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from playbind.adopt.connect import config_edit, disconnecting, is_connected
 from playbind.adopt.discovery import origins
-from playbind.adopt.export.plan import FILE_LIST, RULE_PREFIX, Plan, tools_to_export
+from playbind.adopt.export.plan import FILE_LIST, RULE_PREFIX, ExportPlan, tools_to_export
 from playbind.adopt.export.run import apply_edits, make_plan, with_advice
 from playbind.adopt.new_project import bundle_attributes
 from playbind.adopt.tool_files import keeping_link_targets, read_shared
@@ -71,7 +71,7 @@ def eject(settings: Settings, *, dry_run: bool = False) -> Ejected:
     )
 
 
-def _plain_files(plan: Plan, old_places: Mapping[str, str]) -> Edits:
+def _plain_files(plan: ExportPlan, old_places: Mapping[str, str]) -> Edits:
     files = {}
     rule_folders = {plan.project.resolve(tool.rules.folder) for tool in plan.tools if tool.rules}
     for path, file in plan.files.items():

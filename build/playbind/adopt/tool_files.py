@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from playbind.base.diagnostics import Place, PlaybindError, nearest
+from playbind.base.diagnostics import Place, PlaybindError, did_you_mean
 from playbind.base.files import Edits, Files, real_path
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES, MAX_FILE_BYTES
 from playbind.tools import EXPORT_NAMES, SHARED_NAME, all_tools, load_tool, shared_tool
@@ -22,10 +22,7 @@ def tool_named(name: str, place: Place | None = None) -> Tool:
     if name == SHARED_NAME:
         return shared_tool()
     if name not in EXPORT_NAMES:
-        remedy = f"the tools are: {', '.join(EXPORT_NAMES)}"
-        near = nearest(name.lower(), EXPORT_NAMES)
-        if near:
-            remedy = f'did you mean "{near}"? {remedy}'
+        remedy = did_you_mean(name.lower(), EXPORT_NAMES, f"the tools are: {', '.join(EXPORT_NAMES)}")
         raise PlaybindError("unknown-tool", f'no agent tool is called "{name}"', remedy, place)
     return load_tool(name)
 

@@ -147,7 +147,7 @@ def test_breaking_cycles_changes_nobodys_reach(edges, always):
     kept = break_cycles(edges, always, starts)
     assert not any(node in reach(kept, targets) for node, targets in kept.items())
     for start in starts:
-        assert reach(kept, [*always, start]).keys() == reach(edges, [*always, start]).keys()
+        assert reach(kept, [*always, start]) == reach(edges, [*always, start])
 
 
 def test_a_later_import_requires_what_an_earlier_one_wrote(project):

@@ -18,7 +18,7 @@ from playbind.adopt.export.catalog import (
     originals,
     without,
 )
-from playbind.adopt.export.plan import RULE_PREFIX, TOOLS, OutputFile, Plan
+from playbind.adopt.export.plan import RULE_PREFIX, TOOLS, ExportPlan, OutputFile
 from playbind.adopt.export.sharing import entry_files, imports_shared_file
 from playbind.adopt.tool_files import entry_at, first_lost_line, has_words, read_shared
 from playbind.base.diagnostics import file_warning
@@ -51,7 +51,7 @@ class _Entry(NamedTuple):
     host: "_Entry | None"  # the other tool's file here that its readers get too
 
 
-def add_entries(plan: Plan, earlier_folders: Collection[str]) -> set[str]:
+def add_entries(plan: ExportPlan, earlier_folders: Collection[str]) -> set[str]:
     """Returns the folders below the root that now have an exported entry file."""
     homes: dict[str, dict[Tool, list[str]]] = {"": {}}
     for tool in plan.tools:
@@ -77,14 +77,14 @@ def add_entries(plan: Plan, earlier_folders: Collection[str]) -> set[str]:
     return {entry.folder for entry in nested}
 
 
-def _came_from(plan: Plan, document: Document, folder: str, tool: Tool) -> bool:
+def _came_from(plan: ExportPlan, document: Document, folder: str, tool: Tool) -> bool:
     """A tool that starts in a folder loads its entry file at once, and a path rule only at a read."""
     is_original = f"{folder}/{tool.entry_file}" in originals(document)
     return is_original and tool in _NESTING_TOOLS and tool not in plan.sharing.without_entry
 
 
 def _entries_in(
-    plan: Plan, folder: str, scoped: _Scoped, above: Mapping[str, Sequence[_Entry]]
+    plan: ExportPlan, folder: str, scoped: _Scoped, above: Mapping[str, Sequence[_Entry]]
 ) -> list[_Entry]:
     """One for each real file. It holds what its tools get neither from a host's file nor from those above."""
     catalog = plan.catalog
@@ -128,13 +128,13 @@ def _read_by(tool: Tool, entries: Sequence[_Entry]) -> list[Passage]:
     return [passage for entry in entries if tool in entry.readers.all for passage in entry.passages]
 
 
-def _import_line(plan: Plan, entry: _Entry, file: EntryFile) -> list[str]:
+def _import_line(plan: ExportPlan, entry: _Entry, file: EntryFile) -> list[str]:
     if entry.host and plan.sharing.needs_import(entry.readers.served[0]) and not imports_shared_file(file):
         return [f"@{SHARED_FILE}"]
     return []
 
 
-def _add_root(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> None:
+def _add_root(plan: ExportPlan, root: _Entry, nested: Sequence[_Entry]) -> None:
     tool = root.readers.served[0]
     file = entry_at(plan.project, root.path, tool.entry_head)
     if not (root.host or plan.project.kind(SHARED_FILE)):
@@ -156,7 +156,7 @@ def _add_root(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> None:
     _put(plan, root.path, file, pieces)
 
 
-def _root_notes(plan: Plan, root: _Entry, nested: Sequence[_Entry]) -> Iterator[str]:
+def _root_notes(plan: ExportPlan, root: _Entry, nested: Sequence[_Entry]) -> Iterator[str]:
     """Where the instructions are that the file does not hold. A host's file says that for its guests too."""
     catalog, served = plan.catalog, root.readers.served
     documents = {document.id: document for tool in served for document in catalog.view(tool.name).by_moment}
@@ -201,7 +201,7 @@ def _closing_notes(catalog: Catalog, tools: Sequence[str]) -> list[str]:
     return closing_notes(selection, catalog.settings.precedence)
 
 
-def _add_without_entry(plan: Plan, root: _Entry, pieces: Sequence[str]) -> None:
+def _add_without_entry(plan: ExportPlan, root: _Entry, pieces: Sequence[str]) -> None:
     """An entry file would hide the AGENTS.md files from the tool, so a rule for all work takes its place."""
     tool = root.readers.served[0]
     if root.host:  # one person's own entry file hides them too, maybe where playbind never runs
@@ -218,7 +218,7 @@ def _add_without_entry(plan: Plan, root: _Entry, pieces: Sequence[str]) -> None:
             plan.ours.add(path)
 
 
-def _add_nested(plan: Plan, entry: _Entry) -> None:
+def _add_nested(plan: ExportPlan, entry: _Entry) -> None:
     file = entry_at(plan.project, entry.path)
     passages, notes = _not_in_original(plan, entry, file)
     # A document for the whole folder needs no globs: the file's place says it.
@@ -233,7 +233,7 @@ def _add_nested(plan: Plan, entry: _Entry) -> None:
     _put(plan, entry.path, file, [*_import_line(plan, entry, file), *notes, *pieces])
 
 
-def _put(plan: Plan, path: str, file: EntryFile, pieces: Sequence[str]) -> None:
+def _put(plan: ExportPlan, path: str, file: EntryFile, pieces: Sequence[str]) -> None:
     if pieces or plan.project.kind(path):
         # The lines that ask a model to call the server would only bring it the same text again.
         file = file.with_part("connect", "").with_part("export", join(pieces).strip())
@@ -242,7 +242,7 @@ def _put(plan: Plan, path: str, file: EntryFile, pieces: Sequence[str]) -> None:
             plan.shared.add(path)
 
 
-def _clear(plan: Plan, folder: str) -> None:
+def _clear(plan: ExportPlan, folder: str) -> None:
     """Take the export out of the entry files here that no longer need one. A team's own text stays."""
     for tool in plan.tools:
         path = plan.folders.entry_file(folder, tool) if tool in _NESTING_TOOLS else None
@@ -260,7 +260,7 @@ def _clear(plan: Plan, folder: str) -> None:
             plan.ours.add(path)
 
 
-def _not_in_original(plan: Plan, entry: _Entry, file: EntryFile) -> tuple[Sequence[Passage], list[str]]:
+def _not_in_original(plan: ExportPlan, entry: _Entry, file: EntryFile) -> tuple[Sequence[Passage], list[str]]:
     """The sections that the file does not say already, and a note on the others.
 
     Until `import --move`, an entry file still has the text that was imported from it.
@@ -288,7 +288,7 @@ def _says(original: str, text: str) -> bool:
     return all(exact in original for exact in _EXACT.findall(text))
 
 
-def _add_rules(plan: Plan, tool: Tool, roots: Sequence[_Entry], nested: Sequence[_Entry]) -> None:
+def _add_rules(plan: ExportPlan, tool: Tool, roots: Sequence[_Entry], nested: Sequence[_Entry]) -> None:
     """A path rule for each document that the tool does not get from the entry files."""
     names = set()
     guests = [guest for guest, host in plan.sharing.hosts.items() if host is tool]
@@ -309,7 +309,7 @@ def _add_rules(plan: Plan, tool: Tool, roots: Sequence[_Entry], nested: Sequence
             )
 
 
-def _write_rule(plan: Plan, tool: Tool, name: str, globs: Sequence[str], pieces: Sequence[str]) -> None:
+def _write_rule(plan: ExportPlan, tool: Tool, name: str, globs: Sequence[str], pieces: Sequence[str]) -> None:
     assert tool.rules
     path = locate(plan.project, f"{tool.rules.folder}/{name}{tool.rules.suffix}")
     if plan.claim(path):
@@ -317,7 +317,7 @@ def _write_rule(plan: Plan, tool: Tool, name: str, globs: Sequence[str], pieces:
 
 
 def _rules(
-    plan: Plan, tool: Tool, at_start: Held, nested: Held
+    plan: ExportPlan, tool: Tool, at_start: Held, nested: Held
 ) -> Iterator[tuple[str, Sequence[str], Sequence[Passage]]]:
     """Each document's id, its globs, and what goes into its file."""
     catalog, host = plan.catalog, plan.sharing.hosts.get(tool)

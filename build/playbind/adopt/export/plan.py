@@ -46,7 +46,7 @@ class OutputFile(NamedTuple):
     executable: bool | None = None  # None leaves it as it is
 
 
-class Plan:
+class ExportPlan:
     """All its paths are real ones."""
 
     def __init__(self, settings: Settings, project: Files, catalog: Catalog, tools: Sequence[Tool]) -> None:

@@ -9,18 +9,17 @@ from dataclasses import replace
 
 from playbind.adopt.export.catalog import Catalog
 from playbind.adopt.export.entries import add_entries
-from playbind.adopt.export.plan import OutputFile, Plan, generated_files, tools_to_export, with_shared_tool
+from playbind.adopt.export.plan import (
+    ExportPlan,
+    OutputFile,
+    generated_files,
+    tools_to_export,
+    with_shared_tool,
+)
 from playbind.adopt.export.sharing import entry_names
 from playbind.adopt.export.skills import add_skills
 from playbind.adopt.tool_files import read_shared, tool_named
-from playbind.base.diagnostics import (
-    Diagnostic,
-    Place,
-    PlaybindError,
-    file_error,
-    file_warning,
-    warning,
-)
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, file_error, file_warning, warning
 from playbind.base.files import Disk, Edits, Files, read_regular, real_path, with_folders
 from playbind.base.overlay import Overlay
 from playbind.base.publish import build_lock, publish
@@ -106,7 +105,7 @@ def plan_checked_exports(settings: Settings, project: Files, dist_files: Mapping
 
 def make_plan(
     settings: Settings, project: Files, dist_files: Mapping[str, bytes], *, plain: bool = False
-) -> Plan | None:
+) -> ExportPlan | None:
     """None if no tool is exported to."""
     named = [tool_named(name, settings.place("exports")).name for name in settings.exports]
     tools = tools_to_export(project, named)
@@ -116,7 +115,7 @@ def make_plan(
     tools = with_shared_tool(project, catalog, tools)
     for tool in tools:
         real_path(project, tool.skills_folder)  # refuses one that leads out of the project
-    plan = Plan(settings, project, catalog, tools)
+    plan = ExportPlan(settings, project, catalog, tools)
     attributes_path, attributes = read_shared(project, ATTRIBUTES_FILE)
     earlier_folders = list(filter(plan.folders.is_usable, recorded_folders(attributes or "")))
     for tool in tools:
@@ -138,7 +137,7 @@ def make_plan(
     return plan
 
 
-def _fit_size_limit(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
+def _fit_size_limit(plan: ExportPlan, tool: Tool, folders: Collection[str]) -> None:
     """Raise the tool's limit until it reads its longest chain of entry files whole."""
     limit = plan.configured[tool].chain_limit
     if not limit:
@@ -174,7 +173,7 @@ def _fit_size_limit(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
         plan.diagnostics += warnings
 
 
-def _planned_data(plan: Plan, path: str) -> bytes:
+def _planned_data(plan: ExportPlan, path: str) -> bytes:
     if path in plan.files:
         return plan.files[path].data
     if path in plan.ours or plan.project.kind(path) != "file":
@@ -182,7 +181,7 @@ def _planned_data(plan: Plan, path: str) -> bytes:
     return plan.project.read(path)
 
 
-def _check_is_read(plan: Plan, tool: Tool, folders: Collection[str]) -> None:
+def _check_is_read(plan: ExportPlan, tool: Tool, folders: Collection[str]) -> None:
     """A team's own settings or files may keep the tool from its entry files."""
     if "/" in tool.entry_file:
         return
@@ -205,7 +204,7 @@ def _plan_with_advice(settings: Settings, project: Files, dist_files: Mapping[st
     return plan.edits, with_advice(plan)
 
 
-def with_advice(plan: Plan) -> list[Diagnostic]:
+def with_advice(plan: ExportPlan) -> list[Diagnostic]:
     ignored = _ignored_warnings(plan.ignored(plan.files))
     return [*plan.raised_limits, *plan.diagnostics, *plan.advice, *ignored]
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from playbind.adopt.export.catalog import FROM_THE_ROOT, Activity, Catalog, Readers, originals, written_for
-from playbind.adopt.export.plan import FILE_LIST, TOOLS, OutputFile, Plan, skill_folders
+from playbind.adopt.export.plan import FILE_LIST, TOOLS, ExportPlan, OutputFile, skill_folders
 from playbind.base.diagnostics import file_warning
 from playbind.base.files import locate, real_path, walk
 from playbind.base.paths import unsafe_path
@@ -42,7 +42,7 @@ class _OwnFiles(NamedTuple):
     files: Mapping[str, OutputFile]  # by path from that folder
 
 
-def add_skills(plan: Plan) -> set[str]:
+def add_skills(plan: ExportPlan) -> set[str]:
     """Returns the folders below the root that now have exported skills."""
     resolve, listed = cache(plan.project.resolve), cache(partial(skill_folders, plan.project))
     homes = {activity.name: _home(plan, activity) for activity in plan.catalog.activities}
@@ -92,7 +92,7 @@ def add_skills(plan: Plan) -> set[str]:
     return set(homes.values()) - {""}
 
 
-def _home(plan: Plan, activity: Activity) -> str:
+def _home(plan: ExportPlan, activity: Activity) -> str:
     """A skill that was imported from a team's folder goes back there, where tools offer it only for that."""
     scope = activity.entry.scope or ""
     starts = (f"{scope}/{SHARED_FOLDER}/", *(f"{scope}/{tool.folder}/" for tool in TOOLS))
@@ -108,7 +108,7 @@ def _can_borrow(catalog: Catalog, activity: Activity, tool: Tool) -> bool:
     return catalog.own(activity, tool.name) == catalog.own(activity, shared_tool().name)
 
 
-def _check_description(plan: Plan, activity: Activity) -> None:
+def _check_description(plan: ExportPlan, activity: Activity) -> None:
     length = len(activity.description)
     if length > _MAX_DESCRIPTION:
         message = f"this description has {length:,} characters; a skill allows {_MAX_DESCRIPTION:,}"
@@ -116,7 +116,9 @@ def _check_description(plan: Plan, activity: Activity) -> None:
         plan.diagnostics.append(file_warning("too-large-for-tool", activity.entry.source, message, remedy))
 
 
-def _add_skill(plan: Plan, activity: Activity, readers: Readers, folder: str, own: _OwnFiles | None) -> None:
+def _add_skill(
+    plan: ExportPlan, activity: Activity, readers: Readers, folder: str, own: _OwnFiles | None
+) -> None:
     files = dict(own.files) if own else {}
     for tool in readers.served:
         if activity.route.on_request and tool.policy_file:
@@ -135,7 +137,7 @@ def _add_skill(plan: Plan, activity: Activity, readers: Readers, folder: str, ow
     plan.write(f"{folder}/{SKILL_FILE}", generated_file(activity.name, front_matter, body))
 
 
-def _skill_body(plan: Plan, activity: Activity, readers: Readers, own: _OwnFiles | None) -> str:
+def _skill_body(plan: ExportPlan, activity: Activity, readers: Readers, own: _OwnFiles | None) -> str:
     catalog = plan.catalog
     pieces = []
     for passage in _passages(catalog, activity, readers.served):
@@ -156,7 +158,7 @@ def _skill_body(plan: Plan, activity: Activity, readers: Readers, own: _OwnFiles
 
 
 def _add_command(
-    plan: Plan, activity: Activity, tool: Tool, commands: CommandFormat, own: _OwnFiles | None
+    plan: ExportPlan, activity: Activity, tool: Tool, commands: CommandFormat, own: _OwnFiles | None
 ) -> None:
     """A command has no folder, so its links lead into the content folder."""
     pieces = [FROM_THE_ROOT]
@@ -171,7 +173,7 @@ def _add_command(
         plan.write(path, commands.file(activity.name, activity.description, body))
 
 
-def _hide_skills(plan: Plan, tool: Tool, commands: CommandFormat, manual: Collection[str]) -> None:
+def _hide_skills(plan: ExportPlan, tool: Tool, commands: CommandFormat, manual: Collection[str]) -> None:
     """Keep from this tool's model the manual-only skills that it finds among another tool's files.
 
     A name is given back when its command goes, which is when the activity is no longer manual-only.
@@ -281,7 +283,7 @@ def _scalar(name: str) -> str:
     return quoted(name)
 
 
-def _own_files(plan: Plan, activity: Activity) -> _OwnFiles | None:
+def _own_files(plan: ExportPlan, activity: Activity) -> _OwnFiles | None:
     source, values = activity.entry.source, activity.entry.front_matter
     folder = named_folder(source, values)
     # The first release's import wrote no key for them, and put them in a folder of the document's name.
@@ -300,7 +302,7 @@ def _own_files(plan: Plan, activity: Activity) -> _OwnFiles | None:
     return None
 
 
-def _files_below(plan: Plan, folder: str, source: str) -> Iterator[tuple[str, OutputFile]]:
+def _files_below(plan: ExportPlan, folder: str, source: str) -> Iterator[tuple[str, OutputFile]]:
     project = plan.project
     reals = {}
     for path, kind in walk(project, folder, _LITTER.__contains__):
@@ -320,7 +322,7 @@ def _files_below(plan: Plan, folder: str, source: str) -> Iterator[tuple[str, Ou
             plan.diagnostics.append(file_warning("no-skill-files", path, message, remedy))
 
 
-def _may_copy(plan: Plan, path: str, file: OutputFile) -> bool:
+def _may_copy(plan: ExportPlan, path: str, file: OutputFile) -> bool:
     project, kind = plan.project, plan.project.kind(path)
     is_free = path in plan.ours or not kind or (kind == "file" and project.read(path) == file.data)
     if is_free and locate(project, path) == path:

@@ -14,6 +14,7 @@ from playbind.adopt.importer.original import Gathered, Original, value_of
 from playbind.base.diagnostics import Diagnostic, file_warning, warning
 from playbind.base.files import Files
 from playbind.base.vocabulary import MAX_NAME_LENGTH, SCOPE_FOLDER
+from playbind.format.bundle import reachable
 from playbind.format.front_matter.data import FrontMatter
 from playbind.format.front_matter.values import name_from
 from playbind.tools import all_tools
@@ -215,16 +216,8 @@ def _give_roles(
     return wrappers
 
 
-def reach(edges: Edges, starts: Iterable[str]) -> dict[str, None]:
-    """The starts and all that they lead to, depth first."""
-    reached: dict[str, None] = {}
-    stack = list(starts)[::-1]
-    while stack:
-        node = stack.pop()
-        if node not in reached:
-            reached[node] = None
-            stack += reversed(edges.get(node, ()))
-    return reached
+def reach(edges: Edges, starts: Iterable[str]) -> set[str]:
+    return reachable(starts, lambda node: edges.get(node, ()))
 
 
 def break_cycles(edges: Edges, always: Sequence[str], starts: Sequence[str]) -> Edges:
@@ -248,7 +241,7 @@ def break_cycles(edges: Edges, always: Sequence[str], starts: Sequence[str]) -> 
     everywhere = reach(kept, always)
     for start in starts:
         reached = everywhere | reach(kept, [start])
-        for node in reach(edges, [start]):
+        for node in sorted(reach(edges, [start])):
             if node not in reached:
                 kept[start].append(node)
                 reached |= reach(kept, [node])

@@ -13,12 +13,7 @@ from typing import Literal, NamedTuple
 from playbind.adopt import discovery
 from playbind.adopt.discovery import Placed, Reached, files_below, instruction_files, project_folders, reach
 from playbind.adopt.tool_files import is_flattened_link
-from playbind.base.diagnostics import (
-    Diagnostic,
-    PlaybindError,
-    file_error,
-    file_warning,
-)
+from playbind.base.diagnostics import Diagnostic, PlaybindError, file_error, file_warning
 from playbind.base.files import Disk, Files, with_folders
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES
 from playbind.tools import all_tools

@@ -24,15 +24,7 @@ from playbind.adopt.importer.loads import (
     tokens,
 )
 from playbind.adopt.importer.original import Gathered, Original, managed_blocks, text_digest
-from playbind.base.diagnostics import (
-    Diagnostic,
-    Place,
-    PlaybindError,
-    file_warning,
-    has_errors,
-    place_at,
-    warning,
-)
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, has_errors, place_at, warning
 from playbind.base.files import Edits, Files, read_regular
 from playbind.base.git import run_git
 from playbind.base.git_tree import GitTree
@@ -138,9 +130,8 @@ class Mover:
             if target in going and place.path not in going and after.files.kind(target) is None:
                 message = f"this names {target}, which --move removes"
                 diagnostics.append(warning("names-removed-file", place, message, "name its document instead"))
-        return MovePlan(
-            after.removal, after.edits if going else Edits(), self._kept, comparisons, diagnostics
-        )
+        edits = after.edits if going else Edits()
+        return MovePlan(after.removal, edits, self._kept, comparisons, diagnostics)
 
     def _going(self) -> dict[str, None]:
         going = [path for path in self._owned if path not in self._kept]
@@ -325,8 +316,10 @@ class Mover:
         for tool in (tool.name for tool in all_tools()):
             old, new = self._before.get(tool, []), after.loads.get(tool, [])
             if old or any(load.is_rule for load in new):
-                changes = self._losses(tool, after), [*self._prevented[tool].values()], gains(old, new, rules)
-                yield ToolComparison(tool, tokens(old), tokens(new), *map(tuple, changes))
+                lost, prevented = self._losses(tool, after), [*self._prevented[tool].values()]
+                yield ToolComparison(
+                    tool, tokens(old), tokens(new), lost, prevented, [*gains(old, new, rules)]
+                )
 
 
 def _is_tool_file(original: Original) -> bool:
@@ -431,4 +424,4 @@ def _warnings(comparison: ToolComparison, after: Rehearsal) -> Iterator[Diagnost
         remedy = f"import it if you have not, and run `playbind export {tool.name}` to see what is wrong"
         if loss.what.endswith(PAST_THE_LIMIT):
             remedy = f"export, and commit {tool.settings_file}, with `git add --force` if git ignores it"
-        yield file_warning("lost-to-tool", loss.path, message, remedy)
+        yield warning("lost-to-tool", Place(loss.path, width=0), message, remedy)

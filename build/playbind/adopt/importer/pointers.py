@@ -9,12 +9,7 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, unquote
 
 from playbind.adopt.importer.find import SOURCES, Location, is_text, is_within
-from playbind.base.diagnostics import (
-    Diagnostic,
-    Place,
-    file_error,
-    warning,
-)
+from playbind.base.diagnostics import Diagnostic, Place, file_error, warning
 from playbind.base.files import Files, with_folders
 from playbind.base.paths import relative_path
 from playbind.base.vocabulary import SCOPE_FOLDER

@@ -15,12 +15,7 @@ from playbind.adopt.importer.find import Finder, Location, NamedPath, WiderDisk,
 from playbind.adopt.importer.move import MovePlan, Mover
 from playbind.adopt.importer.original import Gathered, gather
 from playbind.adopt.new_project import set_up
-from playbind.base.diagnostics import (
-    Diagnostic,
-    PlaybindError,
-    file_error,
-    file_warning,
-)
+from playbind.base.diagnostics import Diagnostic, PlaybindError, file_error, file_warning
 from playbind.base.files import Disk, Edits, Files
 from playbind.base.overlay import Overlay
 from playbind.base.publish import build_lock, publish, publish_resumably, resume
@@ -77,7 +72,8 @@ def import_files(
     finder = Finder(disk, Ignored(root), (settings.content, settings.dist))
     named = [path for path in map(disk.add, paths) if _is_there(disk, path, documents)]
     locations = finder.at(named) if paths else finder.in_project()
-    locations = _without_personal(locations, finder) if move else locations
+    if move:
+        locations = _without_personal(locations, finder)
     plan = _plan(workspace, setup, settings, finder, locations, follow_links)
     if plan.errors:
         return ImportResult(settings, Report((*finder.diagnostics, *plan.errors)))

@@ -9,12 +9,7 @@ from playbind.adopt.config_files import as_spelt, edit_settings
 from playbind.adopt.packages.offer import read_offer
 from playbind.adopt.packages.plan import Fetched, PackagePlan, Start, make_plan
 from playbind.adopt.packages.remote import Commit, Remote, ResolvedRef, open_remote
-from playbind.base.diagnostics import (
-    Diagnostic,
-    Place,
-    PlaybindError,
-    did_you_mean,
-)
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, did_you_mean
 from playbind.base.files import Edits, Files, read_regular, real_path
 from playbind.base.settings import LOCK_FILE, SETTINGS_FILE, Package, public_url, read_package
 from playbind.compile.packages import Locked, read_lock

@@ -8,14 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from playbind.adopt.packages.offer import Copy, Offer, chosen, every_document
-from playbind.base.diagnostics import (
-    Diagnostic,
-    Place,
-    PlaybindError,
-    file_warning,
-    has_errors,
-    warning,
-)
+from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, file_warning, has_errors, warning
 from playbind.base.files import Edits, Files, is_current, read_regular, real_path, walk
 from playbind.base.overlay import Overlay
 from playbind.base.paths import STATE_FOLDER
