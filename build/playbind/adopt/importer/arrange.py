@@ -220,7 +220,7 @@ def reach(edges: Edges, starts: Iterable[str]) -> set[str]:
     return reachable(starts, lambda node: edges.get(node, ()))
 
 
-def break_cycles(edges: Edges, always: Sequence[str], starts: Sequence[str]) -> Edges:
+def break_cycles(edges: Edges, always: Sequence[str], starts: Sequence[str]) -> dict[str, list[str]]:
     """Each start still reaches all that it did. Every bundle holds `always`; no start lies on a cycle."""
     kept: dict[str, list[str]] = {}
     for first in (*always, *starts, *edges):

@@ -11,6 +11,7 @@ from playbind.cli.commands.doctor import check_up
 from playbind.cli.options import current_settings, json_option
 from playbind.cli.printing import finish_edits
 from playbind.tools import load_tool
+from playbind.tools.events import Json
 from playbind.tools.settings import ENFORCE, VERIFY
 
 
@@ -60,7 +61,7 @@ def command(
     flags = (ENFORCE, VERIFY) if verify else {True: (ENFORCE,), False: (), None: None}[enforce]
     server = find_server(settings.root, launcher, url, token=not no_token)._replace(hook_flags=flags)
     report = connect(settings, tools, server, dry_run=dry_run)
-    notes, health = [], []
+    notes, health = list[str](), list[Json]()
     if report.ok and not dry_run:
         gaps, notes, health = check_up(settings.root, tools, server, start_server=not no_check)
         warnings = (replace(gap, severity="warning") for gap in gaps)
