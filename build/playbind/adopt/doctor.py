@@ -176,7 +176,7 @@ def _add_misses(catalog: Catalog, health: Health) -> None:
         remedy = "see the warning on why its hooks do not run"
     if health.rules_not_in_files:
         message = f"the files that {health.tool} loads here lack {some_of(health.rules_not_in_files)}"
-        help = f"if the export is stale, run `playbind export {health.tool}`; for hooks, {remedy}"
+        help = f"unless a rule is personal, `playbind export {health.tool}` adds it; for hooks, {remedy}"
         health.gaps.append(error("rule-missed", Place(""), message, help))
     documents = catalog.documents.values()
     checked = [document.source for document in documents if document.checks and is_for(document, health.tool)]

@@ -87,7 +87,7 @@ def _lines(tool: Tool, health: Health, ran_at: float | None) -> Iterator[str]:
         yield f"  hooks   {hooks}; they last ran {_ago(time.time() - ran_at)}"
     if health.rules_not_in_files and health.hooks in ("project", "user"):
         rules = some_of(health.rules_not_in_files)
-        yield f"          only they bring {rules}; if the export is stale, run `playbind export`"
+        yield f"          only they bring {rules}; unless a rule is personal, `playbind export` adds it"
     yield f"  server  {health.server}"
 
 
