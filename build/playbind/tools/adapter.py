@@ -86,6 +86,7 @@ class Tool(NamedTuple):
     imports_from_above: bool = True  # it follows those of a file above the folder where it started
     chain_limit: int | None = None  # the bytes that it reads of the entry files from the root to a folder
     chain_limit_key: str = ""  # the setting that changes it
+    describes_skills: bool = True  # its model sees their descriptions, and not only their names
     obeys_keys: bool = False  # a skill's other keys, such as MANUAL_KEY, change what it does
     rule_keys: tuple[str, ...] = ()  # the keys that do so in a rule, beyond those that say when it applies
     policy_file: str = ""  # YAML in a skill's folder

@@ -139,6 +139,7 @@ TOOL: Tool = Tool(
     configure=_configure,
     chain_limit=32 * 1024,
     chain_limit_key="project_doc_max_bytes",
+    describes_skills=False,
     policy_file="agents/openai.yaml",
     policy_key="allow_implicit_invocation",
     entry_file=SHARED_FILE,

@@ -267,10 +267,26 @@ def test_a_resource_holds_no_comment_wherever_it_stood(project):
     assert "hush" not in served_file((project.root / "dist/always.json").read_bytes()).lower()
 
 
+def test_a_tool_with_exported_files_is_told_only_what_they_do_not_say(start, project):
+    service = start(exports=["gemini", "codex"])
+    assert project.run("export", "gemini", "codex").exit_code == 0
+    project.content({"late.md": activity(description="NOT-EXPORTED")}).build()
+    names = ("gemini-cli", "codex-mcp-client", "claude-code", "unknown")
+    gemini, codex, claude, unknown = (service.tools_for(Client(name))[0] for name in names)
+    assert claude == unknown == service.tools()["getInstructions"]
+    assert gemini.description.endswith("Activities:\n- late: NOT-EXPORTED")
+    assert "- fix: " in codex.description  # its model sees only the names of skills
+    assert gemini.properties.keys() == unknown.properties.keys()
+    assert gemini.properties["activities"]["items"] == unknown.properties["activities"]["items"]
+    assert "description" not in str(gemini.schema)
+    assert mcp_server(service).instructions is None
+    assert "getInstructions" in mcp_server(start()).instructions
+
+
 def test_the_server_adds_only_what_the_tools_own_files_did_not_bring(start, project):
     rules = {f"{name}.md": document(body=f"Rule {name} holds.\n", always=True) for name in ("one", "two")}
     assert project.content(rules).run("export", "codex").exit_code == 0
-    service, codex = start(has_exports=True, folder=project.root), Client("codex-mcp-client")
+    service, codex = start(exports=["codex"], folder=project.root), Client("codex-mcp-client")
     project.content({"two.md": document(body="Rule two has changed.\n", always=True)}).build()
     reply = service.call("getInstructions", {}, codex)
     assert "Rule one" not in reply

@@ -82,7 +82,7 @@ def command(
             allow_code=allow_code,
             reply_limit=reply_limit,
             remote=not is_local,
-            has_exports=is_local and bool(settings.exports),
+            exports=settings.exports if is_local else (),
         )
         sources = partial(current_build, settings.root, personal=is_local)
         service = Service(LivePlaybook(settings.dist_folder, settings.root, sources=sources), store, options)

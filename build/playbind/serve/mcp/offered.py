@@ -1,6 +1,6 @@
 """The MCP tools that a playbook offers: for its instructions, its tasks and its workflows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -15,6 +15,7 @@ from playbind.deliver.playbook import Playbook
 from playbind.deliver.ranking import ActivityIndex
 from playbind.deliver.select import Selection
 from playbind.deliver.text import join
+from playbind.format.bundle import Route
 from playbind.format.models import WorkflowBundle
 from playbind.run.tasks import text, verbs
 from playbind.run.workflows import agenda
@@ -29,6 +30,7 @@ from playbind.serve.mcp.tool import (
     ServerOptions,
     paths_property,
 )
+from playbind.tools.adapter import SKILL_FILE, Tool
 
 _PATHS = {
     "all": "The files that you will touch, from the project root, if you know them all. "
@@ -42,6 +44,7 @@ _MOMENTS = {
     "failure": "The error lines of a command that failed.",
 }
 _CHOICE = "What you are about to do: usually one, several if the work is all of them, or none if none fits."
+_TOO_MANY = f"They are too many to describe here. Call {menu.FIND_TOOL} first, and choose from its reply."
 _REPEATED = (
     "You had sent this answer before, so it was not recorded again. "
     "To give the same answer to what is asked now, send it with the `turn` of the status block."
@@ -65,10 +68,8 @@ def _argument(type: str, description: str) -> dict[str, Any]:
 def instruction_tools(playbook: Playbook, options: ServerOptions) -> list[McpTool]:
     """`getInstructions`, the one decision that an agent makes, and `findActivities`, which helps with it."""
     routes = menu.offered(playbook.activities)
-    listing, search = menu.listing(routes) or "(none: call with paths alone)", []
-    if len(listing.encode()) > (playbook.settings.router_limit or menu.DEFAULT_ROUTER_LIMIT):
-        listing = "They are too many to describe here. "
-        listing += f"Call {menu.FIND_TOOL} first, and choose from its reply."
+    listing, search = _listing(playbook, routes) or "(none: call with paths alone)", []
+    if listing == _TOO_MANY:
         search = [_find_tool(playbook)]
     description = (
         "Get this project's instructions for the work that you are about to do, complete in one call. Call "
@@ -91,6 +92,33 @@ def instruction_tools(playbook: Playbook, options: ServerOptions) -> list[McpToo
     }
     get = McpTool("getInstructions", description, properties, _get_instructions, (), accepts, read_only=True)
     return [get, *search]
+
+
+def brief_instructions_tool(get: McpTool, playbook: Playbook, tool: Tool) -> McpTool:
+    """`get` for an agent tool whose own files bring the rules, and whose skills describe the activities.
+
+    It is sent with every request and seldom called. A reply explains each argument when that is needed.
+    """
+    routes = menu.offered(playbook.activities)
+    properties = {
+        name: {key: value for key, value in schema.items() if key in ("type", "items")}
+        for name, schema in get.properties.items()
+        if routes or name != "activities"
+    }
+    if tool.describes_skills:
+        skills = playbook.root / tool.skills_folder
+        routes = [route for route in routes if not (skills / route.name / SKILL_FILE).is_file()]
+    description = "Get this project's instructions for your work, if your context lacks them. Follow them."
+    if routes:
+        description += f"\n\nActivities:\n{_listing(playbook, routes)}"
+    return replace(get, description=description, properties=properties)
+
+
+def _listing(playbook: Playbook, routes: Sequence[Route]) -> str:
+    listing = menu.listing(routes)
+    if len(listing.encode()) > (playbook.settings.router_limit or menu.DEFAULT_ROUTER_LIMIT):
+        return _TOO_MANY
+    return listing
 
 
 def _get_instructions(call: McpCall) -> str:

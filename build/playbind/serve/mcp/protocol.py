@@ -45,11 +45,13 @@ _EXAMPLES_KEY = re.compile(r"(?:choose|not)[-_]for", re.IGNORECASE)
 
 
 def mcp_server(service: Service) -> Server[Any]:
-    handlers = _Handlers(service)
+    handlers, instructions = _Handlers(service), None
+    if not service.options.exports:  # else the tools' own files tell an agent what it needs
+        instructions = f"Call getInstructions {service.options.when_to_call}. Follow the result."
     return Server(
         "playbind",
         version=__version__,
-        instructions=f"Call getInstructions {service.options.when_to_call}. Follow the result.",
+        instructions=instructions,
         lifespan=handlers.lifespan,
         get_tool_input_schema=lambda _: None,  # no argument travels in a header, so skip the lookup
         on_list_tools=handlers.list_tools,
@@ -97,7 +99,7 @@ class _Handlers:
                 annotations=_READ_ONLY if tool.read_only else None,
                 _meta=dict(TOOL_META),
             )
-            for tool in (await run_sync(self._service.tools)).values()
+            for tool in await run_sync(self._service.tools_for, _client(ctx))
         ]
         return types.ListToolsResult(tools=tools)
 

@@ -11,9 +11,9 @@ from playbind.deliver.guard import Guard
 from playbind.deliver.live import Build, LivePlaybook
 from playbind.deliver.menu import FIND_TOOL
 from playbind.deliver.replies import DEFAULT_REPLY_LIMIT
-from playbind.serve.mcp.offered import offered_tools
+from playbind.serve.mcp.offered import brief_instructions_tool, offered_tools
 from playbind.serve.mcp.tool import McpCall, McpTool, ServerOptions
-from playbind.tools import all_tools
+from playbind.tools import all_tools, load_tool
 from playbind.tools.events import KEY_ARGUMENT
 
 # A client ignores the keys of others, so all get the same list of tools.
@@ -76,6 +76,14 @@ class Service:
             tools = {tool.name: tool for tool in offered_tools(build.playbook, self.options)}
             self._offer = build, tools
         return tools
+
+    def tools_for(self, client: Client) -> list[McpTool]:
+        """As its model is shown them. A call may still give all that `tools` allows."""
+        build = self.live.current()
+        get, *others = self.tools(build).values()
+        if client.tool and client.tool in self.options.exports:
+            get = brief_instructions_tool(get, build.playbook, load_tool(client.tool))
+        return [get, *others]
 
     def offers(self, name: str) -> bool:
         """By the last build that was seen, so it never blocks."""

@@ -53,13 +53,13 @@ class ServerOptions:
     # Read once, because a checkout may delete the folder while the server runs.
     folder: Path = field(default_factory=lambda: Path.cwd().resolve())
     remote: bool = False  # the agent's files may not be on this machine
-    has_exports: bool = False  # the project writes its rules into agent tools' own files
+    exports: Sequence[str] = ()  # the agent tools in whose own files the project writes its rules
     began: int = field(default_factory=time.time_ns)
 
     @property
     def when_to_call(self) -> str:
         when = "before you start, with the paths that you will touch and any activity that fits"
-        if self.has_exports:
+        if self.exports:
             return f"{when}, unless your context already has the project's instructions for those"
         return f"{when}, and again when either changes"
 
@@ -98,7 +98,7 @@ class McpCall:
     def _loaded(self, passages: Sequence[Passage]) -> tuple[Passage, ...]:
         """What the tool's own files gave it when it started. Where hooks run, they know better."""
         options = self.options
-        if not self.tool or not options.has_exports or (self.client_key or "").startswith("hook "):
+        if not self.tool or not options.exports or (self.client_key or "").startswith("hook "):
             return ()
         tool = load_tool(self.tool)
         files = ToolFiles(tool, self.playbook.root, str(options.folder), options.began).at_start()
