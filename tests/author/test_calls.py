@@ -164,6 +164,8 @@ def test_why_the_preview_and_get_agree(project, seed):
             comes = reason["included"] and not reason["left_out_by"]
             said = (reason["sections"] or ["a", "b", "c"]) if comes else []
             assert said == [slug for slug in "abc" for _ in range(got["text"].count(f"{id} {slug}"))], id
-            assert bool(reason["left_out_by"]) == (id in [row["id"] for row in shown["left_out"]]), id
+            causes = {row["cause"] for row in shown["left_out"] if row["id"] == id}
+            assert bool(reason["left_out_by"]) == bool(causes - {"sections"}), id
+            assert ("sections" in causes) == (0 < len(said) < 3), id
             if comes:
                 assert {link["by"] for link in reason["chain"]} <= {None, *got["documents"]}, id
