@@ -27,7 +27,7 @@ _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:]++")
 _TOML_TABLE = re.compile(
     r"^(?:\r?\n)?\[.*+\n(?>(?>[ \t]*+(?:#.*+|\r)?\n){0,50}+[ \t]*+[^\s#\[].*+\n?)*+", re.M
 )
-_COMMENTED_TABLE = re.compile(r"^\r?\n(?:#.*+\n)++(?=\[)", re.M)
+_COMMENTED_TABLE = re.compile(r"^\r?\n(?>#.*+\n)++(?=\[)", re.M)
 _MOST_ON_ONE_LINE = 5
 _FIRST_INDENT = re.compile(r'^[ \t]++(?=")', re.MULTILINE)
 
