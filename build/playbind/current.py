@@ -38,6 +38,7 @@ _SENDING_KEY = (
     rb"""(?mi)^[ {"']*(?:always|applies.to|enforce|send.when|kind["']?: *["']?(?:activity|task|workflow))\b"""
 )
 _FRONT_MATTER_BYTES = 4096
+_CAN_REPLACE_MAPPED_FILES = os.name != "nt"
 # By root and name, the builds that could not be written, as in a read-only checkout. A server asks often.
 _unsaved: dict[tuple[Path, str], _Packed] = {}
 
@@ -115,13 +116,13 @@ def current_build(root: Path, *, personal: bool = True) -> Current | None:
         return saved.current(root)
 
     started = time.time_ns()
-    has_markdown = _has_markdown(root, saved is not None)
-    if not (has_markdown or own_rules):
+    is_playbook = has_markdown(root, had_build=saved is not None)
+    if not (is_playbook or own_rules):
         return _from_dist(root)
     from playbind.compile.private import PrivateBuilder
 
     earlier = saved.as_build() if saved else None
-    build = PrivateBuilder(root, name, earlier, has_markdown).build(personal, own_rules)
+    build = PrivateBuilder(root, name, earlier, is_playbook).build(personal, own_rules)
     if not build:
         return None
     data = _pack(build, owner, started)
@@ -133,7 +134,8 @@ def current_build(root: Path, *, personal: bool = True) -> Current | None:
     return _Packed(data).current(root)
 
 
-def _has_markdown(root: Path, had_build: bool) -> bool:
+def has_markdown(root: Path, *, had_build: bool) -> bool:
+    """Whether the project has sources of its own, which a web site's content/ folder is not."""
     from playbind.base.settings_file import load_settings
 
     try:
@@ -247,6 +249,8 @@ def _open(root: Path, name: str) -> _Packed | None:
         if (state_folder(root) / name).is_dir():
             with _file(root, name).open("rb") as file:
                 if os.fstat(file.fileno()).st_mtime == _UNTOUCHED:
+                    if not _CAN_REPLACE_MAPPED_FILES:
+                        return _Packed(file.read())
                     return _Packed(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     return None
 

@@ -202,6 +202,27 @@ def test_a_hook_in_a_read_only_checkout_keeps_its_state_with_the_user(shop, monk
     assert not shop.git("status", "--porcelain", "--ignored")
 
 
+def test_so_does_one_whose_checkout_became_read_only_after_use(shop, monkeypatch):
+    hooks = Hooks(shop.write({"playbind.toml": ""}).commit())
+    hooks.start()
+    before = {file: file.stat().st_mtime_ns for file in (shop.root / ".playbind").rglob("*")}
+    access = os.access
+
+    def read_only(path, mode, **keys):
+        return not (mode == os.W_OK and str(path).startswith(str(shop.root))) and access(path, mode, **keys)
+
+    monkeypatch.setattr(os, "access", read_only)
+    assert "BASE" in hooks.start()
+    assert {file: file.stat().st_mtime_ns for file in (shop.root / ".playbind").rglob("*")} == before
+
+
+def test_where_a_mapped_file_cannot_be_replaced_none_is_mapped(shop, monkeypatch):
+    settle(shop)
+    monkeypatch.setattr("playbind.current._CAN_REPLACE_MAPPED_FILES", False)
+    monkeypatch.setattr("mmap.mmap", None)
+    assert b"BASE" in current_build(shop.root).read("always.json")
+
+
 def test_a_private_build_that_came_with_a_checkout_is_never_read(shop, tmp_path):
     settle(shop)
     copy = Project(shutil.copytree(shop.root, tmp_path / "copy").resolve())

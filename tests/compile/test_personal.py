@@ -145,3 +145,19 @@ def test_ignoring_every_source_is_an_error_unless_the_products_are_ignored_too(t
     team.write({".gitignore": "content/\ndist/\n"}).build()
     assert "base" in layers(team)
     assert [error.code for error in team.write({".gitignore": "content/\n"}).errors()] == ["ignored-source"]
+
+
+def test_why_explains_them(team, me):
+    team.content({"mine.md": rule("MINE", "extra"), "extra.md": "EXTRA\n"})
+    team.write({".gitignore": "content/mine.md\n"}).commit()
+    assert "me:style has `always: true`" in team.run("why", "me:style").stdout
+    assert "mine requires extra" in team.run("why", "go", "extra").stdout
+
+
+def test_a_web_sites_content_folder_is_no_playbook_to_why_or_to_their_checks(project, me):
+    me.content({"todo.md": rule("NO-TODO", enforce={"forbid_text": "TODO"})})
+    project.write({"content/page.md": "---\ntitle: [\n---\n"}).commit().write({"content/new.md": "TODO\n"})
+    assert "me:todo is in" in project.run("why", "me:todo").stdout
+    result = project.run("verify")
+    assert result.exit_code == 1
+    assert "content/new.md:1" in result.output

@@ -101,12 +101,16 @@ def user_folder(variable: str, windows_variable: str, default: str) -> Path | No
 
 
 def state_folder(root: Path) -> Path:
-    """In the project, unless that is read-only and has none: hooks must work there too."""
+    """In the project, unless it cannot be written there: hooks must work in a read-only checkout too."""
     folder = root / STATE_FOLDER
-    if os.path.lexists(folder) or os.access(root, os.W_OK):
+    if (
+        os.access(folder, os.W_OK)
+        or folder.is_symlink()
+        or (os.access(root, os.W_OK) and not folder.exists())
+    ):
         return folder
     home = state_home(root)
-    if not home:
+    if not home or (home.exists() and not os.access(home, os.W_OK)):
         return folder
     return resolved(home) / "read-only" / digest(os.fsencode(root))[:24]
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, warning
 from playbind.base.fingerprint import digest
-from playbind.base.paths import STATE_FOLDER, resolved, state_home, state_path, user_folder
+from playbind.base.paths import STATE_FOLDER, resolved, state_folder, state_home, state_path, user_folder
 
 BACKUP_DAYS = 90
 _KEY_BYTES = 32
@@ -152,12 +152,12 @@ def _signature_file(root: Path, stamp: str) -> Path | None:
     if not key:
         return None
     signature = hashlib.blake2b(stamp.encode(), key=key, digest_size=16).hexdigest()
-    return root / STATE_FOLDER / f"{signature}.seal"
+    return state_folder(root) / f"{signature}.seal"
 
 
 def displaced_databases(root: Path) -> list[Database]:
     """Those that were written somewhere else, or before the state folder was last restored."""
-    folder = root / STATE_FOLDER
+    folder = state_folder(root)
     try:
         names = sorted(os.listdir(folder))  # noqa: PTH208 (quicker, and a hook comes here at every call)
     except OSError:

@@ -12,7 +12,7 @@ from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error, w
 from playbind.base.git import run_git
 from playbind.base.globs import FileIndex
 from playbind.base.languages import grammar_of_file, language_of
-from playbind.base.vocabulary import SCOPE_FOLDER
+from playbind.base.vocabulary import PERSONAL, PLAYBOOK_FILE, SCOPE_FOLDER
 from playbind.checks.branch import CurrentBranch
 from playbind.checks.code import MAX_CODE_CHARACTERS
 from playbind.checks.matches import FileText, new_matches
@@ -223,7 +223,11 @@ def _readers_by_path(checks: Sequence[Check], change: Change, settings: "Setting
         for path in check.paths_in(files) if check.kind in ("forbid_text", "forbid_code") else ():
             if check.kind == "forbid_text" or language_of(grammar_of_file(path)) in check.languages:
                 readers.setdefault(path, []).append(check)
-    paths = [path for path in readers if not re.search(_BINARY, path) and not _is_playbinds(path, settings)]
+    paths = [path for path in readers if not re.search(_BINARY, path)]
+    # A person's own checks also run where there is no playbook, and content/ and dist/ are ordinary folders.
+    is_personal = all(check.rule.startswith(f"{PERSONAL}:") for check in checks)
+    if not is_personal or settings.file or (settings.dist_folder / PLAYBOOK_FILE).exists():
+        paths = [path for path in paths if not _is_playbinds(path, settings)]
     return {path: readers[path] for path in sorted(paths)}
 
 

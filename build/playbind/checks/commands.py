@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -40,6 +41,13 @@ def folders_running(text: str, pattern: str, start: Path) -> list[Path | None]:
     """Where each matching command would run, or None if only running could tell."""
     commands = shell_commands(text)
     return [_folder_of(commands[number], start) for number in matching(pattern, commands)]
+
+
+def last_folder(text: str, start: Path) -> Path:
+    """Where a shell text does its work. If that cannot be known, where it starts."""
+    with suppress(PlaybindError, IndexError):
+        return _folder_of(shell_commands(text)[-1], start) or start
+    return start
 
 
 def matching(pattern: str, commands: Sequence[ShellCommand], unless: Sequence[str] = ()) -> Iterator[int]:

@@ -69,6 +69,14 @@ class PrivateBuilder:
             self._use_cache = False  # every file is now read at the start, so this cannot happen twice
             return self._build(personal, own_rules)
 
+    def workspace(self, own_rules: Path | None) -> Workspace:
+        """The team's sources and a person's own as they are, with nothing repaired."""
+        (_, cache, team), _ = self._read_team()
+        workspace = Workspace(Disk(self._files.root), settings=team.settings)
+        workspace.cache = cache
+        workspace.use(self._with_personal(team, cache, own_rules))
+        return workspace
+
     def _build(self, personal: bool, own_rules: Path | None) -> PrivateBuild | None:
         started = time.time()
         (texts, cache, team), problems = self._read_team()

@@ -4,6 +4,7 @@ Every hook imports this module, so no file is read until `edit_results` is calle
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -69,6 +70,10 @@ def _rewritten(arguments: Mapping[str, Any], text: str | None) -> str:
     everywhere = any(map(arguments.get, ("replace_all", "replaceAll", "allow_multiple")))
     if not old and not text:  # this is how an agent creates a file with such a tool
         return new
+    if text and old.strip() and old not in text:  # most tools then overlook differences in white space
+        similar = re.search(r"\s+".join(map(re.escape, old.split())), text)
+        if similar:
+            old, new = similar[0], new.strip()
     if not old or not text or old not in text or (text.count(old) > 1 and not everywhere):
         raise UnknownResult
     return text.replace(old, new)

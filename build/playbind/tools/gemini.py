@@ -99,6 +99,7 @@ def _read_event(given: Json) -> Event | None:
         output = events.optional_text(given, "tool_response", "llmContent")
         if not re.search(r"(?m)^Exit Code: -?[1-9]", output):
             output = ""
+        output = re.sub(r"(?m)^Output: ", "", output, count=1)  # a pattern may be tied to the start of a line
         return event._replace(loads_rule_files=True).after_tool(action, given, output)
     if name == "BeforeModel":
         return _read_request(given, event)

@@ -93,3 +93,23 @@ def test_the_second_hook_verifies_a_task_if_the_first_may_not(twins, project):
     assert project.commit().run("task", "start", "t").exit_code == 0
     twins[0].flag = "--enforce --verify"
     assert ["exit 3" in hooks.stop() for hooks in twins[::-1]] == [False, True]
+
+
+@pytest.mark.parametrize("commit", ["cd ../topic && git add . && git commit", "git -C ../topic commit -a"])
+def test_a_command_that_goes_to_another_work_tree_is_judged_there(project, commit):
+    with_rules(project.content({"any.md": NO_ANY})).git("worktree", "add", "--quiet", "../topic")
+    hooks = Hooks(project)
+    hooks.start()
+    assert hooks.command("cd ../topic && make") == ""
+    Project(project.root.with_name("topic")).write({"a.ts": "x as any\n"})
+    assert "NO-ANY" in hooks.command(commit)
+    assert hooks.command("git commit") == ""
+
+
+def test_the_user_hears_once_that_an_inner_projects_checks_are_off(project):
+    with_rules(project.write({"app/playbind.toml": "", "lib/pyproject.toml": "[project]\n"}))
+    hooks = Hooks(project)
+    hooks.start()
+    answer = hooks.send("PreToolUse", tool_name="Write", tool_input={"file_path": "app/a.py", "content": ""})
+    assert "app/ is a project of its own" in answer["systemMessage"]
+    assert hooks.create("app/src/b.py", "") == hooks.create("lib/a.py", "") == ""

@@ -69,3 +69,16 @@ def test_the_rules_for_what_a_shell_wrote_come_before_a_commit(hooks):
     hooks.write({"new.rs": "unsafe {}\n", "db/a.sql": "x"})
     assert sorted(rules_in(hooks.command("git commit -am x"))) == ["COMMIT", "SECOND", "SQL", "UNSAFE"]
     assert hooks.command("git commit -am x") == hooks.stop() == ""
+
+
+def test_an_edit_that_the_tool_would_match_loosely_is_held_too(hooks):
+    hooks.write({"a.rs": "fn a() {\n    b()\n}\n"})
+    edit = {"file_path": "a.rs", "old_string": "fn a() {\n\tb()", "new_string": "fn a() {\n\tunsafe { b() }"}
+    assert rules_in(hooks.text("PreToolUse", tool_name="Edit", tool_input=edit)) == ["UNSAFE"]
+
+
+def test_geminis_label_does_not_hide_the_start_of_the_output(project):
+    with_rules(project.content({"disk.md": document(body="DISK-RULE\n", send_when={"failure": "^ENOSPC"})}))
+    call = {"tool_name": "run_shell_command", "tool_input": {"command": "make"}}
+    result = {"llmContent": "Output: ENOSPC\nExit Code: 1"}
+    assert "DISK-RULE" in Hooks(project, "gemini").text("AfterTool", **call, tool_response=result)

@@ -6,12 +6,17 @@ from dataclasses import asdict
 import click
 
 from playbind.author.why import Link, Reason, find_document, find_entry, why
+from playbind.base.state import personal_folder
 from playbind.base.text import table
 from playbind.base.vocabulary import AGENT_TOOLS, ENTRY_FOLDERS
+from playbind.cli.bundles import project_root
 from playbind.cli.options import complete_names, json_option, moment_options, output_format, path_option
-from playbind.cli.printing import counted, print_json, printable
-from playbind.cli.sources import sound_workspace
+from playbind.cli.printing import counted, exit_on_errors, print_json, printable
+from playbind.cli.sources import current_workspace
 from playbind.compile.order import context_of, writable_globs
+from playbind.compile.private import PrivateBuilder
+from playbind.compile.workspace import Workspace
+from playbind.current import has_markdown
 from playbind.deliver.moments import describe_moment
 from playbind.deliver.paths import also_from_here, read_paths, read_writable
 
@@ -39,7 +44,7 @@ def command(
     ACTIVITY may also be a task or a workflow. Leave it out to ask about a call that names only paths. ID may
     be the path of a file.
     """
-    workspace = sound_workspace()
+    workspace = _workspace()
     graph, settings = workspace.graph, workspace.settings
     entry = find_entry(graph, activity) if id else None
     typed, on_demand = also_from_here(settings.root, paths), settings.scoped_rules == "on-demand"
@@ -55,6 +60,18 @@ def command(
         print_json(asdict(reason))
     else:
         click.echo("\n".join(map(printable, (*_lines(reason), *_origin(reason)))))
+
+
+def _workspace() -> Workspace:
+    """With a person's own rules, as `get` has them."""
+    own_rules, team = personal_folder(), current_workspace()
+    root = project_root()
+    is_playbook = has_markdown(root, had_build=False)
+    if is_playbook or not own_rules:
+        exit_on_errors(team.graph_diagnostics, team.settings.root)
+        if not own_rules and not team.scan.personal.files:
+            return team
+    return PrivateBuilder(root, "current", None, is_playbook).workspace(own_rules)
 
 
 def _lines(reason: Reason) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from playbind.tools.adapter import Tool
 from playbind.tools.events import Answer, Event, Json, UnknownEvent
 from playbind.tools.settings import VERIFY
 
+_CHANGES_FOLDER = r"(?:cd|pushd|-C)\s"
 _TASK_BLOCKED = (
     'playbind: the task "{task}" failed its verification and has no retries left, so it is not done. '
     "`playbind task status {task}` says why."
@@ -63,11 +65,19 @@ def _find_home(tool: Tool) -> Path:
 
 def _find_root(home: Path, event: Event) -> Path:
     """A file follows the rules of the work tree that holds it, and a command those of the one it runs in."""
-    place = Path(event.folder)
-    if event.paths:
-        place = Path(event.paths[0]).parent
+    place, ours = Path(event.folder), locate_work_tree(home)
     with suppress(OSError, ValueError):
-        ours, theirs = locate_work_tree(home), locate_work_tree(resolved(place))
+        if event.paths:
+            place = Path(event.paths[0]).parent
+        elif (
+            ours
+            and re.search(_CHANGES_FOLDER, event.command)
+            and (_repository(ours[0]) / "worktrees").is_dir()
+        ):
+            from playbind.checks.commands import last_folder
+
+            place = last_folder(event.command, place)
+        theirs = locate_work_tree(resolved(place))
         if ours and theirs and ours[0] != theirs[0] and _repository(ours[0]) == _repository(theirs[0]):
             return (theirs[0] / ours[1]).resolve(strict=True)
     return home

@@ -6,6 +6,7 @@ Each handler first works out what is broken and which rules are needed, and then
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from playbind.base.diagnostics import PlaybindError
 from playbind.base.paths import locate_work_tree
@@ -28,6 +29,11 @@ _ONLY_A_PERSON = (
     "`playbind allow` themselves."
 )
 _FIX_FIRST = "The files were judged before any part of the command ran, so fix them in a call of its own."
+_SETTINGS_FILES = ("playbind.toml", "pyproject.toml")
+_INNER_PROJECT = (
+    "playbind: {0}/ is a project of its own, and these hooks apply none of its rules and checks. "
+    "Start the agent in that folder, or make it a scope."
+)
 _WARNING = "This goes ahead, but it does not follow this project's rules.\n\n{}"
 
 
@@ -36,6 +42,7 @@ def handle(hook: Hook) -> None:
     # An event that cannot carry text must not use up a rule.
     if hook.event.moment in _HANDLERS and (hook.event.text_limit or hook.event.moment == "call"):
         _tell_of_problems(hook)
+        _tell_of_inner_projects(hook)
         _HANDLERS[hook.event.moment](hook)
 
 
@@ -167,6 +174,20 @@ def _tell_of_problems(hook: Hook) -> None:
         problem = untrusted_state(hook.root)  # a task in such state does not hold its scope
         if problem:
             hook.notices.append(f"playbind: {problem.message}; {problem.help}")
+
+
+def _tell_of_inner_projects(hook: Hook) -> None:
+    """Once for each. Only a folder with a file that may hold settings is worth loading their reader for."""
+    folders = {folder for path in hook.paths for folder in Path(path).parents[:-1]}
+    new = [folder for folder in map(Path.as_posix, folders) if folder not in hook.session.folders_seen]
+    new = [folder for folder in new if any((hook.root / folder / name).is_file() for name in _SETTINGS_FILES)]
+    if not new:
+        return
+    from playbind.base.settings_file import has_settings
+
+    hook.notices += [_INNER_PROJECT.format(folder) for folder in new if has_settings(hook.root / folder)]
+    with hook.locked() as (session, _):
+        session.folders_seen += tuple(new)
 
 
 def _rules_for(hook: Hook, work: judging.Work | None) -> tuple[str, ...]:

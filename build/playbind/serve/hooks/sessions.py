@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from playbind.base.fingerprint import digest
-from playbind.base.paths import STATE_FOLDER, state_path
+from playbind.base.paths import state_folder, state_path
 from playbind.base.state import local_stamp
 from playbind.base.store import Component, Store
 from playbind.base.store.sqlite import Sqlite
@@ -86,6 +86,7 @@ class Session:
     covered: dict[str, int] = field(default_factory=dict)  # by path, when its changes last had their rules
     recent: dict[str, dict[str, int]] = field(default_factory=dict)  # by event, when each hook got it
     last_notice: str = ""
+    folders_seen: tuple[str, ...] = ()  # of which we have asked whether they are projects of their own
     # For a tool whose events name no agent and no compaction, what its last request showed.
     speaker: str = MAIN
     family: str = ""  # the same for the children that start before their parent speaks again
@@ -196,6 +197,6 @@ def note_run(root: Path, tool: str) -> None:
 def last_run(root: Path, tool: str) -> float | None:
     """When a hook last ran for this tool in this project."""
     try:
-        return (root / STATE_FOLDER / "hooks" / f"{tool}.ran").stat().st_mtime
+        return (state_folder(root) / "hooks" / f"{tool}.ran").stat().st_mtime
     except OSError:
         return None
