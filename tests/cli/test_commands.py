@@ -149,6 +149,12 @@ def test_completing_a_command_loads_none(project):
     assert "playbind.cli.commands" not in printed
 
 
+def test_a_build_names_the_exported_files_that_it_wrote(project):
+    project.write({"playbind.toml": 'exports = ["codex"]\n'}).content({"a.md": document(always=True)})
+    assert project.run("build").stdout.endswith("\nThat includes AGENTS.md, .gitattributes.\n")
+    assert project.run("build").stdout.endswith("no change.\n")
+
+
 def test_a_build_never_overwrites_another_programs_file(project):
     project.content({"go.md": activity()}).write({"dist/playbook.json": '{"plays": ["kick-off"]}'})
     result = project.run("build")

@@ -69,6 +69,10 @@ def test_uses_a_folder_in_the_case_that_it_has(playbook):
     assert new(playbook, "rule", "web/new/html")["id"] == "Rules/Web/new/html"
 
 
+def test_a_new_rule_is_said_to_need_no_more_than_a_check(playbook):
+    assert "add `always: true` or `enforce` or" in playbook.run("new", "rule", "logging").stdout
+
+
 def test_follows_the_settings(project):
     settings = 'content = "book"\n[task_headings]\ntraps = "Pièges"\n'
     project.write({"playbind.toml": settings, "book/go.md": activity()})

@@ -3,8 +3,9 @@
 import click
 
 from playbind.api import build
+from playbind.base.text import some_of
 from playbind.cli.options import current_settings, diagnostic_options
-from playbind.cli.printing import built_size, finish, progress_bar
+from playbind.cli.printing import built_size, finish, printable, progress_bar
 
 
 @click.command("build")
@@ -23,4 +24,8 @@ def command(no_cache: bool, strict: bool) -> None:
         if paths
     ]
     summary = f"Built {built_size(report)} into {settings.dist}/: {', '.join(changes) or 'no change'}."
+    # Even where dist/ is not committed, these must be.
+    exported = [path for path in report.written if not path.startswith(f"{settings.dist}/")]
+    if exported:
+        summary += f"\nThat includes {printable(some_of(exported))}."
     finish(report, settings.root, summary, written=report.written, removed=report.removed)

@@ -28,7 +28,9 @@ def command(kind: str, name: str, description: str) -> None:
     if output_format() == "json":
         print_json({"id": id, "path": path})
         return
-    wiring = "" if kind in ENTRY_FOLDERS else " add `always: true` or require it from an activity,"
+    wiring = (
+        "" if kind in ENTRY_FOLDERS else " add `always: true` or `enforce` or require it from an activity,"
+    )
     for written in edits.files:
         click.echo(printable(f"wrote {written}"))
     click.echo(printable(f"Fill it in,{wiring} and run `playbind build`."))
