@@ -108,6 +108,7 @@ class Tool(NamedTuple):
     # MCP and hooks.
     servers_key: str = "mcpServers"
     tool_meta: Mapping[str, Any] = {}  # for the `_meta` of each of our tools
+    adds_resource_tools: bool = False  # to every request, but only if a server announces resources
     conversation_meta: str = ""  # the key in a call's `_meta` that names its conversation
     home_variable: str = ""  # names another folder for `home`
     home_below_variable: str = ""  # where that variable names the folder above

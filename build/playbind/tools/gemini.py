@@ -187,6 +187,7 @@ TOOL: Tool = Tool(
     user_switches=tuple(switch._replace(config=_USER_SETTINGS) for switch in _SWITCHES),
     works_in_subfolder=False,
     next_step="Start Gemini CLI in this folder and trust it; /mcp should list playbind.",
+    adds_resource_tools=True,
     reply_limits={"gemini": 38_000},
     read_event=_read_event,
     write_answer=_write_answer,

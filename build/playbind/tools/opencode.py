@@ -173,6 +173,7 @@ TOOL: Tool = Tool(
     home_below_variable="opencode",
     servers_key="mcp",
     next_step="Start OpenCode in this folder; `opencode mcp list` should name playbind.",
+    adds_resource_tools=True,
     reply_limits={"opencode": _TEXT_LIMIT},
     read_event=_read_event,
     write_answer=_write_answer,

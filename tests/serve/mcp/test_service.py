@@ -270,17 +270,29 @@ def test_a_resource_holds_no_comment_wherever_it_stood(project):
 def test_a_tool_with_exported_files_is_told_only_what_they_do_not_say(start, project):
     service = start(exports=["gemini", "codex"])
     assert project.run("export", "gemini", "codex").exit_code == 0
-    project.content({"late.md": activity(description="NOT-EXPORTED")}).build()
+    project.content({"late.md": activity(description="NOT-EXPORTED")})
+    project.content({"commits.md": document(send_when={"command": "git commit"})}).build()
     names = ("gemini-cli", "codex-mcp-client", "claude-code", "unknown")
     gemini, codex, claude, unknown = (service.tools_for(Client(name))[0] for name in names)
     assert claude == unknown == service.tools()["getInstructions"]
     assert gemini.description.endswith("Activities:\n- late: NOT-EXPORTED")
     assert "- fix: " in codex.description  # its model sees only the names of skills
-    assert gemini.properties.keys() == unknown.properties.keys()
+    assert unknown.properties.keys() - gemini.properties.keys() == {"edit", "failure"}
     assert gemini.properties["activities"]["items"] == unknown.properties["activities"]["items"]
     assert "description" not in str(gemini.schema)
     assert mcp_server(service).instructions is None
     assert "getInstructions" in mcp_server(start()).instructions
+
+
+@pytest.mark.parametrize(
+    ("name", "is_announced"),
+    [("gemini-cli", False), ("opencode", True), ("claude-code", True), ("a-program", True)],
+)
+def test_resources_are_not_announced_to_an_exported_tool_that_pays_for_them(start, name, is_announced):
+    server = mcp_server(start(exports=["gemini", "claude"]))
+    with connected(server, "2025-11-25", client_info=Implementation(name=name, version="1")) as agent:
+        assert (agent.client.server_capabilities.resources is not None) == is_announced
+        assert "Quote nothing" in agent.ask("fix")
 
 
 def test_the_server_adds_only_what_the_tools_own_files_did_not_bring(start, project):

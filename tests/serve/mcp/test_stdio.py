@@ -191,3 +191,20 @@ def test_a_project_with_no_settings_is_found_by_its_bundles(project, monkeypatch
         monkeypatch.chdir(project.root / folder)
         roots[folder] = load_settings().root
     assert roots == {"api": project.root, "inner": project.root / "inner", "clone": project.root / "clone"}
+
+
+def test_a_client_that_gave_up_on_discovery_may_go_on_with_the_older_handshake(shop):
+    about = {"name": "copilot", "version": "1"}
+    envelope = {types.PROTOCOL_VERSION_META_KEY: "2026-07-28", types.CLIENT_CAPABILITIES_META_KEY: {}}
+    requests = {
+        "server/discover": {"_meta": envelope},
+        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": about},
+    }
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen(shop.command("serve"), text=True, **pipes) as server:
+        for method, params in requests.items():
+            request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+        discovery, handshake = (json.loads(server.stdout.readline())["result"] for _ in requests)
+    assert "2026-07-28" in discovery["supportedVersions"]
+    assert (handshake["protocolVersion"], server.returncode) == ("2025-11-25", 0)

@@ -100,10 +100,13 @@ def brief_instructions_tool(get: McpTool, playbook: Playbook, tool: Tool) -> Mcp
     It is sent with every request and seldom called. A reply explains each argument when that is needed.
     """
     routes = menu.offered(playbook.activities)
+    unused = set(_MOMENTS).difference(*(document.send_when for document in playbook.always().documents))
+    if not routes:
+        unused.add("activities")
     properties = {
         name: {key: value for key, value in schema.items() if key in ("type", "items")}
         for name, schema in get.properties.items()
-        if routes or name != "activities"
+        if name not in unused
     }
     if tool.describes_skills:
         skills = playbook.root / tool.skills_folder

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import anyio
 from anyio.to_thread import run_sync
 from mcp import MCPError, types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 from mcp.server.session import ServerSession
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import (
@@ -22,6 +23,7 @@ from mcp.server.subscriptions import (
     ResourceUpdated,
     ToolsListChanged,
 )
+from mcp.shared.message import SessionMessage
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from playbind import __version__
@@ -48,7 +50,7 @@ def mcp_server(service: Service) -> Server[Any]:
     handlers, instructions = _Handlers(service), None
     if not service.options.exports:  # else the tools' own files tell an agent what it needs
         instructions = f"Call getInstructions {service.options.when_to_call}. Follow the result."
-    return Server(
+    server = Server(
         "playbind",
         version=__version__,
         instructions=instructions,
@@ -63,6 +65,8 @@ def mcp_server(service: Service) -> Server[Any]:
         on_read_resource=handlers.read_resource,
         on_subscriptions_listen=ListenHandler(handlers.bus),
     )
+    server.middleware.append(handlers.fit_capabilities)
+    return server
 
 
 def end_subscriptions(server: Server[Any]) -> None:
@@ -88,6 +92,14 @@ class _Handlers:
             tasks.start_soon(self._announce_changes, await self._build())
             yield
             tasks.cancel_scope.cancel()
+
+    async def fit_capabilities(self, ctx: RequestContext, call_next: CallNext) -> HandlerResult:
+        result = await call_next(ctx)
+        if ctx.method == "initialize":
+            about = types.InitializeRequestParams.model_validate(ctx.params).client_info
+            if not self._service.announces_resources(Client(about.name)):
+                del cast(dict[str, Any], result)["capabilities"]["resources"]
+        return result
 
     async def list_tools(self, ctx: RequestContext, _: object) -> types.ListToolsResult:
         self._remember(ctx)
@@ -210,10 +222,34 @@ def serve_stdio(service: Service) -> None:
     changes = NotificationOptions(prompts_changed=True, resources_changed=True, tools_changed=True)
 
     async def serve() -> None:
-        async with stdio_server() as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options(changes))
+        relay, relayed = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        async with stdio_server() as (reader, writer), anyio.create_task_group() as tasks, reader, relay:
+            tasks.start_soon(server.run, relayed, writer, server.create_initialization_options(changes))
+            async for item in reader:
+                if isinstance(item, SessionMessage) and _is_discovery(item):
+                    await writer.send(await _answer_apart(server, item))
+                else:
+                    await relay.send(item)
 
     anyio.run(serve)
+
+
+def _is_discovery(item: SessionMessage) -> bool:
+    return isinstance(item.message, types.JSONRPCRequest) and item.message.method == "server/discover"
+
+
+async def _answer_apart(server: Server[Any], request: SessionMessage) -> SessionMessage:
+    """On a connection of its own, since the SDK lets the first request decide a connection's revision.
+
+    Where the server is slow to start, a client gives up on discovery and goes on with the older handshake.
+    """
+    ask, asked = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    answer, answered = anyio.create_memory_object_stream[SessionMessage]()
+    async with answered, anyio.create_task_group() as tasks, ask:
+        tasks.start_soon(server.run, asked, answer, server.create_initialization_options())
+        await ask.send(request)
+        reply = await answered.receive()
+    return reply
 
 
 @lru_cache(maxsize=32)

@@ -85,6 +85,12 @@ class Service:
             get = brief_instructions_tool(get, build.playbook, load_tool(client.tool))
         return [get, *others]
 
+    def announces_resources(self, client: Client) -> bool:
+        """Not where each request would pay for them, though the tool's own files have the same text."""
+        if client.tool and client.tool in self.options.exports:
+            return not load_tool(client.tool).adds_resource_tools
+        return True
+
     def offers(self, name: str) -> bool:
         """By the last build that was seen, so it never blocks."""
         return name in self._offer[1]
