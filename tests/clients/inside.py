@@ -7,7 +7,9 @@ import struct
 import subprocess
 import sys
 import threading
+from functools import partial
 from importlib import import_module
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from clients.model import Model, serve
@@ -40,16 +42,18 @@ def main():
     with (home.parent / "output").open("w+") as output:
         options = {"cwd": root / job["folder"], "env": basics | variables | job["variables"]}
         options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        if hasattr(client, "start"):
-            client.start(**options)
-        for flags in [client.FIRST, *[client.AGAIN] * job["script"].count(["stop"])]:
-            done = subprocess.run([*command, *flags, "Do the work."], **options)
-            if hasattr(client, "wait"):
-                client.wait()
-            if done.returncode or not model.scripts["main"]:
+        turns = getattr(client, "turns", partial(_turns, client))(command, "Do the work.", **options)
+        for exit_code in islice(turns, 1 + job["script"].count(["stop"])):
+            if exit_code or not model.scripts["main"]:
                 break
         output.seek(0)
-        json.dump({"requests": model.log, "exit_code": done.returncode, "output": output.read()}, sys.stdout)
+        json.dump({"requests": model.log, "exit_code": exit_code, "output": output.read()}, sys.stdout)
+
+
+def _turns(client, command, prompt, **options):
+    """Give the prompt again and again, in one session. Yields the exit code after each turn."""
+    for flags in chain([client.FIRST], repeat(client.AGAIN)):
+        yield subprocess.run([*command, *flags, prompt], **options).returncode
 
 
 if __name__ == "__main__":

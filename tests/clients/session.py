@@ -15,6 +15,7 @@ import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from support.programs import missing, need_program
@@ -25,6 +26,8 @@ PROGRAMS = Path(sys.executable).parent  # playbind is here
 CLIENTS = ("claude", "codex", "gemini", "copilot", "opencode")
 # New namespaces: the network has loopback alone, and every process ends with the first.
 _ISOLATE = ("--map-root-user", "--net", "--pid", "--mount-proc", "--fork", "--kill-child")
+# These hold only the tools' own code, which they would unpack or compile again in every new home.
+_CACHE_VARIABLES = ("COPILOT_PKG_CACHE_HOME", "NODE_COMPILE_CACHE")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def run_client(name, root, script=(), *, folder=".", path=(PROGRAMS,), home=None
         if home:
             shutil.copytree(home, Path(scratch, "home"))
         job["trusted"] = [str(root), *_main_checkout(Path(root))]
-        job["variables"] = dict(variables)
+        job["variables"] = dict.fromkeys(_CACHE_VARIABLES, _cache_folder().name) | dict(variables)
         job["path"] = [*map(str, path), str(INSTALLED / ".bin"), "/usr/bin", "/bin"]
         done = subprocess.run(
             [need_program("unshare"), *_ISOLATE, sys.executable, "-m", "clients.inside"],
@@ -74,6 +77,11 @@ def run_client(name, root, script=(), *, folder=".", path=(PROGRAMS,), home=None
     result = json.loads(done.stdout)
     assert result["exit_code"] == 0, result["output"]
     return Session([Request(**request) for request in result["requests"]], result["output"])
+
+
+@cache
+def _cache_folder():
+    return tempfile.TemporaryDirectory(prefix="playbind-client-cache-")
 
 
 def _main_checkout(root):

@@ -9,8 +9,7 @@ from clients.session import CLIENTS, PROGRAMS, connect, run_client
 
 # A root file of 8 KB, and two small ones below it.
 LINES = {"": 80, "db/": 5, "db/deep/": 5}
-# These miss the aim of 1.05: the definitions that come with an MCP server weigh most in their requests.
-LARGER_WITH_SERVER = {"codex": 1.12, "gemini": 1.10, "opencode": 1.11}
+CODEX_ADDS_TOOLS = "once it has any MCP server, Codex adds 1,950 bytes of its own tools, which alone is 4.7%"
 SCRIPT = [["read", "db/deep/a.txt"], ["edit", "db/deep/a.txt"]]
 
 
@@ -40,9 +39,15 @@ def size(request):
     return len(json.dumps(request.body))
 
 
+def resource_tools_size(request):
+    return sum(len(json.dumps(tool)) for tool in request.tools if "_mcp_resource" in json.dumps(tool))
+
+
 @pytest.mark.parametrize("place", ["root", "subfolder", "worktree"])
 @pytest.mark.parametrize("client", CLIENTS)
-def test_each_line_arrives_once_with_playbind_installed_missing_or_broken(project, tmp_path, client, place):
+def test_each_line_arrives_once_with_playbind_installed_missing_or_broken(
+    project, tmp_path, request, client, place
+):
     folder = "db" if place == "subfolder" else "."
     write_originals(project, import_module(f"clients.{client}").ENTRY_FILE)
     before = work(client, project.root, folder)
@@ -57,9 +62,10 @@ def test_each_line_arrives_once_with_playbind_installed_missing_or_broken(projec
     broken.write_text("#!/bin/sh\necho 'ModuleNotFoundError: playbind' >&2\nexit 2\n")
     broken.chmod(0o755)
 
+    ratios = {}
     for state, path in {"installed": [PROGRAMS], "missing": [], "broken": [broken.parent]}.items():
         after = work(client, root, folder, path=path)
-        ratio = size(after[0]) / size(before[0])
+        ratio = ratios[state] = size(after[0]) / size(before[0])
         lines = f"{len(after[-1].rules)} lines for {len(before[-1].rules)}"
         print(f"{client}, {place}, {state}: {lines}, and a first request of {ratio:.3f} times the size")
         assert after[0].rules.keys() >= before[0].rules.keys(), state
@@ -67,7 +73,11 @@ def test_each_line_arrives_once_with_playbind_installed_missing_or_broken(projec
         assert set(after[-1].rules.values()) == {1}, state
         assert len(after) == len(before), state  # nothing was refused
         assert len(after[0].text) <= 1.05 * len(before[0].text), state
-        assert ratio <= LARGER_WITH_SERVER.get(client, 1.05), state
+        assert size(after[0]) - resource_tools_size(after[0]) <= 1.05 * size(before[0]), state
+
+    if client == "codex":  # marked only now, so that no other failure can hide behind it
+        request.applymarker(pytest.mark.xfail(reason=CODEX_ADDS_TOOLS, strict=True))
+    assert max(ratios.values()) <= 1.05
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -75,6 +85,5 @@ def test_with_every_tool_connected_each_line_still_arrives_once(project, client)
     move_in(write_originals(project, "AGENTS.md"), *CLIENTS, "cursor")
     requests = work(client, project.root)
     assert list(requests[-1].rules.values()) == [1] * sum(LINES.values())
-    # On a busy machine Copilot CLI goes on without the server, which test_server.py tries by itself.
-    assert client == "copilot" or "getInstructions" in str(requests[0].tools)
+    assert "getInstructions" in str(requests[0].tools)
     assert project.git("status", "--porcelain") == " M db/deep/a.txt\n"

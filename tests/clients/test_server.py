@@ -22,25 +22,20 @@ def connected(project, client, delay=0):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_slow_server_is_waited_for_and_its_long_reply_arrives_whole(project, client):
-    delay = 2 if client == "copilot" else 6  # we know of no setting that makes it wait longer than it does
+def test_a_slow_server_is_waited_for_and_its_longest_list_and_a_long_reply_arrive_whole(project, client):
+    count = DEFAULT_ROUTER_LIMIT // 1000
+    texts = [f"START-{number:03} {'word ' * 193}END-{number:03}" for number in range(count)]
+    project.content({f"job-{number:03}.md": activity(description=texts[number]) for number in range(count)})
+    delay = 14 if client == "copilot" else 6  # by then it has given up on the newer revision
     session = run_client(client, connected(project, client, delay=delay), ASK)
-    assert "getInstructions" in str(session.requests[0].tools)
-    last = session.requests[-1]
+    tools, last = str(session.requests[0].tools), session.requests[-1]
+    assert "getInstructions" in tools
+    assert "findActivities" not in tools
+    assert [text[:9] for text in texts if text not in tools] == []
     if client == "copilot":  # it would move a reply of this size to a file, so it gets the first of two pages
         assert (len(last.rules), "more: {" in last.text) == (18, True), session.output
     else:
         assert len(last.rules) == 30, session.output
-
-
-@pytest.mark.parametrize("client", CLIENTS)
-def test_the_longest_default_list_of_activities_reaches_the_model(project, client):
-    count = DEFAULT_ROUTER_LIMIT // 1000
-    texts = [f"START-{number:03} {'word ' * 193}END-{number:03}" for number in range(count)]
-    project.content({f"job-{number:03}.md": activity(description=texts[number]) for number in range(count)})
-    tools = str(run_client(client, connected(project, client)).requests[0].tools)
-    assert "findActivities" not in tools
-    assert [text[:9] for text in texts if text not in tools] == []
 
 
 def test_codex_does_not_cut_the_reply_for_a_model_outside_its_catalogue(project):
