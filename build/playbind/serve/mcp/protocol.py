@@ -249,7 +249,7 @@ async def _answer_apart(server: Server[Any], request: SessionMessage) -> Session
         tasks.start_soon(server.run, asked, answer, server.create_initialization_options())
         await ask.send(request)
         reply = await answered.receive()
-    return reply
+    return reply  # noqa: RET504 (a task group may swallow an error, so mypy wants this outside)
 
 
 @lru_cache(maxsize=32)
