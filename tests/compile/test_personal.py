@@ -7,6 +7,7 @@ import pytest
 
 import playbind
 from playbind.current import current_build, find_project
+from support.packages import package, publisher
 from support.project import Project, activity, document
 
 
@@ -161,3 +162,23 @@ def test_a_web_sites_content_folder_is_no_playbook_to_why_or_to_their_checks(pro
     result = project.run("verify")
     assert result.exit_code == 1
     assert "content/new.md:1" in result.output
+
+
+@pytest.fixture
+def with_package(team):
+    rules = {"todo.md": rule("NO-TODO", enforce={"forbid_text": "TODO"})}
+    url = publisher(team.write({"playbind.toml": ""}), rules).root
+    package(team, "add", "company", str(url))
+    return team.commit()
+
+
+def test_they_cannot_replace_a_rule_of_the_team(with_package, me):
+    me.content({"mine.md": rule("MINE", replaces="company:todo")})
+    assert {"company:todo", "me:mine"} <= layers(with_package).keys()
+    assert problems(with_package) == [("warning", "personal-replacement")]
+
+
+def test_a_package_whose_copy_is_gone_still_has_its_last_good_version(with_package):
+    shutil.rmtree(with_package.root / "content/.packages")
+    assert "company:todo" in layers(with_package)
+    assert problems(with_package) == [("error", "edited-package")]

@@ -194,17 +194,18 @@ def _without_moved(
     """A match is not new if another file under its check has lost it, together with the lines around it."""
     versions = cache(lambda path: _versions(change, path))
     lost: Counter[tuple[str, str]] = Counter()
-    for check in _checks_of(violations):
-        renamed = set(change.renames.values())
-        lines = {versions(new.path)[1].line(new.line).strip() for new in violations if new.check is check}
-        for path, readers in readers_by_path.items():
-            if check not in readers or path in renamed:
+    new_lines: dict[int, set[str]] = {}  # by the identity of the check
+    for new in violations:
+        new_lines.setdefault(id(new.check), set()).add(versions(new.path)[1].line(new.line).strip())
+    renamed = set(change.renames.values() if violations else ())
+    for path, readers in readers_by_path.items():
+        for check in readers:
+            if id(check) not in new_lines or path in renamed:
                 continue
             with suppress(PlaybindError, TimeoutError):
                 before, after = versions(path)
-                if len(before.text) <= MAX_CODE_CHARACTERS and not lines.isdisjoint(
-                    map(str.strip, before.lines)
-                ):
+                had_one = not new_lines[id(check)].isdisjoint(map(str.strip, before.lines))
+                if had_one and len(before.text) <= MAX_CODE_CHARACTERS:
                     gone = new_matches(check, after, before)
                     lost.update((check.rule, before.passage(match.line)) for match in gone)
     kept = []

@@ -22,6 +22,7 @@ from playbind.base.repository import Repository
 from playbind.base.vocabulary import PERSONAL
 from playbind.compile.cache import dist_folders
 from playbind.compile.discover import SourceFile
+from playbind.compile.packages import missing_documents
 from playbind.compile.references import Requirement
 from playbind.compile.scan import Scan, Source
 from playbind.compile.workspace import Workspace
@@ -37,6 +38,7 @@ _USABLE_DESPITE = {
     "misspelt-requires",
     "not-taken",
     "over-budget",
+    "personal-replacement",
     "requires-entry-point",
     "unknown-activity",
     "unknown-reference",
@@ -139,6 +141,13 @@ def repair(workspace: Workspace, history: History) -> list[Diagnostic]:
         workspace.use(scan)
         errors = _errors(workspace)
     problems += errors
+    restored: dict[str, Source] = {}
+    for file in missing_documents(scan):
+        restored |= next(_choices(file, scan, workspace, history, is_usable=False), {})
+    if restored:
+        scan = replace(scan, sources=dict(sorted({**scan.sources, **restored}.items())))
+        workspace.use(scan)
+        errors = _errors(workspace)
     files = {file.id: file for file in scan.unreadable} | {id: own.file for id, own in scan.sources.items()}
     sources = dict(scan.sources)
     choices: dict[str, Iterator[Mapping[str, Source]]] = {}

@@ -18,6 +18,7 @@ from playbind.base.globs import BadGlob, id_matcher
 from playbind.base.settings import LOCK_FILE, Package, Settings, public_url
 from playbind.base.text import decode
 from playbind.base.vocabulary import DEFAULT_KIND, ENTRY_FOLDERS, MARKDOWN_SUFFIXES, NAME_PATTERN
+from playbind.compile.discover import SourceFile
 from playbind.compile.references import (
     Origin,
     Packages,
@@ -131,7 +132,8 @@ def link_with_packages(
         mismatches = list(_mismatches(scan, index, read))
         lock = {name: read[name] for name in settings.packages if name in read}
     not_copied = {f"{name}:{id}": kind for name in lock for id, kind in lock[name].left_out.items()}
-    choice = _PackageChoice(index, unreadable, not_copied, settings)
+    personal = {file.id for file in scan.personal.files}
+    choice = _PackageChoice(index, unreadable, not_copied, settings, personal)
     origins = {name: Origin(name, public_url(own.git), own.ref, own.commit) for name, own in lock.items()}
     left_out, replaced = choice.kinds.keys() - choice.taken, choice.replaced
     stems = [settings.package_folder(id.replace(":", "/", 1)) for id in left_out]
@@ -188,6 +190,18 @@ def _gone(lock: Lock, index: Collection[str]) -> Iterator[str]:
     for name, locked in lock.items():
         ids = (f"{name}:{path.removesuffix('.md')}" for path in locked.files if path.endswith(".md"))
         yield from (id for id in ids if id not in index and "/." not in id and ":." not in id)
+
+
+def missing_documents(scan: Scan) -> Iterator[SourceFile]:
+    """Those that the lock lists and the copies lack."""
+    lock = read_lock(scan.locked[LOCK_FILE].data) if LOCK_FILE in scan.locked else {}
+    if isinstance(lock, Diagnostic):
+        return
+    for id in _gone(lock, scan.sources):
+        name, _, path = id.partition(":")
+        if name in scan.settings.packages:
+            source = f"{scan.settings.package_folder(name)}/{path}.md"
+            yield SourceFile(id, source, source, package=name)
 
 
 def _name_clashes(scan: Scan) -> Iterator[Diagnostic]:
@@ -265,9 +279,14 @@ class _PackageChoice:
     """`index` holds every document. `not_copied` has the kind of each that its package's copy lacks."""
 
     def __init__(
-        self, index: Index, unreadable: Collection[str], not_copied: Mapping[str, str], settings: Settings
+        self,
+        index: Index,
+        unreadable: Collection[str],
+        not_copied: Mapping[str, str],
+        settings: Settings,
+        personal: Collection[str],
     ) -> None:
-        self.index, self.settings = index, settings
+        self.index, self.settings, self.personal = index, settings, personal
         self.diagnostics: list[Diagnostic] = []
         broken = [id for id in unreadable if ":" in id and id.partition(":")[0] in settings.packages]
         self.kinds = {**not_copied, **dict.fromkeys(broken, DEFAULT_KIND)}  # of all the packages' documents
@@ -340,6 +359,9 @@ class _PackageChoice:
 
     def _cannot_replace(self, ours: DocumentInfo, id: str) -> tuple[str, str, str, str] | None:
         """The error's code, the key that it is at, its message and its remedy."""
+        if ours.id in self.personal:
+            message = "your own rules add to the team's, and cannot replace them"
+            return "personal-replacement", "replaces", message, "remove `replaces`"
         if id in self.replaced:
             message = f'{self.index[self.replaced[id]].source} replaces "{id}" already'
             return "bad-replacement", "replaces", message, "merge the two documents"

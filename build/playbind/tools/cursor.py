@@ -22,12 +22,12 @@ _TOOLS: dict[str, Action] = {
     "Shell": "command",
 }
 _MATCHERS = {
-    **dict.fromkeys(("sessionStart", "preCompact", "stop"), ""),
+    **dict.fromkeys(("sessionStart", "beforeSubmitPrompt", "preCompact", "stop"), ""),
     "preToolUse": events.matcher(_TOOLS, "edit", "command"),
     "postToolUse": "|".join(_TOOLS),
     "postToolUseFailure": events.matcher(_TOOLS, "command"),
 }
-_USUAL_ANSWERS = {"preToolUse": {"permission": "allow"}}
+_USUAL_ANSWERS = {"preToolUse": {"permission": "allow"}, "beforeSubmitPrompt": {"continue": True}}
 _TEXT_LIMIT = 9_800  # it documents no limit, so this is the smallest that another tool has for added text
 
 
@@ -71,6 +71,8 @@ def _read_event(given: Json) -> Event | None:
         return event.before_tool(_TOOLS.get(tool), given)
     if name in ("postToolUse", "postToolUseFailure"):
         return event.after_tool(_TOOLS.get(tool), given, _failure(given))
+    if name == "beforeSubmitPrompt":  # it takes no text, and only marks the start of a turn
+        return event._replace(text_limit=0)
     if name == "preCompact":
         return event._replace(moment="forget")
     if name == "stop" and given.get("status", "completed") == "completed":  # never after the user's own stop

@@ -113,3 +113,22 @@ def test_the_user_hears_once_that_an_inner_projects_checks_are_off(project):
     answer = hooks.send("PreToolUse", tool_name="Write", tool_input={"file_path": "app/a.py", "content": ""})
     assert "app/ is a project of its own" in answer["systemMessage"]
     assert hooks.create("app/src/b.py", "") == hooks.create("lib/a.py", "") == ""
+
+
+def test_what_a_person_edits_between_cursors_turns_is_not_the_agents(project):
+    hooks = Hooks(with_rules(project.content({"any.md": NO_ANY})), "cursor")
+    hooks.send("sessionStart")
+    hooks.send("stop")
+    assert hooks.write({"mine.ts": "x as any\n"}).send("beforeSubmitPrompt") == {"continue": True}
+    assert hooks.send("stop") == {}
+    hooks.send("beforeSubmitPrompt")
+    assert "NO-ANY" in hooks.write({"its.ts": "y as any\n"}).send("stop")["followup_message"]
+
+
+@pytest.mark.parametrize("words", ["stop work", "answer work Yes", "start work --again"])
+def test_only_a_person_releases_an_agent_from_its_task(project, words):
+    hooks = Hooks(with_rules(project.content({"work.md": document(kind="task", writable=["db/**"])})))
+    assert hooks.command(f"playbind task {words}") == ""
+    assert project.run("task", "start", "work").exit_code == 0
+    assert "Only a person" in hooks.command(f"uv run playbind task {words}")
+    assert hooks.command("playbind task start work && playbind task verify work") == ""

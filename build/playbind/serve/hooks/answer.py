@@ -13,6 +13,7 @@ from playbind.current import current_build, find_project
 from playbind.run.tasks.scope import active_tasks
 from playbind.serve.hooks.handlers import handle
 from playbind.serve.hooks.hook import Hook, shortened
+from playbind.serve.hooks.judging import command_runs
 from playbind.serve.hooks.sessions import MAIN, context_key, end_context, note_run
 from playbind.tools import calling_tool, load_tool
 from playbind.tools.adapter import Tool
@@ -20,6 +21,8 @@ from playbind.tools.events import Answer, Event, Json, UnknownEvent
 from playbind.tools.settings import VERIFY
 
 _CHANGES_FOLDER = r"(?:cd|pushd|-C)\s"
+# With these an agent could approve its own work, or leave its task's scope.
+_FOR_A_PERSON = ("playbind task answer", "playbind task stop", "playbind task start --again")
 _TASK_BLOCKED = (
     'playbind: the task "{task}" failed its verification and has no retries left, so it is not done. '
     "`playbind task status {task}` says why."
@@ -126,6 +129,11 @@ def _enforce(hook: Hook, command_line: str) -> Answer:
 
 
 def _is_outside_task(hook: Hook) -> bool:
+    if hook.event.moment == "command":
+        for command in _FOR_A_PERSON:
+            if command_runs(hook, command) and active_tasks(hook.root):
+                hook.text = f"This command was not run. Only a person may run `{command}`, so ask the user."
+                return True
     if hook.event.moment != "edit":
         return False
     for task in active_tasks(hook.root):
