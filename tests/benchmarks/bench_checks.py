@@ -4,8 +4,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench_hooks import PLAYBIND, RUNS, START, after, call, report, timed
-
+from benchmarks.bench_hooks import PLAYBIND, RUNS, START, after, call, report, timed
 from support.checks import example, rule
 from support.project import Project
 

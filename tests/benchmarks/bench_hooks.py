@@ -11,8 +11,7 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
-from projects import rule_bodies
-
+from benchmarks.projects import rule_bodies
 from support.project import Project, activity, document
 
 RUNS = int(os.environ.get("RUNS", 21))

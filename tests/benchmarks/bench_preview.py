@@ -7,8 +7,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from projects import generate
-
+from benchmarks.projects import generate
 from support.browser import chromium
 from support.project import Project
 

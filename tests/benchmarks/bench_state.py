@@ -32,7 +32,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = str(Path(folder, "home"))
         root = start(committed_task(Project(Path(folder, "project").resolve()))).root
-        task = active_tasks(root)
+        [task] = active_tasks(root)
         print("Find the store:", microseconds(lambda: local_file(root, "store")))
         print("Find the active task:", microseconds(lambda: active_tasks(root)))
         print("Allow an edit:", microseconds(lambda: task.refusal("src/app.py")))

@@ -63,7 +63,7 @@ def text_of(data):
 
 
 def bundler_of(document):
-    return Bundler(link({document.id: document}, {document.id: document}, (), SETTINGS)[0])
+    return Bundler(link({document.id: document}, (), SETTINGS)[0])
 
 
 def check_document(data):

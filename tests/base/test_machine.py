@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 from playbind.base.machine import find_program
@@ -26,3 +28,8 @@ def test_a_relative_path_counts_from_the_given_folder(tmp_path):
     installed = program(tmp_path / "env")
     assert Path(find_program("./env/tool", tmp_path)) == installed
     assert find_program("./env/tool", tmp_path / "env") is None
+
+
+def test_the_null_device_is_no_terminal():
+    code = "from playbind.base.machine import input_is_terminal; print(input_is_terminal(), end='')"
+    assert subprocess.check_output([sys.executable, "-c", code], stdin=subprocess.DEVNULL) == b"False"
