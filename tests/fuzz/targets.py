@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,7 +64,9 @@ def text_of(data):
 
 
 def bundler_of(document):
-    return Bundler(link({document.id: document}, (), SETTINGS)[0])
+    documents = {document.id: document}
+    graph, _ = link(documents, (), SETTINGS)
+    return Bundler(replace(graph, documents=documents))
 
 
 def check_document(data):
@@ -80,7 +83,7 @@ def check_document(data):
 
 def sample_bundle(bundler, entry):
     plan = bundler.plan(entry)
-    return to_json(bundler.fields(entry, plan)[0] | {"documents": list(map(bundler.document, plan))})
+    return to_json(bundler.fields(entry, plan) | {"documents": list(map(bundler.document, plan))})
 
 
 def check_globs(data):
