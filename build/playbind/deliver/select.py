@@ -327,14 +327,6 @@ def chosen_text(
     )
 
 
-def step_context(
-    workflow: AlwaysBundle, requires: Sequence[str], paths: Paths | None, tool: str | None = None
-) -> Context:
-    """A workflow's step gets the system rules of its bundle, and what it requires."""
-    system = [document.id for document in workflow.documents[:-1] if document.layer == "system"]
-    return Context([*system, *requires], paths, tool, required_only=True)
-
-
 def continuation(passage: Passage, earlier: Passage) -> Passage:
     """What `passage` adds to an earlier one of the same document."""
     slugs = {part.slug for part in earlier.parts}
