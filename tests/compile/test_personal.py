@@ -182,3 +182,11 @@ def test_a_package_whose_copy_is_gone_still_has_its_last_good_version(with_packa
     shutil.rmtree(with_package.root / "content/.packages")
     assert "company:todo" in layers(with_package)
     assert problems(with_package) == [("error", "edited-package")]
+
+
+@pytest.mark.parametrize("paths", [("rules", "laws"), ("content/rules/mine.md", "content/laws/mine.md")])
+def test_mv_does_not_take_one_to_where_git_would_track_it(team, paths):
+    team.content({"rules/mine.md": rule("MINE"), "rules/ours.md": rule("OURS")})
+    team.write({".gitignore": "content/rules/mine.md\n"}).commit()
+    assert "would not ignore content/laws/mine.md" in team.run("mv", *paths).stderr
+    assert team.write({".gitignore": "mine.md\n"}).run("mv", *paths).exit_code == 0

@@ -15,6 +15,7 @@ from playbind.base.paths import STATE_FOLDER
 from playbind.base.publish import Published, build_lock, publish, remove_strays
 from playbind.base.settings import Settings
 from playbind.compile.cache import LastBuild, dist_folders, left_over_bundles, refuse_foreign_files
+from playbind.compile.hand_edits import keep_hand_edits
 from playbind.compile.report import Report
 from playbind.compile.scan import Outdated
 from playbind.compile.workspace import Workspace
@@ -114,6 +115,7 @@ def _publish(workspace: Workspace, exporter: Exporter, strict: bool) -> Report:
         return report
     new = workspace.built.outputs.keys() - workspace.cache.last_build.outputs.keys()
     refuse_foreign_files(workspace.files, (f"{settings.dist}/{path}" for path in sorted(new)))
+    kept = keep_hand_edits(settings.root, edits)
     published = publish(settings.root, edits)
     outputs = {
         path: built._replace(stamp=published.stamps.get(f"{settings.dist}/{path}", built.stamp))
@@ -121,6 +123,7 @@ def _publish(workspace: Workspace, exporter: Exporter, strict: bool) -> Report:
     }
     exports = _observe_exports(workspace.files, settings, recording, edits, published)
     workspace.record(LastBuild(workspace.scan.key, outputs, report.diagnostics, exports, report.documents))
+    report = replace(report, diagnostics=(*report.diagnostics, *kept))
     return replace(report, written=published.written, removed=published.removed)
 
 

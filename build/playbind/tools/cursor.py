@@ -27,7 +27,10 @@ _MATCHERS = {
     "postToolUse": "|".join(_TOOLS),
     "postToolUseFailure": events.matcher(_TOOLS, "command"),
 }
-_USUAL_ANSWERS = {"preToolUse": {"permission": "allow"}, "beforeSubmitPrompt": {"continue": True}}
+_USUAL_ANSWERS: dict[str, Json] = {
+    "preToolUse": {"permission": "allow"},
+    "beforeSubmitPrompt": {"continue": True},
+}
 _TEXT_LIMIT = 9_800  # it documents no limit, so this is the smallest that another tool has for added text
 
 

@@ -27,6 +27,7 @@ from playbind.base.repository import Ignored
 from playbind.base.settings import Settings
 from playbind.base.text import some_of
 from playbind.compile.build import plan_build
+from playbind.compile.hand_edits import keep_hand_edits
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace, is_package_warning
 from playbind.tools import EXPORT_NAMES
@@ -65,6 +66,7 @@ def apply_edits(disk: Disk, edits: Edits, report: Report, *, dry_run: bool) -> R
     )
     removed = tuple(filter(disk.kind, edits.removed))
     if not dry_run:
+        report = replace(report, diagnostics=(*report.diagnostics, *keep_hand_edits(disk.root, edits)))
         publish(disk.root, edits)
     return replace(report, written=written, removed=removed)
 

@@ -25,6 +25,7 @@ from playbind.base.settings_file import load_settings
 from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.compile.build import build, plan_build
 from playbind.compile.discover import find_scopes
+from playbind.compile.hand_edits import keep_hand_edits
 from playbind.compile.report import Report
 from playbind.compile.workspace import Workspace
 from playbind.format.document import DocumentInfo
@@ -188,6 +189,7 @@ def _write(plan: _ImportPlan, outcome: MovePlan) -> bool:
         edits = plan.edits | plan_build(plan.workspace, None).edits | outcome.edits
         sources = [document.source for document in plan.workspace.graph.index.values()]
         with build_lock(root):
+            keep_hand_edits(root, edits)  # or the next build would take this export for someone's edit
             publish_resumably(root, edits, _MOVE, [*sources, plan.workspace.settings.file])
         return True
     publish(root, plan.edits)

@@ -12,6 +12,7 @@ from playbind.author.why import suggest_id
 from playbind.base.diagnostics import Place, PlaybindError
 from playbind.base.files import Files, walk
 from playbind.base.globs import escape, with_slashes, within
+from playbind.base.repository import Ignored
 from playbind.base.settings import TASK_HEADINGS
 from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.compile.graph import Graph
@@ -55,6 +56,7 @@ def move_paths(workspace: Workspace, paths: Mapping[str, str]) -> Proven:
     require_sound(workspace)
     paths = {**paths, **dict(_skill_folders(workspace, paths))}
     moves = {file: new + file[len(old) :] for old, new in paths.items() for file in _files(workspace, old)}
+    _refuse_to_publish(workspace, moves)
     paths = {normalize("NFC", old): normalize("NFC", new) for old, new in paths.items()}
     placed = workspace.with_edits(Revision(moves=moves).edits(workspace))
     _refuse_if_needed_elsewhere(workspace, placed.files, moves)
@@ -105,6 +107,15 @@ def _check(workspace: Workspace, old: str, new: str) -> None:
         problem = "is already there" if new == old else "cannot be moved into itself"
         raise PlaybindError("cannot-move", f"{old} {problem}", "give another new name")
     places.check_free(workspace, new, like=old)
+
+
+def _refuse_to_publish(workspace: Workspace, moves: Mapping[str, str]) -> None:
+    """What git ignores is personal, and must stay so."""
+    ignored = Ignored(workspace.files.root).among([*moves, *moves.values()])
+    for old, new in moves.items():
+        if old in ignored and new not in ignored:
+            message = f"git ignores {old} and would not ignore {new}, so a commit could publish it"
+            raise PlaybindError("cannot-move", message, "first have git ignore the new path too")
 
 
 def _refuse_if_needed_elsewhere(workspace: Workspace, after: Files, moves: Mapping[str, str]) -> None:
