@@ -17,7 +17,7 @@ from playbind.base.settings import Settings
 from playbind.base.text import normal_form
 from playbind.base.vocabulary import SCOPE_FOLDER
 from playbind.tools import all_tools
-from playbind.tools.adapter import SKILL_FILE, Source, Tool
+from playbind.tools.adapter import SKILL_FILE, FileSet, Tool
 from playbind.tools.blocks import read_entry
 from playbind.tools.settings import setting
 from playbind.tools.syntax import generated_name
@@ -45,7 +45,7 @@ class Placed(NamedTuple):
 
     file: Reached
     tool: Tool
-    source: Source
+    source: FileSet
     scope: str  # the folder that it speaks for, which is "" for the whole project
     hidden_by: str = ""  # the file that the tool reads in its place
 
@@ -180,7 +180,7 @@ def configured(files: Files, tool: Tool, top: str = "") -> Tool:
     return tool.configure(tool, read_settings_file(files, posixpath.join(top, tool.settings_file)))
 
 
-def _matching(files: Files, folder: str, source: Source) -> Iterable[Reached]:
+def _matching(files: Files, folder: str, source: FileSet) -> Iterable[Reached]:
     if source.is_entry_file:
         file = reach(files, posixpath.join(folder, source.pattern))
         return [file] if file.links or _is_file(files, file.path) else []
@@ -197,7 +197,7 @@ def _matching(files: Files, folder: str, source: Source) -> Iterable[Reached]:
     return [file for file in skills if not any(_holds(files, outer, file, source) for outer in skills)]
 
 
-def _holds(files: Files, outer: Reached, inner: Reached, source: Source) -> bool:
+def _holds(files: Files, outer: Reached, inner: Reached, source: FileSet) -> bool:
     """Whether `inner` is only one of the files of the skill `outer`, and not a skill of its own."""
     folder = outer.path.removesuffix(SKILL_FILE)
     if inner == outer or not inner.path.startswith(folder):
@@ -206,7 +206,7 @@ def _holds(files: Files, outer: Reached, inner: Reached, source: Source) -> bool
     return is_sample or bool(source.unread) or not has_own_text(files, outer.path)
 
 
-def _unless_excluded(tool: Tool, source: Source, file: Reached) -> Source:
+def _unless_excluded(tool: Tool, source: FileSet, file: Reached) -> FileSet:
     # The globs are matched against absolute paths, so only those that start with ** hold for a whole team.
     is_excluded = any(fnmatchcase(f"/{file.path}", glob) for glob in tool.excluded)
     is_disabled = source.is_skill and file.path.split("/")[-2] in tool.disabled_skills

@@ -148,7 +148,8 @@ class Playbook(Dist):
 
     def paths(self, typed: Iterable[StrPath] | None, *, remote: bool = False) -> Paths | None:
         """What a call that names these paths touches, by the project's `scoped_rules`."""
-        if not (listed := _listed(typed)):
+        listed = _listed(typed)
+        if not listed:
             return without_paths(self.settings.scoped_rules)
         return read_paths(
             self.root, listed, on_demand=self.settings.scoped_rules == "on-demand", remote=remote

@@ -17,7 +17,7 @@ _COUNTED_AS = {"refused": "broken", "warned": "broken", "fixed": "fixed"}
 
 
 @dataclass(frozen=True)
-class Switch:
+class ActivitySwitch:
     first: str
     then: str
     count: int
@@ -30,7 +30,7 @@ class Stats:
     activities: dict[str, int]  # calls, the most first
     tasks: dict[str, int]
     never_chosen: list[str]
-    quick_switches: list[Switch]
+    quick_switches: list[ActivitySwitch]
     repeats_stopped: int
     resets: int
     estimated_tokens_sent: int
@@ -66,7 +66,7 @@ def count_stats(log: Sequence[LogEntry], manifest: Manifest, rules: Iterable[str
     )
 
 
-def _quick_switches(calls: Iterable[LogEntry]) -> list[Switch]:
+def _quick_switches(calls: Iterable[LogEntry]) -> list[ActivitySwitch]:
     switches: Counter[tuple[str, str]] = Counter()
     latest: dict[str, LogEntry] = {}
     for call in calls:
@@ -75,7 +75,7 @@ def _quick_switches(calls: Iterable[LogEntry]) -> list[Switch]:
             before = previous.names.split()
             switches.update(product(before, [name for name in call.names.split() if name not in before]))
         latest[call.conversation] = call
-    return [Switch(*pair, count) for pair, count in switches.most_common()]
+    return [ActivitySwitch(*pair, count) for pair, count in switches.most_common()]
 
 
 def _by_rule(log: Iterable[LogEntry], rules: Iterable[str]) -> dict[str, dict[str, int]]:

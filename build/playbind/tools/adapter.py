@@ -20,7 +20,7 @@ MANUAL_KEY = "disable-model-invocation"
 Loading = Literal["always", "by-keys", "by-name"]
 
 
-class Source(NamedTuple):
+class FileSet(NamedTuple):
     """Files that a tool reads, in the project root and in any folder below it."""
 
     folder: str
@@ -64,7 +64,7 @@ class CommandFormat(NamedTuple):
 class Tool(NamedTuple):
     name: str
     folder: str  # of its own files
-    sources: tuple[Source, ...]  # the first that matches a file decides
+    sources: tuple[FileSet, ...]  # the first that matches a file decides
     entry_file: str  # the one that it loads in every conversation
     skills_folder: str
     configs: tuple[Config, ...]  # the server is in the first, and the hooks are in the last
@@ -164,6 +164,6 @@ class Tool(NamedTuple):
         return None
 
 
-def skill_sources(top: str, *, borrowed: bool = False, depth: str = "*") -> tuple[Source, ...]:
-    read = Source(f"{top}/skills", f"{depth}/{SKILL_FILE}", "by-name", ("name",), borrowed=borrowed)
+def skill_sources(top: str, *, borrowed: bool = False, depth: str = "*") -> tuple[FileSet, ...]:
+    read = FileSet(f"{top}/skills", f"{depth}/{SKILL_FILE}", "by-name", ("name",), borrowed=borrowed)
     return read, read._replace(pattern=f"**/{SKILL_FILE}", unread="a skill must lie directly in skills/")

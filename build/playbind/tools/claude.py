@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from playbind.tools import events, settings
-from playbind.tools.adapter import SHARED_FILE, RuleFormat, Source, Tool, skill_sources
+from playbind.tools.adapter import SHARED_FILE, FileSet, RuleFormat, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
 from playbind.tools.hook_settings import MISSING_NOTICE, HookCall, Hooks
 from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, Switch
@@ -141,11 +141,11 @@ TOOL: Tool = Tool(
     name="claude",
     folder=".claude",
     sources=(
-        Source("", "CLAUDE.md", "always"),
-        Source(".claude", "CLAUDE.md", "always"),
-        Source("", SHARED_FILE, "always", hidden_by=_ENTRY_FILES, hidden_by_root=_ENTRY_FILES, guest=True),
-        Source(".claude/rules", "**/*.md", "always", ("paths",)),
-        Source(".claude/commands", "**/*.md", "by-name"),
+        FileSet("", "CLAUDE.md", "always"),
+        FileSet(".claude", "CLAUDE.md", "always"),
+        FileSet("", SHARED_FILE, "always", hidden_by=_ENTRY_FILES, hidden_by_root=_ENTRY_FILES, guest=True),
+        FileSet(".claude/rules", "**/*.md", "always", ("paths",)),
+        FileSet(".claude/commands", "**/*.md", "by-name"),
         *skill_sources(".claude"),
     ),
     settings_file=_SETTINGS_FILE,

@@ -6,7 +6,7 @@ from typing import Any
 
 from playbind.base.vocabulary import TOKEN_VARIABLE
 from playbind.tools import events, settings
-from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SHARED_SKILLS, Source, Tool, skill_sources
+from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, SHARED_SKILLS, FileSet, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
 from playbind.tools.hook_settings import MISSING_NOTICE, HookCall, Hooks
 from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, Switch
@@ -38,7 +38,7 @@ def _configure(tool: Tool, data: Mapping[str, Any]) -> Tool:
     sources = list(tool.sources)
     preferred = [_OVERRIDE_FILE, SHARED_FILE]
     for name in settings.setting_names(data, "project_doc_fallback_filenames"):
-        sources.append(Source("", name, "always", hidden_by=tuple(preferred)))
+        sources.append(FileSet("", name, "always", hidden_by=tuple(preferred)))
         preferred.append(name)
     limit = data.get(tool.chain_limit_key)
     if not isinstance(limit, int):
@@ -130,8 +130,8 @@ TOOL: Tool = Tool(
     name="codex",
     folder=".codex",
     sources=(
-        Source("", _OVERRIDE_FILE, "always"),
-        Source("", SHARED_FILE, "always", hidden_by=(_OVERRIDE_FILE,)),
+        FileSet("", _OVERRIDE_FILE, "always"),
+        FileSet("", SHARED_FILE, "always", hidden_by=(_OVERRIDE_FILE,)),
         *skill_sources(SHARED_FOLDER, depth="**"),
         *skill_sources(".codex", depth="**"),
     ),

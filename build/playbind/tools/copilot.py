@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from playbind.tools import events, settings
-from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, RuleFormat, Source, Tool, skill_sources
+from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, FileSet, RuleFormat, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
 from playbind.tools.hook_settings import MISSING_NOTICE, HookCall, Hooks
 from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, Switch
 from playbind.tools.syntax import portable_globs, quoted
 
-_RULES = Source(".github/instructions", "**/*.instructions.md", "by-keys", ("applyto",))
-_PROMPTS = Source(".github/prompts", "**/*.prompt.md", "by-name", ("name",), manual=True)
+_RULES = FileSet(".github/instructions", "**/*.instructions.md", "by-keys", ("applyto",))
+_PROMPTS = FileSet(".github/prompts", "**/*.prompt.md", "by-name", ("name",), manual=True)
 
 _HOOKS_FILE = ".github/hooks/playbind.json"
 _TOOLS: dict[str, Action] = {
@@ -161,14 +161,14 @@ TOOL: Tool = Tool(
     name="copilot",
     folder=".github",
     sources=(
-        Source(".github", "copilot-instructions.md", "always"),
+        FileSet(".github", "copilot-instructions.md", "always"),
         _RULES,
         _PROMPTS,
         *skill_sources(".github"),
-        Source("", SHARED_FILE, "always", borrowed=True),
-        Source("", "CLAUDE.md", "always", borrowed=True),
-        Source("", "GEMINI.md", "always", borrowed=True),
-        Source(".claude/rules", "**/*.md", "always", ("paths",), borrowed=True),
+        FileSet("", SHARED_FILE, "always", borrowed=True),
+        FileSet("", "CLAUDE.md", "always", borrowed=True),
+        FileSet("", "GEMINI.md", "always", borrowed=True),
+        FileSet(".claude/rules", "**/*.md", "always", ("paths",), borrowed=True),
         *skill_sources(SHARED_FOLDER, borrowed=True),
         *skill_sources(".claude", borrowed=True),
     ),

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from playbind.tools import events, settings
-from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, RuleFormat, Source, Tool, skill_sources
+from playbind.tools.adapter import SHARED_FILE, SHARED_FOLDER, FileSet, RuleFormat, Tool, skill_sources
 from playbind.tools.edits import PATH_KEYS, FileEdit
 from playbind.tools.events import Action, Answer, Event, Json, field
 from playbind.tools.hook_settings import CHECKS_OFF, HookCall, Hooks
 from playbind.tools.settings import SERVER_NAME, Config, Connection
 from playbind.tools.syntax import portable_globs
 
-_RULES = Source(".cursor/rules", "**/*.mdc", "by-keys", ("globs", "alwaysapply"))
+_RULES = FileSet(".cursor/rules", "**/*.mdc", "by-keys", ("globs", "alwaysapply"))
 _ROOT = "${workspaceFolder}"
 
 _HOOKS_FILE = ".cursor/hooks.json"
@@ -106,13 +106,13 @@ TOOL: Tool = Tool(
     name="cursor",
     folder=".cursor",
     sources=(
-        Source("", ".cursorrules", "always"),
+        FileSet("", ".cursorrules", "always"),
         _RULES,
         _RULES._replace(pattern="*/RULE.md"),
         _RULES._replace(pattern="**/*.md", unread="a rule's name must end in .mdc"),
-        Source(".cursor/commands", "**/*.md", "by-name", manual=True),
+        FileSet(".cursor/commands", "**/*.md", "by-name", manual=True),
         *skill_sources(".cursor"),
-        Source("", SHARED_FILE, "always", borrowed=True),
+        FileSet("", SHARED_FILE, "always", borrowed=True),
         *skill_sources(SHARED_FOLDER, borrowed=True),
         *skill_sources(".claude", borrowed=True),
     ),

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from playbind.tools import events, settings
-from playbind.tools.adapter import SHARED_FOLDER, SHARED_SKILLS, CommandFormat, Source, Tool, skill_sources
+from playbind.tools.adapter import SHARED_FOLDER, SHARED_SKILLS, CommandFormat, FileSet, Tool, skill_sources
 from playbind.tools.events import KEY_ARGUMENT, Action, Answer, Event, Json, field
 from playbind.tools.hook_settings import MISSING_NOTICE, HookCall, Hooks
 from playbind.tools.settings import KEYED_TOOLS, SERVER_NAME, Config, Connection, Switch, setting_names
@@ -41,7 +41,7 @@ def _configure(tool: Tool, data: Mapping[str, Any]) -> Tool:
         return tool
     default, *others = tool.sources
     unread = default._replace(unread=f"{_SETTINGS_FILE} names other files")
-    return tool._replace(sources=(*(Source("", name, "always") for name in names), unread, *others))
+    return tool._replace(sources=(*(FileSet("", name, "always") for name in names), unread, *others))
 
 
 def _command_file(name: str, description: str, prompt: str) -> str:
@@ -163,8 +163,8 @@ TOOL: Tool = Tool(
     name="gemini",
     folder=".gemini",
     sources=(
-        Source("", "GEMINI.md", "always"),
-        Source(".gemini/commands", "**/*.toml", "by-name", manual=True),
+        FileSet("", "GEMINI.md", "always"),
+        FileSet(".gemini/commands", "**/*.toml", "by-name", manual=True),
         *skill_sources(".gemini"),
         *(source._replace(guest=True) for source in skill_sources(SHARED_FOLDER)),
     ),

@@ -17,7 +17,7 @@ from playbind.base.diagnostics import Diagnostic, PlaybindError, file_error, fil
 from playbind.base.files import Disk, Files, with_folders
 from playbind.base.vocabulary import MARKDOWN_SUFFIXES
 from playbind.tools import all_tools
-from playbind.tools.adapter import SHARED_FILE, SKILL_FILE, Loading, Source
+from playbind.tools.adapter import SHARED_FILE, SKILL_FILE, FileSet, Loading
 
 SOURCES = [source for tool in all_tools() for source in tool.sources if not source.unread]
 # A tool's own endings count too, and a name such as ".rules" is all ending.
@@ -124,7 +124,7 @@ def from_name(seen: str, path: str, base: str = "", root_name: str = "") -> Loca
     return Location(path, base, "by-name" if is_command else "named", _stem(seen))
 
 
-def _name(path: str, source: Source) -> str:
+def _name(path: str, source: FileSet) -> str:
     """Commands are grouped in folders, and db/apply.md is called as /db:apply."""
     if source.is_skill:
         return PurePosixPath(path).parent.name
