@@ -22,8 +22,10 @@ from playbind.base.globs import (
 from playbind.base.settings import Settings
 from playbind.base.settings_file import read_settings
 from playbind.compile.bundler import Bundler
+from playbind.compile.discover import SourceFile
 from playbind.compile.encoding import to_json
 from playbind.compile.graph import link
+from playbind.compile.index import read_document
 from playbind.compile.order import Inclusion
 from playbind.compile.packages import Locked, read_lock, write_lock
 from playbind.deliver.paths import read_paths
@@ -70,7 +72,7 @@ def bundler_of(document):
 
 
 def check_document(data):
-    document, diagnostics = parse_document("a", "content/a.md", data)
+    document, diagnostics = read_document(SourceFile("a", "content/a.md", "content/a.md"), data)
     assert all(found.line >= 1 and found.column >= 1 and found.help for found in diagnostics)
     if document is None:
         assert any(found.severity == "error" for found in diagnostics)

@@ -20,8 +20,8 @@ _OUTSIDE = ("http://", "https://", "mailto:")
 # As on GitHub, the rows go on until a blank line or the start of another block.
 _TABLE = (
     r"^(?= {0,3}\S.*\n.*\|)(?P<table_head>.*)\n"
-    r" {0,3}(?P<table_rule>\|?[ \t]*+:?-++:?[ \t]*+(?:\|[ \t]*+:?-++:?[ \t]*+)*+\|?)[ \t]*+\n"
-    r"(?P<table_rows>(?:(?! {0,3}(?:>|```|~~~|(?:#{1,6}|[-*+]|\d+[.)])\s|[-*_]{3,}$)) {0,3}\S.*\n)*+)"
+    r" {0,3}(?P<table_rule>\|?[ \t]*+:?-++:?[ \t]*+(?>\|[ \t]*+:?-++:?[ \t]*+)*+\|?)[ \t]*+\n"
+    r"(?P<table_rows>(?>(?! {0,3}(?:>|```|~~~|(?:#{1,6}|[-*+]|\d+[.)])\s|[-*_]{3,}$)) {0,3}\S.*\n)*+)"
 )
 _ALIGNMENTS = {(True, True): "center", (False, True): "right"}
 
