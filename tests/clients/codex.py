@@ -15,6 +15,9 @@ model_auto_compact_token_limit = 150000
 approval_policy = "never"
 sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
+# With no network, each of these would make every run wait five seconds for a name server.
+features.plugins = false
+analytics.enabled = false
 
 [model_providers.scripted]
 name = "scripted"
