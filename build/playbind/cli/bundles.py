@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from playbind.base.diagnostics import Place, PlaybindError, warning
-from playbind.base.settings_file import load_settings
 from playbind.base.state import untrusted_state
 from playbind.cli.printing import print_diagnostics
 from playbind.current import Current, current_build, find_project
@@ -29,9 +28,8 @@ def require_build(*, personal: bool = True) -> Current:
     root = project_root()
     current = current_build(root, personal=personal)
     if not current:
-        from playbind.compile.discover import no_content
-
-        raise no_content(load_settings(root))
+        remedy = "run `playbind init` or `playbind import`, or name the project with `playbind -C DIR`"
+        raise PlaybindError("no-dist", f"there are no rules and no bundles in {root}", remedy)
     diagnostics = list(current.problems)
     if diagnostics:
         remedy = "fix them; a document that was never good may be left out until then"

@@ -62,7 +62,9 @@ def discover(files: Files, settings: Settings) -> Discovery:
         if files.kind(folder) == "folder":
             _Walk(files, discovery, settings.package_folder(name), package=name).below(folder)
     if not (discovery.folders or diagnostics or settings.packages):
-        raise no_content(settings)
+        message = f"there is no {settings.content}/ folder in {settings.root}"
+        remedy = "run `playbind init` or `playbind import`, or name the project with `playbind -C DIR`"
+        raise PlaybindError("no-content", message, remedy)
     if files.kind(LOCK_FILE):
         discovery.locked.append(SourceFile(LOCK_FILE, LOCK_FILE, real_path(files, LOCK_FILE)))
     return discovery
@@ -74,14 +76,6 @@ def discover_personal(everywhere: Files, folder: Path) -> Discovery:
     _Walk(everywhere, discovery, folder.as_posix()).below("/".join(folder.parts[1:]))
     discovery.files = [file._replace(id=f"{PERSONAL}:{file.id}", personal=True) for file in discovery.files]
     return discovery
-
-
-def no_content(settings: Settings) -> PlaybindError:
-    return PlaybindError(
-        "no-content",
-        f"there is no {settings.content}/ folder in {settings.root}",
-        "run `playbind init` or `playbind import`, or name the project with `playbind -C DIR`",
-    )
 
 
 def copy_folder(files: Files, settings: Settings, name: str) -> str:

@@ -145,7 +145,7 @@ def test_keys_keep_their_order():
 def test_a_bad_value_is_an_error_and_is_left_out(start, line, said):
     front_matter, found = read(start + line)
     [error] = [one for one in found if one.severity == "error"]
-    assert error.code == "invalid-value"
+    assert error.code == ("joined-globs" if said == "several" else "invalid-value")
     assert said in f"{error.message} {error.help}"
     assert line.partition(":")[0] not in front_matter.values
 

@@ -280,7 +280,9 @@ def glob(value: Value) -> str:
     entry = reference(value)
     if len(separate_globs(entry)) > 1:
         remedy = 'make each an entry of its own; or in a name, write "?" for that character'
-        raise value.refusal(f'"{shortened(entry)}" is read as one glob, but looks like several', remedy)
+        message = f'"{shortened(entry)}" is read as one glob, but looks like several'
+        value.report("joined-globs", message, remedy)
+        raise Refusal
     return entry
 
 
