@@ -22,7 +22,7 @@ check: .venv/.run ## Fail if dist/ or schema/ has drifted
 	$(BIN)/playbind schema --check
 
 test: .venv/.dev ## Run the tests
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal
 
 clients: .venv/.dev ## Drive the five real command-line agent tools against a scripted model; needs Linux and npm
 	bash tests/clients/install

@@ -1,7 +1,9 @@
 import gc
 import os
+import shutil
 import uuid
 from contextlib import suppress
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +17,8 @@ settings.register_profile(
 )
 settings.load_profile("playbind")
 
+_FOLDER_NUMBERS = count()
+
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
@@ -25,6 +29,7 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_finish():
     """Else each full garbage collection walks thousands of collected tests, and all that they import."""
     gc.freeze()
+    gc.set_threshold(50_000)  # as in the command's own process
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -51,6 +56,19 @@ def links_or_skip(tmp_path_factory):
         if not probe.is_symlink():
             patch.setattr(os, "symlink", skip)
         yield
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory, request):
+    """Kept only if the test fails, since a tree that has reached the disk is slow to delete.
+
+    pytest's own would then use a path twice, and a test would find the backups of an earlier one.
+    """
+    folder = tmp_path_factory.mktemp(f"test-{next(_FOLDER_NUMBERS)}", numbered=False)
+    failures = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failures:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

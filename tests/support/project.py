@@ -12,6 +12,10 @@ import playbind
 from playbind.cli import main
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+_GIT_OPTIONS = [
+    *("-c", "user.name=test", "-c", "user.email=test@example.com"),
+    *("-c", "commit.gpgsign=false", "-c", "maintenance.auto=false"),
+]
 
 
 def activity(*requires, body="Go.\n", description="Do the work.", **keys):
@@ -85,8 +89,7 @@ class Project:
         return [sys.executable, "-m", "playbind", "-C", str(self.root), *map(str, arguments)]
 
     def git(self, *arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-        line = ["git", *identity, *arguments]
+        line = ["git", *_GIT_OPTIONS, *arguments]
         done = subprocess.run(line, cwd=self.root, capture_output=True, encoding="utf-8")
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -94,7 +97,7 @@ class Project:
     def commit(self, message="Change"):
         """Commit everything, starting a repository on the branch main if there is none."""
         if not (self.root / ".git").exists():
-            self.git("init", "--quiet", "--initial-branch=main")
+            self.git("init", "--quiet", "--initial-branch=main", "--template=")
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message", message)
         return self
