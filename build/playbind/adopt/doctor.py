@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import Literal, TextIO, cast
 
 from playbind.adopt.connect import config_data, hook_flags, is_connected, server_entry, user_data
 from playbind.adopt.discovery import instruction_files, project_folders
@@ -219,7 +219,7 @@ def server_failure(command: Sequence[str], folder: Path, seconds: float = WAIT_S
     logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
-            return anyio.run(ask, log)
+            return anyio.run(ask, cast(TextIO, log))  # on Windows it is a wrapper
         except OSError as error:
             return f"it could not be started: {error.strerror}"
         except (mcp.MCPError, ExceptionGroup):
