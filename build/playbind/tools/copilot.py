@@ -95,12 +95,18 @@ def _read_event(given: Json) -> Event | None:
     if tool == "Edit" and isinstance(given.get("tool_input"), str):  # a patch comes bare
         given = given | {"tool_input": {"input": given["tool_input"]}}
     if name == "PreToolUse":
-        return _in_batch(event)._replace(text_limit=_REASON_LIMIT).before_tool(_TOOLS.get(tool), given)
+        # A call has no id, but all the calls of one reply come with one time, before any of them runs.
+        reply = events.optional_text(given, "timestamp")
+        if reply:
+            event = event._replace(call=reply, in_same_batch=reply.__eq__)
+        return event._replace(text_limit=_REASON_LIMIT).before_tool(_TOOLS.get(tool), given)
     if name == "PostToolUse":
         output = events.optional_text(given, "tool_result", "text_result_for_llm")
         if not re.search(r"with exit code -?[1-9]\d*>", output[-200:]):
             output = ""
-        return _in_batch(event)._replace(loads_rule_files=True).after_tool(_TOOLS.get(tool), given, output)
+        return event._replace(loads_rule_files=True).after_tool(_TOOLS.get(tool), given, output)
+    if name == "SessionStart" and given.get("source") == "new":
+        return event  # the first prompt's hook runs at the same time, and what it gave must still count
     if name in ("SessionStart", "SubagentStart"):  # a resumed session has lost some of the added text
         return event._replace(moment="start")
     if name == "SubagentStop" or (name == "Stop" and not event.agent):  # Stop cannot send a child back
@@ -110,16 +116,6 @@ def _read_event(given: Json) -> Event | None:
     if name == "UserPromptSubmit":
         return event
     return None
-
-
-def _in_batch(event: Event) -> Event:
-    """A call has no id, so it goes by that of the model's last reply in the transcript."""
-    transcript = events.transcript_tail(f"{TOOL.user_folder()}/session-state/{event.session}/events.jsonl")
-    reply = re.search(rb'"messageId":"([\w-]+)"', transcript.rpartition(b'"type":"assistant.message"')[2])
-    if not reply:
-        return event
-    call = reply[1].decode()
-    return event._replace(call=call, in_same_batch=call.__eq__)
 
 
 def _read_local_event(name: str, action: Action | None, given: Json) -> Event | None:

@@ -1,9 +1,11 @@
-"""What differs between the tools. tests/clients runs three of them for real."""
+"""What differs between the tools. tests/clients runs five of them for real."""
 
 import json
 
 import pytest
 
+from playbind.serve.hooks import answer as answering
+from playbind.serve.hooks.handlers import handle
 from support.hooks import Hooks, with_rules
 
 
@@ -91,6 +93,38 @@ def test_copilot(project, tool, arguments):
     assert "SQL-RULE" in hooks.text("PreToolUse", tool_name=tool, tool_input=arguments)
     sent_back = hooks.write({"web/a.ts": "x"}).send("Stop")["hookSpecificOutput"]
     assert (sent_back["decision"], "WEB-RULE" in sent_back["reason"]) == ("block", True)
+
+
+def test_copilot_holds_every_call_of_one_reply(project):
+    hooks = started(project, "copilot", "SessionStart")
+
+    def create(path, time):
+        return hooks.text("PreToolUse", tool_name="Write", tool_input={"path": path}, timestamp=time)
+
+    assert "SQL-RULE" in create("db/b.sql", "10:00:01")
+    assert "before you had seen its instructions" in create("db/c.sql", "10:00:01")
+    assert create("db/d.sql", "10:00:02") == ""
+
+
+def test_copilots_first_prompt_may_overtake_its_start(project, monkeypatch):
+    monkeypatch.setenv("COPILOT_CLI", "1")
+    hooks = started(project, "copilot", "UserPromptSubmit")
+    assert hooks.start("new") == ""
+    assert "BASE" in hooks.start("resume")
+
+
+def test_a_hook_that_a_compaction_overtakes_marks_nothing_as_held(project, monkeypatch):
+    hooks = started(project, "claude", "SessionStart")
+
+    def handle_late(hook):
+        monkeypatch.setattr(answering, "handle", handle)
+        answering.answer_hook("claude", compaction, project.root, ["--enforce"])
+        handle(hook)
+
+    compaction = json.dumps({"hook_event_name": "SessionStart", "session_id": "one", "source": "compact"})
+    monkeypatch.setattr(answering, "handle", handle_late)
+    assert "SQL-RULE" in hooks.read("db/a.sql")
+    assert "SQL-RULE" in hooks.read("db/a.sql")
 
 
 def test_cursor(project):

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -91,8 +92,12 @@ class Hook(ExitStack):
         """Other hooks wait for this, so slow work such as git's comes before it."""
         failure = None
         with locked_session(self._sessions, self.event.session) as session:
+            agent = session.agents.setdefault(self.name, self.agent)
+            if agent.context.key != self.agent.context.key:
+                # Another hook has begun a new context, which holds nothing of what this one gives.
+                agent = replace(agent, context=self.agent.context)
             try:
-                yield session, session.agents.setdefault(self.name, self.agent)
+                yield session, agent
             except Exception as error:  # what has been noted so far, such as a send-back, still counts
                 failure = error
         if failure:
