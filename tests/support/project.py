@@ -98,6 +98,7 @@ class Project:
         """Commit everything, starting a repository on the branch main if there is none."""
         if not (self.root / ".git").exists():
             self.git("init", "--quiet", "--initial-branch=main", "--template=")
+            (self.root / ".git/description").touch()  # of the usual template, playbind needs only this
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message", message)
         return self

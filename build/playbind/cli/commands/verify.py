@@ -79,7 +79,7 @@ def _checks_now(base: str | None) -> tuple[list[Check], Settings, Sequence[Diagn
     try:
         current = require_build()
     except PlaybindError as problem:
-        if base is None or problem.diagnostic.code != "no-content":
+        if base is None or problem.diagnostic.code != "no-dist":
             raise
         settings = load_settings(project_root())
         if not _checks_at(settings, base)[0]:
