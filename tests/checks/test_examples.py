@@ -1,6 +1,7 @@
 """What the build makes of `enforce`, and of a document's examples."""
 
 import json
+import sys
 
 import pytest
 
@@ -8,7 +9,8 @@ import playbind
 from playbind.checks.rules import Check
 from playbind.format.bundle import CompiledCheck
 from playbind.format.front_matter.enforce import CHECK_KINDS
-from support.checks import NO_PRINT, checks_of, example, rule
+from support.checks import NO_PRINT, checks_of, example, rule, start, verify
+from support.hooks import Hooks
 from support.project import activity
 
 PRINT = {"forbid_code": "print($$$)"}
@@ -135,3 +137,21 @@ def test_the_bundle_and_the_engine_know_every_kind_and_option():
     assert CompiledCheck.__annotations__["kind"].__args__ == tuple(CHECK_KINDS)
     options = {option for kind in CHECK_KINDS.values() for option in kind.options}
     assert options < CompiledCheck.__annotations__.keys() < set(Check._fields)
+
+
+def test_without_the_parser_a_code_check_fails_aloud_and_the_rest_holds(project, monkeypatch):
+    rules = {"log": NO_PRINT, "todo": rule({"forbid_text": "TODO"})}
+    start(project, rules, {"a.py": ""})
+    monkeypatch.setitem(sys.modules, "ast_grep_py", None)
+
+    (problem,) = playbind.build(project.root).diagnostics
+    assert (problem.code, problem.path) == ("missing-parser", "content/log.md")
+    assert "Use the logger." in project.run("get").stdout
+    answer = Hooks(project).send(
+        "PreToolUse", tool_name="Write", tool_input={"file_path": "a.py", "content": "print(1)  # TODO"}
+    )
+    assert "ast-grep-py" in answer["systemMessage"]
+    assert 'The rule "todo"' in answer["hookSpecificOutput"]["permissionDecisionReason"]
+    report = verify(project.write({"a.py": "print(1)  # TODO\n"}))
+    assert report["code"] == 1
+    assert {entry["code"] for entry in report["diagnostics"]} >= {"missing-parser", "violation"}

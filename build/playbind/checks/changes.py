@@ -14,7 +14,7 @@ from playbind.base.globs import FileIndex
 from playbind.base.languages import grammar_of_file, language_of
 from playbind.base.vocabulary import PERSONAL, PLAYBOOK_FILE, SCOPE_FOLDER
 from playbind.checks.branch import CurrentBranch
-from playbind.checks.code import MAX_CODE_CHARACTERS
+from playbind.checks.code import MAX_CODE_CHARACTERS, has_parser, missing_parser
 from playbind.checks.matches import FileText, new_matches
 from playbind.checks.records import with_lifts
 from playbind.checks.rules import Check, Verdict, Violation, verdict_of
@@ -162,6 +162,11 @@ def _judge_texts(
     problems: list[Diagnostic] = []
     failed: list[Check] = []
     readers_by_path = _readers_by_path(checks, change, settings)
+    if not has_parser():
+        for path, readers in readers_by_path.items():
+            problems += [missing_parser(check.place) for check in readers if check.kind == "forbid_code"]
+            readers_by_path[path] = [check for check in readers if check.kind != "forbid_code"]
+        problems = sorted(set(problems))
     for path, readers in readers_by_path.items():
         if change.paths[path] == "deleted":
             continue

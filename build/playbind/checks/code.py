@@ -6,7 +6,10 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
+
+from playbind.base.diagnostics import Diagnostic, Place, error
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -89,6 +92,16 @@ class ParsedCode:
             context = _CALL_CONTEXTS[self.grammar] % pattern
             return {"rule": {"pattern": {"context": context, "selector": "call_expression"}}}
         return {"rule": {"pattern": pattern}}
+
+
+def has_parser() -> bool:
+    """It is installed only on the Pythons for which it has a ready build."""
+    return find_spec("ast_grep_py") is not None
+
+
+def missing_parser(place: Place) -> Diagnostic:
+    remedy = "install playbind on Python 3.14 or older, or add ast-grep-py to its environment"
+    return error("missing-parser", place, "forbid_code needs ast-grep-py, which is not installed", remedy)
 
 
 def instance_of(pattern: str) -> str:

@@ -9,7 +9,7 @@ from playbind.base.diagnostics import Diagnostic, Place, PlaybindError, error
 from playbind.base.globs import BadGlob, alternatives, could_overlap
 from playbind.base.languages import grammar_of_fence, grammar_of_file, language_of
 from playbind.base.shell import shell_commands
-from playbind.checks.code import BadPattern, ParsedCode, instance_of
+from playbind.checks.code import BadPattern, ParsedCode, has_parser, instance_of, missing_parser
 from playbind.checks.commands import matching
 from playbind.checks.matches import FileText, new_matches
 from playbind.checks.rules import Check
@@ -24,7 +24,9 @@ def check_diagnostics(document: SourceDocument) -> list[Diagnostic]:
     diagnostics: list[Diagnostic] = []
     for index, check in enumerate(checks):
         pointer = ("enforce", index, check.kind)
-        if check.kind == "forbid_code":
+        if check.kind == "forbid_code" and not has_parser():
+            diagnostics.append(missing_parser(document.front_matter.place(*pointer)))
+        elif check.kind == "forbid_code":
             places = [document.front_matter.place(*pointer, number) for number in range(len(check.values))]
             diagnostics += _code_diagnostics(check, places, examples)
         elif check.kind == "protect" and check.applies_to:
@@ -37,7 +39,9 @@ def check_diagnostics(document: SourceDocument) -> list[Diagnostic]:
 def try_examples(document: SourceDocument) -> Iterator[tuple[CodeExample, list[str], str]]:
     """Each example, how it breaks the document's checks, and why it could not be tried, if so."""
     checks = [check for check in _checks_of(document) if check.kind in _TRIED_ON_EXAMPLES]
-    for example in code_examples(document) if checks else ():
+    if not checks or (not has_parser() and any(check.kind == "forbid_code" for check in checks)):
+        return
+    for example in code_examples(document):
         try:
             yield example, [what for check in checks for what in _breaches(check, example)], ""
         except (TimeoutError, PlaybindError) as problem:

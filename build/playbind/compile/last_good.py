@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _USABLE_DESPITE = {
     "cycle",
     "front-matter-schema",
+    "missing-parser",
     "misspelt-requires",
     "not-taken",
     "over-budget",
