@@ -18,7 +18,7 @@ CHECKS = {
     "released": {"enforce": {"protect": ["db/*", "*.ipynb"]}},
     "lock": {"enforce": {"protect": "*.lock", "generated": True}},
     "changeset": {"enforce": {"require_change": "changes/*"}, "applies_to": ["api/**"]},
-    "types": {"enforce": {"require_pass": "touch ../ran"}, "applies_to": ["lib/**"]},
+    "types": {"enforce": {"require_pass": "echo x > ../ran"}, "applies_to": ["lib/**"]},
     "tests": {"enforce": {"require_pass": "exit 0", "before": ["git push"]}, "applies_to": ["app/**"]},
 }
 
